@@ -1,0 +1,215 @@
+//! Bandwidths, and the running moments that their rules need.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::setting::comma_list;
+use crate::{Change, Sample, SettingError, Window, limits};
+
+/// A kernel's width: given, or from a rule that follows the window column by column.
+///
+/// A rule gives the kernel's standard deviation along each axis, so it smooths about as much
+/// whatever the kernel. Below, σ is the column's standard deviation, `d` the number of
+/// dimensions and `n` the effective number of records, `(Σw)² / Σw²`.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Bandwidth {
+    /// In the data's units: one number, or one for each column.
+    Fixed(Vec<f64>),
+    /// `σ n^(-1/(d+4))`.
+    #[default]
+    Scott,
+    /// `σ (n(d+2)/4)^(-1/(d+4))`.
+    Silverman,
+}
+
+impl FromStr for Bandwidth {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "scott" => Ok(Self::Scott),
+            "silverman" => Ok(Self::Silverman),
+            numbers => (numbers.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>())
+                .map(Self::Fixed)
+                .map_err(|_| "expected a positive number, scott or silverman".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Bandwidth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(widths) => f.write_str(&comma_list(widths)),
+            Self::Scott => f.write_str("scott"),
+            Self::Silverman => f.write_str("silverman"),
+        }
+    }
+}
+
+impl Bandwidth {
+    /// The same bandwidth, with a number for each of `columns` if it is fixed.
+    pub(crate) fn checked(&self, columns: usize) -> Result<Self, SettingError> {
+        let Self::Fixed(widths) = self else { return Ok(self.clone()) };
+        let refuse = |allowed: String| Err(SettingError::new("bandwidth", self, allowed));
+        if !widths.iter().all(|width| (1.0 / limits::MAGNITUDE..=limits::MAGNITUDE).contains(width)) {
+            return refuse("it must be scott, silverman, or a positive number from 1e-100 to 1e100".into());
+        }
+        match widths[..] {
+            [width] => Ok(Self::Fixed(vec![width; columns])),
+            _ if widths.len() == columns => Ok(self.clone()),
+            _ => refuse(format!("give one number, or one for each value column ({columns})")),
+        }
+    }
+
+    /// What a rule multiplies σ by.
+    pub(crate) fn factor(&self, records: f64, dimensions: usize) -> f64 {
+        let d = dimensions as f64;
+        let records = if *self == Self::Silverman { records * (d + 2.0) / 4.0 } else { records };
+        records.powf(-1.0 / (d + 4.0))
+    }
+}
+
+/// The spread that stands in for that of a column whose values all equal `level`.
+pub(crate) fn flat_spread(level: f64) -> f64 {
+    1e-3 * if level.abs() > 1.0 / limits::MAGNITUDE { level.abs() } else { 1.0 }
+}
+
+/// A sum has lost too many digits when it falls below this share of its largest value.
+pub(crate) const CANCELLED: f64 = 1e-4;
+
+/// A running sum that knows when subtraction has eaten its digits.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Sum {
+    pub(crate) value: f64,
+    peak: f64,
+}
+
+impl Sum {
+    #[inline]
+    pub(crate) fn add(&mut self, term: f64) {
+        self.value += term;
+        self.peak = self.peak.max(self.value);
+    }
+
+    /// Whether `result`, which was computed from this sum, is too small to trust.
+    #[inline]
+    pub(crate) fn swamps(&self, result: f64) -> bool {
+        result < self.peak * CANCELLED
+    }
+}
+
+/// The total weight of a window and the variance of its leading columns, in O(1) a change.
+///
+/// The sums are taken afresh whenever the window has turned over or a removal cancels them,
+/// so rounding cannot build up and an outlier leaves no trace.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Moments {
+    weight: Sum,
+    squared_weight: Sum,
+    axes: Vec<Axis>,
+    removals: usize,
+}
+
+/// `Σ w (x - origin)` and `Σ w (x - origin)²`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Axis {
+    origin: f64,
+    first: f64,
+    second: Sum,
+}
+
+impl Axis {
+    fn scatter(&self, weight: f64) -> f64 {
+        self.second.value - self.first * (self.first / weight)
+    }
+}
+
+impl Moments {
+    pub(crate) fn new(columns: usize) -> Self {
+        Self {
+            weight: Sum::default(),
+            squared_weight: Sum::default(),
+            axes: vec![Axis::default(); columns],
+            removals: 0,
+        }
+    }
+
+    pub(crate) fn weight(&self) -> f64 {
+        self.weight.value
+    }
+
+    /// The effective number of records, `(Σw)² / Σw²`.
+    pub(crate) fn records(&self) -> f64 {
+        self.weight.value / self.squared_weight.value * self.weight.value
+    }
+
+    /// Whether there are enough records for a deviation.
+    pub(crate) fn has_spread(&self) -> bool {
+        self.records() > 1.0 + 1e-9
+    }
+
+    /// The unbiased weighted standard deviation, or the [`flat_spread`] where that is 0.
+    pub(crate) fn deviation(&self, column: usize) -> f64 {
+        let axis = &self.axes[column];
+        let variance =
+            axis.scatter(self.weight()) / (self.weight() - self.squared_weight.value / self.weight());
+        if variance >= f64::MIN_POSITIVE { variance.sqrt() } else { flat_spread(axis.origin) }
+    }
+
+    #[inline]
+    pub(crate) fn learn(&mut self, window: &Window, change: Change<'_>) {
+        match change {
+            Change::Inserted(_, sample) => self.add(sample, 1.0),
+            Change::Removed(_, sample) => {
+                self.add(sample, -1.0);
+                self.removals += 1;
+            }
+        }
+        let (weight, squared) = (self.weight, self.squared_weight);
+        if self.removals > window.len()
+            || weight.swamps(weight.value)
+            || squared.swamps(squared.value)
+            || self.axes.iter().any(|axis| axis.second.swamps(axis.scatter(weight.value)))
+        {
+            self.rebuild(window);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, sample: Sample<'_>, sign: f64) {
+        let weight = sign * sample.weight;
+        self.weight.add(weight);
+        self.squared_weight.add(weight * sample.weight);
+        for (axis, value) in self.axes.iter_mut().zip(sample.values) {
+            let offset = value - axis.origin;
+            axis.first += weight * offset;
+            axis.second.add(weight * offset * offset);
+        }
+    }
+
+    #[cold]
+    fn rebuild(&mut self, window: &Window) {
+        let weights = || (0..window.len()).map(|index| window.weight(index));
+        (self.weight, self.squared_weight, self.removals) = Default::default();
+        self.weight.add(weights().sum());
+        self.squared_weight.add(weights().map(|weight| weight * weight).sum());
+        self.axes.fill(Axis::default());
+        let Some(anchor) = weights().position(|weight| weight > 0.0) else { return };
+        for (column, axis) in self.axes.iter_mut().enumerate() {
+            // Measured from one of the values, the mean of a flat column is exact.
+            let values = window.column(column);
+            let offsets = |origin: f64| {
+                values.iter().zip(weights()).map(move |(value, weight)| (value - origin, weight))
+            };
+            axis.origin =
+                values[anchor] + offsets(values[anchor]).map(|(x, w)| w * x).sum::<f64>() / self.weight.value;
+            let (first, second) =
+                offsets(axis.origin).fold((0.0, 0.0), |sums, (x, w)| (sums.0 + w * x, sums.1 + w * x * x));
+            axis.first = first;
+            axis.second.add(second);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The contract between the engine and a method.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Change, Clock, Column, Interval, Rows, Sample, SettingError, Window, WindowSize};
+
+/// A method that runs over each key's sliding window.
+///
+/// The value itself holds the checked settings and is shared by all workers. The engine owns
+/// the windows and each key's [`State`](Self::State), and saves them.
+///
+/// Results must depend only on the settings and on the calls made for that key: not on the
+/// clock, on other keys, or on what [`Scratch`](Self::Scratch) held before.
+pub trait Estimator: Sized + Send + Sync + 'static {
+    /// The subcommand, and the name under which state is saved.
+    const NAME: &'static str;
+    /// The version of [`State`](Self::State)'s layout.
+    const VERSION: u32;
+
+    /// The settings as a user gives them. Deriving `clap::Args` turns them into flags.
+    type Params;
+    /// What is kept for each key beside its window.
+    type State: Serialize + DeserializeOwned + Send + 'static;
+    /// Buffers that one worker reuses for all its keys.
+    type Scratch: Default + Send + 'static;
+
+    /// Checks the settings against the input.
+    fn new(params: &Self::Params, schema: &Schema) -> Result<Self, SettingError>;
+
+    /// What it writes, and when it wants to be asked.
+    fn plan(&self) -> Plan;
+
+    /// The state of a key with an empty window.
+    fn start(&self) -> Self::State;
+
+    /// Learns from one change, which `window` already shows.
+    fn learn(
+        &self,
+        state: &mut Self::State,
+        window: &Window,
+        change: Change<'_>,
+        scratch: &mut Self::Scratch,
+    );
+
+    /// Adds zero or more rows. It is only asked what its [`Plan`] allows.
+    fn answer(
+        &self,
+        state: &Self::State,
+        window: &Window,
+        question: Question<'_>,
+        scratch: &mut Self::Scratch,
+        rows: &mut Rows,
+    );
+}
+
+/// The shape of the records that an estimator will see.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Schema {
+    /// The names of the value columns.
+    pub values: Vec<String>,
+    /// What times count.
+    pub clock: Clock,
+    /// Whether records carry weights. Otherwise each weighs 1.
+    pub weighted: bool,
+    /// The window that the user chose, if any.
+    pub window: Option<WindowSize>,
+    /// The grid that records are resampled to, if any.
+    pub step: Option<Interval>,
+}
+
+impl Schema {
+    /// Unweighted records with these value columns.
+    pub fn new(values: impl IntoIterator<Item = impl Into<String>>, clock: Clock) -> Self {
+        Self {
+            values: values.into_iter().map(Into::into).collect(),
+            clock,
+            weighted: false,
+            window: None,
+            step: None,
+        }
+    }
+}
+
+/// What an estimator's rows are about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answers {
+    /// Each record, before it is learned: [`Question::Record`].
+    Scores,
+    /// The window, after each record is learned: [`Question::Window`].
+    Updates,
+    /// The window, by default only after each key's last record: [`Question::Window`].
+    Summary,
+}
+
+/// What an estimator tells the engine about itself.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Plan {
+    /// When it is asked.
+    pub answers: Answers,
+    /// Its own output columns.
+    pub columns: Vec<Column>,
+    /// The window to keep when the user names none.
+    pub window: WindowSize,
+    /// Whether it takes [`Question::Points`].
+    pub takes_points: bool,
+    /// The most rows in one answer, so that the engine can size its batches.
+    pub rows_per_answer: usize,
+}
+
+impl Plan {
+    /// One row for each answer, the default window, and no points.
+    pub fn new(answers: Answers, columns: Vec<Column>) -> Self {
+        Self { answers, columns, window: WindowSize::default(), takes_points: false, rows_per_answer: 1 }
+    }
+}
+
+/// What an estimator is asked.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Question<'a> {
+    /// Score this record, which the window does not hold yet.
+    Record(Sample<'a>),
+    /// Describe the window, or what will follow it.
+    Window,
+    /// Answer at each of these points, whose values lie end to end.
+    Points(&'a [f64]),
+}
+
+impl<'a> Question<'a> {
+    /// The values of the record or the points, end to end. There are none for a window.
+    pub fn points(self) -> &'a [f64] {
+        match self {
+            Self::Record(sample) => sample.values,
+            Self::Points(points) => points,
+            Self::Window => &[],
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The kernel sum over every record of the window.
+
+use crate::numerics::lanes::*;
+use crate::{Kernel, Window};
+
+/// Below this share of the total weight, a Gaussian sum may have lost terms to underflow.
+const FAR: f64 = 1e-150;
+
+/// `ln Σ wᵢ k(|(point - xᵢ) · scales|)`, or `None` if a compact kernel reaches no record.
+pub(super) fn log_sum(
+    kernel: Kernel,
+    window: &Window,
+    point: &[f64],
+    scales: &[f64],
+    weight: f64,
+) -> Option<f64> {
+    let query = Query { window, first: window.column(0), weights: window.weights(), point, scales };
+    let sum = query.sum(kernel, 0.0);
+    if kernel != Kernel::Gaussian || sum > FAR * weight {
+        return (sum > 0.0).then(|| sum.ln());
+    }
+    // Measured from the nearest record, the largest term is exp(0).
+    let nearest = query.nearest();
+    Some(query.sum(kernel, nearest).ln() - 0.5 * nearest)
+}
+
+#[derive(Clone, Copy)]
+struct Query<'a> {
+    window: &'a Window,
+    first: &'a [f64],
+    weights: Option<&'a [f64]>,
+    point: &'a [f64],
+    scales: &'a [f64],
+}
+
+impl Query<'_> {
+    /// Squared distances to eight records, in bandwidths; infinite past the window's end.
+    #[inline(always)]
+    fn distances<S: Simd>(&self, simd: S, at: usize) -> Lanes<S> {
+        let offset = (load(simd, self.first, at, f64::INFINITY) - self.point[0]) * self.scales[0];
+        let mut squared = offset * offset;
+        for column in 1..self.point.len() {
+            let offset =
+                (load(simd, self.window.column(column), at, 0.0) - self.point[column]) * self.scales[column];
+            squared = offset.mul_add(offset, squared);
+        }
+        squared
+    }
+
+    /// The kernel sum with `less` taken off every squared distance.
+    fn sum(self, kernel: Kernel, less: f64) -> f64 {
+        vectorized!(simd => {
+            let mut sum = splat(simd, 0.0);
+            if let (Kernel::Gaussian, [point], None, 0.0) = (kernel, self.point, self.weights, less) {
+                return gaussian_sum(simd, self.first, *point, self.scales[0]);
+            }
+            for at in (0..self.first.len()).step_by(LANES) {
+                // Only a record without weight can be nearer than `less`.
+                let terms = kernel.profile(simd, (self.distances(simd, at) - less).max(0.0));
+                sum = match self.weights {
+                    Some(weights) => terms.mul_add(load(simd, weights, at, 0.0), sum),
+                    None => sum + terms,
+                };
+            }
+            sum.reduce_sum()
+        })
+    }
+
+    /// The least squared distance to a record that has weight.
+    #[cold]
+    fn nearest(self) -> f64 {
+        vectorized!(simd => {
+            let mut least = splat(simd, f64::INFINITY);
+            for at in (0..self.first.len()).step_by(LANES) {
+                let nearer = least.min(self.distances(simd, at));
+                least = match self.weights {
+                    Some(weights) => load(simd, weights, at, 0.0).simd_gt(0.0).select(nearer, least),
+                    None => nearer,
+                };
+            }
+            least.reduce_min()
+        })
+    }
+}
+
+/// The commonest case, one unweighted column, with nothing but the arithmetic in its loop.
+#[inline(always)]
+fn gaussian_sum<S: Simd>(simd: S, values: &[f64], point: f64, scale: f64) -> f64 {
+    let factor = -0.5 * scale * scale;
+    let mut sum = splat(simd, 0.0);
+    for at in (0..values.len()).step_by(LANES) {
+        let offset = load(simd, values, at, f64::INFINITY) - point;
+        sum += exp(simd, offset * offset * factor);
+    }
+    sum.reduce_sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Sample;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::numerics::seeded())]
+        #[test]
+        fn matches_a_plain_log_sum_exp(
+            records in prop::collection::vec((prop::array::uniform3(-2.0..2.0f64), 0..3u8), 1..40),
+            dimensions in 1..=3usize,
+            weighted: bool,
+            away in prop::sample::select(vec![0.0, 3.0, 500.0]),
+        ) {
+            let (point, scales) = (&[away, 0.1, -0.3][..dimensions], &[2.0, 0.5, 1.0][..dimensions]);
+            let mut window = Window::new(dimensions, weighted);
+            let mut logs = Vec::new();
+            for (values, weight) in records.into_iter().chain([([1.0; 3], 1)]) {
+                let weight = if weighted { f64::from(weight) } else { 1.0 };
+                window.insert(Sample::new(0, &values[..dimensions], weight));
+                logs.push(weight.ln() - 0.5 * (0..dimensions).map(|j| ((values[j] - point[j]) * scales[j]).powi(2)).sum::<f64>());
+            }
+            let top = logs.iter().copied().fold(f64::MIN, f64::max);
+            let plain = top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln();
+            let ours = log_sum(Kernel::Gaussian, &window, point, scales, logs.len() as f64).unwrap();
+            prop_assert!((ours - plain).abs() < 1e-12 * (1.0 + plain.abs()));
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Evenly spaced points at which to draw a density.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::numerics::lanes::extent;
+use crate::setting::comma_list;
+use crate::{Kernel, SettingError, Window, limits};
+
+/// A grid, parsed from `N` or `LOW:HIGH:N`: one axis for all columns, or a list of one each.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grid(Vec<Axis>);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Axis {
+    /// Without bounds, the axis spans the window and the kernel's reach on either side.
+    bounds: Option<(f64, f64)>,
+    points: usize,
+}
+
+impl Axis {
+    fn parse(text: &str) -> Option<Self> {
+        let bound = |text: &str| text.parse().ok().filter(|bound: &f64| bound.abs() <= limits::MAGNITUDE);
+        let (bounds, points) = match text.trim().split(':').collect::<Vec<_>>()[..] {
+            [points] => (None, points),
+            [low, high, points] => {
+                (Some(bound(low).zip(bound(high)).filter(|(low, high)| low < high)?), points)
+            }
+            _ => return None,
+        };
+        Some(Self { bounds, points: points.parse().ok().filter(|&points| points >= 2)? })
+    }
+}
+
+impl fmt::Display for Axis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((low, high)) = self.bounds {
+            write!(f, "{low}:{high}:")?;
+        }
+        write!(f, "{}", self.points)
+    }
+}
+
+impl FromStr for Grid {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let axes = text.split(',').map(Axis::parse).collect::<Option<_>>();
+        axes.map(Self)
+            .ok_or_else(|| "expected N or LOW:HIGH:N, with LOW below HIGH and N at least 2".to_owned())
+    }
+}
+
+impl Grid {
+    /// The same grid with an axis for each column.
+    pub(super) fn checked(&self, columns: usize) -> Result<Self, SettingError> {
+        let refuse = |allowed: String| Err(SettingError::new("grid", comma_list(&self.0), allowed));
+        let grid = match self.0[..] {
+            [axis] => Self(vec![axis; columns]),
+            _ if self.0.len() == columns => self.clone(),
+            _ => return refuse(format!("give one axis, or one for each value column ({columns})")),
+        };
+        if grid.size() > limits::POINTS {
+            return refuse(format!("a grid may have at most {} points over all its axes", limits::POINTS));
+        }
+        Ok(grid)
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.0.iter().fold(1, |size, axis| size.saturating_mul(axis.points))
+    }
+
+    /// Every point, end to end, with the last column changing fastest.
+    pub(super) fn points<'a>(
+        &self,
+        window: &Window,
+        scales: &[f64],
+        kernel: Kernel,
+        points: &'a mut Vec<f64>,
+    ) -> &'a [f64] {
+        let reach = if kernel == Kernel::Gaussian { 3.0 } else { 1.0 };
+        let (columns, mut repeats) = (self.0.len(), self.size());
+        points.resize(repeats * columns, 0.0);
+        for (column, axis) in self.0.iter().enumerate() {
+            let (low, high) = axis.bounds.unwrap_or_else(|| {
+                let (low, high) = extent(window.column(column));
+                (low - reach / scales[column], high + reach / scales[column])
+            });
+            repeats /= axis.points;
+            let steps = (axis.points - 1) as f64;
+            for (index, point) in points.chunks_exact_mut(columns).enumerate() {
+                let step = (index / repeats % axis.points) as f64;
+                point[column] = (low * (steps - step) + high * step) / steps;
+            }
+        }
+        points
+    }
+}

@@ -1,0 +1,309 @@
+//! A Gaussian kernel sum in O(1), with a bound on its error.
+//!
+//! A Gaussian of variance `h²` is the convolution of two with variances `s²` and `h² - s²`.
+//! Each record is spread over the nodes of a lattice with the first, and a query gathers the
+//! nodes with the second. That is the trapezoid rule for the convolution integral. Its
+//! *relative* error is at most `2 exp(-2π²σ²)` along each axis, wherever the record lies, where
+//! `1/σ² = 1/s² + 1/(h² - s²)` in node spacings. Only the gathering depends on `h`, so a rule's
+//! bandwidth is followed exactly, and the lattice is rebuilt only when it has moved by 13%.
+//!
+//! Cutting the Gaussians off and rounding the counts add an *absolute* error, so a sum too
+//! small to outweigh it is refused. Counts are integers: a removal undoes an insertion exactly.
+
+use std::f64::consts::PI;
+
+use fearless_simd::i64x8;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::numerics::lanes::*;
+use crate::{Change, Window};
+
+/// Gaussians are cut off at this many standard deviations.
+const CUTOFF: f64 = 7.5;
+/// The gathering Gaussian is between 1 and this many times as wide as the spreading one.
+const WIDEST: f64 = 1.5;
+/// Nodes from the origin within which a position is known to 1e-10 of a node.
+const EXTENT: f64 = 1e6;
+/// Tighter tolerances drown in that rounding, and get the exact sum.
+const TIGHTEST: f64 = 1e-8;
+/// The most tiles that one Gaussian touches along an axis, at the tightest tolerance.
+const SPAN: usize = 6;
+
+/// What a tolerance demands of a lattice.
+#[derive(Debug)]
+pub(super) struct Accuracy {
+    tolerance: f64,
+    dimensions: usize,
+    /// `s`, in node spacings.
+    spread: f64,
+}
+
+impl Accuracy {
+    /// `None` where only the exact sum will do.
+    pub(super) fn new(tolerance: f64, dimensions: usize) -> Option<Self> {
+        // The trapezoid rule gets a third of the tolerance at its worst, σ² = s²/2.
+        let tolerance = tolerance.min(0.1);
+        let spread = (6.0 * dimensions as f64 / tolerance).ln().sqrt() / PI;
+        (tolerance >= TIGHTEST && dimensions <= 2).then_some(Self { tolerance, dimensions, spread })
+    }
+
+    /// The window from which a lattice is faster than the exact sum.
+    pub(super) fn worthwhile(&self) -> usize {
+        if self.dimensions == 1 { 512 } else { 1024 }
+    }
+
+    /// A tile is 8 nodes in one dimension, and 8 rows of 8 in two.
+    fn tile_rows(&self) -> usize {
+        if self.dimensions == 1 { 1 } else { LANES }
+    }
+
+    /// The width of the gathering Gaussian for a bandwidth of so many node spacings.
+    fn gather(&self, bandwidth: f64) -> Option<f64> {
+        let width = (bandwidth * bandwidth - self.spread * self.spread).sqrt();
+        (self.spread..=WIDEST * self.spread).contains(&width).then_some(width)
+    }
+}
+
+/// A window's records, spread over the tiles that they touch.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Lattice {
+    origin: [f64; 2],
+    /// Nodes in one unit of each column.
+    resolution: [f64; 2],
+    /// The total weight when it was built. It is stale at 4 times or a quarter of that.
+    weight: f64,
+    /// Where each tile's rows start in `counts`.
+    tiles: FxHashMap<[i32; 2], usize>,
+    counts: Vec<[i64; LANES]>,
+    free: Vec<usize>,
+    records: usize,
+    /// Records inserted off the lattice since it was built.
+    strays: usize,
+    /// The records lay too far apart to share nodes, so no counts are kept.
+    abandoned: bool,
+}
+
+impl Lattice {
+    pub(super) fn build(
+        accuracy: &Accuracy,
+        window: &Window,
+        scales: &[f64],
+        weight: f64,
+        buffer: &mut Vec<f64>,
+    ) -> Self {
+        let (mut origin, mut resolution) = ([0.0; 2], [0.0; 2]);
+        let bandwidth = accuracy.spread * (2.0 * (1.0 + WIDEST * WIDEST)).powf(0.25);
+        for (column, scale) in scales.iter().enumerate() {
+            window.column(column).clone_into(buffer);
+            origin[column] = *buffer.select_nth_unstable_by(window.len() / 2, f64::total_cmp).1;
+            resolution[column] = bandwidth * scale;
+        }
+        let (tiles, counts, free) = Default::default();
+        let mut lattice = Self {
+            origin,
+            resolution,
+            weight,
+            tiles,
+            counts,
+            free,
+            records: window.len(),
+            strays: 0,
+            abandoned: false,
+        };
+        for index in 0..window.len() {
+            let sample = window.get(index, buffer);
+            lattice.spread(accuracy, sample.values, sample.weight);
+        }
+        lattice.strays = 0;
+        lattice
+    }
+
+    pub(super) fn is_stale(&self, accuracy: &Accuracy, scales: &[f64], weight: f64) -> bool {
+        self.strays > self.records / 2
+            || !(0.25..=4.0).contains(&(weight / self.weight))
+            || scales
+                .iter()
+                .zip(self.resolution)
+                .any(|(scale, resolution)| accuracy.gather(resolution / scale).is_none())
+    }
+
+    pub(super) fn learn(&mut self, accuracy: &Accuracy, change: Change<'_>) {
+        match change {
+            Change::Inserted(_, sample) => {
+                self.records += 1;
+                self.spread(accuracy, sample.values, sample.weight);
+            }
+            Change::Removed(_, sample) => {
+                self.records -= 1;
+                self.spread(accuracy, sample.values, -sample.weight);
+            }
+        }
+    }
+
+    /// The weight of one count. A node holds at most 2⁶² of them until the lattice is stale.
+    fn quantum(&self) -> f64 {
+        self.weight / (1u64 << 60) as f64
+    }
+
+    /// A point's position in nodes, if it lies within `extent` of the origin.
+    fn position(&self, point: &[f64], extent: f64) -> Option<[f64; 2]> {
+        let position = [0, 1]
+            .map(|axis| point.get(axis).map_or(0.0, |x| (x - self.origin[axis]) * self.resolution[axis]));
+        (!self.abandoned && position.iter().all(|node| node.abs() < extent)).then_some(position)
+    }
+
+    /// Adds a record, or with a negative weight takes it out.
+    fn spread(&mut self, accuracy: &Accuracy, point: &[f64], weight: f64) {
+        let Some(position) = self.position(point, EXTENT) else {
+            self.strays += usize::from(weight > 0.0);
+            return;
+        };
+        let (counts, rows) = (weight / self.quantum(), accuracy.tile_rows());
+        vectorized!(simd => {
+            let (across, down) = Bell::pair(simd, accuracy, position, [accuracy.spread; 2]);
+            for (y, heights) in down.tiles() {
+                for (x, profile) in across.tiles() {
+                    let start = self.tile([x, y], rows);
+                    let (profile, mut occupied) = (Lanes::load_array(simd, *profile) * counts, i64x8::splat(simd, 0));
+                    for (row, height) in self.counts[start..start + rows].iter_mut().zip(heights) {
+                        let sum = i64x8::load_array(simd, *row) + (profile * *height).to_int::<i64x8<_>>();
+                        sum.store_array(row);
+                        occupied |= sum;
+                    }
+                    if occupied.simd_eq(0).all_true() {
+                        self.free.extend(self.tiles.remove(&[x, y]));
+                    }
+                }
+            }
+        });
+        // Memory stays within about 128 bytes a record.
+        if self.tiles.len() * rows > 8192 + 2 * self.records {
+            (self.tiles, self.counts, self.free) = Default::default();
+            self.abandoned = true;
+        }
+    }
+
+    #[inline(always)]
+    fn tile(&mut self, at: [i32; 2], rows: usize) -> usize {
+        *self.tiles.entry(at).or_insert_with(|| {
+            self.free.pop().unwrap_or_else(|| {
+                self.counts.resize(self.counts.len() + rows, [0; LANES]);
+                self.counts.len() - rows
+            })
+        })
+    }
+
+    /// `Σ wᵢ exp(-|(point - xᵢ) · scales|² / 2)`, if its log is sure to be within the tolerance.
+    pub(super) fn sum(&self, accuracy: &Accuracy, point: &[f64], scales: &[f64], weight: f64) -> Option<f64> {
+        // The margin keeps records off the lattice far out of reach.
+        let position = self.position(point, EXTENT - 1000.0)?;
+        let (mut widths, mut factor) = ([0.0; 2], 1.0);
+        for (axis, scale) in scales.iter().enumerate() {
+            let bandwidth = self.resolution[axis] / scale;
+            widths[axis] = accuracy.gather(bandwidth)?;
+            factor *= bandwidth / ((2.0 * PI).sqrt() * accuracy.spread * widths[axis]);
+        }
+        let rows = accuracy.tile_rows();
+        let counts = vectorized!(simd => {
+            let (across, down) = Bell::pair(simd, accuracy, position, widths);
+            let mut sum = splat(simd, 0.0);
+            for (y, heights) in down.tiles() {
+                for (x, profile) in across.tiles() {
+                    let Some(&start) = self.tiles.get(&[x, y]) else { continue };
+                    let mut tile = splat(simd, 0.0);
+                    for (row, height) in self.counts[start..start + rows].iter().zip(heights) {
+                        tile = i64x8::load_array(simd, *row).to_float::<Lanes<_>>().mul_add(*height, tile);
+                    }
+                    sum = tile.mul_add(Lanes::load_array(simd, *profile), sum);
+                }
+            }
+            sum.reduce_sum()
+        });
+        // A record loses under one count at each node, and under exp(-CUTOFF²/2) of its weight
+        // to each cut. Summed against the other Gaussian, either gains at most 2 an axis.
+        let error =
+            4.0 * self.records as f64 * self.quantum() + 8.0 * (-0.5 * CUTOFF * CUTOFF).exp() * weight;
+        let sum = counts * self.quantum() * factor;
+        (3.0 * error < accuracy.tolerance * sum).then_some(sum)
+    }
+}
+
+/// A Gaussian along one axis, at the nodes of the tiles that it touches.
+struct Bell {
+    first: i32,
+    len: usize,
+    heights: [[f64; LANES]; SPAN],
+}
+
+impl Bell {
+    #[inline(always)]
+    fn new<S: Simd>(simd: S, center: f64, width: f64) -> Self {
+        let tile = |node: f64| (node / LANES as f64).floor() as i32;
+        let first = tile((center - CUTOFF * width).ceil());
+        let len = (tile(center + CUTOFF * width) - first + 1) as usize;
+        let mut offsets = Lanes::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
+            + (f64::from(first) * LANES as f64 - center);
+        let mut heights = [[0.0; LANES]; SPAN];
+        for heights in &mut heights[..len] {
+            exp(simd, offsets * offsets * (-0.5 / (width * width))).store_array(heights);
+            offsets += LANES as f64;
+        }
+        Self { first, len, heights }
+    }
+
+    /// The bells across and down. In one dimension the second is a single row of height 1.
+    #[inline(always)]
+    fn pair<S: Simd>(simd: S, accuracy: &Accuracy, center: [f64; 2], widths: [f64; 2]) -> (Self, Self) {
+        let down = match accuracy.dimensions {
+            1 => Self { first: 0, len: 1, heights: [[1.0; LANES]; SPAN] },
+            _ => Self::new(simd, center[1], widths[1]),
+        };
+        (Self::new(simd, center[0], widths[0]), down)
+    }
+
+    #[inline(always)]
+    fn tiles(&self) -> impl Iterator<Item = (i32, &[f64; LANES])> {
+        (self.first..).zip(&self.heights[..self.len])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::estimators::density::exact;
+    use crate::{Kernel, Sample};
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::numerics::seeded())]
+        #[test]
+        fn answers_near_records_and_always_within_the_tolerance(
+            records in prop::collection::vec((prop::array::uniform2(-9.0..9.0f64), 0.5..2.0f64), 8..40),
+            dimensions in 1..=2usize,
+            tolerance in prop::sample::select(vec![1.0, 1e-2, 1e-4, 1e-6, 1e-8]),
+            drift in 0.89..1.12f64,
+        ) {
+            let accuracy = Accuracy::new(tolerance, dimensions).unwrap();
+            let (mut window, mut buffer) = (Window::new(dimensions, true), Vec::new());
+            records.iter().for_each(|(values, weight)| _ = window.insert(Sample::new(0, &values[..dimensions], *weight)));
+            let total = |window: &Window| window.weights().unwrap().iter().sum();
+            let mut lattice = Lattice::build(&accuracy, &window, &[2.0, 0.7][..dimensions], total(&window), &mut buffer);
+            lattice.learn(&accuracy, window.remove(0, &mut buffer));
+
+            let scales = &[2.0 * drift, 0.7 / drift][..dimensions];
+            for step in 0..200 {
+                let point = &[records[1].0[0] + 0.11 * f64::from(step), records[1].0[1]][..dimensions];
+                let exact = exact::log_sum(Kernel::Gaussian, &window, point, scales, total(&window)).unwrap();
+                match lattice.sum(&accuracy, point, scales, total(&window)) {
+                    Some(sum) => prop_assert!((sum.ln() - exact).abs() < tolerance),
+                    None => prop_assert!(step > 4),
+                }
+            }
+            while !window.is_empty() {
+                lattice.learn(&accuracy, window.remove(0, &mut buffer));
+            }
+            prop_assert!(lattice.tiles.is_empty());
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Kernel density estimation over the window.
+//!
+//! `f(x) = Σ wᵢ K((x - xᵢ) / h) / (Σ wᵢ · Π hⱼ)`, with a radial kernel `K` and a bandwidth for
+//! each column. The exact sum costs O(window · dimensions) a record. With a tolerance, the
+//! Gaussian kernel in one or two dimensions costs O(1) wherever [`lattice`] can vouch for it.
+
+mod exact;
+mod grid;
+mod lattice;
+
+use serde::{Deserialize, Serialize};
+
+use crate::bandwidth::Moments;
+use crate::{
+    Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Plan, Question, Rows, Schema,
+    SettingError, Status, Window,
+};
+pub use grid::Grid;
+use lattice::{Accuracy, Lattice};
+
+/// Score each record by the kernel density of the window before it
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct DensityParams {
+    /// The kernel
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub kernel: Kernel,
+    /// A width in the data's units (or one for each column), scott or silverman
+    #[arg(long, value_name = "NUMBER|RULE", default_value_t)]
+    pub bandwidth: Bandwidth,
+    /// The largest error allowed in a log density; above 0, large windows cost no more than small ones
+    #[arg(long, default_value_t)]
+    pub tolerance: f64,
+    /// Write each key's curve at N points across its window, or from LOW to HIGH; a list gives each column its own axis
+    #[arg(long, value_name = "N|LOW:HIGH:N", allow_hyphen_values = true)]
+    pub grid: Option<Grid>,
+}
+
+/// The `density` estimator. Its one column is `log_density`.
+#[derive(Debug)]
+pub struct Density {
+    kernel: Kernel,
+    bandwidth: Bandwidth,
+    dimensions: usize,
+    log_volume: f64,
+    /// The kernel's standard deviation, in bandwidths.
+    deviation: f64,
+    accuracy: Option<Accuracy>,
+    grid: Option<Grid>,
+}
+
+/// A key's state.
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    moments: Moments,
+    lattice: Option<Box<Lattice>>,
+}
+
+/// A worker's buffers.
+#[derive(Default)]
+pub struct Scratch {
+    /// One over each column's bandwidth.
+    scales: Vec<f64>,
+    points: Vec<f64>,
+}
+
+impl Density {
+    /// Puts one over each column's bandwidth in `scales`, if the window can give them.
+    fn scales(&self, moments: &Moments, scales: &mut Vec<f64>) -> bool {
+        scales.clear();
+        match &self.bandwidth {
+            Bandwidth::Fixed(widths) if moments.weight() > 0.0 => {
+                scales.extend(widths.iter().map(|width| 1.0 / width))
+            }
+            rule if moments.has_spread() => {
+                let factor = self.deviation / rule.factor(moments.records(), self.dimensions);
+                scales.extend((0..self.dimensions).map(|column| factor / moments.deviation(column)));
+            }
+            _ => return false,
+        }
+        true
+    }
+}
+
+impl Estimator for Density {
+    const NAME: &'static str = "density";
+    const VERSION: u32 = 1;
+    type Params = DensityParams;
+    type State = State;
+    type Scratch = Scratch;
+
+    fn new(params: &DensityParams, schema: &Schema) -> Result<Self, SettingError> {
+        let (kernel, dimensions) = (params.kernel, schema.values.len());
+        let tolerance = SettingError::within("tolerance", params.tolerance, 0.0..=1.0)?;
+        Ok(Self {
+            kernel,
+            bandwidth: params.bandwidth.checked(dimensions)?,
+            dimensions,
+            log_volume: kernel.log_volume(dimensions),
+            deviation: kernel.deviation(dimensions),
+            accuracy: Accuracy::new(tolerance, dimensions).filter(|_| kernel == Kernel::Gaussian),
+            grid: params.grid.as_ref().map(|grid| grid.checked(dimensions)).transpose()?,
+        })
+    }
+
+    fn plan(&self) -> Plan {
+        let plan = Plan::new(Answers::Scores, vec![Column::new("log_density", ColumnKind::Number)]);
+        match &self.grid {
+            Some(grid) => Plan { answers: Answers::Summary, rows_per_answer: grid.size(), ..plan },
+            None => Plan { takes_points: true, ..plan },
+        }
+    }
+
+    fn start(&self) -> State {
+        let columns = if matches!(self.bandwidth, Bandwidth::Fixed(_)) { 0 } else { self.dimensions };
+        State { moments: Moments::new(columns), lattice: None }
+    }
+
+    fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
+        state.moments.learn(window, change);
+        let Some(accuracy) = &self.accuracy else { return };
+        if let Some(lattice) = &mut state.lattice {
+            lattice.learn(accuracy, change);
+        }
+        let weight = state.moments.weight();
+        if window.len() < accuracy.worthwhile() / 2 {
+            state.lattice = None;
+        } else if matches!(change, Change::Inserted(..))
+            && window.len() >= accuracy.worthwhile()
+            && self.scales(&state.moments, &mut scratch.scales)
+            && state
+                .lattice
+                .as_ref()
+                .is_none_or(|lattice| lattice.is_stale(accuracy, &scratch.scales, weight))
+        {
+            state.lattice = Some(Box::new(Lattice::build(
+                accuracy,
+                window,
+                &scratch.scales,
+                weight,
+                &mut scratch.points,
+            )));
+        }
+    }
+
+    fn answer(
+        &self,
+        state: &State,
+        window: &Window,
+        question: Question<'_>,
+        scratch: &mut Scratch,
+        rows: &mut Rows,
+    ) {
+        let Scratch { scales, points } = scratch;
+        let warm = self.scales(&state.moments, scales);
+        let points = match &self.grid {
+            Some(_) if !warm => return rows.push(Status::WARMING_UP, []),
+            Some(grid) => grid.points(window, scales, self.kernel, points),
+            None => question.points(),
+        };
+        let weight = state.moments.weight();
+        let log_scale = scales.iter().map(|scale| scale.ln()).sum::<f64>() - weight.ln() - self.log_volume;
+        for point in points.chunks_exact(self.dimensions) {
+            rows.about(point);
+            if !warm {
+                rows.push(Status::WARMING_UP, []);
+                continue;
+            }
+            let lattice = state.lattice.as_ref().zip(self.accuracy.as_ref());
+            let quick = lattice.and_then(|(lattice, accuracy)| lattice.sum(accuracy, point, scales, weight));
+            match quick.map(f64::ln).or_else(|| exact::log_sum(self.kernel, window, point, scales, weight)) {
+                Some(log_sum) => rows.push(Status::OK, [Cell::Number(log_sum + log_scale)]),
+                None => rows.push(Status::NO_SUPPORT, []),
+            }
+        }
+    }
+}

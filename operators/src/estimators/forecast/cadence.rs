@@ -1,0 +1,133 @@
+//! A key's sampling interval, from the gaps between its own records.
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{DAY, MONTH, SECOND};
+use crate::{Clock, Interval};
+
+/// How many of the latest gaps are considered.
+const GAPS: usize = 15;
+/// The units that people set loggers in, coarsest first.
+const UNITS: [i64; 12] = [
+    DAY,
+    3600 * SECOND,
+    900 * SECOND,
+    300 * SECOND,
+    60 * SECOND,
+    30 * SECOND,
+    5 * SECOND,
+    SECOND,
+    SECOND / 10,
+    SECOND / 100,
+    SECOND / 1000,
+    1000,
+];
+
+/// The interval follows the first [`GAPS`] gaps. After that it changes only when four in five
+/// of the latest agree on another.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Cadence {
+    gaps: [i64; GAPS],
+    seen: usize,
+    pub(super) interval: Option<Interval>,
+}
+
+impl Cadence {
+    /// Notes a positive gap, and tells whether the interval changed.
+    #[inline]
+    pub(super) fn observe(&mut self, gap: i64, clock: Clock) -> bool {
+        self.gaps[self.seen % GAPS] = gap;
+        self.seen += 1;
+        if self.seen > GAPS && self.interval == Some(Interval::Fixed(gap)) {
+            return false;
+        }
+        let estimate = Estimate::of(&mut { self.gaps }[..self.seen.min(GAPS)]);
+        let settled = self.interval.filter(|_| self.seen > GAPS);
+        if settled.is_some_and(|old| estimate.agreeing * 5 < GAPS * 4 || estimate.admits(old)) {
+            return false;
+        }
+        let interval = Some(estimate.interval(clock));
+        std::mem::replace(&mut self.interval, interval) != interval
+    }
+}
+
+/// The gaps that lie near the median, so that lost records and bursts do not count.
+struct Estimate {
+    agreeing: usize,
+    median: i64,
+    mean: i64,
+    /// The largest distance of such a gap from their mean.
+    jitter: i64,
+}
+
+impl Estimate {
+    fn of(gaps: &mut [i64]) -> Self {
+        gaps.sort_unstable();
+        let median = gaps[(gaps.len() - 1) / 2];
+        let reach = median / 5 * 2;
+        let near = &gaps[gaps.partition_point(|&gap| gap < median - reach)
+            ..gaps.partition_point(|&gap| gap - median <= reach)];
+        let mean = (near.iter().map(|&gap| i128::from(gap)).sum::<i128>() / near.len() as i128) as i64;
+        Self { agreeing: near.len(), median, mean, jitter: (mean - near[0]).max(near[near.len() - 1] - mean) }
+    }
+
+    fn admits(&self, interval: Interval) -> bool {
+        interval.ticks() == self.median || (interval.ticks() - self.mean).abs() <= self.jitter
+    }
+
+    /// Calendar months if the gaps vary as theirs do, or else the roundest interval that the
+    /// jitter leaves possible.
+    fn interval(&self, clock: Clock) -> Interval {
+        let months = self.mean.saturating_add(MONTH / 2) / MONTH;
+        // Four gaps in a row are never equal in the calendar, not even between years.
+        let varies = self.jitter > 0 || self.agreeing < 4;
+        if clock == Clock::Dates
+            && months > 0
+            && varies
+            && (self.mean - MONTH.saturating_mul(months)).abs() < DAY * 5 / 2
+        {
+            return Interval::Months(months as u32);
+        }
+        let mut rounded = UNITS.iter().map(|unit| self.mean.saturating_add(unit / 2) / unit * unit);
+        Interval::Fixed(
+            rounded.find(|round| (round - self.mean).abs() <= self.jitter / 2).unwrap_or(self.mean),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(gaps: impl IntoIterator<Item = i64>) -> Interval {
+        let mut cadence = Cadence::default();
+        gaps.into_iter().for_each(|gap| _ = cadence.observe(gap, Clock::Dates));
+        cadence.interval.unwrap()
+    }
+
+    #[test]
+    fn jitter_and_lost_records_leave_the_round_interval() {
+        let jitter = |i: i64| (i * 7919 % 101 - 50) * SECOND / 10;
+        assert_eq!(
+            after((0..200).map(|i| 60 * SECOND * (1 + i64::from(i % 9 == 0)) + jitter(i + 1) - jitter(i))),
+            Interval::Fixed(60 * SECOND)
+        );
+    }
+
+    #[test]
+    fn a_lasting_change_is_followed_and_a_brief_one_is_not() {
+        let minutes = |runs: [(i64, usize); 2]| {
+            after(runs.into_iter().flat_map(|(gap, count)| vec![gap * 60 * SECOND; count]))
+        };
+        assert_eq!(minutes([(1, 50), (5, 9)]), Interval::Fixed(60 * SECOND));
+        assert_eq!(minutes([(1, 50), (5, 12)]), Interval::Fixed(300 * SECOND));
+        assert_eq!(minutes([(5, 50), (6, 15)]), Interval::Fixed(360 * SECOND));
+    }
+
+    #[test]
+    fn months_differ_from_four_weeks() {
+        assert_eq!(after([31, 28, 31, 30, 31].map(|days| days * DAY)), Interval::Months(1));
+        assert_eq!(after([365, 365, 366, 365].map(|days| days * DAY)), Interval::Months(12));
+        assert_eq!(after([28 * DAY; 6]), Interval::Fixed(28 * DAY));
+    }
+}

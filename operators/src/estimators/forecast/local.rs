@@ -1,0 +1,148 @@
+//! The local autoregression itself: from a regular series to its next values.
+
+use super::series::Series;
+use crate::Kernel;
+use crate::least_squares::LeastSquares;
+use crate::numerics::cholesky::inner;
+use crate::numerics::gram::Columns;
+use crate::numerics::lanes::*;
+
+/// How far the kernel reaches.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Width {
+    /// A distance in the data's units.
+    Metric(f64),
+    /// The distance to the k-th nearest lag vector.
+    Neighbors(usize),
+}
+
+/// The pairs of lag vector and next value in one series, and a path that continues it.
+///
+/// Values are measured from the latest one, so that a large offset costs no digits.
+#[derive(Default)]
+pub(super) struct Pairs {
+    level: f64,
+    /// The series, padding, and a column of ones.
+    data: Vec<f64>,
+    /// Where the ones, each lag and the target start in `data`.
+    starts: Vec<usize>,
+    /// Each pair's own weight, padded; 0 if it may not be used.
+    priors: Vec<f64>,
+    usable: usize,
+    total: f64,
+    /// The latest values, and then the forecasts.
+    path: Vec<f64>,
+    query: Vec<f64>,
+    distances: Vec<f64>,
+    weights: Vec<f64>,
+    solver: LeastSquares,
+}
+
+impl Pairs {
+    /// Lays out the pairs for ascending `lags`, and returns how many can be used. The series
+    /// must be at least as long as the longest lag.
+    pub(super) fn load(&mut self, series: &Series, lags: &[usize]) -> usize {
+        let (values, longest) = (series.values(), lags[lags.len() - 1]);
+        let (len, level) = (padded(values.len() - longest), values[values.len() - 1]);
+        self.level = level;
+        self.priors.resize(len, 0.0);
+        self.distances.resize(len, 0.0);
+        self.weights.resize(len, 0.0);
+        let ones = padded(longest + len);
+        self.data.resize(ones + len, 0.0);
+        (self.usable, self.total) = vectorized!(simd => {
+            let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+            for at in (0..ones).step_by(LANES) {
+                store(load(simd, values, at, level) - level, &mut self.data, at);
+            }
+            let (weights, runs) = (&series.weights()[longest..], &series.runs()[longest..]);
+            let (mut usable, mut total) = (zero, zero);
+            for at in (0..len).step_by(LANES) {
+                let prior = load(simd, runs, at, 0.0).simd_ge(longest as f64).select(load(simd, weights, at, 0.0), zero);
+                store(prior, &mut self.priors, at);
+                store(one, &mut self.data, ones + at);
+                usable += prior.simd_gt(0.0).select(one, zero);
+                total += prior;
+            }
+            (usable.reduce_sum() as usize, total.reduce_sum())
+        });
+        self.starts.clear();
+        self.starts.extend([ones].into_iter().chain(lags.iter().map(|lag| longest - lag)).chain([longest]));
+        self.path.clear();
+        self.path.extend_from_slice(&self.data[values.len() - longest..values.len()]);
+        self.usable
+    }
+
+    /// Continues the path with a forecast.
+    pub(super) fn advance(&mut self, value: f64) {
+        self.path.push(value - self.level);
+    }
+
+    /// The value after the path's end, or `None` if too few pairs have any weight.
+    ///
+    /// Fitting the residuals of the ordinary autoregression, with `shrink` average rows of its
+    /// Gram matrix as the penalty, is the same as adding `shrink / n` to every kernel weight.
+    pub(super) fn predict(
+        &mut self,
+        lags: &[usize],
+        kernel: Kernel,
+        width: Width,
+        shrink: f64,
+    ) -> Option<f64> {
+        self.query.clear();
+        self.query.extend(lags.iter().map(|lag| self.path[self.path.len() - lag]));
+        let nearest = self.measure();
+        let squared_width = match width {
+            Width::Metric(width) => width * width,
+            Width::Neighbors(count) => {
+                self.weights.copy_from_slice(&self.distances);
+                *self.weights.select_nth_unstable_by(count.clamp(1, self.usable) - 1, f64::total_cmp).1
+            }
+        };
+        // Without shrinkage only the ratios of weights matter, and a Gaussian's need not underflow.
+        let less = if kernel == Kernel::Gaussian && shrink == 0.0 { nearest } else { 0.0 };
+        let weighted =
+            self.weigh(kernel, less, 1.0 / squared_width.max(f64::MIN_POSITIVE), shrink / self.usable as f64);
+        if weighted <= if kernel == Kernel::Gaussian { 0 } else { lags.len() } {
+            return None;
+        }
+        let coefficients = self.solver.fit(Columns { data: &self.data, starts: &self.starts }, &self.weights);
+        Some(self.level + (coefficients[0] + inner(&coefficients[1..], &self.query)))
+    }
+
+    /// Finds the squared distance from the query to each usable lag vector, and returns the least.
+    fn measure(&mut self) -> f64 {
+        let Self { data, starts, priors, query, distances, .. } = self;
+        vectorized!(simd => {
+            let far = splat(simd, f64::INFINITY);
+            let mut nearest = far;
+            for at in (0..priors.len()).step_by(LANES) {
+                let mut squared = splat(simd, 0.0);
+                for (start, present) in starts[1..].iter().zip(query.iter()) {
+                    let offset = Lanes::from_slice(simd, &data[start + at..][..LANES]) - *present;
+                    squared = offset.mul_add(offset, squared);
+                }
+                let squared = load(simd, priors, at, 0.0).simd_gt(0.0).select(squared, far);
+                store(squared, distances, at);
+                nearest = nearest.min(squared);
+            }
+            nearest.reduce_min()
+        })
+    }
+
+    /// Turns distances into weights, and returns how many are positive.
+    fn weigh(&mut self, kernel: Kernel, less: f64, scale: f64, floor: f64) -> usize {
+        let Self { priors, distances, weights, .. } = self;
+        let unit = self.usable as f64 / self.total;
+        vectorized!(simd => {
+            let mut positive = splat(simd, 0.0);
+            for at in (0..priors.len()).step_by(LANES) {
+                let closeness = kernel.profile(simd, (load(simd, distances, at, 0.0) - less) * scale);
+                let weight = (closeness + floor) * (load(simd, priors, at, 0.0) * unit);
+                store(weight, weights, at);
+                positive = weight.simd_gt(0.0).select(positive + 1.0, positive);
+            }
+            positive.reduce_sum() as usize
+        })
+    }
+}

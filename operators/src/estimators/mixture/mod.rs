@@ -1,0 +1,159 @@
+//! Gaussian mixtures by online EM.
+//!
+//! `f(x) = Σₖ πₖ N(x; μₖ, Σₖ)`. A new record's responsibilities are added to the sufficient
+//! statistics and kept, so that they can be taken out when it leaves; an M-step follows each
+//! record. Sixteen times as the window turns over, one batch pass brings all responsibilities
+//! up to date. Now and then a review tries rival fits and keeps one with a better BIC. The
+//! cost is O(components · dimensions³) a record, amortised, whatever the window.
+
+mod model;
+mod online;
+mod params;
+mod pass;
+mod scale;
+mod search;
+mod statistics;
+
+use crate::{
+    Answers, Cell, Change, Column, ColumnKind, Estimator, Plan, Question, Rows, Schema, SettingError, Status,
+    Window, WindowSize, limits,
+};
+use model::{Model, Posterior, Shape};
+use online::State;
+pub use params::{Components, Covariance, MixtureParams};
+use scale::Scale;
+use search::{Search, Start};
+
+/// The `mixture` estimator. Its columns are `component`, `probability` and `log_density`.
+#[derive(Debug)]
+pub struct Mixture {
+    shape: Shape,
+    auto: bool,
+    /// The records needed for a first fit.
+    warm_up: usize,
+    start: Option<Start>,
+    forgetting: f64,
+    parameters: bool,
+    converge: bool,
+    names: Vec<String>,
+}
+
+/// A worker's buffers.
+#[derive(Default)]
+pub struct Scratch {
+    posterior: Posterior,
+    search: Search,
+    masses: Vec<f64>,
+    sample: Vec<f64>,
+    converged: Model,
+    scale: Scale,
+}
+
+impl Mixture {
+    /// The upper triangle of a covariance matrix, row by row.
+    fn entries(&self) -> impl Iterator<Item = (usize, usize)> {
+        let d = self.shape.dimensions;
+        (0..d).flat_map(move |a| (a..d).map(move |b| (a, b)))
+    }
+}
+
+impl Estimator for Mixture {
+    const NAME: &'static str = "mixture";
+    const VERSION: u32 = 1;
+    type Params = MixtureParams;
+    type State = State;
+    type Scratch = Scratch;
+
+    fn new(params: &MixtureParams, schema: &Schema) -> Result<Self, SettingError> {
+        params.checked(schema)
+    }
+
+    fn plan(&self) -> Plan {
+        let columns = |numbers: Vec<String>| {
+            let numbers = numbers.into_iter().map(|name| Column::new(name, ColumnKind::Number));
+            [Column::new("component", ColumnKind::Integer)].into_iter().chain(numbers).collect()
+        };
+        let mut plan = if self.parameters {
+            let means = self.names.iter().map(|name| format!("mean_{name}"));
+            let covariances = self.entries().map(|(a, b)| match a == b {
+                true => format!("variance_{}", self.names[a]),
+                false => format!("covariance_{}_{}", self.names[a], self.names[b]),
+            });
+            let names = ["weight".to_owned()].into_iter().chain(means).chain(covariances).collect();
+            Plan { rows_per_answer: self.shape.slots, ..Plan::new(Answers::Summary, columns(names)) }
+        } else {
+            Plan {
+                takes_points: true,
+                ..Plan::new(Answers::Scores, columns(vec!["probability".into(), "log_density".into()]))
+            }
+        };
+        if self.forgetting < 1.0 {
+            // Records leave once forgetting has left them a thousandth of their weight.
+            plan.window = WindowSize::Count(
+                (1e-3f64.log(self.forgetting) as usize).clamp(self.warm_up, limits::WINDOW),
+            );
+        }
+        plan
+    }
+
+    fn start(&self) -> State {
+        State::new(self.shape)
+    }
+
+    fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
+        match change {
+            Change::Inserted(index, sample) => state.insert(self, window, index, sample, scratch),
+            Change::Removed(index, sample) => state.remove(self, window, index, sample, scratch),
+        }
+    }
+
+    fn answer(
+        &self,
+        state: &State,
+        window: &Window,
+        question: Question<'_>,
+        scratch: &mut Scratch,
+        rows: &mut Rows,
+    ) {
+        let fitted = state.is_fitted();
+        if fitted && self.converge {
+            state.converge(self, window, scratch);
+        }
+        let model = if self.converge { &scratch.converged } else { &state.model };
+        match question {
+            Question::Window if !fitted => rows.push(Status::WARMING_UP, []),
+            Question::Window => {
+                for slot in model.live() {
+                    let covariances = self.entries().map(|(a, b)| model.covariance(slot, a, b));
+                    let numbers = [model.weights[slot]]
+                        .into_iter()
+                        .chain(model.mean(slot).iter().copied())
+                        .chain(covariances);
+                    rows.push(
+                        Status::OK,
+                        [Cell::Integer(slot as i64)].into_iter().chain(numbers.map(Cell::Number)),
+                    );
+                }
+            }
+            _ => {
+                for point in question.points().chunks_exact(self.shape.dimensions) {
+                    rows.about(point);
+                    if !fitted {
+                        rows.push(Status::WARMING_UP, []);
+                        continue;
+                    }
+                    model.explain(point, &mut scratch.posterior);
+                    let Posterior { likeliest, log_density, ref responsibilities, .. } = scratch.posterior;
+                    rows.push(
+                        Status::OK,
+                        [
+                            Cell::Integer(likeliest as i64),
+                            Cell::Number(responsibilities[likeliest]),
+                            Cell::Number(log_density),
+                        ],
+                    );
+                }
+            }
+        }
+    }
+}

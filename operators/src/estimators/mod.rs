@@ -1,0 +1,5 @@
+//! The built-in estimators, a folder each.
+
+pub(crate) mod density;
+pub(crate) mod forecast;
+pub(crate) mod mixture;

@@ -1,0 +1,107 @@
+//! Weighted least squares that stays accurate, and finite, on collinear columns.
+
+use crate::numerics::cholesky;
+use crate::numerics::gram::{Columns, weighted_gram};
+use crate::numerics::lanes::dot;
+
+/// The normal equations square the condition number. They are used only if every column keeps
+/// at least this share of its squared length once the earlier columns are projected out.
+const WELL_CONDITIONED: f64 = 1e-6;
+/// A column that keeps less than this share is rounding noise, and gets the coefficient 0.
+const DEPENDENT: f64 = 1e-20;
+
+/// Buffers for repeated fits.
+#[derive(Default)]
+pub(crate) struct LeastSquares {
+    /// The Gram matrix, and then its Cholesky factor. The target is the last row.
+    factor: Vec<f64>,
+    /// Each column's weighted squared length.
+    lengths: Vec<f64>,
+    basis: Vec<f64>,
+    coefficients: Vec<f64>,
+}
+
+impl LeastSquares {
+    /// The coefficients that best predict the last of `columns` from the others.
+    /// See [`weighted_gram`] for the padding that the arguments need.
+    pub(crate) fn fit(&mut self, columns: Columns<'_>, weights: &[f64]) -> &[f64] {
+        let size = columns.width();
+        self.factor.resize(size * size, 0.0);
+        weighted_gram(columns, weights, &mut self.factor);
+        self.lengths.clear();
+        self.lengths.extend(self.factor.iter().step_by(size + 1));
+
+        let mut sound = true;
+        cholesky::factor(&mut self.factor, size, |column, pivot| {
+            let length = self.lengths[column];
+            if column + 1 == size || length == 0.0 {
+                return f64::INFINITY;
+            }
+            sound &= pivot > WELL_CONDITIONED * length;
+            pivot
+        });
+        if !sound {
+            self.orthogonalize(columns, weights);
+        }
+        self.coefficients.clear();
+        self.coefficients.extend_from_slice(&self.factor[(size - 1) * size..][..size - 1]);
+        cholesky::solve_upper(&self.factor, size, &mut self.coefficients);
+        &self.coefficients
+    }
+
+    /// The same factor from the columns themselves, by modified Gram-Schmidt.
+    #[cold]
+    fn orthogonalize(&mut self, columns: Columns<'_>, weights: &[f64]) {
+        let (size, len) = (columns.width(), weights.len());
+        self.basis.clear();
+        self.basis.extend(weights.iter().map(|weight| weight.sqrt()));
+        self.basis.resize((size + 1) * len, 0.0);
+        let (roots, mut rest) = self.basis.split_at_mut(len);
+        for (column, scaled) in rest.chunks_exact_mut(len).enumerate() {
+            for ((scaled, value), root) in scaled.iter_mut().zip(columns.column(column, len)).zip(&*roots) {
+                *scaled = value * root;
+            }
+        }
+        for j in 0..size - 1 {
+            let direction;
+            (direction, rest) = rest.split_at_mut(len);
+            let pivot = dot(direction, direction);
+            let inverse = if pivot > DEPENDENT * self.lengths[j] { 1.0 / pivot.sqrt() } else { 0.0 };
+            self.factor[j * size + j] = inverse;
+            for (row, later) in (j + 1..).zip(rest.chunks_exact_mut(len)) {
+                let along = dot(direction, later) * inverse;
+                self.factor[row * size + j] = along;
+                let share = along * inverse;
+                later.iter_mut().zip(&*direction).for_each(|(later, direction)| *later -= share * direction);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use nalgebra::{DMatrix, DVector};
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::numerics::seeded())]
+        /// The last predictor differs from the first by `10^-closeness`, or not at all.
+        #[test]
+        fn fitted_values_match_an_svd(
+            mut data in prop::collection::vec(-1.0..1.0f64, 5 * 32),
+            weights in prop::collection::vec(0.01..1.0f64, 32),
+            closeness in 0..8i32,
+        ) {
+            let gap = if closeness == 7 { 0.0 } else { 10f64.powi(-closeness) };
+            (0..32).for_each(|i| data[96 + i] = data[i] + gap * data[96 + i]);
+            let columns = Columns { data: &data, starts: &[0, 32, 64, 96, 128] };
+            let ours = DVector::from_column_slice(LeastSquares::default().fit(columns, &weights));
+
+            let design = DMatrix::from_fn(32, 4, |i, j| data[32 * j + i] * weights[i].sqrt());
+            let target = DVector::from_fn(32, |i, _| data[128 + i] * weights[i].sqrt());
+            let theirs = design.clone().svd(true, true).solve(&target, 1e-12).unwrap();
+            prop_assert!((design * (ours - theirs)).amax() < 1e-8);
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The windows, kernels and estimators of kernelflow, without dataflow or I/O.
+//!
+//! The crate `kernelflow` runs these and re-exports all of them. To add a method of your own,
+//! implement [`Estimator`].
+
+mod bandwidth;
+mod estimator;
+mod estimators;
+mod kernel;
+mod least_squares;
+pub mod limits;
+mod numerics;
+mod rows;
+mod setting;
+mod time;
+mod window;
+
+pub use bandwidth::Bandwidth;
+pub use estimator::{Answers, Estimator, Plan, Question, Schema};
+pub use estimators::density::{Density, DensityParams, Grid};
+pub use estimators::forecast::{Forecast, ForecastParams};
+pub use estimators::mixture::{Components, Covariance, Mixture, MixtureParams};
+pub use kernel::Kernel;
+pub use rows::{Cell, Column, ColumnKind, RowView, Rows, Status};
+pub use setting::SettingError;
+pub use time::{Clock, Interval, Span};
+pub use window::{Change, Sample, Window, WindowSize};

@@ -1,0 +1,20 @@
+//! The largest settings and values that estimators accept.
+
+/// Records in a window that is given as a count.
+pub const WINDOW: usize = 100_000_000;
+/// Value columns in one record.
+pub const DIMENSIONS: usize = 64;
+/// The magnitude of a value or weight. Sums of squares of such numbers cannot overflow.
+pub const MAGNITUDE: f64 = 1e100;
+/// Lags in a forecast's lag vector.
+pub const LAGS: usize = 256;
+/// The longest lag, in steps.
+pub const LONGEST_LAG: usize = 1_000_000;
+/// Steps in a forecast.
+pub const HORIZON: usize = 10_000;
+/// Missing steps in a row that a forecast fills in.
+pub const FILLED_GAP: usize = 1_000;
+/// Points on a grid or in a list of points to answer at.
+pub const POINTS: usize = 1_000_000;
+/// Components in a mixture.
+pub const COMPONENTS: usize = 64;

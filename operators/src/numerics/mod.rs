@@ -1,0 +1,16 @@
+//! Vector arithmetic and small dense algebra.
+
+pub(crate) mod cholesky;
+pub(crate) mod gram;
+pub(crate) mod lanes;
+
+/// Property tests draw the same cases in every run.
+#[cfg(test)]
+pub(crate) fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 64,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(6),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,183 @@
+//! What times mean, and lengths of time as users type them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::tz::Offset;
+use jiff::{Timestamp, ToSpan};
+use serde::{Deserialize, Serialize};
+
+use crate::SettingError;
+
+pub(crate) const SECOND: i64 = 1_000_000_000;
+pub(crate) const DAY: i64 = 86_400 * SECOND;
+/// The mean length of a Gregorian month.
+pub(crate) const MONTH: i64 = 2_629_746 * SECOND;
+
+/// What the `i64` time of a record counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Clock {
+    /// Nanoseconds since 1970, read and written as dates.
+    Dates,
+    /// Nanoseconds, read and written as numbers whose unit is `10^decimals` nanoseconds.
+    Numbers {
+        /// 9 for seconds, 6 for milliseconds, 3 for microseconds, 0 for nanoseconds.
+        decimals: u8,
+    },
+    /// The record's position in its key, from 0. The engine assigns it.
+    Positions,
+}
+
+/// A length of time: `500ms`, `90s`, `1h30m`, `7d`, `1mo`, or a bare number in the time
+/// column's own unit. A day is 24 hours.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    text: String,
+    length: Length,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Length {
+    Bare(f64),
+    Exact(Interval),
+}
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let length = match text.parse::<f64>() {
+            Ok(number) => (number >= 0.0 && number.is_finite()).then_some(Length::Bare(number)),
+            Err(_) => text.parse().ok().and_then(exact_length).map(Length::Exact),
+        };
+        let length = length
+            .ok_or("expected a length of time such as 500ms, 90s, 15m, 6h, 7d or 1mo, up to 290 years")?;
+        Ok(Self { text: text.to_owned(), length })
+    }
+}
+
+fn exact_length(span: jiff::Span) -> Option<Interval> {
+    let months = u32::try_from(i32::from(span.get_years()) * 12 + span.get_months()).ok()?;
+    let rest = span.years(0).months(0).to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+    match (months, i64::try_from(rest.as_nanos()).ok()?) {
+        (0, nanos @ 0..) => Some(Interval::Fixed(nanos)),
+        (1..3500, 0) => Some(Interval::Months(months)),
+        _ => None,
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Span {
+    /// This length on `clock`. An error names `option` if the two do not go together.
+    pub fn on(&self, clock: Clock, option: &'static str) -> Result<Interval, SettingError> {
+        let refuse = |allowed| Err(SettingError::new(option, self, allowed));
+        match (self.length, clock) {
+            (Length::Bare(0.0), _) => Ok(Interval::Fixed(0)),
+            (_, Clock::Positions) => refuse("a length of time needs a time column; name one with --time"),
+            (Length::Bare(_), Clock::Dates) => {
+                refuse("the times are dates, so it needs a unit, as in 90s, 15m, 6h or 7d")
+            }
+            (Length::Bare(number), Clock::Numbers { decimals }) => {
+                Ok(Interval::Fixed((number * 10f64.powi(decimals.into())).round() as i64))
+            }
+            (Length::Exact(interval), _) => Ok(interval),
+        }
+    }
+
+    /// Like [`Span::on`], for options to which zero makes no sense.
+    pub fn positive_on(&self, clock: Clock, option: &'static str) -> Result<Interval, SettingError> {
+        match self.on(clock, option)? {
+            Interval::Fixed(0) => Err(SettingError::new(option, self, "it must be longer than zero")),
+            interval => Ok(interval),
+        }
+    }
+}
+
+/// A step between times on one [`Clock`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Interval {
+    /// So many ticks of the clock.
+    Fixed(i64),
+    /// So many calendar months, in UTC.
+    Months(u32),
+}
+
+impl Interval {
+    /// The length in ticks, with months at their mean length.
+    pub fn ticks(self) -> i64 {
+        match self {
+            Self::Fixed(ticks) => ticks,
+            Self::Months(months) => MONTH.saturating_mul(months.into()),
+        }
+    }
+
+    /// The time `steps` intervals after `time`, if it can be represented. The last day of a
+    /// month leads to the last days of later months.
+    pub fn after(self, time: i64, steps: i64) -> Option<i64> {
+        let Self::Months(months) = self else {
+            return time.checked_add(self.ticks().checked_mul(steps)?);
+        };
+        let from = civil(time);
+        let to =
+            from.checked_add(jiff::Span::new().try_months(steps.checked_mul(months.into())?).ok()?).ok()?;
+        nanos(if from.day() == from.days_in_month() { to.last_of_month() } else { to })
+    }
+
+    /// The start of the interval that holds `time`, with intervals laid end to end from 1970.
+    pub fn floor(self, time: i64) -> i64 {
+        let Self::Months(months) = self else {
+            return time.saturating_sub(time.rem_euclid(self.ticks()));
+        };
+        let date = civil(time);
+        let elapsed = (i64::from(date.year()) - 1970) * 12 + i64::from(date.month()) - 1;
+        let start =
+            date.first_of_month().start_of_day().checked_sub(elapsed.rem_euclid(months.into()).months());
+        start.ok().and_then(nanos).unwrap_or(i64::MIN)
+    }
+}
+
+fn civil(time: i64) -> jiff::civil::DateTime {
+    Offset::UTC
+        .to_datetime(Timestamp::from_nanosecond(time.into()).expect("jiff's range covers i64 nanoseconds"))
+}
+
+fn nanos(time: jiff::civil::DateTime) -> Option<i64> {
+    Offset::UTC.to_timestamp(time).ok()?.as_nanosecond().try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(text: &str) -> i64 {
+        nanos(text.parse().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn spans_resolve_on_their_clock() {
+        let on = |text: &str, clock| text.parse::<Span>().unwrap().on(clock, "lateness");
+        assert_eq!(on("1h30m", Clock::Dates), Ok(Interval::Fixed(5400 * SECOND)));
+        assert_eq!(on("2w", Clock::Dates), Ok(Interval::Fixed(14 * DAY)));
+        assert_eq!(on("1y", Clock::Dates), Ok(Interval::Months(12)));
+        assert_eq!(on("2.5", Clock::Numbers { decimals: 6 }), Ok(Interval::Fixed(2_500_000)));
+        assert!(on("5", Clock::Dates).is_err());
+        assert!(on("5s", Clock::Positions).is_err());
+        for bad in ["-5m", "-1", "NaN", "1mo2d", "soon", "999999d"] {
+            assert!(bad.parse::<Span>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn months_follow_the_calendar() {
+        assert_eq!(Interval::Months(1).after(at("2023-02-28"), 1), Some(at("2023-03-31")));
+        assert_eq!(Interval::Months(3).after(at("1749-01-01"), 5), Some(at("1750-04-01")));
+        assert_eq!(Interval::Months(3).floor(at("1969-08-17T05:00")), at("1969-07-01"));
+        assert_eq!(Interval::Months(12).after(at("2200-01-01"), 100), None);
+    }
+}

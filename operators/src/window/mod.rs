@@ -1,0 +1,145 @@
+//! A key's recent records, in time order, column by column.
+
+mod table;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use table::Table;
+
+/// How much of a key's past is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WindowSize {
+    /// The latest so many records.
+    Count(usize),
+    /// The records less than so many ticks older than the newest.
+    Span(i64),
+    /// Every record.
+    All,
+}
+
+impl Default for WindowSize {
+    fn default() -> Self {
+        Self::Count(1024)
+    }
+}
+
+/// A record without its key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sample<'a> {
+    /// The event time.
+    pub time: i64,
+    /// One finite number for each value column.
+    pub values: &'a [f64],
+    /// Finite and not negative; 1 if records are unweighted.
+    pub weight: f64,
+}
+
+impl<'a> Sample<'a> {
+    /// A sample from its parts.
+    #[inline]
+    pub fn new(time: i64, values: &'a [f64], weight: f64) -> Self {
+        Self { time, values, weight }
+    }
+}
+
+/// One change to a window. A corrected record is removed and then inserted.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Change<'a> {
+    /// The sample is now at this index: the last, unless it came late.
+    Inserted(usize, Sample<'a>),
+    /// The sample was at this index: 0, unless it is being corrected.
+    Removed(usize, Sample<'a>),
+}
+
+/// A key's recent records, oldest first. Equal times are in order of arrival.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Window {
+    times: Table<i64>,
+    /// The value columns, and then the weights if there are any.
+    numbers: Table<f64>,
+    dimensions: usize,
+}
+
+impl Window {
+    /// An empty window, which takes no memory until it is filled.
+    pub fn new(dimensions: usize, weighted: bool) -> Self {
+        Self { times: Table::new(1), numbers: Table::new(dimensions + usize::from(weighted)), dimensions }
+    }
+
+    /// The number of records.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.times.len()
+    }
+
+    /// Whether there is no record.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of value columns.
+    #[inline]
+    pub fn dimensions(&self) -> usize {
+        self.dimensions
+    }
+
+    /// The records' times.
+    #[inline]
+    pub fn times(&self) -> &[i64] {
+        self.times.column(0)
+    }
+
+    /// One value column.
+    #[inline]
+    pub fn column(&self, column: usize) -> &[f64] {
+        assert!(column < self.dimensions, "no such value column");
+        self.numbers.column(column)
+    }
+
+    /// The records' weights, if they have any.
+    #[inline]
+    pub fn weights(&self) -> Option<&[f64]> {
+        (self.numbers.width() > self.dimensions).then(|| self.numbers.column(self.dimensions))
+    }
+
+    /// The weight of the record at `index`.
+    #[inline]
+    pub fn weight(&self, index: usize) -> f64 {
+        self.weights().map_or(1.0, |weights| weights[index])
+    }
+
+    /// The record at `index`, with its values gathered into `buffer`.
+    #[inline]
+    pub fn get<'a>(&self, index: usize, buffer: &'a mut Vec<f64>) -> Sample<'a> {
+        buffer.clear();
+        buffer.extend((0..self.dimensions).map(|column| self.numbers.column(column)[index]));
+        Sample::new(self.times()[index], buffer, self.weight(index))
+    }
+
+    /// Puts a record at its place in time, and returns the change for the estimator.
+    #[inline]
+    pub fn insert<'a>(&mut self, sample: Sample<'a>) -> Change<'a> {
+        assert_eq!(sample.values.len(), self.dimensions, "a sample must have a value for each column");
+        let index = match self.times() {
+            times @ [.., newest] if *newest > sample.time => {
+                times.partition_point(|&time| time <= sample.time)
+            }
+            times => times.len(),
+        };
+        self.times.insert(index, [sample.time]);
+        self.numbers.insert(index, sample.values.iter().copied().chain([sample.weight]));
+        Change::Inserted(index, sample)
+    }
+
+    /// Takes out the record at `index`, and returns the change for the estimator.
+    #[inline]
+    pub fn remove<'a>(&mut self, index: usize, buffer: &'a mut Vec<f64>) -> Change<'a> {
+        let sample = self.get(index, buffer);
+        self.times.remove(index);
+        self.numbers.remove(index);
+        Change::Removed(index, sample)
+    }
+}

@@ -1,0 +1,138 @@
+//! Columns that slide: rows enter at the back, leave at the front, and stay contiguous.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Equally long columns in one allocation, which grows and shrinks with them.
+///
+/// A ring would split each column in two and make sums depend on where the split fell. Here
+/// the rows move to the front when they reach the end. At least an eighth of the space is
+/// free after a move, so that it costs O(1) for each row.
+#[derive(Clone, Debug)]
+pub(crate) struct Table<T> {
+    cells: Vec<T>,
+    width: usize,
+    stride: usize,
+    start: usize,
+    len: usize,
+}
+
+impl<T: Copy + Default> Table<T> {
+    pub(crate) fn new(width: usize) -> Self {
+        Self { cells: Vec::new(), width, stride: 0, start: 0, len: 0 }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline]
+    pub(crate) fn column(&self, column: usize) -> &[T] {
+        &self.cells[column * self.stride + self.start..][..self.len]
+    }
+
+    #[inline]
+    pub(crate) fn column_mut(&mut self, column: usize) -> &mut [T] {
+        &mut self.cells[column * self.stride + self.start..][..self.len]
+    }
+
+    /// Inserts a row before the one at `index`, from a cell for each column.
+    #[inline]
+    pub(crate) fn insert(&mut self, index: usize, row: impl IntoIterator<Item = T>) {
+        if self.start + self.len == self.stride {
+            self.make_room();
+        }
+        self.len += 1;
+        for (column, cell) in (0..self.width).zip(row) {
+            let tail = &mut self.column_mut(column)[index..];
+            if tail.len() > 1 {
+                tail.rotate_right(1);
+            }
+            tail[0] = cell;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, row: impl IntoIterator<Item = T>) {
+        self.insert(self.len, row);
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, index: usize) {
+        if index == 0 {
+            self.start += 1;
+        } else {
+            (0..self.width).for_each(|column| self.column_mut(column)[index..].rotate_left(1));
+        }
+        self.len -= 1;
+    }
+
+    pub(crate) fn clear(&mut self) {
+        (self.start, self.len) = (0, 0);
+    }
+
+    #[cold]
+    fn make_room(&mut self) {
+        if (self.len + self.len / 8 + 1..=self.len * 4 + 8).contains(&self.stride) {
+            for offset in (0..self.width).map(|column| column * self.stride) {
+                self.cells.copy_within(offset + self.start..offset + self.start + self.len, offset);
+            }
+        } else {
+            let stride = self.len + self.len / 4 + 2;
+            let mut cells = vec![T::default(); stride * self.width];
+            for (column, space) in cells.chunks_exact_mut(stride).enumerate() {
+                space[..self.len].copy_from_slice(self.column(column));
+            }
+            (self.cells, self.stride) = (cells, stride);
+        }
+        self.start = 0;
+    }
+}
+
+/// Saved as a list of columns, without the free space.
+impl<T: Copy + Default + Serialize> Serialize for Table<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq((0..self.width).map(|column| self.column(column)))
+    }
+}
+
+impl<'de, T: Copy + Deserialize<'de>> Deserialize<'de> for Table<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let columns = Vec::<Vec<T>>::deserialize(deserializer)?;
+        let len = columns.first().map_or(0, Vec::len);
+        if columns.iter().any(|column| column.len() != len) {
+            return Err(serde::de::Error::custom("a table's columns differ in length"));
+        }
+        Ok(Self { cells: columns.concat(), width: columns.len(), stride: len, start: 0, len })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::numerics::seeded())]
+        #[test]
+        fn behaves_like_a_vector_of_rows(steps in prop::collection::vec((0..5u8, any::<usize>()), 0..400)) {
+            let (mut table, mut plain) = (Table::new(2), Vec::new());
+            for (step, pick) in steps {
+                if step < 3 || plain.is_empty() {
+                    let index = if step == 0 { pick % (plain.len() + 1) } else { plain.len() };
+                    table.insert(index, [pick, !pick]);
+                    plain.insert(index, pick);
+                } else {
+                    let index = if step == 3 { pick % plain.len() } else { 0 };
+                    table.remove(index);
+                    plain.remove(index);
+                }
+                prop_assert_eq!(table.column(0), &plain[..]);
+                prop_assert!(table.column(1).iter().zip(&plain).all(|(a, b)| *a == !b));
+            }
+        }
+    }
+}

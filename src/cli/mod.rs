@@ -1,0 +1,7 @@
+//! The command line.
+
+mod options;
+mod registry;
+mod run;
+
+pub use registry::Registry;

@@ -1,0 +1,16 @@
+//! The binary encoding of saved state and spilled records. Nothing else names `bincode`.
+
+use bincode::Options;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use bincode::Error;
+
+/// Appends `value` to `bytes`.
+pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) {
+    bincode::options().serialize_into(bytes, value).expect("state is plain data, which always serializes");
+}
+
+/// Takes a value off the front of `bytes`. A damaged length cannot ask for more than they hold.
+pub(crate) fn decode<T: for<'de> Deserialize<'de>>(bytes: &mut &[u8]) -> Result<T, Error> {
+    bincode::options().with_limit(bytes.len() as u64).deserialize_from(bytes)
+}

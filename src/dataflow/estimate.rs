@@ -1,0 +1,57 @@
+//! Puts an operator on a stream of a user's own timely dataflow.
+
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::StreamVec;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Operator as _;
+use timely::dataflow::operators::vec::Map;
+
+use super::keyed::keyed;
+use crate::record::Batch;
+use crate::{Operator, Record, Reject, Row};
+
+/// Runs an [`Operator`] over a stream of records.
+pub trait Estimate<'scope> {
+    /// Exchanges the records by key, and returns the rows and the records that were refused.
+    ///
+    /// An epoch's rows appear once it is complete, on the workers that own their keys. Within
+    /// an epoch, records count in the order of the workers that sent them, and then in the order
+    /// sent. The rows that the end of the input releases have the epoch `u64::MAX`.
+    ///
+    /// ```
+    /// use kernelflow::timely::dataflow::operators::{Inspect, ToStream};
+    /// use kernelflow::{Clock, Density, Estimate, Operator, Record, Schema, Settings};
+    ///
+    /// let schema = Schema::new(["volts"], Clock::Positions);
+    /// let density = Operator::new::<Density>(&Default::default(), schema, &Settings::default())?;
+    /// kernelflow::timely::example(move |scope| {
+    ///     let records = [229.8, 230.1, 230.0, 260.0].map(|volts| Record::new("mains", 0, [volts]));
+    ///     let (rows, _rejects) = records.to_stream(scope).estimate(&density);
+    ///     rows.inspect(|row| println!("{:?}: {:?}, {}", row.values, row.cells, row.status));
+    /// });
+    /// # Ok::<(), kernelflow::SettingError>(())
+    /// ```
+    fn estimate(self, operator: &Operator) -> (StreamVec<'scope, u64, Row>, StreamVec<'scope, u64, Reject>);
+}
+
+impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
+    fn estimate(self, operator: &Operator) -> (StreamVec<'scope, u64, Row>, StreamVec<'scope, u64, Reject>) {
+        let schema = operator.schema().clone();
+        let mut order = (self.scope().index() as u64) << 48;
+        let batches = self.unary::<CapacityContainerBuilder<_>, _, _, _>(Pipeline, "Batch", |_, _| {
+            move |input, output| {
+                input.for_each_stamp(|stamp, containers| {
+                    let records = containers.flat_map(|records| records.drain(..));
+                    let batch = Batch::from_records(records, &schema, order);
+                    order += (batch.orders.len() + batch.rejects.len()) as u64;
+                    output.session(&stamp).give(batch);
+                });
+            }
+        });
+        let results = keyed(batches, operator);
+        (
+            results.clone().flat_map(|results| results.owned_rows().collect::<Vec<_>>()),
+            results.flat_map(|results| results.rejects),
+        )
+    }
+}

@@ -1,0 +1,79 @@
+//! Any estimator behind one trait object, so that the dataflow is compiled once.
+
+use std::any::Any;
+
+use crate::{Change, Estimator, Question, Rows, Window, codec};
+
+/// An estimator's state or scratch space.
+pub(super) type Opaque = Box<dyn Any + Send>;
+
+/// [`Estimator`], without its types.
+pub(super) trait Erased: Send + Sync {
+    /// The name and version under which its state is saved.
+    fn identity(&self) -> (&'static str, u32);
+    fn start(&self) -> Opaque;
+    fn scratch(&self) -> Opaque;
+    fn learn(&self, state: &mut Opaque, window: &Window, change: Change<'_>, scratch: &mut Opaque);
+    fn answer(
+        &self,
+        state: &Opaque,
+        window: &Window,
+        question: Question<'_>,
+        scratch: &mut Opaque,
+        rows: &mut Rows,
+    );
+    fn save(&self, state: &Opaque, bytes: &mut Vec<u8>);
+    fn load(&self, bytes: &mut &[u8]) -> Result<Opaque, codec::Error>;
+}
+
+const OWN: &str = "an estimator is only given what it made itself";
+
+impl<E: Estimator> Erased for E {
+    fn identity(&self) -> (&'static str, u32) {
+        (E::NAME, E::VERSION)
+    }
+
+    fn start(&self) -> Opaque {
+        Box::new(Estimator::start(self))
+    }
+
+    fn scratch(&self) -> Opaque {
+        Box::new(E::Scratch::default())
+    }
+
+    fn learn(&self, state: &mut Opaque, window: &Window, change: Change<'_>, scratch: &mut Opaque) {
+        Estimator::learn(
+            self,
+            state.downcast_mut().expect(OWN),
+            window,
+            change,
+            scratch.downcast_mut().expect(OWN),
+        );
+    }
+
+    fn answer(
+        &self,
+        state: &Opaque,
+        window: &Window,
+        question: Question<'_>,
+        scratch: &mut Opaque,
+        rows: &mut Rows,
+    ) {
+        Estimator::answer(
+            self,
+            state.downcast_ref().expect(OWN),
+            window,
+            question,
+            scratch.downcast_mut().expect(OWN),
+            rows,
+        );
+    }
+
+    fn save(&self, state: &Opaque, bytes: &mut Vec<u8>) {
+        codec::encode(state.downcast_ref::<E::State>().expect(OWN), bytes);
+    }
+
+    fn load(&self, bytes: &mut &[u8]) -> Result<Opaque, codec::Error> {
+        Ok(Box::new(codec::decode::<E::State>(bytes)?))
+    }
+}

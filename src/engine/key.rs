@@ -1,0 +1,252 @@
+//! One key's window and state, and what a released record does to them.
+
+use serde::{Deserialize, Serialize};
+
+use super::erased::Opaque;
+use super::sequencer::{DUPLICATE, Released, Sequencer};
+use crate::record::{Reading, Reject, Results, RowHead};
+use crate::{Answers, Duplicates, Emit, Operator, Question, Reason, Rows, Status, Window, WindowSize, codec};
+
+pub(super) struct Key {
+    pub(super) kept: Kept,
+    state: Opaque,
+}
+
+/// What the engine itself keeps for a key.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Kept {
+    pub(super) sequencer: Sequencer,
+    /// The epoch and order of its first record, by which keys are concluded.
+    pub(super) first: u128,
+    /// The shard's live time at its latest record.
+    pub(super) active: i64,
+    window: Window,
+    /// The digits after the point of its newest time.
+    places: u8,
+    /// The newest record's score, when only the last is written.
+    score: Option<Box<Rows>>,
+}
+
+/// A worker's means of working on one key.
+pub(super) struct Bench<'a> {
+    pub(super) operator: &'a Operator,
+    pub(super) scratch: &'a mut Opaque,
+    pub(super) values: &'a mut Vec<f64>,
+    pub(super) results: &'a mut Results,
+    /// The key's index in the results.
+    pub(super) key: u32,
+    /// The order of the rows and rejects being made.
+    pub(super) order: u128,
+}
+
+impl Bench<'_> {
+    /// Gives heads to the rows added since the last call.
+    #[inline]
+    fn stamp(&mut self, time: i64, places: u8) {
+        let Results { heads, rows, .. } = self.results;
+        heads.extend((heads.len()..rows.len()).map(|row| RowHead {
+            order: self.order,
+            time,
+            key: self.key,
+            row: row as u32,
+            places,
+        }));
+    }
+
+    #[cold]
+    pub(super) fn reject(&mut self, reading: Reading<'_>, reason: Reason, detail: impl Into<String>) {
+        let reject =
+            Reject::of(self.results.keys.get(self.key), reading, self.operator.timing.clock, reason, detail);
+        self.results.rejects.push(Reject { order: self.order, ..reject });
+        self.results.tally.reject(reason, 1);
+    }
+}
+
+impl Key {
+    pub(super) fn new(operator: &Operator, first: u128) -> Self {
+        let kept = Kept {
+            sequencer: Sequencer::default(),
+            first,
+            active: 0,
+            window: empty_window(operator),
+            places: 0,
+            score: None,
+        };
+        Self { kept, state: operator.estimator.start() }
+    }
+
+    pub(super) fn save(&self, operator: &Operator, bytes: &mut Vec<u8>) {
+        codec::encode(&self.kept, bytes);
+        operator.estimator.save(&self.state, bytes);
+    }
+
+    pub(super) fn load(operator: &Operator, bytes: &mut &[u8]) -> Result<Self, codec::Error> {
+        Ok(Self { kept: codec::decode(bytes)?, state: operator.estimator.load(bytes)? })
+    }
+
+    /// Learns and answers all that the sequencer released. `order` maps a cause to its order.
+    pub(super) fn take(&mut self, released: &Released, order: impl Fn(u32) -> u128, bench: &mut Bench<'_>) {
+        for (cause, held, reason, detail) in &released.refused {
+            bench.order = order(*cause);
+            bench.reject(held.reading(), *reason, *detail);
+        }
+        bench.results.tally.replaced += released.replaced;
+        for (index, &cause) in released.causes.iter().enumerate() {
+            self.restart_if(released.restart == Some(index), bench.operator);
+            bench.order = order(cause);
+            self.apply(
+                released.readings.get(index),
+                released.readings.heads.get(index + 1).map(|next| next.time),
+                bench,
+            );
+        }
+        self.restart_if(released.restart == Some(released.causes.len()), bench.operator);
+    }
+
+    #[inline]
+    fn restart_if(&mut self, wanted: bool, operator: &Operator) {
+        if wanted {
+            (self.kept.window, self.kept.score, self.state) =
+                (empty_window(operator), None, operator.estimator.start());
+        }
+    }
+
+    #[inline]
+    fn apply(&mut self, reading: Reading<'_>, next: Option<i64>, bench: &mut Bench<'_>) {
+        let (operator, time) = (bench.operator, reading.head.time);
+        let expires = |from: i64, to: i64| {
+            operator.timing.expire_after.is_some_and(|idle| to.saturating_sub(from) > idle)
+        };
+        let newest = self.kept.window.times().last().copied();
+        if newest.is_some_and(|newest| expires(newest, time)) {
+            self.conclude(bench);
+            self.restart_if(true, operator);
+        }
+        let late = newest.is_some_and(|newest| time < newest);
+        if newest.is_some_and(|newest| time <= newest) && !self.make_way(reading, bench) {
+            return;
+        }
+        if let WindowSize::Span(span) = operator.window {
+            while self.kept.window.times().first().is_some_and(|&oldest| time.saturating_sub(oldest) >= span)
+            {
+                self.remove(0, bench);
+            }
+        }
+
+        let (each, scores) = (
+            operator.emit == Emit::Each,
+            operator.plan.answers == Answers::Scores && operator.points.is_none(),
+        );
+        bench.results.rows.about(reading.values);
+        if late {
+            bench.results.tally.late += 1;
+            if each {
+                bench.results.rows.push(Status::LATE, []);
+            }
+        } else if scores && each {
+            self.answer(Question::Record(reading.sample()), bench);
+        } else if scores && next.is_none_or(|next| next <= time || expires(time, next)) {
+            // No record in hand is sure to outdate this score.
+            let score = self.kept.score.get_or_insert_with(|| Box::new(Rows::new(operator.columns().len())));
+            score.clear();
+            score.about(reading.values);
+            operator.estimator.answer(
+                &self.state,
+                &self.kept.window,
+                Question::Record(reading.sample()),
+                bench.scratch,
+                score,
+            );
+        }
+
+        if matches!(operator.window, WindowSize::Count(count) if self.kept.window.len() >= count) {
+            self.remove(0, bench);
+        }
+        let change = self.kept.window.insert(reading.sample());
+        operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
+        if !late {
+            self.kept.places = reading.head.places;
+            if each && !scores {
+                self.answer(Question::Window, bench);
+            }
+        }
+        bench.stamp(time, reading.head.places);
+    }
+
+    /// Settles a record that is not newer than the whole window. Tells whether it may join.
+    fn make_way(&mut self, reading: Reading<'_>, bench: &mut Bench<'_>) -> bool {
+        let (times, time) = (self.kept.window.times(), reading.head.time);
+        let too_old = match bench.operator.window {
+            WindowSize::Count(count) => times.len() >= count && time < times[0],
+            WindowSize::Span(span) => times[times.len() - 1].saturating_sub(time) >= span,
+            WindowSize::All => false,
+        };
+        if too_old {
+            bench.reject(
+                reading,
+                Reason::TooOld,
+                "it is older than its key's whole window; see --key, --sort and --lateness",
+            );
+            return false;
+        }
+        match (bench.operator.timing.duplicates, times.binary_search(&time)) {
+            (Duplicates::First, Ok(_)) => {
+                bench.reject(reading, Reason::Duplicate, DUPLICATE);
+                return false;
+            }
+            (Duplicates::Last, Ok(index)) => {
+                self.remove(index, bench);
+                bench.results.tally.replaced += 1;
+            }
+            _ => {}
+        }
+        true
+    }
+
+    #[inline]
+    fn remove(&mut self, index: usize, bench: &mut Bench<'_>) {
+        let change = self.kept.window.remove(index, bench.values);
+        bench.operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
+    }
+
+    #[inline]
+    fn answer(&self, question: Question<'_>, bench: &mut Bench<'_>) {
+        bench.operator.estimator.answer(
+            &self.state,
+            &self.kept.window,
+            question,
+            bench.scratch,
+            &mut bench.results.rows,
+        );
+    }
+
+    /// Answers from the window as it stands, at the time of its newest record.
+    pub(super) fn ask(&self, question: Question<'_>, bench: &mut Bench<'_>) {
+        let Some(last) = self.kept.window.len().checked_sub(1) else { return };
+        let newest = self.kept.window.get(last, bench.values);
+        let time = newest.time;
+        bench.results.rows.about(newest.values);
+        self.answer(question, bench);
+        bench.stamp(time, self.kept.places);
+    }
+
+    /// Writes the rows that follow a key's last record.
+    pub(super) fn conclude(&self, bench: &mut Bench<'_>) {
+        match (&bench.operator.points, &self.kept.score) {
+            (Some(points), _) => self.ask(Question::Points(points), bench),
+            (None, Some(score)) => {
+                for row in score.iter() {
+                    bench.results.rows.about(row.values);
+                    bench.results.rows.push(row.status.clone(), row.cells.iter().cloned());
+                }
+                bench.stamp(self.kept.window.times().last().copied().unwrap_or_default(), self.kept.places);
+            }
+            (None, None) if bench.operator.emit == Emit::Last => self.ask(Question::Window, bench),
+            (None, None) => {}
+        }
+    }
+}
+
+fn empty_window(operator: &Operator) -> Window {
+    Window::new(operator.schema.values.len(), operator.schema.weighted)
+}

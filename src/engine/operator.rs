@@ -1,0 +1,124 @@
+//! An estimator together with everything that the engine needs to run it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use super::erased::Erased;
+use super::settings::Timing;
+use crate::{Answers, Column, Emit, Estimator, Plan, Schema, SettingError, Settings, WindowSize, limits};
+
+/// An estimator with checked settings, ready to run. Clones share it, and its limit on keys.
+#[derive(Clone)]
+pub struct Operator {
+    pub(super) estimator: Arc<dyn Erased>,
+    pub(super) schema: Schema,
+    pub(super) plan: Plan,
+    pub(super) timing: Timing,
+    pub(super) window: WindowSize,
+    pub(super) emit: Emit,
+    /// The points to answer at instead, end to end.
+    pub(super) points: Option<Arc<[f64]>>,
+    pub(super) max_keys: usize,
+    pub(super) live_keys: Arc<AtomicUsize>,
+}
+
+impl Operator {
+    /// Checks the estimator's own `params` and the shared `settings` against the `schema`.
+    pub fn new<E: Estimator>(
+        params: &E::Params,
+        mut schema: Schema,
+        settings: &Settings,
+    ) -> Result<Self, SettingError> {
+        if !(1..=limits::DIMENSIONS).contains(&schema.values.len()) {
+            let allowed = format!(
+                "a record has from 1 to {} values; --wide makes each column its own series",
+                limits::DIMENSIONS
+            );
+            return Err(SettingError::new("value", format!("with {} columns", schema.values.len()), allowed));
+        }
+        let timing = settings.timing(schema.clock)?;
+        (schema.window, schema.step) = (timing.window, timing.resample);
+        let estimator = E::new(params, &schema)?;
+        let plan = estimator.plan();
+        Ok(Self {
+            estimator: Arc::new(estimator),
+            window: timing.window.unwrap_or(plan.window),
+            emit: settings.emit.unwrap_or(if plan.answers == Answers::Summary {
+                Emit::Last
+            } else {
+                Emit::Each
+            }),
+            points: None,
+            max_keys: SettingError::within(
+                "max-keys",
+                settings.max_keys.unwrap_or(limits::KEYS),
+                1..=u32::MAX as usize,
+            )?,
+            live_keys: Arc::default(),
+            schema,
+            plan,
+            timing,
+        })
+    }
+
+    /// Answers at `points`, whose values lie end to end, once after each key's last record.
+    pub fn at(self, points: &[f64]) -> Result<Self, SettingError> {
+        self.check_points(points)?;
+        Ok(Self { points: Some(points.into()), emit: Emit::Last, ..self })
+    }
+
+    pub(super) fn check_points(&self, points: &[f64]) -> Result<(), SettingError> {
+        let dimensions = self.schema.values.len();
+        let allowed = match points.len() / dimensions {
+            _ if !self.plan.takes_points => {
+                format!("{} does not answer at points with these settings", self.estimator.identity().0)
+            }
+            count if !(1..=limits::POINTS).contains(&count) => {
+                format!("give from 1 to {} points", limits::POINTS)
+            }
+            count
+                if count * dimensions == points.len()
+                    && points.iter().all(|x| x.abs() <= limits::MAGNITUDE) =>
+            {
+                return Ok(());
+            }
+            _ => format!("each point must be {dimensions} finite numbers"),
+        };
+        Err(SettingError::new("at", format!("with {} points", points.len() / dimensions), allowed))
+    }
+
+    /// The estimator's own output columns, one for each of a row's cells.
+    pub fn columns(&self) -> &[Column] {
+        &self.plan.columns
+    }
+
+    /// The index among a row's cells of the column called `name`.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.columns().iter().position(|column| column.name == name)
+    }
+
+    /// The shape of the records that it takes.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The most rows that one record gives rise to.
+    pub(crate) fn rows_per_record(&self) -> usize {
+        if self.emit == Emit::Each { self.plan.rows_per_answer.max(1) } else { 1 }
+    }
+
+    /// The nanoseconds after which an idle key is forgotten.
+    pub(crate) fn expire_after(&self) -> Option<i64> {
+        self.timing.expire_after
+    }
+}
+
+impl fmt::Debug for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Operator")
+            .field("estimator", &self.estimator.identity().0)
+            .field("window", &self.window)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,126 @@
+//! The settings that every operator shares, and their checks.
+
+use std::str::FromStr;
+
+use crate::{Clock, Interval, SettingError, Span, WindowSize, limits};
+
+/// Windows, output and the handling of time. The defaults suit records that come in order.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Windows and time")]
+#[non_exhaustive]
+pub struct Settings {
+    /// Each key's latest N records, a span of its time such as 6h, or all [default: 1024, or what the settings need]
+    #[arg(long, value_name = "N|SPAN|all")]
+    pub window: Option<WindowSetting>,
+    /// When to write results [default: each; last for curves and parameters]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub emit: Option<Emit>,
+    /// Hold each key's records this long, and release them in time order [default: no wait]
+    #[arg(long, value_name = "SPAN")]
+    pub lateness: Option<Span>,
+    /// What to do with a key's records at equal times
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub duplicates: Duplicates,
+    /// Hold a record that jumps further ahead than this until the next one confirms it [default: 1000 usual gaps]
+    #[arg(long, value_name = "SPAN")]
+    pub max_jump: Option<Span>,
+    /// Replace each key's records by their mean in every interval of this length
+    #[arg(long, value_name = "SPAN")]
+    pub resample: Option<Span>,
+    /// Forget a key that has had no record for this long
+    #[arg(long, value_name = "SPAN")]
+    pub expire_after: Option<Span>,
+    /// The most keys that may be live at once [default: 10000000]
+    #[arg(long, value_name = "N")]
+    pub max_keys: Option<usize>,
+}
+
+/// A window as a user gives it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum WindowSetting {
+    /// The latest so many records.
+    Count(usize),
+    /// The records less than this much older than the newest.
+    Span(Span),
+    /// Every record.
+    All,
+}
+
+impl FromStr for WindowSetting {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = match text {
+            _ if text.eq_ignore_ascii_case("all") => Some(Self::All),
+            _ if text.parse::<f64>().is_ok() => text.parse().ok().map(Self::Count),
+            _ => text.parse().ok().map(Self::Span),
+        };
+        parsed.ok_or("expected a whole number of records up to 100000000, a length of time such as 90s, 6h or 7d, or all")
+    }
+}
+
+/// When results are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Emit {
+    /// After every record
+    Each,
+    /// Only after each key's last record
+    Last,
+}
+
+/// What happens to a record whose key already has one at the same time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Duplicates {
+    /// Keep them all; a forecast uses the last
+    #[default]
+    Keep,
+    /// Keep the first
+    First,
+    /// Let each replace the one before
+    Last,
+}
+
+/// [`Settings`] about time, in ticks of the input's clock.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Timing {
+    pub(super) clock: Clock,
+    pub(super) window: Option<WindowSize>,
+    pub(super) lateness: i64,
+    pub(super) duplicates: Duplicates,
+    pub(super) max_jump: Option<i64>,
+    pub(super) resample: Option<Interval>,
+    pub(super) expire_after: Option<i64>,
+}
+
+impl Settings {
+    pub(super) fn timing(&self, clock: Clock) -> Result<Timing, SettingError> {
+        let positive = |span: &Option<Span>, option| {
+            span.as_ref().map(|span| span.positive_on(clock, option)).transpose()
+        };
+        let window = match &self.window {
+            None => None,
+            Some(WindowSetting::Count(count)) => {
+                Some(WindowSize::Count(SettingError::within("window", *count, 1..=limits::WINDOW)?))
+            }
+            Some(WindowSetting::Span(span)) => {
+                Some(WindowSize::Span(span.positive_on(clock, "window")?.ticks()))
+            }
+            Some(WindowSetting::All) => Some(WindowSize::All),
+        };
+        Ok(Timing {
+            clock,
+            window,
+            lateness: self
+                .lateness
+                .as_ref()
+                .map_or(Ok(0), |span| span.on(clock, "lateness").map(Interval::ticks))?,
+            duplicates: self.duplicates,
+            max_jump: positive(&self.max_jump, "max-jump")?.map(Interval::ticks),
+            resample: positive(&self.resample, "resample")?,
+            expire_after: positive(&self.expire_after, "expire-after")?.map(Interval::ticks),
+        })
+    }
+}

@@ -1,0 +1,201 @@
+//! The keys that one worker owns.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use indexmap::IndexMap;
+
+use super::erased::Opaque;
+use super::key::{Bench, Key};
+use super::sequencer::Released;
+use crate::record::{Batch, Results};
+use crate::{Operator, Question, Reason, Rows, codec};
+
+/// Concluding rows are handed on in pieces of about this many, so that they never pile up.
+const PIECE_ROWS: usize = 16_384;
+
+pub(crate) struct Shard {
+    operator: Operator,
+    keys: IndexMap<Box<str>, Key, foldhash::fast::RandomState>,
+    /// Keys that have ended and await their last rows, the next one last.
+    leaving: Vec<(Box<str>, Key)>,
+    /// The sum of the ticks from live sources.
+    live_time: i64,
+    scratch: Opaque,
+    values: Vec<f64>,
+    released: Released,
+}
+
+impl Shard {
+    pub(crate) fn new(operator: Operator) -> Self {
+        let (keys, leaving, values, released) = Default::default();
+        Self {
+            scratch: operator.estimator.scratch(),
+            operator,
+            keys,
+            leaving,
+            live_time: 0,
+            values,
+            released,
+        }
+    }
+
+    fn results(&self) -> Results {
+        Results { rows: Rows::new(self.operator.columns().len()), ..Results::default() }
+    }
+
+    /// Works through a batch key by key, which keeps each window in the cache. While the
+    /// results are partial, [`Shard::resume`] has more.
+    pub(crate) fn process(&mut self, epoch: u64, batch: Batch) -> Results {
+        if let Some(idle) = self.operator.expire_after().filter(|_| batch.tick > 0) {
+            self.live_time += batch.tick;
+            let limit = self.live_time - idle;
+            return self.dismiss(|key| key.kept.active < limit);
+        }
+        let Batch { keys, readings, owners, orders, rejects, tally, .. } = batch;
+        let mut results = Results { keys, rejects, tally, ..self.results() };
+        results.heads.reserve(readings.len());
+        let Self { operator, scratch, values, released, .. } = self;
+        let by_key = grouped(owners.iter().map(|&owner| owner as usize), results.keys.len());
+        for indices in by_key.chunk_by(|&a, &b| owners[a as usize] == owners[b as usize]) {
+            let (first, owner) = (indices[0] as usize, owners[indices[0] as usize]);
+            let name = results.keys.get(owner);
+            let slot = self.keys.get_index_of(name).or_else(|| {
+                operator
+                    .live_keys
+                    .fetch_update(Relaxed, Relaxed, |live| (live < operator.max_keys).then_some(live + 1))
+                    .ok()?;
+                Some(
+                    self.keys
+                        .insert_full(
+                            name.into(),
+                            Key::new(operator, u128::from(epoch) << 64 | u128::from(orders[first])),
+                        )
+                        .0,
+                )
+            });
+            let mut bench = Bench { operator, scratch, values, results: &mut results, key: owner, order: 0 };
+            let Some(slot) = slot else {
+                for &index in indices {
+                    bench.order = orders[index as usize].into();
+                    let detail = format!(
+                        "more than {} keys; check --key, or see --max-keys and --expire-after",
+                        operator.max_keys
+                    );
+                    bench.reject(readings.get(index as usize), Reason::Fatal, detail);
+                }
+                continue;
+            };
+            let key = &mut self.keys[slot];
+            key.kept.active = self.live_time;
+            released.clear();
+            for &index in indices {
+                released.cause = index;
+                key.kept.sequencer.admit(readings.get(index as usize), &operator.timing, released);
+            }
+            key.take(released, |cause| orders[cause as usize].into(), &mut bench);
+        }
+        if let (Some(&first), Some(&last)) = (orders.first(), orders.last()) {
+            let places = results.heads.iter().map(|head| (head.order as u64 - first) as usize);
+            results.heads = grouped(places, (last - first) as usize + 1)
+                .iter()
+                .map(|&index| results.heads[index as usize])
+                .collect();
+        }
+        results.rejects.sort_by_key(|reject| reject.order);
+        results
+    }
+
+    /// Ends every key. While the results are partial, [`Shard::resume`] has more.
+    pub(crate) fn finish(&mut self) -> Results {
+        self.dismiss(|_| true)
+    }
+
+    fn dismiss(&mut self, ends: impl Fn(&Key) -> bool) -> Results {
+        self.leaving.extend(self.keys.extract_if(.., |_, key| ends(key)));
+        self.leaving.sort_unstable_by_key(|(_, key)| std::cmp::Reverse(key.kept.first));
+        self.resume()
+    }
+
+    /// The next piece of the last rows of the keys that have ended, in order of first appearance.
+    pub(crate) fn resume(&mut self) -> Results {
+        let mut results = self.results();
+        let Self { operator, scratch, values, released, .. } = self;
+        while results.heads.len().max(results.keys.len()) < PIECE_ROWS
+            && let Some((name, mut key)) = self.leaving.pop()
+        {
+            operator.live_keys.fetch_sub(1, Relaxed);
+            let order = key.kept.first;
+            let mut bench = Bench {
+                operator,
+                scratch,
+                values,
+                key: results.keys.push(&name),
+                results: &mut results,
+                order,
+            };
+            released.clear();
+            key.kept.sequencer.finish(&operator.timing, released);
+            key.take(released, |_| order, &mut bench);
+            key.conclude(&mut bench);
+        }
+        results.partial = !self.leaving.is_empty();
+        results
+    }
+
+    /// Answers for one key from its window as it stands.
+    pub(super) fn ask(&mut self, name: &str, question: Question<'_>) -> Results {
+        let mut results = self.results();
+        if let Some(key) = self.keys.get(name) {
+            let Self { operator, scratch, values, .. } = self;
+            key.ask(
+                question,
+                &mut Bench {
+                    operator,
+                    scratch,
+                    values,
+                    key: results.keys.push(name),
+                    results: &mut results,
+                    order: 0,
+                },
+            );
+        }
+        results
+    }
+
+    pub(super) fn save(&self, bytes: &mut Vec<u8>) {
+        codec::encode(&(self.live_time, self.keys.len()), bytes);
+        for (name, key) in &self.keys {
+            codec::encode(name, bytes);
+            key.save(&self.operator, bytes);
+        }
+    }
+
+    pub(super) fn load(&mut self, bytes: &mut &[u8]) -> Result<(), codec::Error> {
+        let count: usize;
+        (self.live_time, count) = codec::decode(bytes)?;
+        for _ in 0..count {
+            self.keys.insert(codec::decode(bytes)?, Key::load(&self.operator, bytes)?);
+            self.operator.live_keys.fetch_add(1, Relaxed);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Shard {
+    fn drop(&mut self) {
+        self.operator.live_keys.fetch_sub(self.keys.len() + self.leaving.len(), Relaxed);
+    }
+}
+
+/// The indices of `groups`, ordered by their group, which is below `count`. A stable counting sort.
+fn grouped(groups: impl ExactSizeIterator<Item = usize> + Clone, count: usize) -> Vec<u32> {
+    let mut starts = vec![0u32; count + 1];
+    groups.clone().for_each(|group| starts[group + 1] += 1);
+    (1..count).for_each(|group| starts[group] += starts[group - 1]);
+    let mut sorted = vec![0; groups.len()];
+    for (index, group) in groups.enumerate() {
+        sorted[starts[group] as usize] = index as u32;
+        starts[group] += 1;
+    }
+    sorted
+}

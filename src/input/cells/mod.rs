@@ -1,0 +1,9 @@
+//! From a cell's text to a number or a time.
+
+mod date;
+mod number;
+mod time;
+
+pub(super) use date::{DateOrder, is_time_of_day, parse_date, parse_offset};
+pub(super) use number::{DecimalMark, Number, Numbers, Shape};
+pub(super) use time::{TimeFormat, Times};

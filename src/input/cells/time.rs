@@ -1,0 +1,177 @@
+//! A time cell as nanoseconds, exactly.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::civil::DateTime;
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+
+use super::{DateOrder, parse_date};
+use crate::Clock;
+use crate::record::Head;
+
+const ORDERS: [(&str, DateOrder); 4] =
+    [("dmy", DateOrder::Dmy), ("mdy", DateOrder::Mdy), ("ymd", DateOrder::Ymd), ("ydm", DateOrder::Ydm)];
+const UNITS: [(&str, u8); 4] = [("s", 9), ("ms", 6), ("us", 3), ("ns", 0)];
+
+/// How an input writes its times.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum TimeFormat {
+    /// Any common spelling; the order is for dates that do not say their own.
+    Dates(Option<DateOrder>),
+    /// As `strptime` takes it.
+    Pattern(String),
+    /// A number whose unit is `10^decimals` nanoseconds.
+    Numbers { decimals: u8 },
+}
+
+impl FromStr for TimeFormat {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let order = ORDERS
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(text))
+            .map(|(_, order)| Self::Dates(Some(*order)));
+        let unit =
+            UNITS.iter().find(|(name, _)| *name == text).map(|&(_, decimals)| Self::Numbers { decimals });
+        let pattern = text.contains('%').then(|| Self::Pattern(text.to_owned()));
+        order
+            .or(unit)
+            .or(pattern)
+            .ok_or("expected dmy, mdy, ymd, ydm, s, ms, us, ns, or a pattern such as '%d.%m.%y %H:%M'")
+    }
+}
+
+impl fmt::Display for TimeFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |wanted: &Self| {
+            ORDERS
+                .iter()
+                .map(|order| order.0)
+                .chain(UNITS.map(|unit| unit.0))
+                .find(|name| name.parse().as_ref() == Ok(wanted))
+        };
+        match self {
+            Self::Pattern(pattern) => write!(f, "{pattern:?}"),
+            Self::Dates(None) => f.write_str("dates"),
+            Self::Dates(_) => write!(f, "{} dates", name(self).unwrap_or_default()),
+            Self::Numbers { .. } => write!(f, "numbers, unit {}", name(self).unwrap_or_default()),
+        }
+    }
+}
+
+/// Reads one input's times.
+#[derive(Clone, Debug)]
+pub(crate) struct Times {
+    pub(crate) format: TimeFormat,
+    /// The zone of times that name none, if it is not UTC.
+    pub(crate) zone: Option<TimeZone>,
+}
+
+impl Times {
+    pub(crate) fn clock(&self) -> Clock {
+        if let TimeFormat::Numbers { decimals } = self.format {
+            Clock::Numbers { decimals }
+        } else {
+            Clock::Dates
+        }
+    }
+
+    /// A head with the fields about time set, or what is wrong with `text`.
+    #[inline]
+    pub(crate) fn read(&self, text: &str) -> Result<Head, &'static str> {
+        match &self.format {
+            TimeFormat::Numbers { decimals } => {
+                let (time, places) = fixed_point(text, *decimals)?;
+                Ok(Head { time, places, ..Head::default() })
+            }
+            TimeFormat::Dates(order) => {
+                let (local, offset) =
+                    parse_date(text, *order).ok_or("is not a date in a known spelling; see --time-format")?;
+                self.place(local, offset)
+            }
+            TimeFormat::Pattern(pattern) => {
+                const UNFIT: &str = "does not fit --time-format, which must give a whole date";
+                let parts = BrokenDownTime::parse(pattern, text).map_err(|_| UNFIT)?;
+                match parts.to_timestamp() {
+                    Ok(instant) => self.place(Offset::UTC.to_datetime(instant), Some(Offset::UTC)),
+                    Err(_) => self.place(parts.to_datetime().map_err(|_| UNFIT)?, None),
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn place(&self, local: DateTime, offset: Option<Offset>) -> Result<Head, &'static str> {
+        let (offset, fold) = match (offset, &self.zone) {
+            (None, Some(zone)) => match zone.to_ambiguous_timestamp(local).offset() {
+                AmbiguousOffset::Unambiguous { offset } => (offset, 0),
+                AmbiguousOffset::Fold { before, after } => (before, before.seconds() - after.seconds()),
+                AmbiguousOffset::Gap { .. } => {
+                    return Err(
+                        "is skipped by daylight saving in --timezone; a clock without it needs a fixed offset",
+                    );
+                }
+            },
+            (offset, _) => (offset.unwrap_or(Offset::UTC), 0),
+        };
+        let time =
+            offset.to_timestamp(local).ok().and_then(|instant| instant.as_nanosecond().try_into().ok());
+        Ok(Head { time: time.ok_or("lies outside the years 1678 to 2261")?, fold, ..Head::default() })
+    }
+}
+
+/// A decimal number times `10^decimals`, and its digits after the point. Finer digits are dropped.
+#[inline]
+fn fixed_point(text: &str, decimals: u8) -> Result<(i64, u8), &'static str> {
+    const NO_NUMBER: &str = "is not a number, as the times before it are";
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (mut value, mut places, mut exponent, mut seen) = (0i128, None, 0, false);
+    for (at, byte) in digits.bytes().enumerate() {
+        match (byte, places) {
+            (b'0'..=b'9', Some(18..)) => {}
+            (b'0'..=b'9', _) => {
+                (value, places, seen) = (
+                    (value * 10 + i128::from(byte - b'0')).min(i128::MAX / 100),
+                    places.map(|places| places + 1),
+                    true,
+                )
+            }
+            (b'.' | b',', None) => places = Some(0),
+            (b'e' | b'E', _) => {
+                exponent = digits[at + 1..].parse::<i16>().map_err(|_| NO_NUMBER)?.into();
+                break;
+            }
+            _ => return Err(NO_NUMBER),
+        }
+    }
+    let places = places.unwrap_or(0i32) - exponent;
+    let power = 10i128.checked_pow(places.abs_diff(decimals.into()));
+    let scaled = if places <= decimals.into() {
+        power.and_then(|power| value.checked_mul(power))
+    } else {
+        Some(power.map_or(0, |power| value / power))
+    };
+    let time = scaled
+        .and_then(|scaled| i64::try_from(scaled).ok())
+        .ok_or("is too large for its unit; see --time-format")?;
+    seen.then_some((if text.starts_with('-') { -time } else { time }, places.clamp(0, 9) as u8))
+        .ok_or(NO_NUMBER)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numeric_times_are_exact() {
+        assert_eq!(fixed_point("1790000000.123", 9), Ok((1_790_000_000_123_000_000, 3)));
+        assert_eq!(fixed_point("1.790000000123e+12", 6), Ok((1_790_000_000_123_000_000, 0)));
+        assert_eq!(fixed_point("-0,50", 9), Ok((-500_000_000, 2)));
+        for bad in ["", ".", "e5", "1.2.3", "9999999999", "1e400"] {
+            assert!(fixed_point(bad, 9).is_err(), "{bad}");
+        }
+    }
+}

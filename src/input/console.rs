@@ -1,0 +1,53 @@
+//! What a run tells its user on standard error: notes, and a progress bar on a terminal.
+
+use std::fmt::Display;
+use std::io::{self, Read, Write};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::Source;
+
+#[derive(Clone)]
+pub(crate) struct Console {
+    bar: ProgressBar,
+    quiet: bool,
+}
+
+impl Console {
+    /// The bar counts the bytes of `sources` as they are stored.
+    pub(crate) fn new(sources: &[Source], quiet: bool, show_bar: bool) -> Self {
+        let total = sources.iter().map(Source::len).sum::<Option<u64>>();
+        let target =
+            if show_bar && !quiet { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+        let template = if total.is_some() {
+            "{wide_bar} {bytes} of {total_bytes}, {eta} left"
+        } else {
+            "{spinner} {bytes} read"
+        };
+        let style = ProgressStyle::with_template(template).expect("the templates are valid");
+        Self { bar: ProgressBar::with_draw_target(total, target).with_style(style), quiet }
+    }
+
+    pub(super) fn silent() -> Self {
+        Self { bar: ProgressBar::hidden(), quiet: true }
+    }
+
+    pub(crate) fn note(&self, text: impl Display) {
+        if !self.quiet {
+            self.bar.suspend(|| _ = writeln!(io::stderr(), "{text}"));
+        }
+    }
+
+    pub(super) fn count<R: Read>(&self, bytes: R) -> impl Read + use<R> {
+        self.bar.wrap_read(bytes)
+    }
+
+    pub(super) fn advance(&self, bytes: u64) {
+        self.bar.inc(bytes);
+    }
+
+    pub(crate) fn finish(&self) {
+        self.bar.finish_and_clear();
+        self.bar.set_draw_target(ProgressDrawTarget::hidden());
+    }
+}

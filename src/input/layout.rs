@@ -1,0 +1,222 @@
+//! All that is settled about one input, and the reading of its lines by it.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use super::cells::{Number, Numbers, Times};
+use super::syntax::{Cells, Lines, Syntax, is_comment};
+use crate::record::{Batch, BatchBuilder, Head, Origin, Reading};
+use crate::{Clock, Reason, Reject};
+
+/// What each column is for, by index.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Roles {
+    /// Parts to be joined by spaces.
+    pub(super) time: Vec<usize>,
+    /// Parts to be joined by slashes.
+    pub(super) key: Vec<usize>,
+    pub(super) values: Vec<usize>,
+    pub(super) weight: Option<usize>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Layout {
+    pub(super) source: u32,
+    pub(super) syntax: Syntax,
+    pub(super) names: Vec<String>,
+    /// The columns of named fields.
+    pub(super) fields: HashMap<String, usize>,
+    pub(super) roles: Roles,
+    pub(super) wide: bool,
+    pub(super) numbers: Numbers,
+    /// `None` without a time column.
+    pub(super) times: Option<Times>,
+}
+
+type Fault = (Reason, String);
+
+/// Buffers for one chunk.
+#[derive(Default)]
+struct Parser<'a> {
+    builder: BatchBuilder,
+    cells: Cells<'a>,
+    time: String,
+    key: String,
+    values: Vec<f64>,
+}
+
+impl Layout {
+    pub(super) fn clock(&self) -> Clock {
+        self.times.as_ref().map_or(Clock::Positions, Times::clock)
+    }
+
+    /// Reads whole lines, of which the first has the number `line`.
+    pub(super) fn parse(&self, bytes: &[u8], line: u64) -> Batch {
+        let (mut parser, whole) = (Parser::default(), str::from_utf8(bytes).ok());
+        let readings = if self.wide { self.roles.values.len() as u64 } else { 1 };
+        for line in Lines::new(bytes, self.syntax.delimiter(), line, true) {
+            let origin = Origin { source: self.source, line: line.number };
+            let text = whole.map_or_else(
+                || str::from_utf8(line.bytes),
+                |whole| Ok(&whole[line.offset..][..line.bytes.len()]),
+            );
+            let fault = match text {
+                Ok(text) => match self.read(text, origin, &mut parser) {
+                    Ok(()) => None,
+                    Err(fault) => match self.excuse(text, &parser.cells, fault) {
+                        None => continue,
+                        fault => fault,
+                    },
+                },
+                Err(_) => Some((Reason::Encoding, "it is not UTF-8; see --encoding".to_owned())),
+            };
+            parser.builder.batch.tally.rows += 1;
+            parser.builder.batch.tally.readings += readings;
+            if let Some((reason, detail)) = fault {
+                // Bytes that are not text are kept as escapes, so that nothing is lost.
+                let text = text.map_or_else(|_| line.bytes.escape_ascii().to_string(), str::to_owned);
+                parser.builder.reject(Reject::new(reason, detail, text, origin), readings);
+            }
+        }
+        parser.builder.batch
+    }
+
+    #[inline]
+    fn read<'a>(&self, line: &'a str, origin: Origin, parser: &mut Parser<'a>) -> Result<(), Fault> {
+        let Parser { builder, cells, time, key, values } = parser;
+        let column = |name: &str| self.fields.get(name).copied();
+        self.syntax
+            .split(line, cells, self.names.len(), column)
+            .map_err(|detail| (Reason::Malformed, detail))?;
+        if cells.iter().all(|cell| cell.is_empty()) {
+            return Err((Reason::Malformed, "it has none of the columns".into()));
+        }
+        let mut head = Head::default();
+        if let Some(times) = &self.times {
+            let text = joined_time(&self.roles.time, cells, time);
+            head = times
+                .read(text)
+                .map_err(|problem| (Reason::BadTime, format!("the time {:?} {problem}", excerpt(text))))?;
+        }
+        key.clear();
+        for &column in &self.roles.key {
+            if cells[column].is_empty() {
+                return Err((Reason::BadKey, format!("{:?} is empty", self.names[column])));
+            }
+            push_key_part(key, &cells[column], self.roles.key.len() > 1);
+        }
+        let weight = self.roles.weight.map_or(Ok(Some(1.0)), |column| self.number(column, cells))?;
+        (head.origin, head.weight) = (origin, weight.unwrap_or_default());
+
+        if !self.wide {
+            values.clear();
+            for &column in &self.roles.values {
+                values.extend(self.number(column, cells)?);
+            }
+            if weight.is_some() && values.len() == self.roles.values.len() {
+                return builder.push(key, Reading { head, values });
+            }
+            builder.batch.tally.missing += 1;
+            return Ok(());
+        }
+        let stem = key.len();
+        if self.roles.values.iter().all(|&column| {
+            self.numbers.read(&cells[column]) == Number::Bad || cells[column] == self.names[column]
+        }) {
+            self.number(self.roles.values[0], cells)?;
+        }
+        for &column in &self.roles.values {
+            key.truncate(stem);
+            push_key_part(key, &self.names[column], stem > 0);
+            let pushed =
+                self.number(column, cells).and_then(|value| match value.filter(|_| weight.is_some()) {
+                    Some(value) => builder.push(key, Reading { head, values: &[value] }),
+                    None => Ok(builder.batch.tally.missing += 1),
+                });
+            if let Err((reason, detail)) = pushed {
+                builder.reject(Reject::new(reason, detail, excerpt(line), origin), 1);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn number(&self, column: usize, cells: &Cells<'_>) -> Result<Option<f64>, Fault> {
+        let problem = match self.numbers.read(&cells[column]) {
+            Number::Value(value) => return Ok(Some(value)),
+            Number::Missing => return Ok(None),
+            Number::Ambiguous => "could be a decimal or thousands; see --decimal",
+            Number::Bad => "is not a finite number; see --missing",
+        };
+        Err((
+            Reason::BadValue,
+            format!("{:?} in {:?} {problem}", excerpt(&cells[column]), self.names[column]),
+        ))
+    }
+
+    /// `None` for a line that was never meant as a record: a blank, a comment or the header again.
+    #[cold]
+    fn excuse(&self, line: &str, cells: &Cells<'_>, fault: Fault) -> Option<Fault> {
+        let Some(delimiter) = self.syntax.delimiter() else {
+            return Some(fault).filter(|_| !is_comment(line) && !matches!(line.trim(), "" | "[" | "]"));
+        };
+        let spreadsheet_error = line.starts_with('#') && line.contains('!') && !line.contains(' ');
+        let blank = line
+            .split(|c: char| c.is_whitespace() || c == '"')
+            .all(|part| part.bytes().all(|byte| delimiter.separates(byte)));
+        if blank || (is_comment(line) && !spreadsheet_error) {
+            return None;
+        }
+        let used = || [&self.roles.time, &self.roles.key, &self.roles.values].into_iter().flatten();
+        let is_name = |cell: &Cow<'_, str>, column: usize| cell.eq_ignore_ascii_case(&self.names[column]);
+        if used().all(|&column| cells.get(column).is_some_and(|cell| is_name(cell, column))) {
+            None
+        } else if used().all(|&column| cells.iter().any(|cell| is_name(cell, column))) {
+            Some((
+                Reason::Fatal,
+                "another header puts the columns in another order; give the parts as separate files".into(),
+            ))
+        } else {
+            Some(fault)
+        }
+    }
+}
+
+/// The cells of the time columns as one text.
+#[inline]
+pub(super) fn joined_time<'a>(
+    columns: &[usize],
+    cells: &'a [impl AsRef<str>],
+    buffer: &'a mut String,
+) -> &'a str {
+    if let [column] = columns {
+        return cells[*column].as_ref();
+    }
+    buffer.clear();
+    for &column in columns {
+        buffer.extend((!buffer.is_empty()).then_some(' '));
+        buffer.push_str(cells[column].as_ref());
+    }
+    buffer
+}
+
+/// Accents are composed, so that a name typed on two systems is one key. In a key of several
+/// parts, a part's own slashes are escaped.
+#[inline]
+fn push_key_part(key: &mut String, part: &str, compound: bool) {
+    key.extend((!key.is_empty()).then_some('/'));
+    if !compound && (part.is_ascii() || is_nfc(part)) {
+        return key.push_str(part);
+    }
+    for c in part.nfc() {
+        key.extend((compound && (c == '/' || c == '\\')).then_some('\\'));
+        key.push(c);
+    }
+}
+
+/// The start of a text that may be very long.
+pub(super) fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(200)]
+}

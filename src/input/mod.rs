@@ -1,0 +1,25 @@
+//! Files and pipes, as users have them, turned into batches of readings.
+//!
+//! A [`source`] yields text. [`infer`] settles a [`layout`] from its first part, and from then on
+//! the [`reader`] only cuts it into chunks, which workers split by their [`syntax`] and read as
+//! [`cells`].
+
+mod cells;
+mod console;
+mod infer;
+mod layout;
+mod opened;
+mod options;
+mod parquet;
+mod points;
+mod reader;
+mod sorter;
+mod source;
+mod syntax;
+mod text;
+
+pub(crate) use console::Console;
+pub(crate) use options::InputOptions;
+pub(crate) use points::read_points;
+pub(crate) use reader::{Reader, Work};
+pub(crate) use source::Source;

@@ -1,0 +1,144 @@
+//! One source whose layout has been settled, ready to be cut into chunks.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::cells::DecimalMark;
+use super::infer::{self, DateEvidence, Doubt, Sample};
+use super::layout::{Layout, joined_time};
+use super::options::HeaderLine;
+use super::syntax::{Delimiter, Lines};
+use super::text::{BLOCK, Cut, Text};
+use super::{Console, InputOptions, Source};
+use crate::error::Error;
+use crate::limits;
+
+/// The bytes from which an input's layout is inferred: a little more than the longest line.
+const PREFIX: usize = limits::LINE_BYTES + 2;
+/// How long a live source gets to fill the prefix before what has come is used.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+pub(super) struct Opened {
+    pub(super) text: Text,
+    pub(super) layout: Arc<Layout>,
+    pub(super) live: bool,
+    pub(super) newest_first: bool,
+}
+
+impl Opened {
+    /// Opens `sources[index]`. It is `None` if it has no rows and is `optional`.
+    pub(super) fn new(
+        sources: &[Source],
+        index: usize,
+        options: &InputOptions,
+        optional: bool,
+        console: &Console,
+    ) -> Result<Option<Self>, Error> {
+        let source = &sources[index];
+        let (mut text, options) = start(source, options, console).map_err(Error::io(source))?;
+        let live = source.len().is_none();
+        let mut deadline = None;
+        let (sample, layout) = loop {
+            let arrived = text.fill(deadline).map_err(Error::io(source))?;
+            let full = text.ended || text.pending().len() >= PREFIX;
+            if arrived && !full {
+                deadline = deadline.or(live.then(|| Instant::now() + PATIENCE));
+                if deadline.is_none_or(|deadline| Instant::now() < deadline) {
+                    continue;
+                }
+            }
+            let settled = sample_of(&text, &options).and_then(|sample| {
+                if sample.rows.is_empty() && (!full || (optional && sample.start.0 == text.pending().len())) {
+                    return Err(Doubt::Empty);
+                }
+                let mut scan = |columns: &[usize], evidence: &mut _| {
+                    scan_dates(sources, index, columns, &options, evidence)
+                };
+                infer::layout(&sample, index as u32, &options, &mut scan).map(|layout| (sample, layout))
+            });
+            match settled {
+                Ok(settled) => break settled,
+                Err(Doubt::Empty | Doubt::Early(_)) if !full => deadline = None,
+                Err(doubt @ Doubt::Empty) if optional => {
+                    console.note(format_args!("{source}: {doubt}"));
+                    return Ok(None);
+                }
+                Err(doubt) => {
+                    return Err(Error::Input { name: source.to_string(), problem: doubt.to_string() });
+                }
+            }
+        };
+
+        let first = layout.parse(&text.pending()[sample.start.0..sample.end], sample.start.1);
+        // A live feed that pauses after a few records in the wrong order is not a reversed file.
+        let newest_first = (text.ended || text.pending().len() >= PREFIX) && infer::is_newest_first(&first);
+        console.note(format_args!(
+            "{source}: {}{}",
+            infer::describe(&sample, &layout),
+            if newest_first { "; newest first" } else { "" }
+        ));
+        infer::warnings(&first)
+            .iter()
+            .for_each(|warning| console.note(format_args!("{source}: note: {warning}")));
+        text.skip(sample.start.0, sample.start.1);
+        Ok(Some(Self { text, layout: Arc::new(layout), live, newest_first }))
+    }
+}
+
+/// A source's text, and the options as they apply to it.
+fn start(
+    source: &Source,
+    options: &InputOptions,
+    console: &Console,
+) -> std::io::Result<(Text, InputOptions)> {
+    let (stream, from_parquet) = source.open(options.encoding, console)?;
+    let mut options = options.clone();
+    if from_parquet {
+        (options.delimiter, options.header, options.decimal) =
+            (Some(Delimiter::Byte(b',')), Some(HeaderLine::At(1)), Some(DecimalMark::Point));
+    }
+    Ok((Text::new(stream)?, options))
+}
+
+fn sample_of(text: &Text, options: &InputOptions) -> Result<Sample, Doubt> {
+    let prefix = &text.pending()[..text.pending().len().min(PREFIX)];
+    Sample::take(prefix, text.ended && prefix.len() < PREFIX, options)
+}
+
+/// Reads on through this file and then the others until the order of their dates is plain.
+fn scan_dates(
+    sources: &[Source],
+    index: usize,
+    columns: &[usize],
+    options: &InputOptions,
+    evidence: &mut DateEvidence,
+) -> bool {
+    let mut names = None;
+    let mut scan = |source: &Source| {
+        source.len()?;
+        let (mut text, options) = start(source, options, &Console::silent()).ok()?;
+        while !text.ended && text.pending().len() < PREFIX {
+            text.fill(None).ok()?;
+        }
+        let Sample { syntax, names: own, fields, start, .. } = sample_of(&text, &options).ok()?;
+        (own == *names.get_or_insert_with(|| own.clone())).then_some(())?;
+        text.skip(start.0, start.1);
+        evidence.interrupt();
+        while evidence.verdict().is_none()
+            && let Cut::Chunk(chunk) = text.cut(syntax.delimiter(), BLOCK, false, None).ok()?
+        {
+            let (mut cells, mut buffer) = (Vec::new(), String::new());
+            for line in Lines::new(&chunk.bytes, syntax.delimiter(), chunk.line, true)
+                .filter_map(|line| str::from_utf8(line.bytes).ok())
+            {
+                if syntax.split(line, &mut cells, own.len(), |name| fields.get(name).copied()).is_ok() {
+                    evidence.add(joined_time(columns, &cells, &mut buffer));
+                }
+            }
+        }
+        Some(())
+    };
+    sources[index].len().is_some()
+        && sources[index..].iter().chain(&sources[..index]).filter(|source| scan(source).is_none()).count()
+            == 0
+}

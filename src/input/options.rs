@@ -1,0 +1,80 @@
+//! The options that say how an input is read. Whatever is left out is inferred.
+
+use std::str::FromStr;
+
+use encoding_rs::Encoding;
+use jiff::tz::TimeZone;
+
+use super::cells::{DecimalMark, TimeFormat, parse_offset};
+use super::syntax::Delimiter;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Input (inferred when left out)")]
+pub(crate) struct InputOptions {
+    /// The time column, or its parts such as date,time; none counts each key's records from 0
+    #[arg(long, value_name = "COL[,COL]")]
+    pub(super) time: Vec<String>,
+    /// The column that tells series apart, or several; none reads one series
+    #[arg(long, value_name = "COL[,COL]")]
+    pub(super) key: Vec<String>,
+    /// The value columns, by name, by number from 1, or by a JSON path such as data.temp
+    #[arg(long, value_name = "COL[,COL]")]
+    pub(super) value: Vec<String>,
+    /// A column of weights
+    #[arg(long, value_name = "COL")]
+    pub(super) weight: Option<String>,
+    /// Make each value column its own series
+    #[arg(long)]
+    pub(super) wide: bool,
+    /// More words or numbers that stand for a missing value, such as -200 or MM
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    pub(super) missing: Vec<String>,
+    /// How times are written: dmy, mdy, ymd, ydm; s, ms, us, ns; or a pattern such as '%d.%m.%y %H:%M'
+    #[arg(long, value_name = "FORMAT")]
+    pub(super) time_format: Option<TimeFormat>,
+    /// The zone of times that name none, such as Europe/Berlin or +01:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
+    pub(super) timezone: Option<TimeZone>,
+    /// Put all records in time order first, through a temporary file if they are many
+    #[arg(long)]
+    pub(super) sort: bool,
+    /// What separates cells: one character, tab, or space for aligned columns
+    #[arg(long, value_name = "CHAR")]
+    pub(super) delimiter: Option<Delimiter>,
+    /// The decimal mark, which settles a number such as 1,234
+    #[arg(long, value_enum, ignore_case = true, value_name = "MARK")]
+    pub(super) decimal: Option<DecimalMark>,
+    /// The line that holds the column names, or none
+    #[arg(long, value_name = "LINE|none")]
+    pub(super) header: Option<HeaderLine>,
+    /// The text encoding, such as latin1, windows-1250 or utf-16le [default: utf-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    pub(crate) encoding: Option<&'static Encoding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum HeaderLine {
+    None,
+    At(u64),
+}
+
+impl FromStr for HeaderLine {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse() {
+            Ok(line @ 1..) => Ok(Self::At(line)),
+            _ if text.eq_ignore_ascii_case("none") => Ok(Self::None),
+            _ => Err("expected a line number from 1, or none"),
+        }
+    }
+}
+
+fn zone(text: &str) -> Result<TimeZone, &'static str> {
+    let zone = parse_offset(text).map(TimeZone::fixed).or_else(|| TimeZone::get(text).ok());
+    zone.ok_or("expected a zone of the tz database, such as Europe/Berlin, or an offset such as +01:00")
+}
+
+fn encoding(text: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(text.as_bytes()).ok_or("expected a name from the WHATWG Encoding Standard, such as utf-8, latin1, windows-1250, shift_jis or utf-16le")
+}

@@ -1,0 +1,151 @@
+//! A Parquet file's rows as CSV text, so that one reader serves both.
+//!
+//! Numbers are written so that they read back to the same bits. A field of a struct is named by
+//! its path. Lists, maps and intervals are left out.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
+use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit};
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::record::reader::RowIter;
+use parquet::record::{Field, Row};
+use parquet::schema::types::Type;
+
+use super::Console;
+
+pub(super) struct ParquetText {
+    rows: RowIter<'static>,
+    fields: Vec<Arc<Type>>,
+    text: io::Cursor<Vec<u8>>,
+    /// For the progress bar.
+    bytes_per_row: f64,
+    console: Console,
+}
+
+impl ParquetText {
+    pub(super) fn open(path: &Path, len: u64, console: Console) -> io::Result<Self> {
+        let file = SerializedFileReader::new(File::open(path)?)?;
+        let metadata = file.metadata().file_metadata();
+        let bytes_per_row = len as f64 / metadata.num_rows().max(1) as f64;
+        let schema = readable(metadata.schema())
+            .ok_or_else(|| io::Error::other("it has no column of numbers, times or text"))?;
+        let fields = schema.get_fields().to_vec();
+        let mut header = Vec::new();
+        write_names(&fields, "", &mut header);
+        end_line(&mut header);
+        Ok(Self {
+            rows: RowIter::from_file_into(Box::new(file)).project(Some(schema))?,
+            fields,
+            text: io::Cursor::new(header),
+            bytes_per_row,
+            console,
+        })
+    }
+}
+
+impl Read for ParquetText {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.text.position() == self.text.get_ref().len() as u64 {
+            let (mut text, mut rows) = (Vec::new(), 0.0);
+            while text.len() < buffer.len()
+                && let Some(row) = self.rows.next()
+            {
+                write_row(Some(&row?), &self.fields, &mut text)?;
+                end_line(&mut text);
+                rows += 1.0;
+            }
+            self.console.advance((rows * self.bytes_per_row) as u64);
+            self.text = io::Cursor::new(text);
+        }
+        self.text.read(buffer)
+    }
+}
+
+/// The part of a schema that has one plain value in each row.
+fn readable(field: &Type) -> Option<Type> {
+    let info = field.get_basic_info();
+    let repeated = !field.is_schema() && info.repetition() == Repetition::REPEATED;
+    if repeated
+        || matches!(
+            info.converted_type(),
+            ConvertedType::LIST | ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE | ConvertedType::INTERVAL
+        )
+    {
+        return None;
+    }
+    let Type::GroupType { basic_info, fields } = field else { return Some(field.clone()) };
+    let fields: Vec<_> = fields.iter().filter_map(|field| readable(field)).map(Arc::new).collect();
+    (!fields.is_empty()).then(|| Type::GroupType { basic_info: basic_info.clone(), fields })
+}
+
+fn write_names(fields: &[Arc<Type>], path: &str, text: &mut Vec<u8>) {
+    for field in fields {
+        if field.is_group() {
+            write_names(field.get_fields(), &format!("{path}{}.", field.name()), text);
+        } else {
+            write_quoted(&format!("{path}{}", field.name()), text);
+            text.push(b',');
+        }
+    }
+}
+
+/// Each cell is followed by a comma. A struct that is null has no row.
+fn write_row(row: Option<&Row>, fields: &[Arc<Type>], text: &mut Vec<u8>) -> io::Result<()> {
+    let mut cells = row.into_iter().flat_map(Row::get_column_iter).map(|(_, cell)| cell);
+    for field in fields {
+        match cells.next().unwrap_or(&Field::Null) {
+            Field::Group(inner) => write_row(Some(inner), field.get_fields(), text)?,
+            _ if field.is_group() => write_row(None, field.get_fields(), text)?,
+            cell => {
+                write_cell(cell, field, text)?;
+                text.push(b',');
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_cell(cell: &Field, field: &Type, text: &mut Vec<u8>) -> io::Result<()> {
+    let timestamp = if let Some(LogicalType::Timestamp(timestamp)) = field.get_basic_info().logical_type_ref()
+    {
+        Some(timestamp)
+    } else {
+        None
+    };
+    let since_1970 = match *cell {
+        Field::TimestampMillis(millis) => SignedDuration::from_millis(millis),
+        Field::TimestampMicros(micros) => SignedDuration::from_micros(micros),
+        Field::Date(days) => SignedDuration::from_hours(24 * i64::from(days)),
+        Field::Long(count) if let Some(timestamp) = timestamp => match timestamp.unit {
+            TimeUnit::MILLIS => SignedDuration::from_millis(count),
+            TimeUnit::MICROS => SignedDuration::from_micros(count),
+            TimeUnit::NANOS => SignedDuration::from_nanos(count),
+        },
+        Field::Null => return Ok(()),
+        Field::Double(number) => return text.write_all(zmij::Buffer::new().format(number).as_bytes()),
+        Field::Float(number) => return text.write_all(zmij::Buffer::new().format(number).as_bytes()),
+        Field::Str(ref cell) => return Ok(write_quoted(cell, text)),
+        Field::Bytes(ref cell) => return Ok(write_quoted(&cell.data().escape_ascii().to_string(), text)),
+        _ => return write!(text, "{cell}"),
+    };
+    // A time that is not adjusted to UTC is a local one, to which --timezone applies.
+    let local = timestamp.map_or(matches!(cell, Field::Date(_)), |timestamp| !timestamp.is_adjusted_to_u_t_c);
+    match Timestamp::from_duration(since_1970) {
+        Ok(time) => write!(text, "{}{}", Offset::UTC.to_datetime(time), if local { "" } else { "Z" }),
+        Err(_) => write!(text, "{since_1970}"),
+    }
+}
+
+fn write_quoted(cell: &str, text: &mut Vec<u8>) {
+    text.extend_from_slice(format!("\"{}\"", cell.replace('"', "\"\"")).as_bytes());
+}
+
+/// Turns the comma after the last cell into a line end.
+fn end_line(text: &mut [u8]) {
+    text.last_mut().into_iter().for_each(|comma| *comma = b'\n');
+}

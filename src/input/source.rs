@@ -1,0 +1,90 @@
+//! An input by name, opened as a stream of UTF-8.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::Console;
+use super::parquet::ParquetText;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Source {
+    Stdin,
+    File(PathBuf),
+}
+
+impl Source {
+    pub(crate) fn new(path: &Path) -> Self {
+        if path == Path::new("-") { Self::Stdin } else { Self::File(path.to_owned()) }
+    }
+
+    /// The size of a regular file. Anything else is live: it can be read once, and may pause.
+    pub(super) fn len(&self) -> Option<u64> {
+        let Self::File(path) = self else { return None };
+        path.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
+    }
+
+    /// Fails for a name that cannot be read, before any result has been written.
+    pub(super) fn check(&self) -> io::Result<()> {
+        match self {
+            Self::File(path) if path.metadata()?.is_dir() => {
+                Err(io::Error::other("it is a folder; name the files in it"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Decompresses and decodes. Also tells whether the text is a Parquet file's rows as CSV.
+    pub(super) fn open(
+        &self,
+        encoding: Option<&'static Encoding>,
+        console: &Console,
+    ) -> io::Result<(Box<dyn Read + Send>, bool)> {
+        let raw: Box<dyn Read + Send> = match self {
+            Self::Stdin => Box::new(io::stdin()),
+            Self::File(path) => Box::new(File::open(path)?),
+        };
+        let (mut raw, mut magic) = (console.count(raw), Vec::new());
+        raw.by_ref().take(4).read_to_end(&mut magic)?;
+        let raw = io::Cursor::new(magic.clone()).chain(raw);
+        let bytes: Box<dyn Read + Send> = match (&magic[..], self, self.len()) {
+            ([0x1f, 0x8b, ..], ..) => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(raw))),
+            // A frame, or the skippable one that parallel compressors put first.
+            ([0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18], ..) => {
+                Box::new(zstd::Decoder::new(raw)?)
+            }
+            (b"PAR1", Self::File(path), Some(len)) => {
+                return Ok((Box::new(ParquetText::open(path, len, console.clone())?), true));
+            }
+            (b"PAR1", ..) => {
+                return Err(io::Error::other("Parquet cannot be read from a pipe; name the file"));
+            }
+            (b"PK\x03\x04", ..) => {
+                return Err(io::Error::other(
+                    "it is a zip archive or a workbook; unpack it, or save it as CSV",
+                ));
+            }
+            _ => Box::new(raw),
+        };
+        // UTF-8 passes through unchanged, so that a bad byte rejects its line instead of hiding in it.
+        let text = DecodeReaderBytesBuilder::new()
+            .encoding(encoding.filter(|&encoding| encoding != UTF_8))
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
+        Ok((Box::new(text), false))
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdin => f.write_str("standard input"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Cells between delimiters, quoted as in RFC 4180, with spaces around them ignored.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use super::Cells;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Delimiter {
+    Byte(u8),
+    /// Any run of spaces and tabs.
+    Spaces,
+    /// A line is one cell.
+    None,
+}
+
+impl Delimiter {
+    #[inline]
+    pub(crate) fn separates(self, byte: u8) -> bool {
+        match self {
+            Self::Byte(delimiter) => byte == delimiter,
+            Self::Spaces => byte == b' ' || byte == b'\t',
+            Self::None => false,
+        }
+    }
+
+    /// Whether `byte` may stand between a quote and the delimiter.
+    #[inline]
+    pub(super) fn pads(self, byte: u8) -> bool {
+        (byte == b' ' || byte == b'\t') && !self.separates(byte)
+    }
+
+    /// Appends the cells of `line`.
+    #[inline]
+    pub(crate) fn split<'a>(self, line: &'a str, cells: &mut Cells<'a>) -> Result<(), String> {
+        let mut rest = if self == Self::Spaces { line.trim_ascii() } else { line };
+        loop {
+            rest = &rest[rest
+                .bytes()
+                .take_while(|&byte| self.pads(byte) || (self == Self::Spaces && self.separates(byte)))
+                .count()..];
+            if let Some(quoted) = rest.strip_prefix('"') {
+                let cell;
+                (cell, rest) = unquote(quoted).ok_or("a quote is not closed")?;
+                cells.push(cell);
+                rest = &rest[rest.bytes().take_while(|&byte| self.pads(byte)).count()..];
+                if rest.bytes().next().is_some_and(|byte| !self.separates(byte)) {
+                    return Err("text follows a closing quote".into());
+                }
+            } else {
+                let cell;
+                (cell, rest) =
+                    rest.split_at(rest.bytes().position(|byte| self.separates(byte)).unwrap_or(rest.len()));
+                cells.push(Cow::Borrowed(cell.trim_ascii_end()));
+            }
+            match rest.get(1..) {
+                Some(next) => rest = next,
+                None => return Ok(()),
+            }
+        }
+    }
+}
+
+/// The cell that `text` starts with, whose opening quote is gone, and what follows it.
+fn unquote(text: &str) -> Option<(Cow<'_, str>, &str)> {
+    let mut close = text.find('"')?;
+    let first = close;
+    while text[close + 1..].starts_with('"') {
+        close += 2 + text[close + 2..].find('"')?;
+    }
+    let cell = text[..close].trim_matches(' ');
+    Some((if close == first { cell.into() } else { cell.replace("\"\"", "\"").into() }, &text[close + 1..]))
+}
+
+impl FromStr for Delimiter {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.as_bytes() {
+            b"tab" | b"\\t" | b"\t" => Ok(Self::Byte(b'\t')),
+            b"space" | b" " => Ok(Self::Spaces),
+            b"none" => Ok(Self::None),
+            &[byte] if byte.is_ascii_punctuation() && byte != b'"' => Ok(Self::Byte(byte)),
+            _ => Err("expected one punctuation character, tab, space or none"),
+        }
+    }
+}
+
+impl fmt::Display for Delimiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Byte(b'\t') => f.write_str("tabs"),
+            Self::Byte(byte) => write!(f, "{:?}", char::from(byte)),
+            Self::Spaces => f.write_str("spaces"),
+            Self::None => f.write_str("nothing"),
+        }
+    }
+}

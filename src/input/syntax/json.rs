@@ -1,0 +1,82 @@
+//! A JSON object's leaves, named by their paths: `data.temp`, `axes.0`.
+//!
+//! Numbers keep their own digits, so that a time loses none on its way through an `f64`.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{self, Deserializer as _, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::limits;
+
+pub(super) fn fields<'a>(line: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Result<(), String> {
+    // An array with an object on each line differs only by commas.
+    let mut parser =
+        serde_json::Deserializer::from_str(line.trim_ascii_end().strip_suffix(',').unwrap_or(line));
+    let walked = parser.deserialize_map(Walk { path: "", depth: 1, field }).and_then(|()| parser.end());
+    walked.map_err(|error| {
+        format!("it is not one JSON object: {}", error.to_string().replace(" at line 1 column", " at column"))
+    })
+}
+
+struct Walk<'a, 'b> {
+    path: &'b str,
+    depth: usize,
+    field: &'b mut dyn FnMut(&str, Cow<'a, str>),
+}
+
+/// A JSON string, borrowed unless it has escapes.
+#[derive(serde::Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Walk<'a, '_> {
+    fn child<E: de::Error>(&mut self, name: &str, value: &'a RawValue) -> Result<(), E> {
+        let path =
+            if self.path.is_empty() { Cow::Borrowed(name) } else { Cow::Owned([self.path, name].join(".")) };
+        let text = value.get();
+        match text.as_bytes()[0] {
+            b'{' | b'[' if self.depth == limits::JSON_DEPTH => {
+                return Err(E::custom(format!("it nests deeper than {}", limits::JSON_DEPTH)));
+            }
+            b'{' | b'[' => {
+                let walk = Walk { path: &path, depth: self.depth + 1, field: self.field };
+                serde_json::Deserializer::from_str(text).deserialize_any(walk).map_err(E::custom)?;
+            }
+            b'"' => {
+                let cell = match serde_json::from_str::<Text<'a>>(text).map_err(E::custom)?.0 {
+                    Cow::Borrowed(cell) => cell.trim_matches(' ').into(),
+                    Cow::Owned(cell) => cell.trim_matches(' ').to_owned().into(),
+                };
+                (self.field)(&path, cell);
+            }
+            b'n' => (self.field)(&path, "".into()),
+            _ => (self.field)(&path, text.into()),
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Visitor<'a> for Walk<'a, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<(), M::Error> {
+        while let Some((Text(name), value)) = map.next_entry()? {
+            self.child(&name, value)?;
+        }
+        Ok(())
+    }
+
+    fn visit_seq<S: SeqAccess<'a>>(mut self, mut items: S) -> Result<(), S::Error> {
+        let mut index = 0usize;
+        while let Some(value) = items.next_element()? {
+            self.child(itoa::Buffer::new().format(index), value)?;
+            index += 1;
+        }
+        Ok(())
+    }
+}

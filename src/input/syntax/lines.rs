@@ -1,0 +1,132 @@
+//! Where one record's text ends and the next begins.
+//!
+//! A line ends at LF, CRLF or CR, except inside a quoted cell. A quote only counts if it opens a
+//! cell and is properly closed soon after, so a stray one costs its own line and no other.
+
+use memchr::{memchr2, memchr3};
+
+use super::Delimiter;
+use crate::limits;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Line<'a> {
+    /// Without the line end.
+    pub(crate) bytes: &'a [u8],
+    pub(crate) offset: usize,
+    pub(crate) number: u64,
+}
+
+/// The whole lines of a buffer. Where they end does not depend on where the buffer does.
+pub(crate) struct Lines<'a> {
+    bytes: &'a [u8],
+    delimiter: Option<Delimiter>,
+    /// No more bytes follow, so the last line needs no end.
+    complete: bool,
+    offset: usize,
+    number: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(bytes: &'a [u8], delimiter: Option<Delimiter>, number: u64, complete: bool) -> Self {
+        Self { bytes, delimiter, complete, offset: 0, number }
+    }
+
+    /// The offset and number of the next line.
+    pub(crate) fn position(&self) -> (usize, u64) {
+        (self.offset, self.number)
+    }
+
+    /// Past the quote at `open`, and past its cell if it opens one; also the line breaks passed.
+    /// `None` if that takes more bytes to tell.
+    fn skip_quoted(&self, open: usize, delimiter: Delimiter) -> Option<(usize, u64)> {
+        let (bytes, stray) = (self.bytes, Some((open + 1, 0)));
+        let before = bytes[self.offset..open].iter().rev().find(|&&byte| !delimiter.pads(byte));
+        if before.is_some_and(|&byte| !delimiter.separates(byte)) {
+            return stray;
+        }
+        let (mut at, mut breaks) = (open + 1, 0);
+        while breaks <= limits::QUOTED_LINES as u64 {
+            let Some(found) = memchr3(b'"', b'\n', b'\r', &bytes[at..]) else {
+                return stray.filter(|_| self.complete);
+            };
+            at += found + 1;
+            match (bytes[at - 1], bytes.get(at)) {
+                (b'"', Some(b'"')) => at += 1,
+                (b'"', _) => {
+                    return match bytes[at..].iter().find(|&&byte| !delimiter.pads(byte)) {
+                        None => self.complete.then_some((at, breaks)),
+                        Some(&byte) if delimiter.separates(byte) || byte == b'\n' || byte == b'\r' => {
+                            Some((at, breaks))
+                        }
+                        Some(_) => stray,
+                    };
+                }
+                (b'\r', Some(b'\n')) => {}
+                _ => breaks += 1,
+            }
+        }
+        stray
+    }
+}
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = Line<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Line<'a>> {
+        let (bytes, mut at, mut breaks) = (self.bytes, self.offset, 1);
+        let (end, next) = loop {
+            let found = if self.delimiter.is_some() {
+                memchr3(b'\n', b'\r', b'"', &bytes[at..])
+            } else {
+                memchr2(b'\n', b'\r', &bytes[at..])
+            };
+            let Some(found) = found.map(|found| at + found) else {
+                break (self.complete && self.offset < bytes.len()).then_some((bytes.len(), bytes.len()))?;
+            };
+            match (bytes[found], bytes.get(found + 1), self.delimiter) {
+                (b'"', _, Some(delimiter)) => {
+                    let passed;
+                    (at, passed) = self.skip_quoted(found, delimiter)?;
+                    breaks += passed;
+                }
+                (b'\r', Some(b'\n'), _) => break (found, found + 2),
+                (b'\r', None, _) if !self.complete => return None,
+                _ => break (found, found + 1),
+            }
+        };
+        let line = Line { bytes: &bytes[self.offset..end], offset: self.offset, number: self.number };
+        (self.offset, self.number) = (next, self.number + breaks);
+        Some(line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn lines(bytes: &[u8], complete: bool) -> Vec<(&[u8], u64)> {
+        Lines::new(bytes, Some(Delimiter::Byte(b',')), 1, complete)
+            .map(|line| (line.bytes, line.number))
+            .collect()
+    }
+
+    #[test]
+    fn a_quoted_line_break_stays_and_a_stray_quote_costs_one_line() {
+        let expected: [(&[u8], u64); 4] =
+            [(b"\"a\r\nb\",1", 1), (b"\"c,2", 3), (b"\"d\",3", 4), (b"5\" pipe,4", 5)];
+        assert_eq!(lines(b"\"a\r\nb\",1\r\n\"c,2\r\"d\",3\n5\" pipe,4", true), expected);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn more_bytes_never_change_a_line_already_found(bytes in prop::collection::vec(prop::sample::select(&b"a,\"\" \r\n"[..]), 0..40)) {
+            let whole = lines(&bytes, true);
+            for cut in 0..=bytes.len() {
+                prop_assert!(whole.starts_with(&lines(&bytes[..cut], false)));
+            }
+        }
+    }
+}

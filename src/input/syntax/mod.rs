@@ -1,0 +1,73 @@
+//! From a line to its cells, in each of the formats of text.
+
+mod delimited;
+mod json;
+mod line_protocol;
+mod lines;
+
+use std::borrow::Cow;
+
+pub(super) use delimited::Delimiter;
+pub(super) use lines::{Line, Lines};
+
+pub(super) type Cells<'a> = Vec<Cow<'a, str>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Syntax {
+    /// Rows have at most `width` cells, empty ones at the end aside, and at least `fewest`.
+    Delimited {
+        delimiter: Delimiter,
+        width: usize,
+        fewest: usize,
+    },
+    Json,
+    LineProtocol,
+}
+
+impl Syntax {
+    /// The delimiter, if lines may have quoted cells that run over line breaks.
+    pub(super) fn delimiter(self) -> Option<Delimiter> {
+        if let Self::Delimited { delimiter, .. } = self { Some(delimiter) } else { None }
+    }
+
+    /// Splits a line into a cell for each of `width` columns. `column` gives the column of a
+    /// named field, in the formats that name them; a field that a line lacks is empty.
+    #[inline]
+    pub(super) fn split<'a>(
+        self,
+        line: &'a str,
+        cells: &mut Cells<'a>,
+        width: usize,
+        mut column: impl FnMut(&str) -> Option<usize>,
+    ) -> Result<(), String> {
+        cells.clear();
+        if let Self::Delimited { delimiter, width, fewest } = self {
+            delimiter.split(line, cells)?;
+            if cells.len() < fewest || cells.iter().skip(width).any(|cell| !cell.is_empty()) {
+                return Err(format!("it has {} cells where {width} are expected", cells.len()));
+            }
+            cells.resize(width, Cow::Borrowed(""));
+            return Ok(());
+        }
+        cells.resize(width, Cow::Borrowed(""));
+        let mut place = |name: &str, cell| {
+            if let Some(column) = column(name) {
+                cells.resize(cells.len().max(column + 1), Cow::Borrowed(""));
+                cells[column] = cell;
+            }
+        };
+        if self == Self::Json {
+            json::fields(line, &mut place)
+        } else {
+            line_protocol::fields(line, &mut place)
+        }
+    }
+}
+
+/// Whether a line that is no record is meant as a remark.
+pub(super) fn is_comment(line: &str) -> bool {
+    ["#", "//", "```"].iter().any(|mark| line.trim_ascii_start().starts_with(mark))
+}
+
+/// The names under which line protocol's unnamed parts become columns.
+pub(super) use line_protocol::{SERIES, TIME};

@@ -1,0 +1,131 @@
+//! A source's text, read ahead on a thread of its own and cut into chunks of whole lines.
+
+use std::io::{self, Read};
+use std::time::Instant;
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+
+use super::syntax::{Delimiter, Lines};
+use crate::limits;
+
+/// The size of a read, and of the largest ordinary chunk.
+pub(super) const BLOCK: usize = 1 << 18;
+
+pub(super) struct Text {
+    /// An empty block is the end.
+    blocks: Receiver<io::Result<Vec<u8>>>,
+    buffer: Vec<u8>,
+    /// The start of what is still to be cut, and its line.
+    start: usize,
+    pub(super) line: u64,
+    pub(super) ended: bool,
+    /// An error to report once the lines before it have been cut.
+    failure: Option<io::Error>,
+}
+
+/// Whole lines, and the number of the first.
+pub(crate) struct Chunk {
+    pub(super) bytes: Vec<u8>,
+    pub(super) line: u64,
+}
+
+/// What [`Text::cut`] found.
+pub(super) enum Cut {
+    Chunk(Chunk),
+    /// The deadline passed.
+    Idle,
+    End,
+}
+
+impl Text {
+    pub(super) fn new(mut stream: Box<dyn Read + Send>) -> io::Result<Self> {
+        let (sender, blocks) = bounded(4);
+        let pump = move || {
+            let mut block = vec![0; BLOCK];
+            loop {
+                let read = match stream.read(&mut block) {
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                    read => read,
+                };
+                let last = !matches!(read, Ok(1..));
+                if sender.send(read.map(|len| block[..len].to_vec())).is_err() || last {
+                    return;
+                }
+            }
+        };
+        std::thread::Builder::new().name("source".into()).spawn(pump)?;
+        Ok(Self { blocks, buffer: Vec::new(), start: 0, line: 1, ended: false, failure: None })
+    }
+
+    /// What has been read and not yet cut.
+    pub(super) fn pending(&self) -> &[u8] {
+        &self.buffer[self.start..]
+    }
+
+    /// Passes over the first `bytes` of that, to the given line.
+    pub(super) fn skip(&mut self, bytes: usize, line: u64) {
+        (self.start, self.line) = (self.start + bytes, line);
+    }
+
+    /// Waits for another block or the end, and returns `false` if the deadline comes first.
+    pub(super) fn fill(&mut self, deadline: Option<Instant>) -> io::Result<bool> {
+        let block = match deadline {
+            Some(deadline) => self.blocks.recv_deadline(deadline),
+            None => self.blocks.recv().map_err(Into::into),
+        };
+        match block {
+            Ok(block) => {
+                let block = block?;
+                self.ended = block.is_empty();
+                self.buffer.drain(..std::mem::take(&mut self.start));
+                self.buffer.extend_from_slice(&block);
+                Ok(true)
+            }
+            Err(RecvTimeoutError::Timeout) => Ok(false),
+            Err(RecvTimeoutError::Disconnected) => {
+                Err(io::Error::other("its decoder failed; the file may be damaged"))
+            }
+        }
+    }
+
+    /// The next chunk of about `size` bytes. A live source gives what it has at once.
+    pub(super) fn cut(
+        &mut self,
+        delimiter: Option<Delimiter>,
+        size: usize,
+        live: bool,
+        deadline: Option<Instant>,
+    ) -> io::Result<Cut> {
+        while !self.ended && self.failure.is_none() && self.pending().len() < size {
+            match self.fill(live.then(Instant::now)) {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        loop {
+            let mut lines = Lines::new(self.pending(), delimiter, self.line, self.ended);
+            let (mut len, mut next) = (0, self.line);
+            while len < size && lines.next().is_some_and(|line| line.bytes.len() <= limits::LINE_BYTES) {
+                (len, next) = lines.position();
+            }
+            if len > 0 {
+                let chunk = Chunk { bytes: self.pending()[..len].to_vec(), line: self.line };
+                self.skip(len, next);
+                return Ok(Cut::Chunk(chunk));
+            } else if self.pending().len() > limits::LINE_BYTES {
+                return Err(io::Error::other(too_long()));
+            } else if let Some(error) = self.failure.take() {
+                return Err(error);
+            } else if self.ended {
+                return Ok(Cut::End);
+            } else if !self.fill(deadline)? {
+                return Ok(Cut::Idle);
+            }
+        }
+    }
+}
+
+pub(super) fn too_long() -> String {
+    format!("a line is longer than the limit of {} bytes", limits::LINE_BYTES)
+}

@@ -1,0 +1,44 @@
+//! Streaming kernel methods over keyed sliding windows, on timely dataflow.
+//!
+//! An [`Operator`] is an [`Estimator`] with its settings. Put it on a timely stream with
+//! [`Estimate`], or drive it from your own loop with a [`Runner`]:
+//!
+//! ```
+//! use kernelflow::{Clock, Forecast, ForecastParams, Operator, Record, Runner, Schema, Settings};
+//!
+//! let mut params = ForecastParams::default();
+//! params.order = Some(2);
+//! let schema = Schema::new(["level"], Clock::Positions);
+//! let operator = Operator::new::<Forecast>(&params, schema, &Settings::default())?;
+//!
+//! let wave = |step: i64| (step as f64 / 5.0).sin();
+//! let mut runner = Runner::new(&operator);
+//! let (rows, rejects) = runner.push((0..100).map(|step| Record::new("tank", step, [wave(step)])));
+//!
+//! let forecast = rows[99].cells[operator.column("forecast").unwrap()].number().unwrap();
+//! assert!((forecast - wave(100)).abs() < 1e-6 && rejects.is_empty());
+//! # Ok::<(), kernelflow::SettingError>(())
+//! ```
+//!
+//! To give an estimator of your own the whole command line, add it to a [`Registry`].
+
+mod cli;
+mod codec;
+mod dataflow;
+mod engine;
+mod error;
+mod input;
+mod limits;
+mod output;
+mod record;
+
+pub use cli::Registry;
+pub use dataflow::{Estimate, timely};
+pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
+#[doc(inline)]
+pub use kernelflow_operators::{
+    Answers, Bandwidth, Cell, Change, Clock, Column, ColumnKind, Components, Covariance, Density,
+    DensityParams, Estimator, Forecast, ForecastParams, Grid, Interval, Kernel, Mixture, MixtureParams, Plan,
+    Question, RowView, Rows, Sample, Schema, SettingError, Span, Status, Window, WindowSize,
+};
+pub use record::{Reason, Record, Reject, Row};

@@ -1,0 +1,18 @@
+//! The largest inputs and settings that the engine accepts, beside those of the estimators.
+
+pub(crate) use kernelflow_operators::limits::*;
+
+/// Bytes in one line of input.
+pub(crate) const LINE_BYTES: usize = 1 << 20;
+/// Line breaks inside one quoted cell.
+pub(crate) const QUOTED_LINES: usize = 32;
+/// Columns in an input, or fields in its objects.
+pub(crate) const COLUMNS: usize = 16_384;
+/// Levels of nesting in JSON.
+pub(crate) const JSON_DEPTH: usize = 32;
+/// Bytes in a key.
+pub(crate) const KEY_BYTES: usize = 4096;
+/// Live keys, unless `--max-keys` says otherwise.
+pub(crate) const KEYS: usize = 10_000_000;
+/// Worker threads.
+pub(crate) const WORKERS: usize = 256;

@@ -1,0 +1,5 @@
+//! The `kernelflow` command.
+
+fn main() -> std::process::ExitCode {
+    kernelflow::Registry::default().main()
+}

@@ -1,0 +1,27 @@
+//! Users' text as a cell that stays text.
+
+/// Appends a CSV cell. Unless `raw`, text that a spreadsheet would run gains a leading `'`.
+pub(super) fn write_csv(line: &mut Vec<u8>, text: &str, raw: bool) {
+    let formula = !raw
+        && text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
+        && !is_number(text);
+    // A spreadsheet set to semicolons or tabs would start a new cell, and so a formula, at one.
+    let quoted = text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t'));
+    line.extend(quoted.then_some(b'"'));
+    line.extend(formula.then_some(b'\''));
+    if quoted {
+        line.extend_from_slice(text.replace('"', "\"\"").as_bytes());
+        line.push(b'"');
+    } else {
+        line.extend_from_slice(text.as_bytes());
+    }
+}
+
+fn is_number(text: &str) -> bool {
+    text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
+/// Appends a JSON string.
+pub(super) fn write_json(line: &mut Vec<u8>, text: &str) {
+    serde_json::to_writer(line, text).expect("writing to memory cannot fail");
+}

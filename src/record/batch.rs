@@ -1,0 +1,137 @@
+//! The records of one epoch, as they travel between workers.
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Head, Keys, Reading, Readings, Reason, Record, Reject, Tally};
+use crate::{Schema, limits};
+
+/// Keys go to slots by a hash that never changes, and slots to workers.
+const SLOTS: u64 = 1024;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Batch {
+    /// The worker that it is for, once it has been split.
+    pub(crate) worker: usize,
+    /// Each key once.
+    pub(crate) keys: Keys,
+    pub(crate) readings: Readings,
+    /// For each reading, the index of its key.
+    pub(crate) owners: Vec<u32>,
+    /// For each reading, its place among the readings and rejects of the epoch. Ascending.
+    pub(crate) orders: Vec<u64>,
+    pub(crate) rejects: Vec<Reject>,
+    pub(crate) tally: Tally,
+    /// Nanoseconds that a live source has waited since its last tick. A tick has no readings.
+    pub(crate) tick: i64,
+}
+
+impl Batch {
+    /// One batch for each worker, even if it is empty. The first gets the rejects and the tally.
+    pub(crate) fn split(self, workers: usize) -> Vec<Self> {
+        if workers == 1 {
+            return vec![self];
+        }
+        let mut parts: Vec<_> =
+            (0..workers).map(|worker| Self { worker, tick: self.tick, ..Self::default() }).collect();
+        let route = |key: &str| {
+            let worker = (xxh3_64(key.as_bytes()) % SLOTS) as usize % workers;
+            (worker, parts[worker].keys.push(key))
+        };
+        let routes: Vec<_> = self.keys.iter().map(route).collect();
+        for (index, (&owner, &order)) in self.owners.iter().zip(&self.orders).enumerate() {
+            let (worker, owner) = routes[owner as usize];
+            parts[worker].push(owner, order, self.readings.get(index));
+        }
+        (parts[0].rejects, parts[0].tally) = (self.rejects, self.tally);
+        parts
+    }
+
+    #[inline]
+    fn push(&mut self, owner: u32, order: u64, reading: Reading<'_>) {
+        self.readings.push(reading);
+        self.owners.push(owner);
+        self.orders.push(order);
+    }
+
+    /// A batch of a library user's records, whose orders count from `first`.
+    pub(crate) fn from_records(
+        records: impl IntoIterator<Item = Record>,
+        schema: &Schema,
+        first: u64,
+    ) -> Self {
+        let mut builder = BatchBuilder { order: first, ..BatchBuilder::default() };
+        for Record { key, time, values, weight } in records {
+            let head = Head { time, weight: if schema.weighted { weight } else { 1.0 }, ..Head::default() };
+            let reading = Reading { head, values: &values };
+            let pushed = match values.len() == schema.values.len() {
+                true => builder.push(&key, reading),
+                false => Err((
+                    Reason::Malformed,
+                    format!("it has {} values, and the schema {}", values.len(), schema.values.len()),
+                )),
+            };
+            if let Err((reason, detail)) = pushed {
+                builder.reject(Reject::of(&key, reading, schema.clock, reason, detail), 1);
+            }
+        }
+        builder.batch
+    }
+}
+
+/// Collects a batch. It is the one gate through which readings reach the estimators.
+#[derive(Default)]
+pub(crate) struct BatchBuilder {
+    pub(crate) batch: Batch,
+    known: HashTable<u32>,
+    hasher: foldhash::fast::RandomState,
+    order: u64,
+}
+
+impl BatchBuilder {
+    #[inline]
+    pub(crate) fn push(&mut self, key: &str, reading: Reading<'_>) -> Result<(), (Reason, String)> {
+        let weight = reading.head.weight;
+        if let Some(value) =
+            reading.values.iter().find(|value| !(-limits::MAGNITUDE..=limits::MAGNITUDE).contains(*value))
+        {
+            return Err((
+                Reason::BadValue,
+                format!("{value:e} is not a finite number within ±{:e}", limits::MAGNITUDE),
+            ));
+        }
+        if weight != 0.0 && !(1.0 / limits::MAGNITUDE..=limits::MAGNITUDE).contains(&weight) {
+            return Err((
+                Reason::BadValue,
+                format!("the weight {weight:?} is not 0 or from 1e-100 to 1e100"),
+            ));
+        }
+        if key.len() > limits::KEY_BYTES {
+            return Err((
+                Reason::BadKey,
+                format!("the key is longer than the limit of {} bytes", limits::KEY_BYTES),
+            ));
+        }
+        let (keys, hash) = (&mut self.batch.keys, self.hasher.hash_one(key));
+        let owner = match self.known.find(hash, |&known| keys.get(known) == key) {
+            Some(&owner) => owner,
+            None => *self
+                .known
+                .insert_unique(hash, keys.push(key), |&known| self.hasher.hash_one(keys.get(known)))
+                .get(),
+        };
+        self.batch.push(owner, self.order, reading);
+        self.order += 1;
+        Ok(())
+    }
+
+    /// Notes a reject that costs so many readings.
+    pub(crate) fn reject(&mut self, reject: Reject, readings: u64) {
+        self.batch.tally.reject(reject.reason, readings);
+        self.batch.rejects.push(Reject { order: self.order.into(), ..reject });
+        self.order += 1;
+    }
+}

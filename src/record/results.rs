@@ -1,0 +1,52 @@
+//! What one worker makes of one batch.
+
+use super::{Keys, Reject, Row, Tally};
+use crate::{RowView, Rows};
+
+/// All of a row but its numbers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RowHead {
+    /// The place of the input that released it. Workers' rows merge by this.
+    pub(crate) order: u128,
+    pub(crate) time: i64,
+    /// An index into [`Results::keys`].
+    pub(crate) key: u32,
+    /// An index into [`Results::rows`].
+    pub(crate) row: u32,
+    pub(crate) places: u8,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Results {
+    pub(crate) keys: Keys,
+    /// In the order of output.
+    pub(crate) heads: Vec<RowHead>,
+    /// In the order that they were computed, which is key by key.
+    pub(crate) rows: Rows,
+    /// In the order of output.
+    pub(crate) rejects: Vec<Reject>,
+    pub(crate) tally: Tally,
+    /// More results follow for the same epoch.
+    pub(crate) partial: bool,
+}
+
+impl Results {
+    #[inline]
+    pub(crate) fn row(&self, head: &RowHead) -> RowView<'_> {
+        self.rows.get(head.row as usize)
+    }
+
+    /// The rows as a library user gets them.
+    pub(crate) fn owned_rows(&self) -> impl Iterator<Item = Row> {
+        self.heads.iter().map(|head| {
+            let RowView { values, cells, status, .. } = self.row(head);
+            Row {
+                key: self.keys.get(head.key).to_owned(),
+                time: head.time,
+                values: values.to_vec(),
+                cells: cells.to_vec(),
+                status: status.clone(),
+            }
+        })
+    }
+}
