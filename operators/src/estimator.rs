@@ -25,6 +25,11 @@ pub trait Estimator: Sized + Send + Sync + 'static {
     /// Buffers that one worker reuses for all its keys.
     type Scratch: Default + Send + 'static;
 
+    /// Which of an input's columns it wants. This is asked before the input is opened.
+    fn inputs(_params: &Self::Params) -> Inputs {
+        Inputs::default()
+    }
+
     /// Checks the settings against the input.
     fn new(params: &Self::Params, schema: &Schema) -> Result<Self, SettingError>;
 
@@ -43,6 +48,10 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         scratch: &mut Self::Scratch,
     );
 
+    /// Learns that the key has had no record for its [`Plan::silence`], up to `time`. This comes
+    /// once in each silence, and [`Question::Window`] follows it.
+    fn fall_silent(&self, _state: &mut Self::State, _time: i64) {}
+
     /// Adds zero or more rows. It is only asked what its [`Plan`] allows.
     fn answer(
         &self,
@@ -52,6 +61,18 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         scratch: &mut Self::Scratch,
         rows: &mut Rows,
     );
+}
+
+/// What an estimator wants of an input's columns.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inputs {
+    /// Where the user names no value column, take every numeric one instead of asking.
+    pub all_numeric: bool,
+    /// Columns that its own options name. They come last in [`Schema::values`].
+    pub extra: Vec<String>,
+    /// Take a record that has any of its values, the extra ones aside. The others are NaN.
+    pub partial: bool,
 }
 
 /// The shape of the records that an estimator will see.
@@ -109,12 +130,21 @@ pub struct Plan {
     pub takes_points: bool,
     /// The most rows in one answer, so that the engine can size its batches.
     pub rows_per_answer: usize,
+    /// The ticks without a record after which it wants [`Estimator::fall_silent`].
+    pub silence: Option<i64>,
 }
 
 impl Plan {
     /// One row for each answer, the default window, and no points.
     pub fn new(answers: Answers, columns: Vec<Column>) -> Self {
-        Self { answers, columns, window: WindowSize::default(), takes_points: false, rows_per_answer: 1 }
+        Self {
+            answers,
+            columns,
+            window: WindowSize::default(),
+            takes_points: false,
+            rows_per_answer: 1,
+            silence: None,
+        }
     }
 }
 

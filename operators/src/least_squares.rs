@@ -88,7 +88,7 @@ mod tests {
         #![proptest_config(crate::numerics::seeded())]
         /// The last predictor differs from the first by `10^-closeness`, or not at all.
         #[test]
-        fn fitted_values_match_an_svd(
+        fn fitted_values_match_a_householder_qr(
             mut data in prop::collection::vec(-1.0..1.0f64, 5 * 32),
             weights in prop::collection::vec(0.01..1.0f64, 32),
             closeness in 0..8i32,
@@ -100,8 +100,9 @@ mod tests {
 
             let design = DMatrix::from_fn(32, 4, |i, j| data[32 * j + i] * weights[i].sqrt());
             let target = DVector::from_fn(32, |i, _| data[128 + i] * weights[i].sqrt());
-            let theirs = design.clone().svd(true, true).solve(&target, 1e-12).unwrap();
-            prop_assert!((design * (ours - theirs)).amax() < 1e-8);
+            // The fitted values are the target's projection onto the independent columns.
+            let basis = design.columns(0, if gap == 0.0 { 3 } else { 4 }).qr().q();
+            prop_assert!((design * ours - &basis * (basis.transpose() * target)).amax() < 1e-8);
         }
     }
 }

@@ -16,7 +16,7 @@ mod time;
 mod window;
 
 pub use bandwidth::Bandwidth;
-pub use estimator::{Answers, Estimator, Plan, Question, Schema};
+pub use estimator::{Answers, Estimator, Inputs, Plan, Question, Schema};
 pub use estimators::density::{Density, DensityParams, Grid};
 pub use estimators::forecast::{Forecast, ForecastParams};
 pub use estimators::mixture::{Components, Covariance, Mixture, MixtureParams};

@@ -29,7 +29,7 @@ impl Default for WindowSize {
 pub struct Sample<'a> {
     /// The event time.
     pub time: i64,
-    /// One finite number for each value column.
+    /// One finite number for each value column, or NaN if [`Inputs::partial`](crate::Inputs::partial).
     pub values: &'a [f64],
     /// Finite and not negative; 1 if records are unweighted.
     pub weight: f64,
