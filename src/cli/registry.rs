@@ -10,7 +10,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use super::options::JobOptions;
 use crate::error::Error;
 use crate::input::InputOptions;
-use crate::{Density, Estimator, Forecast, Mixture, Operator, Schema, SettingError, Settings};
+use crate::{Density, Estimator, Forecast, Inputs, Mixture, Operator, Schema, SettingError, Settings};
 
 /// Estimators by name. The default one holds the built-in ones.
 ///
@@ -24,6 +24,7 @@ struct Entry {
     name: &'static str,
     /// Adds the estimator's own flags and description.
     augment: fn(Command) -> Command,
+    inputs: fn(&ArgMatches) -> Inputs,
     build: fn(&ArgMatches, Schema) -> Result<Operator, SettingError>,
 }
 
@@ -40,7 +41,8 @@ impl Registry {
         self.entries.retain(|entry| entry.name != E::NAME);
         let build =
             |matches: &ArgMatches, schema| Operator::new::<E>(&parsed(matches), schema, &parsed(matches));
-        self.entries.push(Entry { name: E::NAME, augment: E::Params::augment_args, build });
+        let inputs = |matches: &ArgMatches| E::inputs(&parsed(matches));
+        self.entries.push(Entry { name: E::NAME, augment: E::Params::augment_args, inputs, build });
         self
     }
 
@@ -67,7 +69,9 @@ impl Registry {
             .command(|command| JobOptions::augment_args(InputOptions::augment_args(command)))
             .get_matches();
         let (entry, matches) = self.chosen(&matches);
-        match super::run::run(&parsed(matches), parsed(matches), |schema| (entry.build)(matches, schema)) {
+        let mut input: InputOptions = parsed(matches);
+        input.wanted = (entry.inputs)(matches);
+        match super::run::run(&parsed(matches), input, |schema| (entry.build)(matches, schema)) {
             Ok(()) => ExitCode::SUCCESS,
             // Whoever reads the results has seen enough.
             Err(Error::Io { error, .. }) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,

@@ -34,7 +34,7 @@ pub(super) fn run(
         let points = read_points(path, &operator.schema().values, encoding)?;
         operator = operator.at(&points)?;
     }
-    reader.pace(operator.rows_per_record(), operator.expire_after());
+    reader.pace(operator.rows_per_record(), operator.patience());
 
     let format = Arc::new(Format::new(kind, &operator, job.raw_text));
     let ledger = Ledger::new(names, job.rejects.as_deref(), job.strict, job.raw_text)?;

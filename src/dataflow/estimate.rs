@@ -7,7 +7,6 @@ use timely::dataflow::operators::Operator as _;
 use timely::dataflow::operators::vec::Map;
 
 use super::keyed::keyed;
-use crate::record::Batch;
 use crate::{Operator, Record, Reject, Row};
 
 /// Runs an [`Operator`] over a stream of records.
@@ -36,13 +35,13 @@ pub trait Estimate<'scope> {
 
 impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
     fn estimate(self, operator: &Operator) -> (StreamVec<'scope, u64, Row>, StreamVec<'scope, u64, Reject>) {
-        let schema = operator.schema().clone();
+        let gate = operator.clone();
         let mut order = (self.scope().index() as u64) << 48;
         let batches = self.unary::<CapacityContainerBuilder<_>, _, _, _>(Pipeline, "Batch", |_, _| {
             move |input, output| {
                 input.for_each_stamp(|stamp, containers| {
                     let records = containers.flat_map(|records| records.drain(..));
-                    let batch = Batch::from_records(records, &schema, order);
+                    let batch = gate.batch(records, order);
                     order += (batch.orders.len() + batch.rejects.len()) as u64;
                     output.session(&stamp).give(batch);
                 });

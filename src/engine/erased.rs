@@ -14,6 +14,7 @@ pub(super) trait Erased: Send + Sync {
     fn start(&self) -> Opaque;
     fn scratch(&self) -> Opaque;
     fn learn(&self, state: &mut Opaque, window: &Window, change: Change<'_>, scratch: &mut Opaque);
+    fn fall_silent(&self, state: &mut Opaque, time: i64);
     fn answer(
         &self,
         state: &Opaque,
@@ -49,6 +50,10 @@ impl<E: Estimator> Erased for E {
             change,
             scratch.downcast_mut().expect(OWN),
         );
+    }
+
+    fn fall_silent(&self, state: &mut Opaque, time: i64) {
+        Estimator::fall_silent(self, state.downcast_mut().expect(OWN), time);
     }
 
     fn answer(

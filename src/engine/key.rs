@@ -23,6 +23,8 @@ pub(super) struct Kept {
     window: Window,
     /// The digits after the point of its newest time.
     places: u8,
+    /// The estimator has heard of the silence since that time.
+    silent: bool,
     /// The newest record's score, when only the last is written.
     score: Option<Box<Rows>>,
 }
@@ -70,6 +72,7 @@ impl Key {
             active: 0,
             window: empty_window(operator),
             places: 0,
+            silent: false,
             score: None,
         };
         Self { kept, state: operator.estimator.start() }
@@ -118,6 +121,7 @@ impl Key {
             operator.timing.expire_after.is_some_and(|idle| to.saturating_sub(from) > idle)
         };
         let newest = self.kept.window.times().last().copied();
+        self.notice_silence(newest.map_or(0, |newest| time.saturating_sub(newest)), bench);
         if newest.is_some_and(|newest| expires(newest, time)) {
             self.conclude(bench);
             self.restart_if(true, operator);
@@ -165,12 +169,38 @@ impl Key {
         let change = self.kept.window.insert(reading.sample());
         operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
         if !late {
-            self.kept.places = reading.head.places;
+            (self.kept.places, self.kept.silent) = (reading.head.places, false);
             if each && !scores {
                 self.answer(Question::Window, bench);
             }
         }
         bench.stamp(time, reading.head.places);
+    }
+
+    /// Whether a wait of so many ticks is a silence that the estimator has yet to hear of.
+    #[inline]
+    pub(super) fn falls_silent(&self, waited: i64, operator: &Operator) -> bool {
+        !self.kept.silent && operator.plan.silence.is_some_and(|silence| waited > silence)
+    }
+
+    /// The row is dated when the silence became one, so that a live run and its replay agree.
+    #[inline]
+    pub(super) fn notice_silence(&mut self, waited: i64, bench: &mut Bench<'_>) {
+        let operator = bench.operator;
+        let Some((newest, silence)) = self.kept.window.times().last().zip(operator.plan.silence) else {
+            return;
+        };
+        if !self.falls_silent(waited, operator) {
+            return;
+        }
+        let time = newest.saturating_add(silence);
+        self.kept.silent = true;
+        operator.estimator.fall_silent(&mut self.state, time);
+        if operator.emit == Emit::Each {
+            bench.results.rows.about(&vec![f64::NAN; operator.schema.values.len()]);
+            self.answer(Question::Window, bench);
+            bench.stamp(time, self.kept.places);
+        }
     }
 
     /// Settles a record that is not newer than the whole window. Tells whether it may join.

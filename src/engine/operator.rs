@@ -6,13 +6,18 @@ use std::sync::atomic::AtomicUsize;
 
 use super::erased::Erased;
 use super::settings::Timing;
-use crate::{Answers, Column, Emit, Estimator, Plan, Schema, SettingError, Settings, WindowSize, limits};
+use crate::record::Batch;
+use crate::{
+    Answers, Column, Emit, Estimator, Inputs, Plan, Record, Schema, SettingError, Settings, WindowSize,
+    limits,
+};
 
 /// An estimator with checked settings, ready to run. Clones share it, and its limit on keys.
 #[derive(Clone)]
 pub struct Operator {
     pub(super) estimator: Arc<dyn Erased>,
     pub(super) schema: Schema,
+    pub(super) inputs: Inputs,
     pub(super) plan: Plan,
     pub(super) timing: Timing,
     pub(super) window: WindowSize,
@@ -37,6 +42,11 @@ impl Operator {
             );
             return Err(SettingError::new("value", format!("with {} columns", schema.values.len()), allowed));
         }
+        let inputs = E::inputs(params);
+        if schema.values.len() <= inputs.extra.len() {
+            let allowed = format!("the schema needs a value column and then {}", inputs.extra.join(", "));
+            return Err(SettingError::new("value", schema.values.join(","), allowed));
+        }
         let timing = settings.timing(schema.clock)?;
         (schema.window, schema.step) = (timing.window, timing.resample);
         let estimator = E::new(params, &schema)?;
@@ -57,6 +67,7 @@ impl Operator {
             )?,
             live_keys: Arc::default(),
             schema,
+            inputs,
             plan,
             timing,
         })
@@ -108,9 +119,14 @@ impl Operator {
         if self.emit == Emit::Each { self.plan.rows_per_answer.max(1) } else { 1 }
     }
 
-    /// The nanoseconds after which an idle key is forgotten.
-    pub(crate) fn expire_after(&self) -> Option<i64> {
-        self.timing.expire_after
+    /// The fewest nanoseconds after which an idle key falls silent or is forgotten.
+    pub(crate) fn patience(&self) -> Option<i64> {
+        self.timing.expire_after.into_iter().chain(self.plan.silence).min()
+    }
+
+    /// A batch of a library user's records, whose orders count from `first`.
+    pub(crate) fn batch(&self, records: impl IntoIterator<Item = Record>, first: u64) -> Batch {
+        Batch::from_records(records, &self.schema, &self.inputs, first)
     }
 }
 

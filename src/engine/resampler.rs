@@ -1,6 +1,7 @@
 //! Replaces a key's records by their mean in each interval of a grid.
 
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 use super::sequencer::Released;
 use crate::record::{Held, Reading};
@@ -12,6 +13,8 @@ pub(super) struct Bucket {
     /// The weighted mean so far, timed at the interval's start, with the sum of the weights.
     mean: Held,
     count: u64,
+    /// The weight behind each column's mean, which is less where records lacked its value.
+    weights: SmallVec<[f64; 4]>,
     /// The latest record stays out of the mean while a duplicate may replace it.
     latest: Held,
 }
@@ -58,16 +61,18 @@ impl Bucket {
     fn new(reading: Reading<'_>, start: i64) -> Self {
         let mut mean = reading.hold();
         (mean.head.time, mean.head.weight, mean.head.places) = (start, 0.0, 0);
-        Self { mean, count: 0, latest: reading.hold() }
+        Self { mean, count: 0, weights: smallvec![0.0; reading.values.len()], latest: reading.hold() }
     }
 
     fn absorb(&mut self) {
-        let (weight, before) = (self.latest.head.weight, self.mean.head.weight);
+        let weight = self.latest.head.weight;
         self.count += 1;
         self.mean.head.weight += weight;
-        for (mean, value) in self.mean.values.iter_mut().zip(&self.latest.values) {
+        let columns = self.mean.values.iter_mut().zip(&mut self.weights).zip(&self.latest.values);
+        for ((mean, total), value) in columns.filter(|(_, value)| !value.is_nan()) {
             *mean =
-                if before > 0.0 { *mean + (value - *mean) * (weight / (before + weight)) } else { *value };
+                if *total > 0.0 { *mean + (value - *mean) * (weight / (*total + weight)) } else { *value };
+            *total += weight;
         }
     }
 }

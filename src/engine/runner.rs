@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Shard;
-use crate::record::{Batch, Results};
+use crate::record::Results;
 use crate::{Operator, Question, Record, Reject, Row, SettingError, codec};
 
 /// Runs an [`Operator`] without a dataflow. It gives the same bits as one.
@@ -39,7 +39,7 @@ impl Runner {
     /// Takes records in order, and returns the rows that they release and the records refused.
     pub fn push(&mut self, records: impl IntoIterator<Item = Record>) -> (Vec<Row>, Vec<Reject>) {
         self.epoch += 1;
-        let results = self.shard.process(self.epoch, Batch::from_records(records, self.operator.schema(), 0));
+        let results = self.shard.process(self.epoch, self.operator.batch(records, 0));
         self.collect(results)
     }
 

@@ -46,10 +46,8 @@ impl Shard {
     /// Works through a batch key by key, which keeps each window in the cache. While the
     /// results are partial, [`Shard::resume`] has more.
     pub(crate) fn process(&mut self, epoch: u64, batch: Batch) -> Results {
-        if let Some(idle) = self.operator.expire_after().filter(|_| batch.tick > 0) {
-            self.live_time += batch.tick;
-            let limit = self.live_time - idle;
-            return self.dismiss(|key| key.kept.active < limit);
+        if batch.tick > 0 {
+            return self.tick(batch.tick);
         }
         let Batch { keys, readings, owners, orders, rejects, tally, .. } = batch;
         let mut results = Results { keys, rejects, tally, ..self.results() };
@@ -105,15 +103,35 @@ impl Shard {
         results
     }
 
-    /// Ends every key. While the results are partial, [`Shard::resume`] has more.
-    pub(crate) fn finish(&mut self) -> Results {
-        self.dismiss(|_| true)
+    /// Lets a live source's wait count toward each key's silence and expiry.
+    fn tick(&mut self, nanos: i64) -> Results {
+        self.live_time += nanos;
+        let mut results = self.results();
+        let Self { operator, scratch, values, live_time, .. } = self;
+        // Keys are held in order of first appearance.
+        for (name, key) in &mut self.keys {
+            let waited = *live_time - key.kept.active;
+            if key.falls_silent(waited, operator) {
+                let (index, order) = (results.keys.push(name), key.kept.first);
+                let mut bench = Bench { operator, scratch, values, results: &mut results, key: index, order };
+                key.notice_silence(waited, &mut bench);
+            }
+        }
+        if let Some(limit) = self.operator.timing.expire_after.map(|idle| self.live_time - idle) {
+            self.dismiss(|key| key.kept.active < limit);
+        }
+        Results { partial: !self.leaving.is_empty(), ..results }
     }
 
-    fn dismiss(&mut self, ends: impl Fn(&Key) -> bool) -> Results {
+    /// Ends every key. While the results are partial, [`Shard::resume`] has more.
+    pub(crate) fn finish(&mut self) -> Results {
+        self.dismiss(|_| true);
+        self.resume()
+    }
+
+    fn dismiss(&mut self, ends: impl Fn(&Key) -> bool) {
         self.leaving.extend(self.keys.extract_if(.., |_, key| ends(key)));
         self.leaving.sort_unstable_by_key(|(_, key)| std::cmp::Reverse(key.kept.first));
-        self.resume()
     }
 
     /// The next piece of the last rows of the keys that have ended, in order of first appearance.

@@ -7,8 +7,8 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::cells::{Number, Numbers, Times};
 use super::syntax::{Cells, Lines, Syntax, is_comment};
-use crate::record::{Batch, BatchBuilder, Head, Origin, Reading};
-use crate::{Clock, Reason, Reject};
+use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, is_whole_enough};
+use crate::{Clock, Inputs, Reason, Reject};
 
 /// What each column is for, by index.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,8 @@ pub(super) struct Roles {
     /// Parts to be joined by slashes.
     pub(super) key: Vec<usize>,
     pub(super) values: Vec<usize>,
+    /// Values that the estimator's own options name.
+    pub(super) extra: Vec<usize>,
     pub(super) weight: Option<usize>,
 }
 
@@ -30,6 +32,7 @@ pub(crate) struct Layout {
     pub(super) fields: HashMap<String, usize>,
     pub(super) roles: Roles,
     pub(super) wide: bool,
+    pub(super) wanted: Inputs,
     pub(super) numbers: Numbers,
     /// `None` without a time column.
     pub(super) times: Option<Times>,
@@ -107,46 +110,45 @@ impl Layout {
             }
             push_key_part(key, &cells[column], self.roles.key.len() > 1);
         }
-        let weight = self.roles.weight.map_or(Ok(Some(1.0)), |column| self.number(column, cells))?;
-        (head.origin, head.weight) = (origin, weight.unwrap_or_default());
-
-        if !self.wide {
+        let weight = self.roles.weight.map_or(Ok(1.0), |column| self.number(column, cells))?;
+        (head.origin, head.weight) = (origin, weight);
+        let mut push = |builder: &mut BatchBuilder, key: &str, columns: &[usize]| {
             values.clear();
-            for &column in &self.roles.values {
-                values.extend(self.number(column, cells)?);
+            for &column in columns.iter().chain(&self.roles.extra) {
+                values.push(self.number(column, cells)?);
             }
-            if weight.is_some() && values.len() == self.roles.values.len() {
+            if !weight.is_nan() && is_whole_enough(values, &self.wanted) {
                 return builder.push(key, Reading { head, values });
             }
             builder.batch.tally.missing += 1;
-            return Ok(());
+            Ok(())
+        };
+        if !self.wide {
+            return push(builder, key, &self.roles.values);
         }
-        let stem = key.len();
+        // A row without a single number is one fault, or the header again.
         if self.roles.values.iter().all(|&column| {
             self.numbers.read(&cells[column]) == Number::Bad || cells[column] == self.names[column]
         }) {
             self.number(self.roles.values[0], cells)?;
         }
+        let stem = key.len();
         for &column in &self.roles.values {
             key.truncate(stem);
             push_key_part(key, &self.names[column], stem > 0);
-            let pushed =
-                self.number(column, cells).and_then(|value| match value.filter(|_| weight.is_some()) {
-                    Some(value) => builder.push(key, Reading { head, values: &[value] }),
-                    None => Ok(builder.batch.tally.missing += 1),
-                });
-            if let Err((reason, detail)) = pushed {
+            if let Err((reason, detail)) = push(builder, key, &[column]) {
                 builder.reject(Reject::new(reason, detail, excerpt(line), origin), 1);
             }
         }
         Ok(())
     }
 
+    /// NaN for a missing value.
     #[inline]
-    fn number(&self, column: usize, cells: &Cells<'_>) -> Result<Option<f64>, Fault> {
+    fn number(&self, column: usize, cells: &Cells<'_>) -> Result<f64, Fault> {
         let problem = match self.numbers.read(&cells[column]) {
-            Number::Value(value) => return Ok(Some(value)),
-            Number::Missing => return Ok(None),
+            Number::Value(value) => return Ok(value),
+            Number::Missing => return Ok(f64::NAN),
             Number::Ambiguous => "could be a decimal or thousands; see --decimal",
             Number::Bad => "is not a finite number; see --missing",
         };

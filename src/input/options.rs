@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::cells::{DecimalMark, TimeFormat, parse_offset};
 use super::syntax::Delimiter;
+use crate::Inputs;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Input (inferred when left out)")]
@@ -50,6 +51,9 @@ pub(crate) struct InputOptions {
     /// The text encoding, such as latin1, windows-1250 or utf-16le [default: utf-8]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     pub(crate) encoding: Option<&'static Encoding>,
+    /// What the estimator wants.
+    #[arg(skip)]
+    pub(crate) wanted: Inputs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

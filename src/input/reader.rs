@@ -76,6 +76,7 @@ impl Reader {
             if *wide { vec!["value".to_owned()] } else { named(&roles.values) },
             first.layout.clock(),
         );
+        schema.values.extend(named(&roles.extra));
         schema.weighted = roles.weight.is_some();
         for (option, columns) in [
             (&mut options.time, &roles.time),
@@ -94,10 +95,10 @@ impl Reader {
     }
 
     /// Keeps an epoch's output small however many rows a record gives, and makes live sources
-    /// tick often enough for keys that expire after so many nanoseconds.
-    pub(crate) fn pace(&mut self, rows_per_record: usize, expire_after: Option<i64>) {
+    /// tick often enough for keys that fall silent or expire after so many nanoseconds.
+    pub(crate) fn pace(&mut self, rows_per_record: usize, patience: Option<i64>) {
         self.chunk_bytes = (4 * BLOCK / rows_per_record).clamp(1, BLOCK);
-        self.tick = expire_after.map(|nanos| {
+        self.tick = patience.map(|nanos| {
             Duration::from_nanos(nanos as u64 / 8).clamp(Duration::from_millis(50), Duration::from_secs(60))
         });
     }

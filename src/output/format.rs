@@ -105,7 +105,11 @@ impl Format {
             write_time(&mut text, head.time);
             for value in row.values {
                 open(&mut text);
-                write_number(&mut text, *value);
+                match value.is_nan() {
+                    true if JSON => text.extend_from_slice(b"null"),
+                    true => {}
+                    false => write_number(&mut text, *value),
+                }
             }
             for cell in row.cells {
                 open(&mut text);

@@ -100,7 +100,11 @@ impl ParquetFile {
             key.push_text(results.keys.get(head.key));
             let cells = [Cell::Time(head.time)]
                 .into_iter()
-                .chain(row.values.iter().copied().map(Cell::Number))
+                .chain(
+                    row.values
+                        .iter()
+                        .map(|&value| if value.is_nan() { Cell::Empty } else { Cell::Number(value) }),
+                )
                 .chain(row.cells.iter().cloned());
             middle.iter_mut().zip(cells).for_each(|(column, cell)| column.push(&cell, self.clock));
             status.push_text(row.status.as_str());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Head, Keys, Reading, Readings, Reason, Record, Reject, Tally};
-use crate::{Schema, limits};
+use crate::{Inputs, Schema, limits};
 
 /// Keys go to slots by a hash that never changes, and slots to workers.
 const SLOTS: u64 = 1024;
@@ -57,10 +57,10 @@ impl Batch {
         self.orders.push(order);
     }
 
-    /// A batch of a library user's records, whose orders count from `first`.
     pub(crate) fn from_records(
         records: impl IntoIterator<Item = Record>,
         schema: &Schema,
+        inputs: &Inputs,
         first: u64,
     ) -> Self {
         let mut builder = BatchBuilder { order: first, ..BatchBuilder::default() };
@@ -68,7 +68,8 @@ impl Batch {
             let head = Head { time, weight: if schema.weighted { weight } else { 1.0 }, ..Head::default() };
             let reading = Reading { head, values: &values };
             let pushed = match values.len() == schema.values.len() {
-                true => builder.push(&key, reading),
+                true if is_whole_enough(&values, inputs) => builder.push(&key, reading),
+                true => Err((Reason::BadValue, "a value is NaN".to_owned())),
                 false => Err((
                     Reason::Malformed,
                     format!("it has {} values, and the schema {}", values.len(), schema.values.len()),
@@ -79,6 +80,15 @@ impl Batch {
             }
         }
         builder.batch
+    }
+}
+
+/// Whether a record, with NaN for each value that it lacks, has those that the estimator needs.
+#[inline]
+pub(crate) fn is_whole_enough(values: &[f64], inputs: &Inputs) -> bool {
+    match inputs.partial {
+        true => values[..values.len() - inputs.extra.len()].iter().any(|value| !value.is_nan()),
+        false => values.iter().all(|value| !value.is_nan()),
     }
 }
 
@@ -95,9 +105,7 @@ impl BatchBuilder {
     #[inline]
     pub(crate) fn push(&mut self, key: &str, reading: Reading<'_>) -> Result<(), (Reason, String)> {
         let weight = reading.head.weight;
-        if let Some(value) =
-            reading.values.iter().find(|value| !(-limits::MAGNITUDE..=limits::MAGNITUDE).contains(*value))
-        {
+        if let Some(value) = reading.values.iter().find(|value| value.abs() > limits::MAGNITUDE) {
             return Err((
                 Reason::BadValue,
                 format!("{value:e} is not a finite number within ±{:e}", limits::MAGNITUDE),

@@ -10,7 +10,7 @@ mod text;
 use serde::{Deserialize, Serialize};
 
 use crate::{Cell, Status};
-pub(crate) use batch::{Batch, BatchBuilder};
+pub(crate) use batch::{Batch, BatchBuilder, is_whole_enough};
 pub(crate) use keys::Keys;
 pub(crate) use reading::{Head, Held, Origin, Reading, Readings};
 pub(crate) use results::{Results, RowHead};
@@ -47,7 +47,7 @@ pub struct Row {
     pub key: String,
     /// The time of the record that it answers or follows.
     pub time: i64,
-    /// That record's values, or the point that was asked about.
+    /// That record's values, or the point that was asked about. One that is lacking is NaN.
     pub values: Vec<f64>,
     /// A cell for each of the [operator's columns](crate::Operator::columns).
     pub cells: Vec<Cell>,

@@ -18,11 +18,17 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
         time: named(&options.time, "time")?,
         key: named(&options.key, "key")?,
         values: named(&options.value, "value")?,
+        extra: (options.wanted.extra.iter().map(|name| names::find(&sample.names, name, "with")))
+            .collect::<Result<_, _>>()?,
         weight,
     };
     let free = |roles: &Roles| {
-        let taken: HashSet<_> =
-            [&roles.time, &roles.key, &roles.values].into_iter().flatten().copied().chain(weight).collect();
+        let taken: HashSet<_> = [&roles.time, &roles.key, &roles.values, &roles.extra]
+            .into_iter()
+            .flatten()
+            .copied()
+            .chain(weight)
+            .collect();
         (0..sample.names.len()).filter(|column| !taken.contains(column)).collect::<Vec<_>>()
     };
     let builtin =
@@ -42,7 +48,7 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
             builtin(SERIES).map_or_else(|| key(sample, &free(&roles), &roles.time), |column| vec![column]);
     }
     if options.value.is_empty() {
-        roles.values = values(sample, &free(&roles), options.wide)?;
+        roles.values = values(sample, &free(&roles), options)?;
     }
     Ok(roles)
 }
@@ -198,7 +204,7 @@ fn key(sample: &Sample, free: &[usize], time: &[usize]) -> Vec<usize> {
     chosen
 }
 
-fn values(sample: &Sample, free: &[usize], wide: bool) -> Result<Vec<usize>, Doubt> {
+fn values(sample: &Sample, free: &[usize], options: &InputOptions) -> Result<Vec<usize>, Doubt> {
     let counts = |column: usize| {
         let whole: Option<Vec<f64>> =
             sample.column(column).map(|cell| cell.parse::<u64>().ok().map(|count| count as f64)).collect();
@@ -218,7 +224,7 @@ fn values(sample: &Sample, free: &[usize], wide: bool) -> Result<Vec<usize>, Dou
             list(&sample.names, 0..sample.names.len())
         ))),
         // A sensor that is silent in the first rows is a series too.
-        _ if wide => Ok(free
+        _ if options.wide => Ok(free
             .iter()
             .copied()
             .filter(|column| {
@@ -227,7 +233,7 @@ fn values(sample: &Sample, free: &[usize], wide: bool) -> Result<Vec<usize>, Dou
                         && !sample.names[*column].starts_with("column"))
             })
             .collect()),
-        1 => Ok(numeric),
+        count if count == 1 || options.wanted.all_numeric => Ok(numeric),
         _ => Err(Doubt::Ask(format!(
             "several columns hold numbers: {}; choose with --value, or take each as a series with --wide",
             list(&sample.names, numeric)
@@ -237,7 +243,7 @@ fn values(sample: &Sample, free: &[usize], wide: bool) -> Result<Vec<usize>, Dou
 
 /// Settles the decimal mark by the value columns or, if they do not show it, by the others.
 pub(super) fn numbers(sample: &Sample, roles: &Roles, options: &InputOptions) -> Result<Numbers, Doubt> {
-    let used: Vec<_> = roles.values.iter().copied().chain(roles.weight).collect();
+    let used: Vec<_> = roles.values.iter().chain(&roles.extra).copied().chain(roles.weight).collect();
     let all: Vec<_> = (0..sample.names.len())
         .filter(|&column| sample.kinds[column] == Kind::Number && !roles.time.contains(&column))
         .collect();

@@ -44,6 +44,7 @@ pub(super) fn layout(
         fields: sample.fields.clone(),
         roles,
         wide: options.wide,
+        wanted: options.wanted.clone(),
         numbers,
         times,
     })

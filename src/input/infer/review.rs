@@ -25,6 +25,7 @@ pub(crate) fn describe(sample: &Sample, layout: &Layout) -> String {
         if roles.key.is_empty() { "no key column".to_owned() } else { format!("key {}", names(&roles.key)) },
         format!("{} {}", if layout.wide { "a series for each of" } else { "value" }, names(&roles.values)),
     ];
+    parts.extend((!roles.extra.is_empty()).then(|| format!("with {}", names(&roles.extra))));
     parts.extend(roles.weight.map(|column| format!("weight {}", names(&[column]))));
     match sample.syntax {
         Syntax::Json => parts.push("JSON Lines".into()),
