@@ -162,7 +162,7 @@ impl Layout {
     #[cold]
     fn excuse(&self, line: &str, cells: &Cells<'_>, fault: Fault) -> Option<Fault> {
         let Some(delimiter) = self.syntax.delimiter() else {
-            return Some(fault).filter(|_| !is_comment(line) && !matches!(line.trim(), "" | "[" | "]"));
+            return Some(fault).filter(|_| !is_comment(line) && !line.trim().is_empty());
         };
         let spreadsheet_error = line.starts_with('#') && line.contains('!') && !line.contains(' ');
         let blank = line

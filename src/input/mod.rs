@@ -7,6 +7,7 @@
 mod cells;
 mod console;
 mod infer;
+mod json_array;
 mod layout;
 mod opened;
 mod options;

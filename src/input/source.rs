@@ -9,6 +9,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Console;
+use super::json_array::{ArrayLines, starts_array};
 use super::parquet::ParquetText;
 
 #[derive(Clone, Debug)]
@@ -76,7 +77,15 @@ impl Source {
             .utf8_passthru(true)
             .strip_bom(true)
             .build(bytes);
-        Ok((Box::new(text), false))
+        let mut text = BufReader::new(text);
+        let mut start = Vec::new();
+        while start.len() < 1024 && matches!(start.trim_ascii(), b"" | b"[") {
+            if text.by_ref().take(1).read_to_end(&mut start)? == 0 {
+                break;
+            }
+        }
+        let (is_array, text) = (starts_array(&start), io::Cursor::new(start).chain(text));
+        Ok((if is_array { Box::new(ArrayLines::new(text)) } else { Box::new(text) }, false))
     }
 }
 

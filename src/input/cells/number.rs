@@ -95,6 +95,12 @@ impl Numbers {
     }
 
     fn read_slowly(&self, cell: &str) -> Number {
+        // Full-width digits and signs, as East Asian keyboards type them, lie 0xFEE0 above ASCII.
+        if cell.contains(is_full_width) {
+            let narrow =
+                |c: char| if is_full_width(c) { char::from((u32::from(c) - 0xFEE0) as u8) } else { c };
+            return self.read(&cell.chars().map(narrow).collect::<String>());
+        }
         let cell = cell.trim();
         let value =
             match (with_mark(cell, DecimalMark::Point), with_mark(cell, DecimalMark::Comma), self.mark) {
@@ -116,6 +122,10 @@ impl Numbers {
             _ => Number::Bad,
         }
     }
+}
+
+fn is_full_width(c: char) -> bool {
+    ('！'..='～').contains(&c)
 }
 
 /// Reads `cell` with this decimal mark. The other mark, a space or an apostrophe may group the
@@ -163,11 +173,12 @@ mod tests {
                 ("1,234.5", 1234.5),
                 ("0,125", 0.125),
                 ("1 234", 1234.0),
+                ("３９．５", 39.5),
                 ("\u{2212}2,5e3", -2500.0),
             ] {
                 assert_eq!(read(cell, mark), Number::Value(value), "{cell}");
             }
-            for cell in ["1.2.3", "1e999", "-inf", "12,34,5", "--5", "3 4", "５"] {
+            for cell in ["1.2.3", "1e999", "-inf", "12,34,5", "--5", "3 4", "5²"] {
                 assert_eq!(read(cell, mark), Number::Bad, "{cell}");
             }
             for cell in ["", "NaN", "N/A", "mm", "-200", "-200,0"] {

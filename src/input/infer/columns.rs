@@ -112,13 +112,18 @@ fn time(
             .chain(of_kind(Kind::TimeOfDay).find(|&other| other != column))
             .collect());
     }
+    let may_have_keys = !options.key.is_empty()
+        || of_kind(Kind::Text).next().is_some()
+        || free.iter().any(|&column| names::key_rank(&stem(&sample.names[column])).is_some());
     let is_time = |&column: &usize| {
         let (name, numbers) = (&sample.names[column], numbers(column));
         let epochs = numbers
             .iter()
             .all(|number| [1.0, 1e3, 1e6, 1e9].iter().any(|unit| (9e8..4.2e9).contains(&(number / unit))));
-        (epochs || names::mentions_time(name) || names::STEP.contains(&stem(name).as_str()))
-            && is_monotone(&numbers)
+        // Without a key to start afresh for, an hour or a period that does so is only a cycle.
+        let counts = names::STEP.contains(&stem(name).as_str())
+            && (may_have_keys || numbers.is_sorted() || numbers.iter().rev().is_sorted());
+        (epochs || names::mentions_time(name) || counts) && is_monotone(&numbers)
     };
     let timely_text = || {
         of_kind(Kind::Text).find(|&column| {
@@ -185,13 +190,18 @@ fn key(sample: &Sample, free: &[usize], time: &[usize]) -> Vec<usize> {
         2 * rows.windows(2).filter(|pair| pair[0][column] != pair[1][column]).count() > rows.len()
             && 4 * distinct(&[column]) <= rows.len()
     };
+    // A word that also turns up among numbers is a logger's own for a missing one.
+    let stands_for_a_number = |column: usize| {
+        let mut numeric = (0..sample.names.len()).filter(|&other| sample.kinds[other] == Kind::Number);
+        numeric.any(|other| sample.column(other).any(|cell| cell == rows[0][column]))
+    };
     let named = candidates.first().copied().filter(|&column| rank(column).is_some());
     let unnamed = || {
         let timed = || candidates.iter().copied().filter(|_| !time.is_empty());
         timed()
             .find(|&column| separates(&[], column))
             .or_else(|| timed().find(|&column| alternates(column)))
-            .or_else(|| timed().find(|&column| constant(column)))
+            .or_else(|| timed().find(|&column| constant(column) && !stands_for_a_number(column)))
     };
     let mut chosen: Vec<_> = named.or_else(unnamed).into_iter().collect();
     for column in candidates {

@@ -85,7 +85,6 @@ impl Sample {
         let lines = || Lines::new(prefix, None, 1, complete);
         if prefix.len() > limits::LINE_BYTES
             && lines().next().is_none_or(|line| line.bytes.len() > limits::LINE_BYTES)
-            && !prefix.starts_with(b"[")
         {
             return Err(Doubt::Ask(too_long()));
         }
@@ -109,10 +108,10 @@ impl Sample {
         };
         let mut sample = match [Syntax::Json, Syntax::LineProtocol].into_iter().find(|&syntax| mostly(syntax))
         {
-            Some(syntax) if !prefix.trim_ascii_start().starts_with(b"[{") => Self::empty(syntax),
+            Some(syntax) => Self::empty(syntax),
             _ if options.delimiter.is_none() && is_json(prefix, texts().next()) => {
                 return Err(Doubt::Ask(
-                    "JSON must have one whole object on each line; jq -c '.[]' makes that of an array".into(),
+                    "JSON must be an array of objects, or have one whole object on each line".into(),
                 ));
             }
             _ => table::outline(prefix, complete, options)?,
@@ -186,5 +185,5 @@ fn is_json(prefix: &[u8], first: Option<&str>) -> bool {
         .filter(|byte| !byte.is_ascii_whitespace())
         .take(2)
         .collect();
-    matches!(&start[..], b"[" | b"[{" | b"[[" | b"{" | b"{\"")
+    matches!(&start[..], b"[" | b"[]" | b"[[" | b"{" | b"{\"")
 }

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use crate::limits;
 
 pub(super) fn fields<'a>(line: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Result<(), String> {
-    // An array with an object on each line differs only by commas.
+    // Lines cut out of an array keep their commas.
     let mut parser =
         serde_json::Deserializer::from_str(line.trim_ascii_end().strip_suffix(',').unwrap_or(line));
     let walked = parser.deserialize_map(Walk { path: "", depth: 1, field }).and_then(|()| parser.end());
