@@ -152,7 +152,10 @@ impl Sample {
                 Some(*fields.entry(name.to_owned()).or_insert(column))
             });
             check_width(self.names.len())?;
+            // Exports of several tables repeat their header.
+            let named = cells.iter().zip(&self.names).filter(|(cell, name)| cell == name).count();
             if split.is_ok()
+                && 2 * named <= self.names.len()
                 && cells.iter().any(|cell| !cell.is_empty())
                 && (!is_comment(text) || self.rows.is_empty())
             {

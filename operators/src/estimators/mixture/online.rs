@@ -204,14 +204,17 @@ impl Mixture {
             return true;
         }
         let mut score = if live == 0 { f64::NEG_INFINITY } else { search.settle(model, data) };
-        let reseed = Move::Reseed(if self.auto { live.max(1) } else { self.shape.slots });
+        let slots = self.shape.slots;
+        let mut attempt = |change| search.attempt(change, model, &mut score, data, random);
+        let reseed = Move::Reseed(if self.auto { live.max(1) } else { slots });
+        if live == 0 {
+            return (0..3).filter(|_| attempt(reseed)).count() > 0;
+        }
         let rearrange = if turn.is_multiple_of(2) { reseed } else { Move::Shift };
-        let moves: &[Move] = match (live, self.auto) {
-            (0, _) => &[reseed; 3],
-            (_, true) => &[Move::Split, Move::Drop, rearrange],
-            (_, false) => &[Move::Split, rearrange],
-        };
-        moves.iter().filter(|&&change| search.attempt(change, model, &mut score, data, random)).count() > 0
+        // Components that share a centre and differ in shape are not found by a split.
+        let resize = [Move::Reseed(slots.min(live + 1)), Move::Drop].into_iter().filter(|_| self.auto);
+        (0..slots).map(Move::Split).chain(resize).chain([rearrange]).filter(|&change| attempt(change)).count()
+            > 0
     }
 }
 

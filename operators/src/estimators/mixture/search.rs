@@ -43,8 +43,8 @@ pub(super) struct Data<'a> {
 pub(super) enum Move {
     /// Start afresh from so many records far from each other, as k-means++ picks them.
     Reseed(usize),
-    /// Cut a component in two.
-    Split,
+    /// Cut the component in this slot in two.
+    Split(usize),
     /// Take a component out, more likely a light one.
     Drop,
     /// Take one out and cut another in two.
@@ -107,9 +107,13 @@ impl Search {
         rival.copy_from(model);
         let possible = match change {
             Move::Reseed(count) => self.reseed(&mut rival, count, data, random),
-            Move::Split => self.split(&mut rival, model, data, random),
+            Move::Split(slot) => self.split(&mut rival, slot, model, data, random),
             Move::Drop => drop_one(&mut rival, random),
-            Move::Shift => drop_one(&mut rival, random) && self.split(&mut rival, model, data, random),
+            Move::Shift => {
+                drop_one(&mut rival, random)
+                    && draw(rival.weights.iter().copied().enumerate(), random)
+                        .is_some_and(|slot| self.split(&mut rival, slot, model, data, random))
+            }
         };
         let challenge = if possible {
             self.iterate(&mut rival, data, TRIAL_PASSES, SETTLED, *score + MARGIN)
@@ -197,9 +201,15 @@ impl Search {
 
     /// Cuts a component along a random direction, keeping its mean and covariance overall.
     /// `before` still holds what `model` does.
-    fn split(&mut self, model: &mut Model, before: &Model, data: Data<'_>, random: &mut impl Rng) -> bool {
-        let Some(spare) = model.dormant().next() else { return false };
-        let Some(slot) = draw(model.weights.iter().copied().enumerate(), random) else { return false };
+    fn split(
+        &mut self,
+        model: &mut Model,
+        slot: usize,
+        before: &Model,
+        data: Data<'_>,
+        random: &mut impl Rng,
+    ) -> bool {
+        let Some(spare) = model.dormant().next().filter(|_| model.weights[slot] > 0.0) else { return false };
         let shift = &mut self.numbers;
         shift.clear();
         shift.extend((0..model.shape.dimensions).map(|_| random.random::<f64>() - 0.5));

@@ -1,0 +1,98 @@
+//! The settings under which each registered estimator takes the battery.
+
+use clap::{Args, Command};
+use kernelflow::{
+    Answers, Cell, Density, Estimator, Forecast, Mixture, Question, Record, Row, Rows, Sample, Status,
+    Window, WindowSize,
+};
+
+use crate::support::schema;
+
+/// The window of every case.
+pub const WINDOW: usize = 64;
+
+/// The cells and status of a row.
+type Answer = (Vec<Cell>, Status);
+
+pub struct Case {
+    /// The flags. `UNIT` stands for one of the data's units.
+    pub arguments: &'static str,
+    pub dimensions: usize,
+    /// The columns that depend on the window alone, and so must equal a fresh fit.
+    pub windowed: &'static [&'static str],
+    /// The columns, beside the status, that must not change with the units.
+    pub decisions: &'static [&'static str],
+    /// The estimator in a plain loop.
+    pub twin: fn(&str, usize, &[Record]) -> Vec<Answer>,
+}
+
+pub fn cases() -> Vec<Case> {
+    let forecast = |arguments, windowed| Case {
+        arguments,
+        dimensions: 1,
+        windowed,
+        decisions: &["step"],
+        twin: plain_loop::<Forecast>,
+    };
+    let density = |arguments, dimensions| Case {
+        arguments,
+        dimensions,
+        windowed: &["log_density"],
+        decisions: &[],
+        twin: plain_loop::<Density>,
+    };
+    let mixture = |arguments, dimensions, windowed| Case {
+        arguments,
+        dimensions,
+        windowed,
+        decisions: &["component"],
+        twin: plain_loop::<Mixture>,
+    };
+    vec![
+        forecast("forecast --horizon 2", &[]),
+        forecast("forecast --order 3 --bandwidth UNIT --shrink 5 --horizon 3", &["forecast"]),
+        forecast("forecast --lags 1,2,24 --kernel tricube --span 0.9 --shrink 0", &["forecast"]),
+        density("density", 1),
+        density("density --bandwidth silverman --kernel epanechnikov", 3),
+        density("density --bandwidth UNIT --kernel tricube", 2),
+        mixture("mixture", 2, &[]),
+        mixture("mixture --components 3 --covariance diagonal --forgetting 0.98", 3, &[]),
+        mixture("mixture --components 1 --converge --covariance spherical", 2, &["log_density"]),
+    ]
+}
+
+pub fn answers(rows: Vec<Row>) -> Vec<Answer> {
+    rows.into_iter().map(|row| (row.cells, row.status)).collect()
+}
+
+/// One key through the trait alone: no batches, sequencer or trait objects, and no scratch space
+/// that outlives a call.
+fn plain_loop<E: Estimator<Params: Args>>(
+    arguments: &str,
+    dimensions: usize,
+    records: &[Record],
+) -> Vec<Answer> {
+    let matches = E::Params::augment_args(Command::new(E::NAME)).get_matches_from(arguments.split(' '));
+    let mut schema = schema(dimensions);
+    schema.window = Some(WindowSize::Count(WINDOW));
+    let estimator = E::new(&clap::FromArgMatches::from_arg_matches(&matches).unwrap(), &schema).unwrap();
+    let (plan, mut state, mut window) = (estimator.plan(), estimator.start(), Window::new(dimensions, false));
+    let (mut rows, mut buffer) = (Rows::new(plan.columns.len()), Vec::new());
+    for record in records {
+        let sample = Sample::new(record.time, &record.values, 1.0);
+        rows.about(sample.values);
+        if plan.answers == Answers::Scores {
+            estimator.answer(&state, &window, Question::Record(sample), &mut Default::default(), &mut rows);
+        }
+        if window.len() == WINDOW {
+            let change = window.remove(0, &mut buffer);
+            estimator.learn(&mut state, &window, change, &mut Default::default());
+        }
+        let change = window.insert(sample);
+        estimator.learn(&mut state, &window, change, &mut Default::default());
+        if plan.answers == Answers::Updates {
+            estimator.answer(&state, &window, Question::Window, &mut Default::default(), &mut rows);
+        }
+    }
+    rows.iter().map(|row| (row.cells.to_vec(), row.status.clone())).collect()
+}

@@ -1,0 +1,16 @@
+//! The tests that drive the library and the command from outside.
+
+mod accounting;
+mod allocation;
+mod battery;
+mod density;
+mod exports;
+mod forecast;
+mod formats;
+mod input;
+mod library;
+mod mixture;
+mod process;
+mod reference;
+mod support;
+mod time;

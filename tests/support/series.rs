@@ -1,0 +1,99 @@
+//! Seeded series, including the shapes that break naive numerics.
+
+use std::f64::consts::TAU;
+use std::fmt::Write;
+
+use kernelflow::Record;
+use rand::{Rng, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+pub const SECOND: i64 = 1_000_000_000;
+/// 2026-01-05T00:00:00Z.
+const START: i64 = 1_767_571_200 * SECOND;
+const MINUTE: i64 = 60 * SECOND;
+
+pub struct Noise(Xoshiro256PlusPlus);
+
+impl Noise {
+    pub fn new(seed: u64) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(seed))
+    }
+
+    pub fn normal(&mut self) -> f64 {
+        self.0.sample(StandardNormal)
+    }
+
+    /// From 0 to 1.
+    pub fn uniform(&mut self) -> f64 {
+        self.0.random()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// A noisy cycle of 24 steps. The others are made from it.
+    Cycle,
+    Flat,
+    Quantised,
+    /// Every column is a linear function of the first.
+    Collinear,
+    /// Records are lost singly, and once for three hours.
+    Gappy,
+    Spiky,
+    Offset,
+}
+
+impl Shape {
+    pub const ALL: [Self; 7] =
+        [Self::Cycle, Self::Flat, Self::Quantised, Self::Collinear, Self::Gappy, Self::Spiky, Self::Offset];
+
+    /// A record a minute, for a key named after the shape.
+    pub fn records(self, len: usize, dimensions: usize, seed: u64) -> Vec<Record> {
+        let (mut noise, mut step) = (Noise::new(seed), -1);
+        let record = |index: usize| {
+            step += match self {
+                Self::Gappy if index == 100 => 180,
+                Self::Gappy if index > 20 && noise.uniform() < 0.04 => 2,
+                _ => 1,
+            };
+            let cycle = |column| 20.0 + 3.0 * (TAU * step as f64 / 24.0 + column as f64).sin();
+            let plain: Vec<_> = (0..dimensions).map(|column| cycle(column) + 0.4 * noise.normal()).collect();
+            let value = |column: usize| match self {
+                Self::Cycle | Self::Gappy => plain[column],
+                Self::Flat => 42.0,
+                Self::Quantised => (plain[column] / 2.0).round() * 2.0,
+                Self::Collinear => plain[0] * 1.8f64.powi(column as i32) + 32.0 * column as f64,
+                Self::Spiky => plain[column] + if index % 97 == 50 { 1e4 } else { 0.0 },
+                Self::Offset => plain[column] + 1e6,
+            };
+            Record::new(
+                format!("{self:?}"),
+                START + step * MINUTE,
+                Vec::from_iter((0..dimensions).map(value)),
+            )
+        };
+        (0..len).map(record).collect()
+    }
+}
+
+/// One key's records, a minute apart, from their values.
+pub fn records(values: impl IntoIterator<Item: Into<Vec<f64>>>) -> Vec<Record> {
+    values
+        .into_iter()
+        .zip(0..)
+        .map(|(values, step)| Record::new("a", START + step * MINUTE, values))
+        .collect()
+}
+
+/// A clean file with the columns `time`, `key`, `x0`, `x1` and so on.
+pub fn csv(records: &[Record]) -> String {
+    let mut text = "time,key".to_owned();
+    (0..records[0].values.len()).for_each(|column| write!(text, ",x{column}").unwrap());
+    for record in records {
+        let time = jiff::Timestamp::from_nanosecond(record.time.into()).unwrap();
+        write!(text, "\n{time},{}", record.key).unwrap();
+        record.values.iter().for_each(|value| write!(text, ",{value:?}").unwrap());
+    }
+    text + "\n"
+}
