@@ -49,6 +49,11 @@ impl LeastSquares {
         &self.coefficients
     }
 
+    /// Those of the latest fit.
+    pub(crate) fn coefficients(&self) -> &[f64] {
+        &self.coefficients
+    }
+
     /// The same factor from the columns themselves, by modified Gram-Schmidt.
     #[cold]
     fn orthogonalize(&mut self, columns: Columns<'_>, weights: &[f64]) {

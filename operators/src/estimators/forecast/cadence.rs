@@ -51,6 +51,17 @@ impl Cadence {
     }
 }
 
+/// The steps in the shortest of a day, a week and a year that holds several.
+pub(super) fn calendar_period(interval: Interval) -> Option<usize> {
+    let steps = match interval {
+        Interval::Months(months) => (12 % months == 0).then(|| i64::from(12 / months)),
+        Interval::Fixed(ticks) if ticks == 7 * DAY => Some(52),
+        Interval::Fixed(DAY) => Some(7),
+        Interval::Fixed(ticks) => (DAY % ticks == 0).then(|| DAY / ticks),
+    };
+    steps.filter(|&steps| steps > 1).map(|steps| steps as usize)
+}
+
 /// The gaps that lie near the median, so that lost records and bursts do not count.
 struct Estimate {
     agreeing: usize,

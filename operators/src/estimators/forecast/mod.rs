@@ -1,47 +1,58 @@
-//! Local autoregression.
+//! Forecasts by local autoregression, with intervals.
 //!
-//! With `xₜ` the lag vector that precedes `yₜ`, and `x` the present one, the forecast is `a + b·x`
-//! for the `a`, `b` that minimise `Σ wₜ (k(|xₜ - x| / h) + shrink / n) (yₜ - a - b·xₜ)²` over the
-//! window's `n` pairs. Each further step appends the forecast to the series and fits again.
-//! A step costs O(window · lags²).
+//! Two things may each be given or left to [`tuned`]: the lags, and the fit. A given fit is a
+//! [`single`] one; otherwise several are blended. Every forecast's first step, and a sample of
+//! whole paths, are kept and scored in a [`review`], which calibrates the intervals.
 
 mod cadence;
-mod local;
+mod conformal;
+mod explanation;
+mod origins;
+mod pairs;
 mod params;
+mod path;
+mod review;
 mod series;
+mod single;
+mod tuned;
 
 use serde::{Deserialize, Serialize};
 
 use crate::bandwidth::Moments;
-use crate::numerics::lanes::extent;
 use crate::{
-    Answers, Bandwidth, Cell, Change, Clock, Column, ColumnKind, Estimator, Interval, Kernel, Plan, Question,
-    Rows, Schema, SettingError, Status, Window, WindowSize,
+    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Plan, Question,
+    Rows, Sample, Schema, SettingError, Status, Window, WindowSize,
 };
-use cadence::Cadence;
-use local::{Pairs, Width};
+use cadence::{Cadence, calendar_period};
+use conformal::Level;
+use explanation::Explanation;
+use origins::Issued;
+use pairs::Pairs;
 pub use params::ForecastParams;
+use path::Path;
+use review::Review;
 use series::{Series, Spacing};
+use single::Single;
+use tuned::{Brief, Tuner};
 
-/// The `forecast` estimator. Its columns are `step`, `target_time` and `forecast`.
+/// The `forecast` estimator. Its columns are `step`, `target_time`, `forecast`, `lower` and
+/// `upper`, and then those of an explanation if one is asked for.
 #[derive(Debug)]
 pub struct Forecast {
-    /// Ascending, and never empty.
-    lags: Vec<usize>,
+    /// If given: ascending, and never empty.
+    lags: Option<Vec<usize>>,
+    single: Option<Single>,
+    /// The fewest records that give an answer.
+    warm_up: usize,
     horizon: usize,
+    level: Level,
+    bounds: (f64, f64),
+    covariates: Vec<String>,
+    explain: bool,
     kernel: Kernel,
-    reach: Reach,
-    shrink: f64,
     clock: Clock,
     interval: Option<Interval>,
     max_gap: usize,
-}
-
-#[derive(Debug)]
-enum Reach {
-    Bandwidth(Bandwidth),
-    Neighbors(usize),
-    Share(f64),
 }
 
 /// A key's state.
@@ -49,113 +60,220 @@ enum Reach {
 pub struct State {
     cadence: Cadence,
     series: Series,
+    /// Kept only for a bandwidth rule.
     moments: Moments,
+    /// There is none if both the lags and the fit are given.
+    tuner: Option<Box<Tuner>>,
+    review: Review,
+    /// The first step from the window as it stands, if learning has worked it out.
+    first_step: Option<(f64, Status)>,
 }
 
 /// A worker's buffers.
 #[derive(Default)]
-pub struct Scratch(Pairs);
+pub struct Scratch {
+    pairs: Pairs,
+    tuned: tuned::Scratch,
+    path: Path,
+    values: Vec<f64>,
+}
 
 impl Forecast {
     /// The present lag vector holds a value that was filled in.
     pub const FILLED: Status = Status::new("filled");
     /// The present or the forecast lies far outside the values that the window has seen.
     pub const EXTRAPOLATED: Status = Status::new("extrapolated");
+    /// The present's values are not new, but no moment in the window had a pattern like theirs.
+    pub const UNFAMILIAR: Status = Status::new("unfamiliar");
 
-    fn longest_lag(&self) -> usize {
-        self.lags[self.lags.len() - 1]
-    }
-
-    /// The textbook fit answers as soon as it is overdetermined; a shrunk one waits to be steadier.
-    fn fewest_pairs(&self) -> usize {
-        if self.shrink == 0.0 { self.lags.len() + 2 } else { 2 * self.lags.len() + 2 }
+    fn interval(&self, state: &State) -> Option<Interval> {
+        self.interval.or(state.cadence.interval)
     }
 
     fn spacing(&self, state: &State) -> Spacing {
         Spacing {
-            ticks: self.interval.or(state.cadence.interval).map_or(1, Interval::ticks),
+            ticks: self.interval(state).map_or(1, Interval::ticks),
             max_gap: self.max_gap,
+            cycle: state.tuner.as_ref().map(|tuner| tuner.cycle()),
         }
     }
 
-    fn width(&self, moments: &Moments, pairs: usize) -> Width {
-        match &self.reach {
-            Reach::Bandwidth(Bandwidth::Fixed(widths)) => Width::Metric(widths[0]),
-            Reach::Bandwidth(rule) => {
-                let order = self.lags.len();
-                Width::Metric(
-                    moments.deviation(0) * rule.factor(pairs as f64, order) / self.kernel.deviation(order),
-                )
-            }
-            Reach::Neighbors(count) => Width::Neighbors(*count),
-            Reach::Share(share) => Width::Neighbors((share * pairs as f64).ceil() as usize),
+    fn brief(&self, state: &State) -> Brief<'_> {
+        Brief {
+            lags: self.lags.as_deref(),
+            blended: self.single.is_none(),
+            kernel: self.kernel,
+            calendar: self.interval(state).filter(|_| self.clock == Clock::Dates).and_then(calendar_period),
+            fewest: self.warm_up,
         }
     }
 
-    /// The status of the first step, and the bounds that keep an explosive fit finite: the
-    /// window's range, widened by its own length on either side.
-    fn ground(&self, series: &Series) -> (Status, (f64, f64)) {
-        let widened = |(low, high): (f64, f64)| (low - (high - low), high + (high - low));
-        let values = series.values();
-        let (mut seen, mut from, mut status) = ((f64::INFINITY, f64::NEG_INFINITY), 0, Status::OK);
-        for slot in self.lags.iter().rev().map(|lag| values.len() - lag).chain([values.len()]) {
-            // Everything before a slot is what its lag has been in the earlier lag vectors.
-            let (low, high) = extent(&values[from..slot]);
-            (seen, from) = ((seen.0.min(low), seen.1.max(high)), slot);
-            let (low, high) = widened(seen);
-            match values.get(slot) {
-                Some(value) if !(low..=high).contains(value) => status = Self::EXTRAPOLATED,
-                Some(_) if status == Status::OK && series.is_filled(slot) => status = Self::FILLED,
-                _ => {}
-            }
+    /// The lags of a single fit. Chosen ones that would span a long gap are left out.
+    fn single_lags<'a>(&'a self, state: &'a State) -> &'a [usize] {
+        self.lags.as_deref().unwrap_or_else(|| {
+            let chosen = state.tuner.as_ref().map_or(&[][..], |tuner| tuner.lags());
+            &chosen[..chosen.partition_point(|&lag| lag <= state.series.unbroken())]
+        })
+    }
+
+    /// Fills the scratch's path with up to `steps` steps, and returns the status of the rest.
+    fn forecast(
+        &self,
+        state: &State,
+        steps: usize,
+        Scratch { pairs, tuned, path, .. }: &mut Scratch,
+    ) -> Status {
+        if let Some(single) = &self.single {
+            return single.forecast(
+                &state.series,
+                &state.moments,
+                self.single_lags(state),
+                steps,
+                pairs,
+                path,
+            );
         }
-        (status, widened(seen))
+        let tuner = state.tuner.as_ref().expect("a blend has a tuner");
+        tuner.forecast(&state.series, self.kernel, steps, tuned, path);
+        Status::WARMING_UP
+    }
+
+    /// Scores the forecasts that were made for the newest record, and learns it.
+    fn append(&self, state: &mut State, window: &Window, sample: Sample<'_>, scratch: &mut Scratch) {
+        let gap =
+            window.times().iter().nth_back(1).map_or(0, |&previous| sample.time.saturating_sub(previous));
+        if gap > 0 && self.interval.is_none() && state.cadence.observe(gap, self.clock) {
+            // Lags and steps now mean other lengths of time.
+            state.review = Review::default();
+            state
+                .tuner
+                .iter_mut()
+                .for_each(|tuner| **tuner = Tuner::new(self.covariates.len(), window.len()));
+            return self.rebuild(state, window, scratch);
+        }
+        let (spacing, brief) = (self.spacing(state), self.brief(state));
+        state.review.settle(spacing, self.level, sample, state.tuner.as_deref_mut());
+        let added = state.series.push(spacing, sample, window.len());
+        if let Some(tuner) = &mut state.tuner {
+            tuner.extend(&mut state.series, added, brief, &mut scratch.tuned);
+            state.series.limit(spacing, window.len());
+            tuner.trim(&state.series);
+            tuner.update(&state.series, brief, &mut scratch.tuned);
+        }
+    }
+
+    fn rebuild(&self, state: &mut State, window: &Window, scratch: &mut Scratch) {
+        let brief = self.brief(state);
+        state.series.rebuild(self.spacing(state), window, &mut scratch.values);
+        if let Some(tuner) = &mut state.tuner {
+            tuner.rebuild(&state.series, &mut scratch.tuned);
+            tuner.update(&state.series, brief, &mut scratch.tuned);
+        }
+    }
+
+    /// Forecasts from the newest record, at `time`, and keeps the result to be scored.
+    fn issue(&self, state: &mut State, time: i64, scratch: &mut Scratch) {
+        // A single fit pays in full for each step of a path, and a blend very little.
+        let paths = if self.single.is_some() { 1.5 } else { 16.0 };
+        let whole = state.review.origins.sample(self.horizon, paths);
+        self.forecast(state, if whole { self.horizon } else { 1 }, scratch);
+        let (path, review) = (&scratch.path, &mut state.review);
+        let Some(&first) = path.values.first() else { return };
+        review.range = path.ground.range();
+        review.calibration.limit(review.range);
+        review.novelty.learn(path.nearest.unwrap_or(0.0), review.range);
+        state.first_step = Some((first, path.status(0, review.novelty.unfamiliar)));
+        let half_widths = review.calibration.half_widths(self.level, state.series.values());
+        let steps =
+            path.values.iter().zip(half_widths).enumerate().map(|(index, (&forecast, half_width))| Issued {
+                forecast: self.bounded(forecast),
+                half_width,
+                members: path.members.get(index).map(|members| members.map(|member| self.bounded(member))),
+            });
+        review.origins.keep(time, steps, 2 * paths.ceil() as usize);
+    }
+
+    fn bounded(&self, value: f64) -> f64 {
+        value.clamp(self.bounds.0, self.bounds.1)
+    }
+
+    /// The cells that explain the first step, if it has an answer.
+    fn explanation(&self, state: &State, scratch: &mut Scratch) -> Vec<Cell> {
+        self.forecast(state, 1, scratch);
+        let mut explanation = match (&self.single, &state.tuner) {
+            _ if scratch.path.values.is_empty() => return Vec::new(),
+            (None, Some(tuner)) => {
+                tuner.explain(&state.series, self.kernel, &self.covariates, &mut scratch.tuned)
+            }
+            _ => scratch.pairs.explain(&state.series, self.single_lags(state), &self.covariates),
+        };
+        explanation.periods.extend(state.tuner.iter().flat_map(|tuner| tuner.periods()));
+        explanation.cells()
     }
 }
 
 impl Estimator for Forecast {
     const NAME: &'static str = "forecast";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     type Params = ForecastParams;
     type State = State;
     type Scratch = Scratch;
+
+    fn inputs(params: &ForecastParams) -> Inputs {
+        Inputs { extra: params.with.clone(), partial: !params.with.is_empty(), ..Inputs::default() }
+    }
 
     fn new(params: &ForecastParams, schema: &Schema) -> Result<Self, SettingError> {
         params.checked(schema)
     }
 
     fn plan(&self) -> Plan {
-        let columns = [
+        let own = [
             ("step", ColumnKind::Integer),
             ("target_time", ColumnKind::Time),
             ("forecast", ColumnKind::Number),
+            ("lower", ColumnKind::Number),
+            ("upper", ColumnKind::Number),
         ];
+        let mut columns = Vec::from(own.map(|(name, kind)| Column::new(name, kind)));
+        columns.extend(Explanation::columns().filter(|_| self.explain));
+        // Chosen lags need room for two weeks of five-minute readings, or twelve of half-hourly ones.
+        let window =
+            self.lags.as_ref().map_or(4096, |lags| 1024.max(4 * lags[lags.len() - 1]).max(self.warm_up));
         Plan {
-            window: WindowSize::Count(1024.max(4 * self.longest_lag())),
+            window: WindowSize::Count(window),
             rows_per_answer: self.horizon,
-            ..Plan::new(Answers::Updates, columns.map(|(name, kind)| Column::new(name, kind)).into())
+            ..Plan::new(Answers::Updates, columns)
         }
     }
 
     fn start(&self) -> State {
-        State { cadence: Cadence::default(), series: Series::new(), moments: Moments::new(1) }
+        let tunes = self.lags.is_none() || self.single.is_none();
+        State {
+            cadence: Cadence::default(),
+            series: Series::new(self.covariates.len()),
+            moments: Moments::new(1),
+            tuner: tunes.then(|| Box::new(Tuner::new(self.covariates.len(), 0))),
+            review: Review::default(),
+            first_step: None,
+        }
     }
 
-    fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, _: &mut Scratch) {
-        state.moments.learn(window, change);
+    fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
+        if self.single.as_ref().is_some_and(Single::has_rule) {
+            state.moments.learn(window, change);
+        }
+        state.first_step = None;
         match change {
             Change::Inserted(index, sample) if index + 1 == window.len() => {
-                let gap = index
-                    .checked_sub(1)
-                    .map_or(0, |previous| sample.time.saturating_sub(window.times()[previous]));
-                if gap > 0 && self.interval.is_none() && state.cadence.observe(gap, self.clock) {
-                    state.series.rebuild(self.spacing(state), window);
-                } else {
-                    state.series.push(self.spacing(state), sample.time, sample.values[0], sample.weight);
-                }
+                self.append(state, window, sample, scratch);
+                self.issue(state, sample.time, scratch);
             }
-            Change::Removed(0, _) => state.series.trim(window),
-            _ => state.series.rebuild(self.spacing(state), window),
+            Change::Removed(0, _) => {
+                state.series.trim(window);
+                state.tuner.iter_mut().for_each(|tuner| tuner.trim(&state.series));
+            }
+            _ => self.rebuild(state, window, scratch),
         }
     }
 
@@ -164,37 +282,32 @@ impl Estimator for Forecast {
         state: &State,
         window: &Window,
         _: Question<'_>,
-        Scratch(pairs): &mut Scratch,
+        scratch: &mut Scratch,
         rows: &mut Rows,
     ) {
-        let origin = self.interval.or(state.cadence.interval).zip(window.times().last());
-        let mut write = |step: usize, status: &Status, forecast: Cell| {
-            let target = origin.and_then(|(interval, &now)| interval.after(now, step as i64));
-            rows.push(
-                status.clone(),
-                [Cell::Integer(step as i64), target.map_or(Cell::Empty, Cell::Time), forecast],
-            );
-        };
-        let usable = if state.series.ends_with(self.longest_lag()) {
-            pairs.load(&state.series, &self.lags)
-        } else {
-            0
-        };
-        if usable < self.fewest_pairs() {
-            return (1..=self.horizon).for_each(|step| write(step, &Status::WARMING_UP, Cell::Empty));
-        }
-        let width = self.width(&state.moments, usable);
-        let (mut status, (low, high)) = self.ground(&state.series);
-        for step in 1..=self.horizon {
-            let Some(forecast) = pairs.predict(&self.lags, self.kernel, width, self.shrink) else {
-                return (step..=self.horizon).for_each(|step| write(step, &Status::NO_SUPPORT, Cell::Empty));
+        let explanation = if self.explain { self.explanation(state, scratch) } else { Vec::new() };
+        let origin = self.interval(state).zip(window.times().last());
+        let mut half_widths = state.review.calibration.half_widths(self.level, state.series.values());
+        let mut write = |step: i64, forecast: Option<f64>, status: Status| {
+            let target = origin.and_then(|(interval, &now)| interval.after(now, step));
+            let head = [Cell::Integer(step), target.map_or(Cell::Empty, Cell::Time)];
+            let Some((forecast, half_width)) =
+                forecast.map(|value| self.bounded(value)).zip(half_widths.next())
+            else {
+                return rows.push(status, head);
             };
-            let bounded = forecast.clamp(low, high);
-            if bounded != forecast {
-                status = Self::EXTRAPOLATED;
-            }
-            pairs.advance(bounded);
-            write(step, &status, Cell::Number(bounded));
+            let numbers = [forecast, forecast - half_width, forecast + half_width];
+            let numbers = numbers.map(|number| Cell::Number(self.bounded(number)));
+            rows.push(status, head.into_iter().chain(numbers).chain(explanation.iter().cloned()));
+        };
+        if let Some((forecast, status)) = state.first_step.as_ref().filter(|_| self.horizon == 1) {
+            return write(1, Some(*forecast), status.clone());
+        }
+        let lacking = self.forecast(state, self.horizon, scratch);
+        for index in 0..self.horizon {
+            let forecast = scratch.path.values.get(index).copied();
+            let status = forecast.map(|_| scratch.path.status(index, state.review.novelty.unfamiliar));
+            write(index as i64 + 1, forecast, status.unwrap_or_else(|| lacking.clone()));
         }
     }
 }

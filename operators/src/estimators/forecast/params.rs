@@ -1,14 +1,21 @@
 //! The settings of a forecast, and their checks.
 
-use super::{Forecast, Reach};
+use super::Forecast;
+use super::conformal::Level;
+use super::single::{Reach, Single};
 use crate::setting::comma_list;
 use crate::{Bandwidth, Clock, Interval, Kernel, Schema, SettingError, Span, WindowSize, limits};
 
-/// Forecast each series by a local autoregression on its window
+/// The records after which a forecast that chooses its own lags first answers.
+const WARM_UP: usize = 24;
+/// The smallest window in which it does so.
+const SMALLEST_WINDOW: usize = 8;
+
+/// Forecast each series by local autoregressions that tune themselves
 #[derive(Clone, Debug, clap::Args)]
 #[non_exhaustive]
 pub struct ForecastParams {
-    /// Use the lags 1 to P [default: 8]
+    /// Use the lags 1 to P [default: chosen for each key]
     #[arg(long, value_name = "P")]
     pub order: Option<usize>,
     /// Use these lags, in steps of the sampling interval
@@ -17,21 +24,39 @@ pub struct ForecastParams {
     /// How many steps ahead to forecast
     #[arg(long, value_name = "H", default_value_t = Self::default().horizon)]
     pub horizon: usize,
+    /// The share of outcomes that should fall between lower and upper
+    #[arg(long, value_name = "SHARE", default_value_t = Self::default().level)]
+    pub level: f64,
+    /// No forecast or interval goes below this
+    #[arg(long, value_name = "NUMBER")]
+    pub floor: Option<f64>,
+    /// No forecast or interval goes above this
+    #[arg(long, value_name = "NUMBER")]
+    pub ceiling: Option<f64>,
+    /// Use the lags of these columns too
+    #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
+    pub with: Vec<String>,
+    /// Add columns for the period, lags, width, coefficients, neighbours and most similar times
+    #[arg(long)]
+    pub explain: bool,
     /// The kernel that weighs earlier lag vectors by their distance from the present one
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub kernel: Kernel,
-    /// The kernel's width in the data's units, scott or silverman [default: scott]
+    /// Make a single fit of this width: in the data's units, scott or silverman [default: a blend of widths]
     #[arg(long, value_name = "NUMBER|RULE")]
     pub bandwidth: Option<Bandwidth>,
-    /// Take the distance to the K-th nearest lag vector as the width
+    /// Make a single fit whose width is the distance to the K-th nearest lag vector
     #[arg(long, value_name = "K", alias = "neighbours")]
     pub neighbors: Option<usize>,
     /// Like --neighbors, as a share of the window's lag vectors
     #[arg(long, value_name = "SHARE")]
     pub span: Option<f64>,
-    /// Pull the local fit toward the window's ordinary autoregression with the weight of this many rows
-    #[arg(long, value_name = "ROWS", default_value_t = Self::default().shrink)]
-    pub shrink: f64,
+    /// Make a single fit that weighs all lag vectors alike: the ordinary autoregression
+    #[arg(long)]
+    pub global: bool,
+    /// Make a single fit, pulled toward the ordinary autoregression with the weight of this many rows [default: 20]
+    #[arg(long, value_name = "ROWS")]
+    pub shrink: Option<f64>,
     /// The sampling interval, such as 15m or 1mo [default: inferred for each key]
     #[arg(long, value_name = "SPAN")]
     pub interval: Option<Span>,
@@ -46,11 +71,17 @@ impl Default for ForecastParams {
             order: None,
             lags: Vec::new(),
             horizon: 1,
+            level: 0.9,
+            floor: None,
+            ceiling: None,
+            with: Vec::new(),
+            explain: false,
             kernel: Kernel::default(),
             bandwidth: None,
             neighbors: None,
             span: None,
-            shrink: 20.0,
+            global: false,
+            shrink: None,
             interval: None,
             max_gap: 5,
         }
@@ -59,45 +90,59 @@ impl Default for ForecastParams {
 
 impl ForecastParams {
     pub(super) fn checked(&self, schema: &Schema) -> Result<Forecast, SettingError> {
-        if schema.values.len() != 1 {
+        let (targets, covariates) =
+            schema.values.split_at(schema.values.len().saturating_sub(self.with.len()));
+        if targets.len() != 1 {
             return Err(SettingError::new(
                 "value",
-                schema.values.join(","),
-                "a forecast takes one column; --wide makes each column its own series",
+                targets.join(","),
+                "a forecast takes one column; --with adds others as inputs, and --wide makes each its own series",
             ));
         }
         let interval = match &self.interval {
             Some(span) => Some(span.positive_on(schema.clock, "interval")?),
             None => schema.step.or((schema.clock == Clock::Positions).then_some(Interval::Fixed(1))),
         };
+        let (lags, single) = (self.checked_lags()?, self.checked_single()?);
+        let warm_up = match (&lags, schema.window) {
+            (Some(lags), _) => {
+                let terms = lags.len() * schema.values.len();
+                lags[lags.len() - 1]
+                    + single.as_ref().map_or(2 * terms + 2, |single| single.fewest_pairs(terms))
+            }
+            (None, Some(WindowSize::Count(count))) => count.clamp(SMALLEST_WINDOW, WARM_UP),
+            (None, _) => WARM_UP,
+        };
         let forecast = Forecast {
-            lags: self.checked_lags()?,
+            lags,
+            single,
+            warm_up,
+            level: self.checked_level()?,
+            bounds: self.checked_bounds()?,
+            covariates: covariates.to_vec(),
+            explain: self.explain,
             horizon: SettingError::within("horizon", self.horizon, 1..=limits::HORIZON)?,
             kernel: self.kernel,
-            reach: self.checked_reach()?,
-            shrink: SettingError::within("shrink", self.shrink, 0.0..=1e15)?,
             clock: schema.clock,
             interval,
             max_gap: SettingError::within("max-gap", self.max_gap, 0..=limits::FILLED_GAP)?,
         };
-        let needed = forecast.longest_lag() + forecast.fewest_pairs();
         match schema.window {
-            Some(WindowSize::Count(count)) if count < needed => Err(SettingError::new(
+            Some(WindowSize::Count(count)) if count < warm_up => Err(SettingError::new(
                 "window",
                 count,
-                format!("a forecast with these lags needs at least {needed} records"),
+                format!("a forecast with these settings needs at least {warm_up} records"),
             )),
             _ => Ok(forecast),
         }
     }
 
-    fn checked_lags(&self) -> Result<Vec<usize>, SettingError> {
+    fn checked_lags(&self) -> Result<Option<Vec<usize>>, SettingError> {
         let refuse = |allowed: String| Err(SettingError::new("lags", comma_list(&self.lags), allowed));
         match (self.order, self.lags.len()) {
-            (order, 0) => {
-                return Ok(
-                    (1..=SettingError::within("order", order.unwrap_or(8), 1..=limits::LAGS)?).collect()
-                );
+            (None, 0) => return Ok(None),
+            (Some(order), 0) => {
+                return Ok(Some((1..=SettingError::within("order", order, 1..=limits::LAGS)?).collect()));
             }
             (Some(_), _) => return refuse("give --order or --lags, not both".into()),
             (None, count) if count > limits::LAGS => {
@@ -106,7 +151,52 @@ impl ForecastParams {
             _ => {}
         }
         let lags = self.lags.iter().map(|&lag| SettingError::within("lags", lag, 1..=limits::LONGEST_LAG));
-        Ok(lags.collect::<Result<std::collections::BTreeSet<_>, _>>()?.into_iter().collect())
+        Ok(Some(lags.collect::<Result<std::collections::BTreeSet<_>, _>>()?.into_iter().collect()))
+    }
+
+    fn checked_level(&self) -> Result<Level, SettingError> {
+        if self.level > 0.0 && self.level < 1.0 {
+            return Ok(Level::new(self.level));
+        }
+        Err(SettingError::new("level", self.level, "it must be above 0 and below 1, as in 0.9"))
+    }
+
+    fn checked_bounds(&self) -> Result<(f64, f64), SettingError> {
+        let checked = |option, bound: Option<f64>, open: f64| match bound {
+            Some(bound) if !bound.is_finite() => {
+                Err(SettingError::new(option, bound, "it must be a finite number"))
+            }
+            _ => Ok(bound.unwrap_or(open)),
+        };
+        let floor = checked("floor", self.floor, f64::NEG_INFINITY)?;
+        let ceiling = checked("ceiling", self.ceiling, f64::INFINITY)?;
+        if floor > ceiling {
+            return Err(SettingError::new(
+                "ceiling",
+                ceiling,
+                format!("it must be at least --floor, {floor}"),
+            ));
+        }
+        Ok((floor, ceiling))
+    }
+
+    /// Any setting of the width or the penalty asks for a single fit in place of the blend.
+    fn checked_single(&self) -> Result<Option<Single>, SettingError> {
+        let local = self.bandwidth.is_some() || self.neighbors.is_some() || self.span.is_some();
+        let reach = match (self.global, local) {
+            (true, true) => {
+                return Err(SettingError::new(
+                    "global",
+                    true,
+                    "it cannot go with --bandwidth, --neighbors or --span",
+                ));
+            }
+            (true, false) => Reach::Global,
+            (false, false) if self.shrink.is_none() => return Ok(None),
+            (false, _) => self.checked_reach()?,
+        };
+        let shrink = SettingError::within("shrink", self.shrink.unwrap_or(20.0), 0.0..=1e15)?;
+        Ok(Some(Single { kernel: self.kernel, reach, shrink }))
     }
 
     fn checked_reach(&self) -> Result<Reach, SettingError> {

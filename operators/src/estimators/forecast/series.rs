@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Window;
 use crate::window::Table;
+use crate::{Sample, Window};
 
 /// How records are put into slots.
 #[derive(Clone, Copy)]
@@ -12,32 +12,70 @@ pub(super) struct Spacing {
     pub(super) ticks: i64,
     /// The most empty slots in a row that are filled in.
     pub(super) max_gap: usize,
+    /// If longer gaps keep their place as holes: the cycle, in slots, whose phase must survive.
+    pub(super) cycle: Option<usize>,
+}
+
+/// Where a slot's value came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    Record,
+    /// It lies in a short gap.
+    Filled,
+    /// It lies in a long gap, and only keeps later slots in phase.
+    Hole,
 }
 
 /// A record less than half an interval after the one that opened the last slot takes that slot
-/// over. A short gap is filled with a straight line. A long one is left out, and breaks the series.
+/// over. A short gap is filled with a straight line. A long one breaks the series.
+///
+/// A covariate that is missing keeps its previous value. Before its first, it has that one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Series {
-    /// The columns [`VALUE`], [`WEIGHT`], [`RUN`] and [`FILLED`].
+    /// The columns [`WEIGHT`], [`RUN`] and [`SOURCE`], then the target and each covariate.
     slots: Table<f64>,
     /// The time of the latest record in or before each slot. The slot leaves with that record.
     times: Table<i64>,
     /// The time of the record that opened the last slot.
     opened: i64,
+    /// Whether each covariate has had a value.
+    known: Vec<bool>,
 }
 
-const VALUE: usize = 0;
-const WEIGHT: usize = 1;
-const RUN: usize = 2;
-const FILLED: usize = 3;
+const WEIGHT: usize = 0;
+const RUN: usize = 1;
+const SOURCE: usize = 2;
+const VALUES: usize = 3;
+
+/// Holes are limited in proportion to the window's records, counted as at least this many.
+const FEWEST_RECORDS: usize = 256;
+const SLOTS_PER_RECORD: usize = 4;
 
 impl Series {
-    pub(super) fn new() -> Self {
-        Self { slots: Table::new(4), times: Table::new(1), opened: 0 }
+    pub(super) fn new(covariates: usize) -> Self {
+        let slots = Table::new(VALUES + 1 + covariates);
+        Self { slots, times: Table::new(1), opened: 0, known: vec![false; covariates] }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub(super) fn covariates(&self) -> usize {
+        self.known.len()
     }
 
     pub(super) fn values(&self) -> &[f64] {
-        self.slots.column(VALUE)
+        self.column(0)
+    }
+
+    /// The target if `index` is 0, or else a covariate.
+    pub(super) fn column(&self, index: usize) -> &[f64] {
+        self.slots.column(VALUES + index)
+    }
+
+    pub(super) fn times(&self) -> &[i64] {
+        self.times.column(0)
     }
 
     /// Each slot's weight as a target. It is 0 for a filled slot, and for the slot after one,
@@ -51,71 +89,125 @@ impl Series {
         self.slots.column(RUN)
     }
 
-    pub(super) fn is_filled(&self, slot: usize) -> bool {
-        self.slots.column(FILLED)[slot] > 0.0
+    pub(super) fn source(&self, slot: usize) -> Source {
+        [Source::Record, Source::Filled, Source::Hole][self.slots.column(SOURCE)[slot] as usize]
     }
 
-    /// Whether the series ends with `slots` slots that no break divides.
-    pub(super) fn ends_with(&self, slots: usize) -> bool {
-        self.slots.len() >= slots && self.runs().last().is_some_and(|run| run + 1.0 >= slots as f64)
+    /// How many slots the series ends with that no break divides.
+    pub(super) fn unbroken(&self) -> usize {
+        self.runs().last().map_or(0, |&run| self.len().min(run as usize + 1))
     }
 
+    /// Replaces the straight line's value in a filled slot.
+    pub(super) fn refill(&mut self, slot: usize, value: f64) {
+        self.slots.column_mut(VALUES)[slot] = value;
+    }
+
+    /// Places the newest of a window's `records`, and returns how many slots that added.
     #[inline]
-    pub(super) fn push(&mut self, spacing: Spacing, time: i64, value: f64, weight: f64) {
-        let Some(last) = self.slots.len().checked_sub(1) else {
-            return self.open(time, [value, weight, 0.0, 0.0]);
+    pub(super) fn push(&mut self, spacing: Spacing, sample: Sample<'_>, records: usize) -> usize {
+        let before = self.len();
+        let Some(last) = before.checked_sub(1) else {
+            self.open(sample.time, 0.0, Source::Record, 0.0);
+            self.record(sample, sample.weight);
+            return 1;
         };
-        let (previous, run, elapsed) =
-            (self.values()[last], self.runs()[last], time.saturating_sub(self.opened));
-        let steps = if elapsed == spacing.ticks {
-            1
-        } else {
-            (elapsed.saturating_add(spacing.ticks / 2) / spacing.ticks) as usize
-        };
-        match steps {
-            0 => {
-                self.slots.column_mut(VALUE)[last] = value;
-                self.slots.column_mut(WEIGHT)[last] =
-                    if last > 0 && self.is_filled(last - 1) { 0.0 } else { weight };
-                self.times.column_mut(0)[last] = time;
-            }
-            1 => self.open(time, [value, weight, run + 1.0, 0.0]),
-            _ if steps - 1 > spacing.max_gap => self.open(time, [value, weight, 0.0, 0.0]),
-            _ => {
-                let before = self.times.column(0)[last];
-                for step in (1..steps).map(|step| step as f64) {
-                    self.open(
-                        before,
-                        [previous + (value - previous) * step / steps as f64, 0.0, run + step, 1.0],
-                    );
+        let (previous, run) = (self.values()[last], self.runs()[last]);
+        let steps = spacing.steps(self.opened, sample.time);
+        if steps > 0 {
+            let broken = steps - 1 > spacing.max_gap;
+            if broken {
+                for _ in 0..spacing.holes(steps - 1, records) {
+                    self.open(self.times()[last], 0.0, Source::Hole, previous);
                 }
-                self.open(time, [value, 0.0, run + steps as f64, 0.0]);
+            } else {
+                for step in (1..steps).map(|step| step as f64) {
+                    let value = previous + (sample.values[0] - previous) * step / steps as f64;
+                    self.open(self.times()[last], run + step, Source::Filled, value);
+                }
             }
+            self.open(sample.time, if broken { 0.0 } else { run + steps as f64 }, Source::Record, 0.0);
         }
+        let given_away = self.len() > 1 && self.source(self.len() - 2) == Source::Filled;
+        self.record(sample, if given_away { 0.0 } else { sample.weight });
+        self.len() - before
     }
 
+    /// Adds a slot of no weight, with the covariates of the one before.
     #[inline]
-    fn open(&mut self, time: i64, slot: [f64; 4]) {
-        self.slots.push(slot);
+    fn open(&mut self, time: i64, run: f64, source: Source, value: f64) {
+        let slot = self.len();
+        let head = [0.0, run, f64::from(source as u8), value];
+        self.slots.push(head.into_iter().chain(std::iter::repeat(0.0)));
+        for column in VALUES + 1..self.slots.width() {
+            let column = self.slots.column_mut(column);
+            column[slot] = column[slot.saturating_sub(1)];
+        }
         self.times.push([time]);
         self.opened = time;
+    }
+
+    /// Writes a record into the last slot.
+    #[inline]
+    fn record(&mut self, sample: Sample<'_>, weight: f64) {
+        let last = self.len() - 1;
+        self.times.column_mut(0)[last] = sample.time;
+        self.slots.column_mut(WEIGHT)[last] = weight;
+        self.slots.column_mut(VALUES)[last] = sample.values[0];
+        for (index, (&value, known)) in sample.values[1..].iter().zip(&mut self.known).enumerate() {
+            if !value.is_nan() {
+                let from = if std::mem::replace(known, true) { last } else { 0 };
+                self.slots.column_mut(VALUES + 1 + index)[from..].fill(value);
+            }
+        }
     }
 
     /// Drops the slots whose records have left `window`.
     #[inline]
     pub(super) fn trim(&mut self, window: &Window) {
         let oldest = window.times().first();
-        while self.times.column(0).first().is_some_and(|time| oldest.is_none_or(|oldest| time < oldest)) {
-            self.slots.remove(0);
-            self.times.remove(0);
+        while self.times().first().is_some_and(|time| oldest.is_none_or(|oldest| time < oldest)) {
+            self.drop_oldest();
         }
     }
 
-    pub(super) fn rebuild(&mut self, spacing: Spacing, window: &Window) {
+    /// Drops the oldest slots of a series that is mostly holes.
+    pub(super) fn limit(&mut self, spacing: Spacing, records: usize) {
+        while spacing.cycle.is_some() && self.len() > SLOTS_PER_RECORD * records.max(FEWEST_RECORDS) {
+            self.drop_oldest();
+        }
+    }
+
+    #[inline]
+    fn drop_oldest(&mut self) {
+        self.slots.remove(0);
+        self.times.remove(0);
+    }
+
+    pub(super) fn rebuild(&mut self, spacing: Spacing, window: &Window, buffer: &mut Vec<f64>) {
         self.slots.clear();
         self.times.clear();
-        for (index, (&time, &value)) in window.times().iter().zip(window.column(0)).enumerate() {
-            self.push(spacing, time, value, window.weight(index));
+        self.known.fill(false);
+        for index in 0..window.len() {
+            self.push(spacing, window.get(index, buffer), window.len());
+            self.limit(spacing, window.len());
         }
+    }
+}
+
+impl Spacing {
+    /// The nearest whole number of intervals between two times in order.
+    #[inline]
+    pub(super) fn steps(self, from: i64, to: i64) -> usize {
+        match to.saturating_sub(from) {
+            elapsed if elapsed == self.ticks => 1,
+            elapsed => (elapsed.saturating_add(self.ticks / 2) / self.ticks) as usize,
+        }
+    }
+
+    /// The slots that stand for a long gap. One longer than the window loses whole cycles.
+    fn holes(self, missing: usize, records: usize) -> usize {
+        let most = records.max(FEWEST_RECORDS);
+        self.cycle.map_or(0, |cycle| if missing <= most { missing } else { most + (missing - most) % cycle })
     }
 }

@@ -1,5 +1,6 @@
 //! The local autoregression itself: from a regular series to its next values.
 
+use super::explanation::{Explanation, lag_name};
 use super::series::Series;
 use crate::Kernel;
 use crate::least_squares::LeastSquares;
@@ -14,15 +15,18 @@ pub(super) enum Width {
     Metric(f64),
     /// The distance to the k-th nearest lag vector.
     Neighbors(usize),
+    /// Everywhere alike: the ordinary autoregression.
+    Global,
 }
 
 /// The pairs of lag vector and next value in one series, and a path that continues it.
 ///
-/// Values are measured from the latest one, so that a large offset costs no digits.
+/// Values are measured from the latest one, so that a large offset costs no digits. Covariates
+/// have the target's lags, and stay at their latest values along the path.
 #[derive(Default)]
 pub(super) struct Pairs {
     level: f64,
-    /// The series, padding, and a column of ones.
+    /// The target and each covariate with their padding, and a column of ones.
     data: Vec<f64>,
     /// Where the ones, each lag and the target start in `data`.
     starts: Vec<usize>,
@@ -32,6 +36,10 @@ pub(super) struct Pairs {
     total: f64,
     /// The latest values, and then the forecasts.
     path: Vec<f64>,
+    /// The slots in a column, and how far apart the columns are in `data`.
+    slots: usize,
+    stride: usize,
+    squared_width: f64,
     query: Vec<f64>,
     distances: Vec<f64>,
     weights: Vec<f64>,
@@ -48,12 +56,18 @@ impl Pairs {
         self.priors.resize(len, 0.0);
         self.distances.resize(len, 0.0);
         self.weights.resize(len, 0.0);
-        let ones = padded(longest + len);
+        (self.slots, self.stride) = (values.len(), padded(longest + len));
+        let (stride, columns) = (self.stride, 1 + series.covariates());
+        let ones = columns * stride;
         self.data.resize(ones + len, 0.0);
         (self.usable, self.total) = vectorized!(simd => {
             let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-            for at in (0..ones).step_by(LANES) {
-                store(load(simd, values, at, level) - level, &mut self.data, at);
+            for (index, centred) in self.data[..ones].chunks_exact_mut(stride).enumerate() {
+                let values = series.column(index);
+                let level = values[values.len() - 1];
+                for at in (0..stride).step_by(LANES) {
+                    store(load(simd, values, at, level) - level, centred, at);
+                }
             }
             let (weights, runs) = (&series.weights()[longest..], &series.runs()[longest..]);
             let (mut usable, mut total) = (zero, zero);
@@ -67,7 +81,11 @@ impl Pairs {
             (usable.reduce_sum() as usize, total.reduce_sum())
         });
         self.starts.clear();
-        self.starts.extend([ones].into_iter().chain(lags.iter().map(|lag| longest - lag)).chain([longest]));
+        self.starts.push(ones);
+        for column in 0..columns {
+            self.starts.extend(lags.iter().map(|lag| column * stride + longest - lag));
+        }
+        self.starts.push(longest);
         self.path.clear();
         self.path.extend_from_slice(&self.data[values.len() - longest..values.len()]);
         self.usable
@@ -91,23 +109,44 @@ impl Pairs {
     ) -> Option<f64> {
         self.query.clear();
         self.query.extend(lags.iter().map(|lag| self.path[self.path.len() - lag]));
+        let ahead = self.path.len() - lags[lags.len() - 1];
+        for column in self.data.chunks(self.stride).take((self.starts.len() - 2) / lags.len()).skip(1) {
+            self.query.extend(lags.iter().map(|lag| column[(self.slots + ahead - lag).min(self.slots - 1)]));
+        }
         let nearest = self.measure();
         let squared_width = match width {
+            Width::Global => f64::INFINITY,
             Width::Metric(width) => width * width,
             Width::Neighbors(count) => {
                 self.weights.copy_from_slice(&self.distances);
                 *self.weights.select_nth_unstable_by(count.clamp(1, self.usable) - 1, f64::total_cmp).1
             }
         };
+        self.squared_width = squared_width;
         // Without shrinkage only the ratios of weights matter, and a Gaussian's need not underflow.
         let less = if kernel == Kernel::Gaussian && shrink == 0.0 { nearest } else { 0.0 };
         let weighted =
             self.weigh(kernel, less, 1.0 / squared_width.max(f64::MIN_POSITIVE), shrink / self.usable as f64);
-        if weighted <= if kernel == Kernel::Gaussian { 0 } else { lags.len() } {
+        if weighted <= if kernel == Kernel::Gaussian { 0 } else { self.query.len() } {
             return None;
         }
         let coefficients = self.solver.fit(Columns { data: &self.data, starts: &self.starts }, &self.weights);
         Some(self.level + (coefficients[0] + inner(&coefficients[1..], &self.query)))
+    }
+
+    /// Describes the latest fit.
+    pub(super) fn explain(&self, series: &Series, lags: &[usize], covariates: &[String]) -> Explanation {
+        let columns = [None].into_iter().chain(covariates.iter().map(|name| Some(name.as_str())));
+        let names = columns.flat_map(|column| lags.iter().map(move |&lag| lag_name(column, lag)));
+        let mut explanation = Explanation {
+            lags: lags.to_vec(),
+            width: self.squared_width.is_finite().then(|| self.squared_width.sqrt()),
+            coefficients: names.zip(self.solver.coefficients()[1..].iter().copied()).collect(),
+            ..Explanation::default()
+        };
+        explanation.count_neighbors(&self.weights);
+        explanation.find_similar(&self.distances, &series.times()[lags[lags.len() - 1] - 1..]);
+        explanation
     }
 
     /// Finds the squared distance from the query to each usable lag vector, and returns the least.
@@ -137,7 +176,8 @@ impl Pairs {
         vectorized!(simd => {
             let mut positive = splat(simd, 0.0);
             for at in (0..priors.len()).step_by(LANES) {
-                let closeness = kernel.profile(simd, (load(simd, distances, at, 0.0) - less) * scale);
+                let squared = if scale > 0.0 { (load(simd, distances, at, 0.0) - less) * scale } else { splat(simd, 0.0) };
+                let closeness = kernel.profile(simd, squared);
                 let weight = (closeness + floor) * (load(simd, priors, at, 0.0) * unit);
                 store(weight, weights, at);
                 positive = weight.simd_gt(0.0).select(positive + 1.0, positive);

@@ -1,0 +1,118 @@
+//! Intervals by adaptive conformal calibration, in its quantile-tracking form.
+//!
+//! The interval at step `h` is the forecast ± `q[h] σ[h]`. The scale `σ[h]` is the recent mean
+//! absolute error at that step, times how turbulent the latest one-step errors are. The quantile
+//! follows `ln q ← ln q + η (miss - α)` with `α = 1 - level`. Summed over `T` outcomes, the share
+//! of misses is `α + Δ ln q / (η T)`, whatever the data are.
+
+use serde::{Deserialize, Serialize};
+
+/// Outcomes that a step's scale remembers.
+const MEMORY: f64 = 200.0;
+/// One-step errors that turbulence is measured over.
+const BRIEF_MEMORY: f64 = 12.0;
+/// An error counts as at most this many scales, so that one glitch is soon forgotten.
+pub(super) const LARGEST_ERROR: f64 = 20.0;
+/// `q` stays within e to this power of where it began, as it would not on a flat series.
+const DRIFT: f64 = 3.0;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Calibration {
+    /// As many steps as have had an outcome.
+    steps: Vec<Step>,
+    brief: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Step {
+    outcomes: f64,
+    scale: f64,
+    /// `q` over its first value.
+    stretch: f64,
+}
+
+/// A coverage level, and what follows from it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Level {
+    /// The first `q`: that of logistic errors, whose tails lie between a Gaussian's and Laplace's.
+    quantile: f64,
+    after_miss: f64,
+    after_hit: f64,
+}
+
+impl Level {
+    pub(super) fn new(level: f64) -> Self {
+        let rate = 0.04;
+        Self {
+            quantile: level.atanh() / std::f64::consts::LN_2,
+            after_miss: (rate * level).exp(),
+            after_hit: (rate * (level - 1.0)).exp(),
+        }
+    }
+}
+
+impl Calibration {
+    /// The mean absolute error at the step at `index`, or 0 before its first outcome.
+    pub(super) fn scale(&self, index: usize) -> f64 {
+        self.steps.get(index).map_or(0.0, |step| step.scale)
+    }
+
+    /// Learns the absolute `error` of the step at `index`, which was issued with `half_width`.
+    #[inline]
+    pub(super) fn learn(&mut self, level: Level, index: usize, error: f64, half_width: f64) {
+        if index >= self.steps.len() {
+            self.steps.resize(index + 1, Step { outcomes: 0.0, scale: 0.0, stretch: 1.0 });
+        }
+        let step = &mut self.steps[index];
+        if half_width > 0.0 {
+            let factor = if error > half_width { level.after_miss } else { level.after_hit };
+            step.stretch = (step.stretch * factor).clamp((-DRIFT).exp(), DRIFT.exp());
+        }
+        let error = if step.scale > 0.0 { error.min(LARGEST_ERROR * step.scale) } else { error };
+        step.outcomes += 1.0;
+        // Later outcomes weigh more from the start, since the first come from the worst fits.
+        let gain = 2.0 / (step.outcomes + 1.0);
+        step.scale += (error - step.scale) * gain.max(1.0 / MEMORY);
+        if index == 0 {
+            self.brief += (error - self.brief) * gain.max(1.0 / BRIEF_MEMORY);
+        }
+    }
+
+    /// Forgets errors larger than the window's whole `range`: what caused them has left it.
+    pub(super) fn limit(&mut self, range: f64) {
+        if self.brief.max(self.scale(0)) > range {
+            self.steps.iter_mut().for_each(|step| step.scale = step.scale.min(range));
+            self.brief = self.brief.min(range);
+        }
+    }
+
+    /// The half-widths of the steps from the first on.
+    ///
+    /// A step with few outcomes leans on a random walk's growth from the step before it, and the
+    /// first on the mean absolute change of `values`.
+    pub(super) fn half_widths(&self, level: Level, values: &[f64]) -> impl Iterator<Item = f64> {
+        const PRIOR_OUTCOMES: f64 = 8.0;
+        let first = self.steps.first().filter(|first| first.outcomes >= PRIOR_OUTCOMES);
+        let turbulence =
+            first.filter(|first| first.scale > 0.0).map_or(1.0, |first| self.brief / first.scale);
+        let mut scale = if first.is_some() { 0.0 } else { mean_change(values) };
+        (0..).map(move |index: usize| {
+            let step =
+                self.steps.get(index).copied().unwrap_or(Step { outcomes: 0.0, scale: 0.0, stretch: 1.0 });
+            scale = if step.outcomes >= PRIOR_OUTCOMES {
+                step.scale
+            } else {
+                let prior = scale * ((index + 1) as f64 / index.max(1) as f64).sqrt();
+                prior + (step.scale - prior) * step.outcomes / PRIOR_OUTCOMES
+            };
+            // The present says less about steps that are further off.
+            let share = 0.6 / ((index + 1) as f64).sqrt();
+            level.quantile * step.stretch * scale * (1.0 + share * (turbulence - 1.0))
+        })
+    }
+}
+
+fn mean_change(values: &[f64]) -> f64 {
+    let changes = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
+    changes.sum::<f64>() / values.len().saturating_sub(1).max(1) as f64
+}

@@ -1,0 +1,65 @@
+//! Each member's share of the forecast, from its recent absolute errors.
+
+use serde::{Deserialize, Serialize};
+
+/// One number for each of the forecasts that are blended.
+pub(in super::super) type Members = [f64; NAMES.len()];
+
+pub(super) const NAMES: [&str; 8] =
+    ["last", "seasonal", "full", "lagged", "profile", "wide", "medium", "narrow"];
+pub(super) const LAST: usize = 0;
+pub(super) const SEASONAL: usize = 1;
+/// The first of the autoregressions.
+pub(super) const LINEAR: usize = 2;
+/// The first of the local fits.
+pub(super) const LOCAL: usize = 5;
+
+/// Steps are pooled in bands that double in length: 1, 2 to 3, 4 to 7, and so on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Blend {
+    bands: Vec<Band>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Band {
+    outcomes: f64,
+    losses: Members,
+}
+
+/// The band of the step at `index`.
+pub(super) fn band(index: usize) -> usize {
+    (index + 1).ilog2() as usize
+}
+
+impl Blend {
+    /// Learns the members' absolute `errors` at the step at `index`.
+    #[inline]
+    pub(super) fn learn(&mut self, index: usize, errors: Members) {
+        let place = band(index);
+        if place >= self.bands.len() {
+            self.bands.resize(place + 1, Band::default());
+        }
+        let Band { outcomes, losses } = &mut self.bands[place];
+        *outcomes += 1.0;
+        let memory = if place == 0 { 100.0 } else { 50.0 * f64::from(1 << place) };
+        let gain = (3.0 / (*outcomes + 2.0)).max(1.0 / memory);
+        losses.iter_mut().zip(errors).for_each(|(loss, error)| *loss += gain * (error - *loss));
+    }
+
+    /// Forgets errors larger than the window's whole `range`: what caused them has left it.
+    pub(super) fn limit(&mut self, range: f64) {
+        self.bands.iter_mut().flat_map(|band| &mut band.losses).for_each(|loss| *loss = loss.min(range));
+    }
+
+    /// Shares in proportion to a high power of 1 / loss. A band with no outcomes yet takes those
+    /// of the one before. Losses below `floor` are equal.
+    pub(super) fn shares(&self, band: usize, floor: f64) -> Members {
+        let known = self.bands.iter().take(band + 1).rfind(|band| band.outcomes > 0.0);
+        let losses = known.map_or(Members::default(), |band| band.losses).map(|loss| loss.max(floor));
+        let least = losses.into_iter().fold(f64::INFINITY, f64::min);
+        let power = if band == 0 { 16 } else { 8 };
+        let mut shares = losses.map(|loss| if loss > least { (least / loss).powi(power) } else { 1.0 });
+        let total: f64 = shares.iter().sum();
+        shares.map(|share| share / total)
+    }
+}

@@ -1,0 +1,138 @@
+//! Seasonal periods, from the autocorrelations of a series and of its changes.
+//!
+//! The level's autocorrelation shows a smooth cycle through noise, but its peaks are broad. That of
+//! the changes is blind to such a cycle, but is sharp and ignores a wandering level.
+
+use serde::{Deserialize, Serialize};
+
+use crate::numerics::lanes::dot;
+
+/// Only this many of the latest slots are searched, since the cost is their square.
+const SEARCHED: usize = 8192;
+
+/// Periods in slots. They are proposals: lag selection decides whether they are used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Periods {
+    pub(super) main: Option<usize>,
+    /// Longer than the main one.
+    pub(super) long: Option<usize>,
+    /// Whether the main one is beyond doubt even if no fit needs it, as with a pure sine.
+    pub(super) evident: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Correlogram {
+    centred: Vec<f64>,
+    /// By lag.
+    level: Vec<f64>,
+    change: Vec<f64>,
+}
+
+impl Correlogram {
+    /// The periods of `values`, where `sound` is 1 for those that count and 0 for the others.
+    /// `calendar` is the number of slots in a day, a week or a year, if the times tell.
+    pub(super) fn periods(&mut self, values: &[f64], sound: &[f64], calendar: Option<usize>) -> Periods {
+        let from = values.len().saturating_sub(SEARCHED);
+        let (values, sound) = (&values[from..], &sound[from..]);
+        let len = values.len();
+        detrend(values, sound, &mut self.centred);
+        autocorrelate(&self.centred, len * 2 / 3, &mut self.level);
+        for slot in 1..len {
+            self.centred[slot - 1] =
+                (self.centred[slot] - self.centred[slot - 1]) * sound[slot] * sound[slot - 1];
+        }
+        autocorrelate(&self.centred[..len - 1], len * 2 / 3, &mut self.change);
+
+        let calendar = calendar.filter(|&period| period + 8 < len);
+        let found = self.first_peak(len).map(|peak| self.sharpen(peak));
+        let main = match (found, calendar) {
+            // A cycle that is no clearer than the calendar's is taken for a distortion of it.
+            (Some(found), Some(known)) if found * 2 > known && found % known == 0 => known,
+            (Some(found), Some(known)) if found.abs_diff(known) * 10 <= known => known,
+            (Some(found), Some(known)) if self.strength(found) < 0.5 => known,
+            (Some(main), _) | (None, Some(main)) => main,
+            (None, None) => return Periods::default(),
+        };
+        let evident =
+            self.level.get(main).is_some_and(|&level| level > 0.7) && found == Some(main) && len >= 3 * main;
+        let week = calendar.filter(|&known| known > main).unwrap_or(7 * main);
+        Periods { main: Some(main), long: self.longer(main, week, len), evident }
+    }
+
+    /// How alike the series is to itself at `lag`, from -2 to 2.
+    fn strength(&self, lag: usize) -> f64 {
+        self.level.get(lag).map_or(0.0, |level| level + self.change[lag])
+    }
+
+    /// The first peak of the level's autocorrelation that rises nearly as far above the trough
+    /// before it as any does. Later ones are its multiples.
+    fn first_peak(&self, len: usize) -> Option<usize> {
+        let level = &self.level[..self.level.len().min(len / 2 + 2)];
+        let rises = || {
+            let mut trough = 1.0f64;
+            (2..level.len().saturating_sub(1)).map(move |lag| {
+                trough = trough.min(level[lag - 1]);
+                let peak = level[lag] > level[lag - 1] && level[lag] >= level[lag + 1];
+                (lag, if peak { level[lag] - trough } else { 0.0 })
+            })
+        };
+        let highest = rises().map(|(_, rise)| rise).fold(0.0, f64::max);
+        if highest * (len as f64).sqrt() < 4.0 {
+            return None;
+        }
+        let (first, _) = rises().find(|&(_, rise)| rise >= 0.7 * highest)?;
+        // Noise puts small peaks on the flank of a broad one.
+        best((first..level.len().min(first + first / 3 + 1)).map(|lag| (lag, level[lag])))
+    }
+
+    /// The lag near `peak` whose first few multiples are strongest.
+    fn sharpen(&self, peak: usize) -> usize {
+        let reach = 1 + peak / 16;
+        let multiples = ((self.level.len() - 1) / (peak + reach)).clamp(1, 7);
+        let strength = |lag: usize| (1..=multiples).map(|multiple| self.strength(multiple * lag)).sum();
+        best(((peak - reach).max(2)..=peak + reach).map(|lag| (lag, strength(lag)))).unwrap_or(peak)
+    }
+
+    /// The multiple of `main` that is clearly stronger than `usual`, or else that.
+    fn longer(&self, main: usize, usual: usize, len: usize) -> Option<usize> {
+        let margin = 4.0 / (len as f64).sqrt();
+        let multiples = || (2 * main..self.level.len()).step_by(main);
+        let strongest = multiples().map(|lag| self.strength(lag)).fold(f64::NEG_INFINITY, f64::max);
+        if strongest > self.strength(main).max(self.strength(usual)) + margin {
+            return multiples().find(|&lag| self.strength(lag) > strongest - margin / 2.0);
+        }
+        (usual < len).then_some(usual)
+    }
+}
+
+/// The lag with the highest score; of those equal but for rounding, the first.
+fn best(scores: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
+    scores.reduce(|best, next| if next.1 > best.1 + 1e-6 { next } else { best }).map(|(lag, _)| lag)
+}
+
+/// What is left of the sound `values` after their least-squares line; 0 for the others.
+fn detrend(values: &[f64], sound: &[f64], left: &mut Vec<f64>) {
+    left.clear();
+    left.extend((0..values.len()).map(|slot| slot as f64));
+    let count = dot(sound, sound).max(1.0);
+    let (middle, mean) = (dot(left, sound) / count, dot(values, sound) / count);
+    left.iter_mut().zip(sound).for_each(|(time, sound)| *time = (*time - middle) * sound);
+    let slope = dot(left, values) / dot(left, left).max(1.0);
+    for ((left, value), sound) in left.iter_mut().zip(values).zip(sound) {
+        *left = (value - mean - slope * *left) * sound;
+    }
+}
+
+/// `2 Σ x[t] x[t + k] / Σ (x[t]² + x[t + k]²)` for each lag `k` below `lags`. It is 1 where the
+/// series repeats exactly, however short the overlap.
+fn autocorrelate(values: &[f64], lags: usize, correlations: &mut Vec<f64>) {
+    let len = values.len();
+    let mut energy = 2.0 * dot(values, values);
+    // Values are on the working scale, so what is this small is rounding.
+    let floor = 1e-12 * len as f64;
+    correlations.clear();
+    for lag in 0..lags {
+        correlations.push(2.0 * dot(&values[lag..], &values[..len - lag]) / energy.max(floor));
+        energy -= values[lag].powi(2) + values[len - 1 - lag].powi(2);
+    }
+}

@@ -1,0 +1,84 @@
+//! The scale that the fits work on.
+//!
+//! With `u = (y - low) / span`, the working value is `ln(1 + c u) / ln(1 + c)`, or `u` itself if
+//! the curvature `c` is 0. It is a logarithm whose zero lies `span / c` below the data, so it
+//! does not depend on their unit or origin. Below `low` it continues as a straight line.
+
+use serde::{Deserialize, Serialize};
+
+/// A value more than this many spans outside `low..low + span` is wild, and is not fitted on.
+const FENCE: f64 = 3.0;
+/// Working values stop here, so that no sum of squares overflows.
+const FARTHEST: f64 = 1e9;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Scale {
+    low: f64,
+    /// 0 if all values are equal.
+    pub(super) span: f64,
+    pub(super) curvature: f64,
+    /// `ln(1 + c)`.
+    gain: f64,
+}
+
+impl Scale {
+    /// The straight scale from the 1st to the 99th percentile of `values`, which it reorders.
+    /// If those are equal it spans all the values.
+    pub(super) fn of(values: &mut [f64]) -> Self {
+        let last = values.len() - 1;
+        let mut between = |tail: usize| {
+            let low = *values.select_nth_unstable_by(tail, f64::total_cmp).1;
+            let high = *values.select_nth_unstable_by(last - tail, f64::total_cmp).1;
+            Self { low, span: high - low, curvature: 0.0, gain: 0.0 }
+        };
+        Some(between((1 + last / 100).min(last / 2)))
+            .filter(|scale| scale.span > 0.0)
+            .unwrap_or_else(|| between(0))
+    }
+
+    pub(super) fn curved(self, curvature: f64) -> Self {
+        Self { curvature, gain: curvature.ln_1p(), ..self }
+    }
+
+    pub(super) fn is_wild(&self, value: f64) -> bool {
+        // The margin keeps quantised values off the fence itself, where rounding would decide.
+        (value - self.low - 0.5 * self.span).abs() > (FENCE + 0.500_123) * self.span
+    }
+
+    #[inline]
+    pub(super) fn forward(&self, value: f64) -> f64 {
+        if self.span == 0.0 {
+            return 0.0;
+        }
+        self.bend(((value - self.low) / self.span).clamp(-FARTHEST, FARTHEST))
+    }
+
+    /// The working value of `u`.
+    #[inline]
+    pub(super) fn bend(&self, unit: f64) -> f64 {
+        match self.curvature * unit {
+            _ if self.curvature == 0.0 => unit,
+            stretched if stretched > 0.0 => (1.0 + stretched).ln() / self.gain,
+            stretched => stretched / self.gain,
+        }
+    }
+
+    #[inline]
+    pub(super) fn backward(&self, working: f64) -> f64 {
+        let unit = match working * self.gain {
+            _ if self.curvature == 0.0 => working,
+            logarithm if logarithm > 0.0 => (logarithm.exp() - 1.0) / self.curvature,
+            logarithm => logarithm / self.curvature,
+        };
+        self.low + self.span * unit
+    }
+
+    /// The log of the working value's slope in `u`, at a `working` value.
+    pub(super) fn log_slope(&self, working: f64) -> f64 {
+        if self.curvature == 0.0 {
+            0.0
+        } else {
+            (self.curvature / self.gain).ln() - self.gain * working.max(0.0)
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Which terms an autoregression keeps, by backward elimination.
+//!
+//! It starts from all candidates, because seasonal lags often help only in pairs. The term whose
+//! loss raises `n ln RSS` least goes, for as long as that is less than a penalty. Terms are taken
+//! as differences from the last value, so dropping that one's own term differences the series.
+
+use super::design::Design;
+use super::frame::Term;
+use super::linear::{DEPENDENT, EXACT, Linear, subtract_last_value};
+
+const INTERCEPT: usize = 0;
+const LEVEL: usize = 1;
+
+#[derive(Default)]
+pub(super) struct Selection {
+    /// The Gram matrix, swept on the columns that are in.
+    swept: Vec<f64>,
+    size: usize,
+    kept: Vec<bool>,
+    pivot_row: Vec<f64>,
+    /// For each term that was kept, the rise in `n ln RSS` that its loss would bring.
+    pub(super) worth: Vec<f64>,
+}
+
+impl Selection {
+    /// Reduces the terms of `model`, which start with [`Term::LAST`], to at most `most`.
+    pub(super) fn prune(&mut self, model: &mut Linear, design: &mut Design, most: usize) {
+        let rows = design.choose(&model.terms) as f64;
+        design.fill_gram();
+        subtract_last_value(&mut design.gram, &model.terms);
+        self.size = model.terms.len() + 2;
+        self.swept.clone_from(&design.gram);
+        self.kept.clear();
+        for column in 0..self.size - 1 {
+            let length = design.gram[column * (self.size + 1)].max(rows);
+            self.kept.push(self.cell(column, column) > DEPENDENT * length);
+            if self.kept[column] {
+                self.sweep(column, 1.0);
+            }
+        }
+        // Schwarz's penalty.
+        let penalty = rows.max(3.0).ln();
+        while let Some((column, cost)) = self.cheapest(rows) {
+            if cost >= penalty && self.kept[LEVEL + 1..].iter().filter(|&&kept| kept).count() < most {
+                break;
+            }
+            self.sweep(column, -1.0);
+            self.kept[column] = false;
+        }
+        (model.differenced, model.driftless) = (!self.kept[LEVEL], !self.kept[INTERCEPT]);
+        self.worth.clear();
+        self.worth.push(f64::INFINITY);
+        for column in (LEVEL + 1..self.size - 1).filter(|&column| self.kept[column]) {
+            self.worth.push(self.cost(column, rows));
+        }
+        let mut kept = self.kept[LEVEL..].iter();
+        model.terms.retain(|&term| kept.next() == Some(&true) || term == Term::LAST);
+    }
+
+    fn cell(&self, row: usize, column: usize) -> f64 {
+        self.swept[row * self.size + column]
+    }
+
+    /// The rise in `n ln RSS` if `column` went, with `n` the degrees of freedom that are left.
+    fn cost(&self, column: usize, rows: f64) -> f64 {
+        let target = self.size - 1;
+        let squares = self.cell(target, target).max(EXACT * EXACT * rows).max(f64::MIN_POSITIVE);
+        let rise = self.cell(column, target).powi(2) / self.cell(column, column).abs();
+        let freedom = rows - self.kept.iter().filter(|&&kept| kept).count() as f64;
+        freedom.max(0.0) * (rise / squares).ln_1p()
+    }
+
+    /// The column that is missed least; of equals, the last. A level needs its intercept.
+    fn cheapest(&self, rows: f64) -> Option<(usize, f64)> {
+        let free = (0..self.size - 1)
+            .filter(|&column| self.kept[column] && (column != INTERCEPT || !self.kept[LEVEL]));
+        // A random walk seems to revert to its mean about twice as often as chance would have it.
+        let costs =
+            free.map(|column| (column, self.cost(column, rows) * if column == LEVEL { 0.5 } else { 1.0 }));
+        costs.reduce(|best, next| if next.1 < best.1 + 1e-3 { next } else { best })
+    }
+
+    /// Goodnight's sweep: takes `column` into the regression if `sign` is 1, and out if it is -1.
+    fn sweep(&mut self, column: usize, sign: f64) {
+        let size = self.size;
+        self.pivot_row.clear();
+        self.pivot_row.extend_from_slice(&self.swept[column * size..][..size]);
+        let inverse = 1.0 / self.pivot_row[column];
+        for (row, &shared) in self.swept.chunks_exact_mut(size).zip(&self.pivot_row) {
+            let factor = shared * inverse;
+            row.iter_mut().zip(&self.pivot_row).for_each(|(cell, pivot)| *cell -= factor * pivot);
+            row[column] = sign * factor;
+        }
+        let row = &mut self.swept[column * size..][..size];
+        row.iter_mut().zip(&self.pivot_row).for_each(|(cell, pivot)| *cell = sign * pivot * inverse);
+        row[column] = -inverse;
+    }
+}
