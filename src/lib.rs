@@ -38,8 +38,8 @@ pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, Win
 #[doc(inline)]
 pub use kernelflow_operators::{
     Answers, Bandwidth, Cell, Change, Clock, Column, ColumnKind, Components, Covariance, Density,
-    DensityParams, Estimator, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel, Mixture,
-    MixtureParams, Plan, Question, RowView, Rows, Sample, Schema, SettingError, Span, Status, Window,
-    WindowSize,
+    DensityParams, Direction, Domains, Estimator, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel,
+    Mixture, MixtureParams, Monitor, MonitorParams, Plan, Question, RowView, Rows, Sample, Schema,
+    SettingError, Span, Status, Window, WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

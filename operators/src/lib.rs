@@ -17,9 +17,10 @@ mod window;
 
 pub use bandwidth::Bandwidth;
 pub use estimator::{Answers, Estimator, Inputs, Plan, Question, Schema};
-pub use estimators::density::{Density, DensityParams, Grid};
+pub use estimators::density::{Density, DensityParams, Domains, Grid};
 pub use estimators::forecast::{Forecast, ForecastParams};
 pub use estimators::mixture::{Components, Covariance, Mixture, MixtureParams};
+pub use estimators::monitor::{Direction, Monitor, MonitorParams};
 pub use kernel::Kernel;
 pub use rows::{Cell, Column, ColumnKind, RowView, Rows, Status};
 pub use setting::SettingError;

@@ -46,8 +46,8 @@ pub enum Cell {
     Integer(i64),
     /// A time on the input's clock.
     Time(i64),
-    /// Text.
-    Text(Box<str>),
+    /// Text. A fixed word costs no allocation.
+    Text(Cow<'static, str>),
 }
 
 impl Cell {

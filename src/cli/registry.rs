@@ -10,7 +10,9 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use super::options::JobOptions;
 use crate::error::Error;
 use crate::input::InputOptions;
-use crate::{Density, Estimator, Forecast, Inputs, Mixture, Operator, Schema, SettingError, Settings};
+use crate::{
+    Density, Estimator, Forecast, Inputs, Mixture, Monitor, Operator, Schema, SettingError, Settings,
+};
 
 /// Estimators by name. The default one holds the built-in ones.
 ///
@@ -30,7 +32,7 @@ struct Entry {
 
 impl Default for Registry {
     fn default() -> Self {
-        Self { entries: Vec::new() }.with::<Forecast>().with::<Density>().with::<Mixture>()
+        Self { entries: Vec::new() }.with::<Forecast>().with::<Density>().with::<Mixture>().with::<Monitor>()
     }
 }
 

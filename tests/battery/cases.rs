@@ -2,8 +2,8 @@
 
 use clap::{Args, Command};
 use kernelflow::{
-    Answers, Cell, Density, Estimator, Forecast, Mixture, Question, Record, Row, Rows, Sample, Status,
-    Window, WindowSize,
+    Answers, Cell, Density, Estimator, Forecast, Mixture, Monitor, Question, Record, Row, Rows, Sample,
+    Status, Window, WindowSize,
 };
 
 use crate::support::schema;
@@ -48,6 +48,13 @@ pub fn cases() -> Vec<Case> {
         decisions: &["component"],
         twin: plain_loop::<Mixture>,
     };
+    let monitor = |arguments, dimensions| Case {
+        arguments,
+        dimensions,
+        windowed: &[],
+        decisions: &["state", "event", "episode"],
+        twin: plain_loop::<Monitor>,
+    };
     vec![
         forecast("forecast --horizon 2", &[]),
         forecast("forecast --order 3 --bandwidth UNIT --shrink 5 --horizon 3", &["forecast"]),
@@ -58,6 +65,9 @@ pub fn cases() -> Vec<Case> {
         mixture("mixture", 2, &[]),
         mixture("mixture --components 3 --covariance diagonal --forgetting 0.98", 3, &[]),
         mixture("mixture --components 1 --converge --covariance spherical", 2, &["log_density"]),
+        monitor("monitor", 1),
+        monitor("monitor --min-deviation UNIT --direction above --stuck-after 20", 3),
+        monitor("monitor --baseline 100", 2),
     ]
 }
 

@@ -3,3 +3,4 @@
 pub(crate) mod density;
 pub(crate) mod forecast;
 pub(crate) mod mixture;
+pub(crate) mod monitor;

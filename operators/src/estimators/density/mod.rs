@@ -4,6 +4,7 @@
 //! each column. The exact sum costs O(window · dimensions) a record. With a tolerance, the
 //! Gaussian kernel in one or two dimensions costs O(1) wherever [`lattice`] can vouch for it.
 
+pub(crate) mod domain;
 mod exact;
 mod grid;
 mod lattice;
@@ -15,6 +16,7 @@ use crate::{
     Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Plan, Question, Rows, Schema,
     SettingError, Status, Window,
 };
+pub use domain::Domains;
 pub use grid::Grid;
 use lattice::{Accuracy, Lattice};
 

@@ -1,0 +1,132 @@
+//! Where a column's values can lie: on the whole line, between bounds, or on a circle.
+
+use std::f64::consts::TAU;
+
+use crate::{SettingError, limits};
+
+/// The value columns that are bounded or circular. An entry without `COLUMN=` is for all of them.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+#[non_exhaustive]
+pub struct Domains {
+    /// The values that a column can take, such as humidity=0:100, or rain=0: for one bound
+    #[arg(long, value_name = "[COLUMN=]LOW:HIGH", value_delimiter = ',', allow_hyphen_values = true)]
+    pub bounds: Vec<String>,
+    /// A column that wraps around, and its full turn, such as wind_dir=360
+    #[arg(long, value_name = "[COLUMN=]TURN", value_delimiter = ',')]
+    pub circular: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Domain {
+    /// From the first to the second, either of which may be infinite.
+    Interval(f64, f64),
+    /// From 0 up to this full turn.
+    Circle(f64),
+}
+
+/// Reads a domain, or says what is allowed.
+type Parser = fn(&str) -> Result<Domain, &'static str>;
+
+impl Domains {
+    /// The domain of each of `columns`.
+    pub(crate) fn checked(&self, columns: &[String]) -> Result<Vec<Domain>, SettingError> {
+        let mut domains = vec![Domain::LINE; columns.len()];
+        let bounds = self.bounds.iter().map(|entry| ("bounds", entry, Domain::interval as Parser));
+        let circles = self.circular.iter().map(|entry| ("circular", entry, Domain::circle as Parser));
+        for (option, entry, parse) in bounds.chain(circles) {
+            let refuse = |allowed: &str| SettingError::new(option, entry, allowed);
+            let (name, text) =
+                entry.rsplit_once('=').map_or((None, &**entry), |(name, text)| (Some(name), text));
+            let domain = parse(text).map_err(refuse)?;
+            if name.is_some_and(|name| !columns.iter().any(|column| column == name)) {
+                return Err(refuse(&format!("the value columns are {}", columns.join(", "))));
+            }
+            for (column, slot) in columns.iter().zip(&mut domains) {
+                if name.is_none_or(|name| name == column) && std::mem::replace(slot, domain) != Domain::LINE {
+                    return Err(refuse(&format!("{column} is already bounded or circular")));
+                }
+            }
+        }
+        Ok(domains)
+    }
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.abs() <= limits::MAGNITUDE)
+}
+
+impl Domain {
+    pub(crate) const LINE: Self = Self::Interval(f64::NEG_INFINITY, f64::INFINITY);
+
+    fn interval(text: &str) -> Result<Self, &'static str> {
+        let bound = |text: &str, open| if text.trim().is_empty() { Some(open) } else { number(text) };
+        (text.split_once(':'))
+            .and_then(|(low, high)| bound(low, f64::NEG_INFINITY).zip(bound(high, f64::INFINITY)))
+            .filter(|(low, high)| high - low >= 1.0 / limits::MAGNITUDE)
+            .map(|(low, high)| Self::Interval(low, high))
+            .ok_or("expected LOW:HIGH with LOW below HIGH, as in 0:100, 0: or humidity=0:100")
+    }
+
+    fn circle(text: &str) -> Result<Self, &'static str> {
+        (number(text).filter(|&turn| turn >= 1.0 / limits::MAGNITUDE).map(Self::Circle))
+            .ok_or("expected the positive length of a full turn, as in 360 or wind_dir=360")
+    }
+
+    pub(crate) fn turn(self) -> Option<f64> {
+        match self {
+            Self::Circle(turn) => Some(turn),
+            Self::Interval(..) => None,
+        }
+    }
+
+    pub(crate) fn ends(self) -> (f64, f64) {
+        match self {
+            Self::Interval(low, high) => (low, high),
+            Self::Circle(turn) => (0.0, turn),
+        }
+    }
+
+    /// `value` as the domain writes it, or `None` if it is out of bounds or NaN.
+    #[inline]
+    pub(crate) fn admit(self, value: f64) -> Option<f64> {
+        match self {
+            Self::Interval(low, high) => (low..=high).contains(&value).then_some(value),
+            Self::Circle(_) => value.is_finite().then(|| self.confine(value)),
+        }
+    }
+
+    /// The point of the domain that is nearest to `value`.
+    #[inline]
+    pub(crate) fn confine(self, value: f64) -> f64 {
+        match self {
+            Self::Interval(low, high) => value.clamp(low, high),
+            Self::Circle(turn) => value.rem_euclid(turn),
+        }
+    }
+
+    /// `to - from`, the short way round a circle.
+    #[inline]
+    pub(crate) fn offset(self, from: f64, to: f64) -> f64 {
+        match self {
+            Self::Interval(..) => to - from,
+            Self::Circle(turn) => (to - from) - turn * ((to - from) / turn).round(),
+        }
+    }
+
+    /// The mean of one or more values; on a circle, their mean direction.
+    pub(crate) fn mean(self, values: &[f64]) -> f64 {
+        // Measured from one of the values, the mean of equal ones is exact.
+        let offsets = values.iter().map(|value| value - values[0]);
+        let Self::Circle(turn) = self else { return values[0] + offsets.sum::<f64>() / values.len() as f64 };
+        let (x, y) =
+            offsets.map(|offset| plane(offset, turn)).fold((0.0, 0.0), |sum, [x, y]| (sum.0 + x, sum.1 + y));
+        self.confine(values[0] + y.atan2(x) * turn / TAU)
+    }
+}
+
+/// Where `value` lies in the plane, on a circle whose circumference is `turn`.
+pub(crate) fn plane(value: f64, turn: f64) -> [f64; 2] {
+    let (sin, cos) = (value / turn * TAU).sin_cos();
+    [cos * turn / TAU, sin * turn / TAU]
+}

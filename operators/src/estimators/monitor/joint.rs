@@ -1,0 +1,202 @@
+//! All the columns at once, so that a broken relation between normal-looking values is caught.
+//!
+//! The records are whitened by the reference's covariance, which makes the kernel thin across
+//! any linear relation. Its width follows the distance between neighbouring records, so it also
+//! keeps to a curve or to clusters, in any number of dimensions.
+
+use serde::{Deserialize, Serialize};
+
+use super::finding::Finding;
+use super::precedent::{self, Axis, Sensitivity};
+use super::quantile::{gather, quantile};
+use super::reference::LONG;
+use super::views::SCANT;
+use crate::estimators::density::domain::{Domain, plane};
+use crate::limits::DIMENSIONS;
+use crate::numerics::cholesky;
+use crate::numerics::lanes::dot;
+use crate::window::Table;
+
+/// A circular column takes two coordinates.
+const COORDINATES: usize = 2 * DIMENSIONS;
+/// Records whose nearest neighbours set the width.
+const PROBES: usize = 64;
+/// The width, over the distance within which nine in ten of them have a neighbour.
+const NEIGHBOURHOOD: f64 = 1.0;
+/// The least width, in deviations of the whitened records.
+const NARROWEST: f64 = 0.1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Joint {
+    times: Table<i64>,
+    /// Each complete record's coordinates, and then the same whitened.
+    points: Table<f64>,
+    center: Vec<f64>,
+    /// The Cholesky factor of the covariance, or nothing before the first fit.
+    factor: Vec<f64>,
+    width: f64,
+    unfitted: usize,
+}
+
+/// The column that each coordinate belongs to.
+pub(super) fn owners(domains: &[Domain]) -> impl Iterator<Item = usize> {
+    domains
+        .iter()
+        .enumerate()
+        .flat_map(|(column, domain)| std::iter::repeat_n(column, 1 + usize::from(domain.turn().is_some())))
+}
+
+/// Puts a record's coordinates in `point`, and tells whether it has them all.
+pub(super) fn locate(values: &[f64], domains: &[Domain], point: &mut Vec<f64>) -> bool {
+    point.clear();
+    for (&value, domain) in values.iter().zip(domains) {
+        match (domain.admit(value), domain.turn()) {
+            (None, _) => return false,
+            (Some(value), None) => point.push(value),
+            (Some(value), Some(turn)) => point.extend(plane(value, turn)),
+        }
+    }
+    true
+}
+
+impl Joint {
+    pub(super) fn new(size: usize) -> Self {
+        let (center, factor) = (vec![0.0; size], Vec::new());
+        Self { times: Table::new(1), points: Table::new(2 * size), center, factor, width: 0.0, unfitted: 0 }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.times.len()
+    }
+
+    fn whiten(&self, point: impl Iterator<Item = f64>, white: &mut [f64]) {
+        white.iter_mut().zip(point.zip(&self.center)).for_each(|(white, (x, center))| *white = x - center);
+        if !self.factor.is_empty() {
+            cholesky::solve_lower(&self.factor, white.len(), white);
+        }
+    }
+
+    /// Adds a record, and tells whether a fit is due.
+    pub(super) fn insert(&mut self, time: i64, point: &[f64]) -> bool {
+        let white = &mut [0.0; COORDINATES][..point.len()];
+        self.whiten(point.iter().copied(), white);
+        let index = self.times.column(0).partition_point(|&past| past <= time);
+        self.times.insert(index, [time]);
+        self.points.insert(index, point.iter().chain(&*white).copied());
+        self.unfitted += 1;
+        self.unfitted >= (self.len() / 8).max(LONG)
+    }
+
+    pub(super) fn remove(&mut self, time: i64) {
+        let index = self.times.column(0).partition_point(|&past| past < time);
+        if self.times.column(0).get(index) == Some(&time) {
+            self.times.remove(index);
+            self.points.remove(index);
+        }
+    }
+
+    /// `floors` has the least deviation of each coordinate, given the others.
+    pub(super) fn fit(&mut self, floors: &[f64], buffer: &mut Vec<f64>) {
+        let (size, len) = (self.center.len(), self.len());
+        self.unfitted = 0;
+        self.factor.clear();
+        if len < 2 * LONG + size {
+            return;
+        }
+        // The whitened columns hold the centred ones meanwhile, with spikes pulled in.
+        for axis in 0..size {
+            gather(buffer, self.points.column(axis).iter().copied());
+            let (low, high) = (quantile(buffer, 0.01), quantile(buffer, 0.99));
+            let trimmed =
+                self.points.column(axis).iter().map(|x| x.clamp(low - (high - low), high + (high - low)));
+            let center = Domain::LINE.mean(gather(buffer, trimmed));
+            self.points
+                .column_mut(size + axis)
+                .iter_mut()
+                .zip(&*buffer)
+                .for_each(|(cell, x)| *cell = x - center);
+            self.center[axis] = center;
+        }
+        self.factor.resize(size * size, 0.0);
+        for (row, floor) in floors.iter().enumerate() {
+            for column in 0..=row {
+                self.factor[row * size + column] =
+                    dot(self.points.column(size + row), self.points.column(size + column)) / len as f64;
+            }
+            let variance = &mut self.factor[row * size + row];
+            *variance += (floor * floor).max(1e-10 * *variance);
+        }
+        // A column that has never moved is left to its own views.
+        cholesky::factor(&mut self.factor, size, |_, pivot| if pivot > 0.0 { pivot } else { f64::INFINITY });
+        let white = &mut [0.0; COORDINATES][..size];
+        for index in 0..len {
+            self.whiten((0..size).map(|axis| self.points.column(axis)[index]), white);
+            (0..size).for_each(|axis| self.points.column_mut(size + axis)[index] = white[axis]);
+        }
+        // Like the present, a probe has only the records well before it for neighbours.
+        let probes =
+            (len / 2..len).step_by(len.div_ceil(2 * PROBES)).filter(|&probe| probe > LONG).map(|probe| {
+                (0..size).for_each(|axis| white[axis] = self.points.column(size + axis)[probe]);
+                self.with_axes(white, probe - LONG, 1.0, |axes| precedent::nearest(axes).1.sqrt())
+            });
+        self.width = (NEIGHBOURHOOD * quantile(gather(buffer, probes), 0.9)).max(NARROWEST);
+    }
+
+    fn with_axes<T>(
+        &self,
+        white: &[f64],
+        rows: usize,
+        width: f64,
+        body: impl FnOnce(&mut [Axis<'_>]) -> T,
+    ) -> T {
+        let mut axes = [Axis { past: &[], present: 0.0, width, domain: Domain::LINE }; COORDINATES];
+        for (index, (axis, present)) in axes.iter_mut().zip(white).enumerate() {
+            (axis.past, axis.present) = (&self.points.column(white.len() + index)[..rows], *present);
+        }
+        body(&mut axes[..white.len()])
+    }
+
+    /// The score against the leading `rows` records.
+    pub(super) fn score(&self, point: &[f64], rows: usize, sensitivity: Sensitivity) -> f64 {
+        if self.factor.is_empty() {
+            return 0.0;
+        }
+        let white = &mut [0.0; COORDINATES][..point.len()];
+        self.whiten(point.iter().copied(), white);
+        self.with_axes(white, rows, self.width, |axes| sensitivity.score(axes, SCANT))
+    }
+
+    /// Blames the column whose change would bring the record nearest to its nearest precedent.
+    pub(super) fn finding(&self, values: &[f64], point: &[f64], rows: usize, domains: &[Domain]) -> Finding {
+        let size = point.len();
+        let mut gap = vec![0.0; size];
+        self.whiten(point.iter().copied(), &mut gap);
+        let nearest = self.with_axes(&gap, rows, self.width, |axes| precedent::nearest(axes).0);
+        (0..size).for_each(|axis| gap[axis] -= self.points.column(size + axis)[nearest]);
+        // The whitened direction in which each coordinate moves a record.
+        let directions = Vec::from_iter((0..size).map(|axis| {
+            let mut direction = Vec::from_iter((0..size).map(|other| f64::from(other == axis)));
+            cholesky::solve_lower(&self.factor, size, &mut direction);
+            direction
+        }));
+        let length = |axis: usize| dot(&directions[axis], &directions[axis]).sqrt().max(f64::MIN_POSITIVE);
+        let along = |axis: usize, vector: &[f64]| dot(&directions[axis], vector) / length(axis);
+        let owners = Vec::from_iter(owners(domains));
+        let most = |vector: &[f64], except: Option<usize>| {
+            let others = (0..size).filter(|&axis| Some(owners[axis]) != except);
+            others.max_by(|&a, &b| along(a, vector).abs().total_cmp(&along(b, vector).abs())).unwrap_or(0)
+        };
+        let axis = most(&gap, None);
+        let (column, domain) = (owners[axis], domains[owners[axis]]);
+        let (seen, excess) = (domain.confine(values[column]), along(axis, &gap) / length(axis));
+        let excess = domain.turn().map_or(excess, |turn| {
+            let first = owners.partition_point(|&owner| owner < column);
+            let angle = self.points.column(first + 1)[nearest].atan2(self.points.column(first)[nearest]);
+            domain.offset(angle / std::f64::consts::TAU * turn, seen)
+        });
+        let slack = (2.0 * self.width / length(axis)).min(0.5 * excess.abs());
+        let finding =
+            Finding::new("joint", column, seen, (seen - excess - slack, seen - excess + slack), domain);
+        Finding { given: Some(owners[most(&directions[axis], Some(column))]), ..finding }
+    }
+}

@@ -1,0 +1,148 @@
+//! How much of the reference resembles the present, and the score that follows from it.
+//!
+//! The precedent of a point is `Σ exp(-|(point - xᵢ) / h|² / 2)`: its kernel density, counted in
+//! records. The sum runs from the newest record back, and stops once it is ample, so an ordinary
+//! record costs a small part of the window.
+
+use crate::estimators::density::domain::Domain;
+use crate::numerics::lanes::*;
+
+/// A precedent this many times the scant one scores 0.
+const AMPLE: f64 = 100.0;
+/// How fast the bar rises with the log of the budget. It is measured on Gaussian noise.
+const STEEPNESS: f64 = 1.5;
+/// Scores stop here, which keeps them finite.
+const HIGHEST: f64 = 1e6;
+/// Records summed between looks at the total.
+const BLOCK: usize = 8 * LANES;
+
+/// One coordinate of a view.
+#[derive(Clone, Copy)]
+pub(super) struct Axis<'a> {
+    /// The reference, oldest first. A NaN resembles nothing.
+    pub(super) past: &'a [f64],
+    pub(super) present: f64,
+    pub(super) width: f64,
+    pub(super) domain: Domain,
+}
+
+/// Squared distances from the present to eight records, in widths; NaN past the end.
+#[inline(always)]
+fn distances<S: Simd>(simd: S, axes: &[Axis<'_>], at: usize) -> Lanes<S> {
+    let mut squared = splat(simd, 0.0);
+    for axis in axes {
+        let mut offset = (load(simd, axis.past, at, f64::NAN) - axis.present).abs();
+        if let Domain::Circle(turn) = axis.domain {
+            let around = splat(simd, turn) - offset;
+            offset = around.simd_lt(offset).select(around, offset);
+        }
+        offset *= 1.0 / axis.width;
+        squared = offset.mul_add(offset, squared);
+    }
+    squared
+}
+
+/// The precedent, or any number from `enough` up if it is that large.
+pub(super) fn weight(axes: &[Axis<'_>], enough: f64) -> f64 {
+    let len = axes[0].past.len();
+    vectorized!(simd => {
+        let mut sum = splat(simd, 0.0);
+        for block in (0..len.div_ceil(BLOCK)).rev() {
+            for at in (block * BLOCK..len.min((block + 1) * BLOCK)).step_by(LANES) {
+                sum += exp(simd, distances(simd, axes, at) * -0.5);
+            }
+            if sum.reduce_sum() >= enough {
+                break;
+            }
+        }
+        sum.reduce_sum()
+    })
+}
+
+/// The index of the record that is nearest to the present, and its squared distance.
+pub(super) fn nearest(axes: &[Axis<'_>]) -> (usize, f64) {
+    vectorized!(simd => {
+        let mut best = (0, f64::INFINITY);
+        for at in (0..axes[0].past.len()).step_by(LANES) {
+            let squared = distances(simd, axes, at);
+            if squared.simd_lt(best.1).any_true() {
+                for (index, squared) in (at..).zip(squared.to_array()) {
+                    if squared < best.1 {
+                        best = (index, squared);
+                    }
+                }
+            }
+        }
+        best
+    })
+}
+
+/// Turns precedents into scores for a budget of false alarms.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sensitivity {
+    /// `ln(ample / precedent)` at a score of 1.
+    bar: f64,
+}
+
+impl Sensitivity {
+    pub(super) const USUAL_BUDGET: f64 = 1e-4;
+
+    /// The columns share the budget.
+    pub(super) fn new(budget: f64, columns: usize) -> Self {
+        let rarity = (budget / columns as f64).ln() / Self::USUAL_BUDGET.ln();
+        Self { bar: AMPLE.ln() * rarity.powf(STEEPNESS) }
+    }
+
+    /// `√(ln(ample / precedent) / bar)`, which far out grows like the distance. With the usual
+    /// budget it is 1 for a precedent of `scant`. The first axis is reflected at its bounds.
+    pub(super) fn score(self, axes: &mut [Axis<'_>], scant: f64) -> f64 {
+        let (ample, Axis { present, domain, .. }) = (AMPLE * scant, axes[0]);
+        let mut sum = weight(axes, ample);
+        if let Domain::Interval(low, high) = domain {
+            for bound in [low, high] {
+                if bound.is_finite() && sum < ample {
+                    axes[0].present = 2.0 * bound - present;
+                    sum += weight(axes, ample);
+                }
+            }
+            axes[0].present = present;
+        }
+        // Where every term underflows, the nearest record's stands for the sum.
+        let surprise = if sum > 0.0 { (ample / sum).ln() } else { ample.ln() + 0.5 * nearest(axes).1 };
+        (surprise.max(0.0) / self.bar).sqrt().min(HIGHEST)
+    }
+
+    /// The score of a distance that is `ratio` times its limit under the usual budget.
+    pub(super) fn scale(self, ratio: f64) -> f64 {
+        (ratio * (AMPLE.ln() / self.bar).sqrt()).min(HIGHEST)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::numerics::seeded())]
+        #[test]
+        fn matches_a_plain_loop(
+            records in prop::collection::vec((-3.0..3.0f64, 0.0..24.0f64), 1..200),
+            hour in 0.0..24.0f64,
+        ) {
+            let (mut values, hours): (Vec<_>, Vec<_>) = records.into_iter().unzip();
+            values.iter_mut().skip(3).step_by(7).for_each(|value| *value = f64::NAN);
+            let clock = Domain::Circle(24.0);
+            let axes = [
+                Axis { past: &values, present: 0.5, width: 0.7, domain: Domain::LINE },
+                Axis { past: &hours, present: hour, width: 2.0, domain: clock },
+            ];
+            let squared = |(value, past): (&f64, &f64)| ((value - 0.5) / 0.7).powi(2) + (clock.offset(hour, *past) / 2.0).powi(2);
+            let plain = Vec::from_iter(values.iter().zip(&hours).map(squared).filter(|squared| !squared.is_nan()));
+            let sum: f64 = plain.iter().map(|squared| (-0.5 * squared).exp()).sum();
+            prop_assert!((weight(&axes, f64::INFINITY) / sum - 1.0).abs() < 1e-11);
+            prop_assert!((weight(&axes, 2.0).min(2.0) / sum.min(2.0) - 1.0).abs() < 1e-11);
+            prop_assert!((nearest(&axes).1 - plain.iter().copied().fold(f64::MAX, f64::min)).abs() < 1e-11);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Judges a key's newest record by every view, and weighs what they find.
+
+use super::episode::CALM;
+use super::finding::Finding;
+use super::reference::{Feature, Features, LONG};
+use super::views::{Comparison, View};
+use super::{Direction, Monitor, Scratch, State};
+use crate::Sample;
+
+/// The highest score so far, and the first finding that reached the threshold.
+pub(super) struct Verdict<'a> {
+    monitor: &'a Monitor,
+    pub(super) damping: f64,
+    /// It is `None` until a column is warm.
+    pub(super) score: Option<f64>,
+    pub(super) finding: Option<Finding>,
+    /// The view of that finding, by its place in the order of simplicity.
+    rank: usize,
+}
+
+impl<'a> Verdict<'a> {
+    /// Judges `sample`, and leaves each column's features in `scratch` for the reference to learn.
+    pub(super) fn reach(
+        monitor: &'a Monitor,
+        state: &mut State,
+        sample: Sample<'_>,
+        scratch: &mut Scratch,
+    ) -> Self {
+        let mut verdict =
+            Self { monitor, damping: state.episodes.damping(), score: None, finding: None, rank: usize::MAX };
+        let (frozen, warm) = (monitor.is_frozen(state), monitor.warm_from(state));
+        // What has only just happened is no precedent, or a fault would excuse itself at once.
+        let counted = |len: usize| if frozen { len } else { len - LONG.min(len / 4) };
+        let Scratch { features, buffer, point, .. } = scratch;
+        features.clear();
+        for (column, (channel, &domain)) in state.channels.iter_mut().zip(&monitor.domains).enumerate() {
+            let Some(value) = domain.admit(sample.values[column]) else {
+                features.push(Features::LACKING);
+                continue;
+            };
+            let present = channel.observe(sample.time, value, domain);
+            features.push(present);
+            let mut scores = [0.0; View::ALL.len()];
+            if channel.reference.len() >= warm {
+                let comparison =
+                    Comparison { channel, column, domain, present, rows: counted(channel.reference.len()) };
+                for view in View::ALL {
+                    scores[view as usize] = comparison.score(view, monitor.sensitivity);
+                    verdict.weigh(view as usize, scores[view as usize], || {
+                        Some(comparison.finding(view, buffer))
+                    });
+                }
+            }
+            channel.follow(present, scores[View::Residual as usize] >= Monitor::THRESHOLD);
+
+            let floor =
+                (0.4 * channel.widths.floor(present[Feature::Value])).max(0.5 * channel.widths.roaming);
+            let drift = monitor.sensitivity.scale(channel.drift.observe(value, floor, domain, buffer));
+            if !frozen && scores.iter().any(|&score| score >= Monitor::THRESHOLD) {
+                channel.drift.excuse();
+            }
+            if drift > 0.0 && !channel.drift.is_excused() {
+                verdict.weigh(View::ALL.len() + 1, drift, || channel.drift.finding(column, domain));
+            }
+            if !frozen && drift >= Monitor::THRESHOLD {
+                channel.drift.settle();
+            }
+        }
+        if let Some(joint) = state.joint.as_ref().filter(|joint| joint.len() >= warm && !point.is_empty()) {
+            let rows = counted(joint.len());
+            let score = joint.score(point, rows, monitor.sensitivity);
+            verdict.weigh(View::ALL.len(), score, || {
+                Some(joint.finding(sample.values, point, rows, &monitor.domains))
+            });
+        }
+        verdict
+    }
+
+    /// Counts a view's score. `find` is costly, so it is only called when it can change something.
+    fn weigh(&mut self, rank: usize, score: f64, find: impl FnOnce() -> Option<Finding>) {
+        let Monitor { direction, min_deviations, .. } = self.monitor;
+        let mut score = score / self.damping;
+        let names = score >= Monitor::THRESHOLD && rank < self.rank;
+        let filtered = *direction != Direction::Both || min_deviations.iter().any(|&least| least > 0.0);
+        if names || (filtered && score >= CALM) {
+            match find().filter(|finding| finding.matters(*direction, min_deviations[finding.column])) {
+                Some(finding) if names => (self.finding, self.rank) = (Some(finding), rank),
+                Some(_) => {}
+                None => score = 0.0,
+            }
+        }
+        self.score = Some(self.score.map_or(score, |highest| highest.max(score)));
+    }
+}

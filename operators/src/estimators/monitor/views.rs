@@ -1,0 +1,114 @@
+//! The ways in which one column's present is set against its reference.
+
+use super::channel::Channel;
+use super::finding::Finding;
+use super::precedent::{self, Axis, Sensitivity};
+use super::reference::{Feature, Features};
+use super::widths::RESIDUALS;
+use crate::estimators::density::domain::Domain;
+
+/// The precedent, in records, that opens an alert under the usual budget.
+pub(super) const SCANT: f64 = 0.1;
+/// The same for the residual, as a share of the records: spikes stay news until they are common.
+const SCANT_SHARE: f64 = 0.01;
+/// The kernel's width along the cycle, as a share of it.
+const PHASE_WIDTH: f64 = 0.03;
+/// The weight of records that must lie near the present phase for the cycle to be judged.
+const PHASE_SUPPORT: f64 = 10.0;
+
+/// Simplest first: a reason names the first view that reaches the threshold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum View {
+    Value,
+    Residual,
+    /// The level and the variability together.
+    Level,
+    /// The short level given the phase.
+    Cycle,
+}
+
+impl View {
+    pub(super) const ALL: [Self; 4] = [Self::Value, Self::Residual, Self::Level, Self::Cycle];
+}
+
+/// A reading beside the part of its reference that counts.
+pub(super) struct Comparison<'a> {
+    pub(super) channel: &'a Channel,
+    pub(super) column: usize,
+    pub(super) domain: Domain,
+    pub(super) present: Features,
+    /// The leading rows of the reference that count.
+    pub(super) rows: usize,
+}
+
+impl Comparison<'_> {
+    fn axis(&self, feature: Feature) -> Axis<'_> {
+        let past = &self.channel.reference.column(feature)[..self.rows];
+        let width = || self.channel.widths.of(feature, self.present[Feature::Value]);
+        let (past, width, domain) = match feature {
+            Feature::Phase => (past, PHASE_WIDTH, Domain::Circle(1.0)),
+            Feature::Residual => (&past[self.rows.saturating_sub(RESIDUALS)..], width(), Domain::LINE),
+            Feature::Variability => (past, width(), Domain::LINE),
+            _ => (past, width(), self.domain),
+        };
+        Axis { past, present: self.present[feature], width, domain }
+    }
+
+    /// It is 0 where the view has nothing to go by.
+    pub(super) fn score(&self, view: View, sensitivity: Sensitivity) -> f64 {
+        let score = |axes: &mut [Axis<'_>], scant| {
+            let known =
+                |axis: &Axis<'_>| !axis.present.is_nan() && axis.past.iter().rev().any(|past| !past.is_nan());
+            if axes.iter().all(known) { sensitivity.score(axes, scant) } else { 0.0 }
+        };
+        match view {
+            View::Value => score(&mut [self.axis(Feature::Value)], SCANT),
+            View::Residual => {
+                score(&mut [self.axis(Feature::Residual)], SCANT_SHARE * self.rows.min(RESIDUALS) as f64)
+            }
+            View::Level => score(&mut [self.axis(Feature::Level), self.axis(Feature::Variability)], SCANT),
+            View::Cycle => {
+                let phase = self.axis(Feature::Phase);
+                let score = score(&mut [self.axis(Feature::ShortLevel), phase], SCANT);
+                if score > 0.0 && precedent::weight(&[phase], PHASE_SUPPORT) >= PHASE_SUPPORT {
+                    score
+                } else {
+                    0.0
+                }
+            }
+        }
+    }
+
+    /// What the view saw and expected. It costs a pass over the reference.
+    pub(super) fn finding(&self, view: View, buffer: &mut Vec<f64>) -> Finding {
+        let mut along = |name, feature, given: Option<Feature>| {
+            let given = given.map(|given| self.axis(given));
+            // The records that count are within two widths of the nearest one.
+            let reach = given.map_or(0.0, |axis| axis.width * (precedent::nearest(&[axis]).1.sqrt() + 2.0));
+            let counts = |row: usize| {
+                given.is_none_or(|axis| axis.domain.offset(axis.present, axis.past[row]).abs() <= reach)
+            };
+            Finding::along(name, self.column, self.axis(feature), counts, buffer)
+        };
+        match view {
+            View::Value => along("value", Feature::Value, None),
+            View::Cycle => along("cycle", Feature::ShortLevel, Some(Feature::Phase)),
+            View::Level if precedent::weight(&[self.axis(Feature::Level)], 1.0) < 1.0 => {
+                along("level", Feature::Level, None)
+            }
+            View::Level => along(Finding::VARIABILITY, Feature::Variability, Some(Feature::Level)),
+            View::Residual => {
+                let (errors, seen) =
+                    (along("residual", Feature::Residual, None), self.present[Feature::Value]);
+                let forecast = seen - errors.seen;
+                Finding {
+                    seen,
+                    low: forecast + errors.low,
+                    high: forecast + errors.high,
+                    domain: self.domain,
+                    ..errors
+                }
+            }
+        }
+    }
+}
