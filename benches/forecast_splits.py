@@ -30,12 +30,12 @@ class Source:
     periods: tuple[int, ...]
     reference: float
 
-    def read(self, data: Path) -> tuple[list[str], Floats]:
-        """The times as they are written, or positions, and the values."""
+    def read(self, data: Path, column: str = "") -> tuple[list[str], Floats]:
+        """The times as they are written, or positions, and the values or another column."""
         with (data / self.file).open(newline="") as file:
             rows = list(islice(csv.DictReader(file), RECORDS))
         times = [row[self.time] if self.time else str(i) for i, row in enumerate(rows)]
-        return times, np.array([float(row[self.value]) for row in rows])
+        return times, np.array([float(row[column or self.value]) for row in rows])
 
 
 SOURCES = (
@@ -70,14 +70,16 @@ def m4_scores(series: dict[str, Floats], forecasts: dict[str, Floats]) -> tuple[
     return float(np.mean(mase)), float(np.mean(smape))
 
 
-def relative_error(values: Floats, forecasts: Floats, start: int = WARM, every: int = 1) -> float:
-    """One-step MAE over that of the last value. `forecasts[i]` is made after `values[i]`.
+def relative_error(
+    values: Floats, forecasts: Floats, start: int = WARM, every: int = 1, step: int = 1
+) -> float:
+    """MAE at `step` over that of the last value. `forecasts[i]` is made after `values[i]`.
 
     NaN is no answer, and counts as a forecast of the last value.
     """
     answered = np.where(np.isnan(forecasts), values, forecasts)
-    errors = np.abs(values[1:] - answered[:-1])[start - 1 :: every]
-    return float(errors.mean() / np.abs(np.diff(values))[start - 1 :: every].mean())
+    errors = np.abs(values[step:] - answered[:-step])[start - 1 :: every]
+    return float(errors.mean() / np.abs(values[step:] - values[:-step])[start - 1 :: every].mean())
 
 
 def geometric_mean(ratios: list[float]) -> float:

@@ -44,6 +44,7 @@ const GROWTH: u64 = 16;
 #[test]
 fn warm_estimators_do_not_allocate() {
     assert!(allocations::<Forecast>("forecast --order 8 --bandwidth 2 --shrink 0 --horizon 2", 1) <= GROWTH);
+    assert!(allocations::<Forecast>("forecast --horizon 2", 1) <= GROWTH);
     assert!(allocations::<Density>("density", 2) <= GROWTH);
     assert!(allocations::<Density>("density --tolerance 1e-3", 1) <= GROWTH);
     assert!(allocations::<Mixture>("mixture --components 3", 4) <= GROWTH);

@@ -14,3 +14,4 @@ mod process;
 mod reference;
 mod support;
 mod time;
+mod tuning;

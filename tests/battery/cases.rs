@@ -56,7 +56,10 @@ pub fn cases() -> Vec<Case> {
         twin: plain_loop::<Monitor>,
     };
     vec![
-        forecast("forecast --horizon 2", &[]),
+        Case { decisions: &["period", "lags"], ..forecast("forecast --horizon 2 --explain", &[]) },
+        Case { dimensions: 2, ..forecast("forecast --with x1 --horizon 30 --level 0.8", &[]) },
+        forecast("forecast --lags 1,2,24", &[]),
+        forecast("forecast --global", &[]),
         forecast("forecast --order 3 --bandwidth UNIT --shrink 5 --horizon 3", &["forecast"]),
         forecast("forecast --lags 1,2,24 --kernel tricube --span 0.9 --shrink 0", &["forecast"]),
         density("density", 1),

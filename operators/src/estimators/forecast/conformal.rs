@@ -3,14 +3,18 @@
 //! The interval at step `h` is the forecast ± `q[h] σ[h]`. The scale `σ[h]` is the recent mean
 //! absolute error at that step, times how turbulent the latest one-step errors are. The quantile
 //! follows `ln q ← ln q + η (miss - α)` with `α = 1 - level`. Summed over `T` outcomes, the share
-//! of misses is `α + Δ ln q / (η T)`, whatever the data are.
+//! of misses is `α + Δ ln q / (η T)`, whatever the data are, for as long as `q` stays within its limits.
 
 use serde::{Deserialize, Serialize};
 
-/// Outcomes that a step's scale remembers.
+/// `η` at the first step.
+const RATE: f64 = 0.04;
+/// Outcomes that the first step's scale remembers.
 const MEMORY: f64 = 200.0;
 /// One-step errors that turbulence is measured over.
 const BRIEF_MEMORY: f64 = 12.0;
+/// The share of the first step's width that follows turbulence.
+const RESPONSE: f64 = 0.6;
 /// An error counts as at most this many scales, so that one glitch is soon forgotten.
 pub(super) const LARGEST_ERROR: f64 = 20.0;
 /// `q` stays within e to this power of where it began, as it would not on a flat series.
@@ -36,18 +40,23 @@ struct Step {
 pub(super) struct Level {
     /// The first `q`: that of logistic errors, whose tails lie between a Gaussian's and Laplace's.
     quantile: f64,
-    after_miss: f64,
-    after_hit: f64,
+    coverage: f64,
+    /// The share of the records whose later steps are scored.
+    sampled: f64,
 }
 
 impl Level {
-    pub(super) fn new(level: f64) -> Self {
-        let rate = 0.04;
-        Self {
-            quantile: level.atanh() / std::f64::consts::LN_2,
-            after_miss: (rate * level).exp(),
-            after_hit: (rate * (level - 1.0)).exp(),
-        }
+    pub(super) fn new(coverage: f64, sampled: f64) -> Self {
+        Self { quantile: coverage.atanh() / std::f64::consts::LN_2, coverage, sampled }
+    }
+
+    /// How much more slowly the step at `index` learns than the first.
+    ///
+    /// Forecasts that wait at the same time miss together, and all before the interval can react.
+    /// At the first step's pace it would overshoot, so it slows by the square root of their number.
+    #[inline]
+    fn inertia(self, index: usize) -> f64 {
+        (1.0 + self.sampled * index as f64).sqrt()
     }
 }
 
@@ -63,16 +72,16 @@ impl Calibration {
         if index >= self.steps.len() {
             self.steps.resize(index + 1, Step { outcomes: 0.0, scale: 0.0, stretch: 1.0 });
         }
-        let step = &mut self.steps[index];
+        let (step, inertia) = (&mut self.steps[index], level.inertia(index));
         if half_width > 0.0 {
-            let factor = if error > half_width { level.after_miss } else { level.after_hit };
+            let factor = (RATE / inertia * (f64::from(error > half_width) - (1.0 - level.coverage))).exp();
             step.stretch = (step.stretch * factor).clamp((-DRIFT).exp(), DRIFT.exp());
         }
         let error = if step.scale > 0.0 { error.min(LARGEST_ERROR * step.scale) } else { error };
         step.outcomes += 1.0;
         // Later outcomes weigh more from the start, since the first come from the worst fits.
-        let gain = 2.0 / (step.outcomes + 1.0);
-        step.scale += (error - step.scale) * gain.max(1.0 / MEMORY);
+        let gain = 6.0 / (step.outcomes + 5.0);
+        step.scale += (error - step.scale) * gain.max(1.0 / (MEMORY * inertia));
         if index == 0 {
             self.brief += (error - self.brief) * gain.max(1.0 / BRIEF_MEMORY);
         }
@@ -106,7 +115,7 @@ impl Calibration {
                 prior + (step.scale - prior) * step.outcomes / PRIOR_OUTCOMES
             };
             // The present says less about steps that are further off.
-            let share = 0.6 / ((index + 1) as f64).sqrt();
+            let share = RESPONSE / ((index + 1) as f64).sqrt();
             level.quantile * step.stretch * scale * (1.0 + share * (turbulence - 1.0))
         })
     }

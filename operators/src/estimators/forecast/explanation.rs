@@ -71,7 +71,8 @@ impl Explanation {
     /// Notes the effective number of rows, `(Σw)² / Σw²`.
     pub(super) fn count_neighbors(&mut self, weights: &[f64]) {
         let total: f64 = weights.iter().sum();
-        self.neighbors = 1.0 / weights.iter().map(|weight| (weight / total).powi(2)).sum::<f64>();
+        let squares: f64 = weights.iter().map(|weight| (weight / total).powi(2)).sum();
+        self.neighbors = if total > 0.0 { 1.0 / squares } else { 0.0 };
     }
 }
 

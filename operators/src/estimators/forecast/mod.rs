@@ -7,6 +7,7 @@
 mod cadence;
 mod conformal;
 mod explanation;
+mod learning;
 mod origins;
 mod pairs;
 mod params;
@@ -21,19 +22,18 @@ use serde::{Deserialize, Serialize};
 use crate::bandwidth::Moments;
 use crate::{
     Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Plan, Question,
-    Rows, Sample, Schema, SettingError, Status, Window, WindowSize,
+    Rows, Schema, SettingError, Status, Window, WindowSize,
 };
-use cadence::{Cadence, calendar_period};
+use cadence::Cadence;
 use conformal::Level;
 use explanation::Explanation;
-use origins::Issued;
 use pairs::Pairs;
 pub use params::ForecastParams;
 use path::Path;
 use review::Review;
-use series::{Series, Spacing};
+use series::Series;
 use single::Single;
-use tuned::{Brief, Tuner};
+use tuned::Tuner;
 
 /// The `forecast` estimator. Its columns are `step`, `target_time`, `forecast`, `lower` and
 /// `upper`, and then those of an explanation if one is asked for.
@@ -45,6 +45,8 @@ pub struct Forecast {
     /// The fewest records that give an answer.
     warm_up: usize,
     horizon: usize,
+    /// About how many whole paths of a key wait for their outcomes at a time.
+    paths: f64,
     level: Level,
     bounds: (f64, f64),
     covariates: Vec<String>,
@@ -90,24 +92,6 @@ impl Forecast {
         self.interval.or(state.cadence.interval)
     }
 
-    fn spacing(&self, state: &State) -> Spacing {
-        Spacing {
-            ticks: self.interval(state).map_or(1, Interval::ticks),
-            max_gap: self.max_gap,
-            cycle: state.tuner.as_ref().map(|tuner| tuner.cycle()),
-        }
-    }
-
-    fn brief(&self, state: &State) -> Brief<'_> {
-        Brief {
-            lags: self.lags.as_deref(),
-            blended: self.single.is_none(),
-            kernel: self.kernel,
-            calendar: self.interval(state).filter(|_| self.clock == Clock::Dates).and_then(calendar_period),
-            fewest: self.warm_up,
-        }
-    }
-
     /// The lags of a single fit. Chosen ones that would span a long gap are left out.
     fn single_lags<'a>(&'a self, state: &'a State) -> &'a [usize] {
         self.lags.as_deref().unwrap_or_else(|| {
@@ -136,61 +120,6 @@ impl Forecast {
         let tuner = state.tuner.as_ref().expect("a blend has a tuner");
         tuner.forecast(&state.series, self.kernel, steps, tuned, path);
         Status::WARMING_UP
-    }
-
-    /// Scores the forecasts that were made for the newest record, and learns it.
-    fn append(&self, state: &mut State, window: &Window, sample: Sample<'_>, scratch: &mut Scratch) {
-        let gap =
-            window.times().iter().nth_back(1).map_or(0, |&previous| sample.time.saturating_sub(previous));
-        if gap > 0 && self.interval.is_none() && state.cadence.observe(gap, self.clock) {
-            // Lags and steps now mean other lengths of time.
-            state.review = Review::default();
-            state
-                .tuner
-                .iter_mut()
-                .for_each(|tuner| **tuner = Tuner::new(self.covariates.len(), window.len()));
-            return self.rebuild(state, window, scratch);
-        }
-        let (spacing, brief) = (self.spacing(state), self.brief(state));
-        state.review.settle(spacing, self.level, sample, state.tuner.as_deref_mut());
-        let added = state.series.push(spacing, sample, window.len());
-        if let Some(tuner) = &mut state.tuner {
-            tuner.extend(&mut state.series, added, brief, &mut scratch.tuned);
-            state.series.limit(spacing, window.len());
-            tuner.trim(&state.series);
-            tuner.update(&state.series, brief, &mut scratch.tuned);
-        }
-    }
-
-    fn rebuild(&self, state: &mut State, window: &Window, scratch: &mut Scratch) {
-        let brief = self.brief(state);
-        state.series.rebuild(self.spacing(state), window, &mut scratch.values);
-        if let Some(tuner) = &mut state.tuner {
-            tuner.rebuild(&state.series, &mut scratch.tuned);
-            tuner.update(&state.series, brief, &mut scratch.tuned);
-        }
-    }
-
-    /// Forecasts from the newest record, at `time`, and keeps the result to be scored.
-    fn issue(&self, state: &mut State, time: i64, scratch: &mut Scratch) {
-        // A single fit pays in full for each step of a path, and a blend very little.
-        let paths = if self.single.is_some() { 1.5 } else { 16.0 };
-        let whole = state.review.origins.sample(self.horizon, paths);
-        self.forecast(state, if whole { self.horizon } else { 1 }, scratch);
-        let (path, review) = (&scratch.path, &mut state.review);
-        let Some(&first) = path.values.first() else { return };
-        review.range = path.ground.range();
-        review.calibration.limit(review.range);
-        review.novelty.learn(path.nearest.unwrap_or(0.0), review.range);
-        state.first_step = Some((first, path.status(0, review.novelty.unfamiliar)));
-        let half_widths = review.calibration.half_widths(self.level, state.series.values());
-        let steps =
-            path.values.iter().zip(half_widths).enumerate().map(|(index, (&forecast, half_width))| Issued {
-                forecast: self.bounded(forecast),
-                half_width,
-                members: path.members.get(index).map(|members| members.map(|member| self.bounded(member))),
-            });
-        review.origins.keep(time, steps, 2 * paths.ceil() as usize);
     }
 
     fn bounded(&self, value: f64) -> f64 {

@@ -41,7 +41,7 @@ impl Origins {
         horizon > 1 && f64::from(self.phase) / 2f64.powi(32) * (horizon as f64) < paths
     }
 
-    /// Keeps the `steps` of a forecast made at `time`.
+    /// Keeps the `steps` of a forecast made at `time`; only the first if `most` paths wait already.
     #[inline]
     pub(super) fn keep(&mut self, time: i64, mut steps: impl Iterator<Item = Issued>, most: usize) {
         self.reopen(0, time, 0).extend(steps.next());

@@ -113,15 +113,19 @@ impl ForecastParams {
             (None, Some(WindowSize::Count(count))) => count.clamp(SMALLEST_WINDOW, WARM_UP),
             (None, _) => WARM_UP,
         };
+        let horizon = SettingError::within("horizon", self.horizon, 1..=limits::HORIZON)?;
+        // A single fit pays in full for each step of a path, and a blend very little.
+        let paths: f64 = if single.is_some() { 1.5 } else { 24.0 };
         let forecast = Forecast {
             lags,
             single,
             warm_up,
-            level: self.checked_level()?,
+            level: Level::new(self.checked_level()?, (paths / horizon as f64).min(1.0)),
             bounds: self.checked_bounds()?,
             covariates: covariates.to_vec(),
             explain: self.explain,
-            horizon: SettingError::within("horizon", self.horizon, 1..=limits::HORIZON)?,
+            horizon,
+            paths,
             kernel: self.kernel,
             clock: schema.clock,
             interval,
@@ -154,9 +158,9 @@ impl ForecastParams {
         Ok(Some(lags.collect::<Result<std::collections::BTreeSet<_>, _>>()?.into_iter().collect()))
     }
 
-    fn checked_level(&self) -> Result<Level, SettingError> {
+    fn checked_level(&self) -> Result<f64, SettingError> {
         if self.level > 0.0 && self.level < 1.0 {
-            return Ok(Level::new(self.level));
+            return Ok(self.level);
         }
         Err(SettingError::new("level", self.level, "it must be above 0 and below 1, as in 0.9"))
     }

@@ -14,6 +14,9 @@ pub(super) const LINEAR: usize = 2;
 /// The first of the local fits.
 pub(super) const LOCAL: usize = 5;
 
+/// The outcomes that a band remembers for each of its steps.
+const MEMORY: f64 = 64.0;
+
 /// Steps are pooled in bands that double in length: 1, 2 to 3, 4 to 7, and so on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Blend {
@@ -41,7 +44,8 @@ impl Blend {
         }
         let Band { outcomes, losses } = &mut self.bands[place];
         *outcomes += 1.0;
-        let memory = if place == 0 { 100.0 } else { 50.0 * f64::from(1 << place) };
+        let memory = MEMORY * f64::from(1 << place);
+        // Later outcomes weigh more from the start, since the first come from the worst fits.
         let gain = (3.0 / (*outcomes + 2.0)).max(1.0 / memory);
         losses.iter_mut().zip(errors).for_each(|(loss, error)| *loss += gain * (error - *loss));
     }
@@ -57,9 +61,17 @@ impl Blend {
         let known = self.bands.iter().take(band + 1).rfind(|band| band.outcomes > 0.0);
         let losses = known.map_or(Members::default(), |band| band.losses).map(|loss| loss.max(floor));
         let least = losses.into_iter().fold(f64::INFINITY, f64::min);
-        let power = if band == 0 { 16 } else { 8 };
-        let mut shares = losses.map(|loss| if loss > least { (least / loss).powi(power) } else { 1.0 });
+        // Few outcomes, or those of overlapping paths, say less about which member is best.
+        let outcomes = known.map_or(0.0, |band| band.outcomes) / f64::from(1 << band);
+        let power = (outcomes.sqrt().ceil() as i32).min(if band == 0 { 16 } else { 8 });
+        let shares = losses.map(|loss| if loss > least { (least / loss).powi(power) } else { 1.0 });
         let total: f64 = shares.iter().sum();
         shares.map(|share| share / total)
     }
+}
+
+/// The weighted mean, exact where the members agree.
+#[inline]
+pub(super) fn blended(members: &Members, shares: &Members) -> f64 {
+    members[0] + members.iter().zip(shares).map(|(member, share)| share * (member - members[0])).sum::<f64>()
 }

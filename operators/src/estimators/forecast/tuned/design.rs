@@ -100,12 +100,17 @@ impl Design {
 
     /// Multiplies the weights by `1 / √(1 + (residual / bend)²)`. A fit with them is one step
     /// toward the least pseudo-Huber loss, which counts large errors by their absolute value.
-    pub(super) fn discount_large_residuals(&mut self, bend: f64) {
+    ///
+    /// They also fade with age, by a factor of e over 1,024 slots or a quarter of the window.
+    pub(super) fn discount(&mut self, bend: f64) {
+        let fading = (-(LANES as f64) / (self.len / 4).max(1024) as f64).exp();
         let Self { weights, residuals, .. } = self;
         vectorized!(simd => {
-            for at in (0..weights.len()).step_by(LANES) {
+            let mut youth = 1.0;
+            for at in (0..weights.len()).step_by(LANES).rev() {
                 let size = load(simd, residuals, at, 0.0) * (1.0 / bend);
-                store(load(simd, weights, at, 0.0) / size.mul_add(size, 1.0).sqrt(), weights, at);
+                store(load(simd, weights, at, 0.0) * youth / size.mul_add(size, 1.0).sqrt(), weights, at);
+                youth *= fading;
             }
         });
     }

@@ -23,6 +23,9 @@ pub(super) const PRIOR: usize = 4;
 pub(super) const RESIDUAL: usize = 5;
 pub(super) const COVARIATES: usize = 6;
 
+/// The cycles that the main and the long profile remember.
+const PROFILE_CYCLES: [f64; 2] = [12.0, 4.0];
+
 /// A column's value some slots before the one that is forecast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Term {
@@ -145,8 +148,8 @@ impl Frame {
         if let Some(last) = self.len().checked_sub(1) {
             let value = (self.column(SOUND)[last] > 0.0).then(|| self.column(TARGET)[last]);
             let left = value.zip(self.profiles[0].ahead(0)).map(|(value, expected)| value - expected);
-            self.profiles[0].advance(value, 5.0);
-            self.profiles[1].advance(left, 3.0);
+            self.profiles[0].advance(value, PROFILE_CYCLES[0]);
+            self.profiles[1].advance(left, PROFILE_CYCLES[1]);
         }
         self.slots.push(std::iter::repeat(0.0));
         self.rewrite_last(series);

@@ -42,7 +42,7 @@ impl Linear {
         }
         if !self.coefficients.is_empty() {
             let typical = design.fill_residuals(&self.coefficients);
-            design.discount_large_residuals(typical.max(EXACT));
+            design.discount(typical.max(EXACT));
         }
         design.fill_gram();
         let (gram, size) = (&mut design.gram, self.terms.len() + 2);

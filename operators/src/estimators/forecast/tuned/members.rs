@@ -10,9 +10,7 @@ use crate::Kernel;
 
 /// For each local fit, from wide to narrow: its mass over the square root of the number of rows,
 /// and its penalty in average rows.
-fn localities() -> [(f64, f64); 3] {
-    [(3.0, 5.0), (1.0, 1.0), (0.3, 0.05)]
-}
+const LOCALITIES: [(f64, f64); 3] = [(3.0, 5.0), (1.0, 1.0), (0.3, 0.05)];
 
 #[derive(Default)]
 pub(super) struct Forecaster {
@@ -33,7 +31,7 @@ impl Forecaster {
         members: &mut [Members],
     ) -> f64 {
         let (frame, scale) = (&model.frame, model.frame.scales[0]);
-        let period = model.confirmed.main.filter(|&period| period <= values.len()).unwrap_or(1);
+        let period = frame.periods.main.filter(|&period| period <= values.len()).unwrap_or(1);
         for (step, &repeated) in members.iter_mut().zip(values[values.len() - period..].iter().cycle()) {
             (step[LAST], step[SEASONAL]) = (values[values.len() - 1], repeated);
         }
@@ -46,7 +44,7 @@ impl Forecaster {
         }
         self.base.clone_from(&self.working);
         let nearest = self.neighborhood.measure(frame, &model.space);
-        for index in 0..3 {
+        for index in 0..LOCALITIES.len() {
             self.fit_locally(model, kernel, index);
             model.linear[0].propagate(&mut self.working);
             for ((step, base), correction) in members.iter_mut().zip(&self.base).zip(&self.working) {
@@ -58,7 +56,7 @@ impl Forecaster {
 
     /// Narrows the neighbourhood to the locality at `index`, and fits it.
     fn fit_locally(&mut self, model: &Model, kernel: Kernel, index: usize) {
-        let (mass, shrink) = localities()[index];
+        let (mass, shrink) = LOCALITIES[index];
         let rows = (model.frame.len() - model.space.reach) as f64;
         self.neighborhood.narrow(mass * rows.sqrt());
         self.neighborhood.fit(&model.frame, &model.space, kernel, shrink, &mut self.working);
@@ -74,11 +72,9 @@ impl Forecaster {
         covariates: &[String],
     ) -> Explanation {
         let (frame, linear) = (&model.frame, &model.linear[0]);
-        let leading =
-            (0..3).fold(
-                0,
-                |best, next| if shares[LOCAL + next] > shares[LOCAL + best] + 1e-6 { next } else { best },
-            );
+        let leading = (0..LOCALITIES.len()).fold(0, |best, next| {
+            if shares[LOCAL + next] > shares[LOCAL + best] + 1e-6 { next } else { best }
+        });
         self.working.resize(1, 0.0);
         self.neighborhood.measure(frame, &model.space);
         (0..=leading).for_each(|index| self.fit_locally(model, kernel, index));

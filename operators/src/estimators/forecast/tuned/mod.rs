@@ -5,6 +5,7 @@
 //! widths. The forecast is a blend of all these and two naive ones, by their recent errors.
 
 mod blend;
+mod candidates;
 mod design;
 mod frame;
 mod linear;
@@ -12,8 +13,10 @@ mod members;
 mod model;
 mod neighbors;
 mod periods;
+mod refill;
 mod scale;
 mod selection;
+mod tuning;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,13 +24,15 @@ use super::explanation::Explanation;
 use super::path::Path;
 use super::series::{Series, Source};
 use crate::Kernel;
-use crate::numerics::cholesky::inner;
+use crate::numerics::lanes::extent;
 pub(super) use blend::Members;
-use blend::{Blend, band};
+use blend::{Blend, band, blended};
+use candidates::RECENT;
 use frame::SOUND;
 use linear::EXACT;
 use members::Forecaster;
-use model::{Model, RECENT, Workshop};
+use model::Model;
+use tuning::Workshop;
 
 /// What a tuner is told.
 #[derive(Clone, Copy)]
@@ -84,7 +89,7 @@ impl Tuner {
         if self.ready { &self.model.lags } else { &[] }
     }
 
-    /// The periods that proved to matter, the main one first.
+    /// The periods that chance does not explain, the main one first.
     pub(super) fn periods(&self) -> impl Iterator<Item = usize> {
         self.model.confirmed.main.into_iter().chain(self.model.confirmed.long)
     }
@@ -126,35 +131,6 @@ impl Tuner {
         self.wild += usize::from(self.model.frame.column(SOUND).last() == Some(&0.0));
     }
 
-    /// Fills a short gap with the forecast from before it, bent toward the record after it.
-    ///
-    /// If `ψ` is the autoregression's response to a shock, and the forecast missed the record by
-    /// `e`, the likeliest shock `k` steps before the record is `e ψ[k] / Σ ψ²`.
-    fn refill(&self, series: &mut Series, steps: usize, brief: Brief<'_>, scratch: &mut Scratch) {
-        let Scratch { forecaster, members, response, .. } = scratch;
-        let (start, scale) = (self.model.frame.len(), self.model.frame.scales[0]);
-        let (before, after) = (series.values()[start - 1], series.values()[series.len() - 1]);
-        if scale.is_wild(before) || scale.is_wild(after) {
-            return;
-        }
-        members.resize(steps, Members::default());
-        forecaster.forecast(&self.model, &series.values()[..start], brief.kernel, members);
-        let shares = self.shares(0);
-        response.clear();
-        response.resize(steps, 0.0);
-        response[0] = 1.0;
-        self.model.linear[0].propagate(response);
-        let miss = (after - blended(&members[steps - 1], &shares)) / inner(response, response);
-        response.reverse();
-        self.model.linear[0].propagate(response);
-        for (slot, (members, effect)) in (start..series.len() - 1).zip(members.iter().zip(&*response)) {
-            let value = blended(members, &shares) + miss * effect;
-            if value.is_finite() && !scale.is_wild(value) {
-                series.refill(slot, value);
-            }
-        }
-    }
-
     /// Follows the loss of the series' oldest slots.
     #[inline]
     pub(super) fn trim(&mut self, series: &Series) {
@@ -167,7 +143,7 @@ impl Tuner {
         self.ready &= series.len() > self.model.reach;
         if self.ready {
             self.model.frame.rebuild(series);
-            self.model.refit(series, &mut scratch.workshop);
+            self.model.refit(series, &mut scratch.workshop.design);
         }
     }
 
@@ -182,16 +158,16 @@ impl Tuner {
             if !self.ready {
                 return;
             }
-            self.model.tune(series, brief, &mut scratch.workshop);
+            scratch.workshop.tune(&mut self.model, series, brief);
             self.wild = 0;
             self.tuning_due = self.age + (self.age / 8).min(len / 2).max(8);
         } else if brief.blended && self.age >= self.refit_due {
-            self.model.refit(series, &mut scratch.workshop);
+            self.model.refit(series, &mut scratch.workshop.design);
         } else {
             return;
         }
         self.refit_due = self.age + (len / 32).max(2);
-        let (low, high) = crate::numerics::lanes::extent(series.values());
+        let (low, high) = extent(series.values());
         self.blend.limit(high - low);
     }
 
@@ -238,10 +214,4 @@ impl Tuner {
     ) -> Explanation {
         scratch.forecaster.explain(&self.model, series, kernel, self.shares(0), covariates)
     }
-}
-
-/// The weighted mean, exact where the members agree.
-#[inline]
-fn blended(members: &Members, shares: &Members) -> f64 {
-    members[0] + members.iter().zip(shares).map(|(member, share)| share * (member - members[0])).sum::<f64>()
 }

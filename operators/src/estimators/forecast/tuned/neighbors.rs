@@ -6,12 +6,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::frame::{Frame, PRIOR, RESIDUAL, Term};
+use super::frame::{Frame, PRIOR, RESIDUAL, TARGET, Term};
 use super::linear::{DEPENDENT, EXACT};
 use crate::Kernel;
 use crate::numerics::cholesky;
 use crate::numerics::gram::{Columns, weighted_gram};
 use crate::numerics::lanes::*;
+
+/// This share of the last value is taken from the other lags before distances are measured.
+/// Otherwise a difference in level would count once for each lag, and drown that in shape.
+const SHARED_LEVEL: f64 = 0.7;
+/// A neighbourhood's radius in a Gaussian's standard deviations.
+const GAUSSIAN_RADIUS: f64 = 3.0;
 
 /// What the present is compared on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,11 +58,14 @@ impl Neighborhood {
         let Self { query, all_distances, .. } = self;
         all_distances.clear();
         all_distances.resize(padded(rows), 0.0);
+        let (lasts, last) = (&frame.column(TARGET)[space.reach - 1..], frame.at(Term::LAST, len));
         let nearest = vectorized!(simd => {
-            for (term, &present) in space.terms.iter().zip(&query[1..]) {
+            for (&term, &present) in space.terms.iter().zip(&query[1..]) {
                 let past = &frame.column(term.column)[space.reach - term.lag..];
+                let shared = if term.has_level() && term != Term::LAST { SHARED_LEVEL } else { 0.0 };
+                let present = present - shared * last;
                 for at in (0..all_distances.len()).step_by(LANES) {
-                    let offset = load(simd, past, at, 0.0) - present;
+                    let offset = load(simd, lasts, at, 0.0).mul_add(-shared, load(simd, past, at, 0.0)) - present;
                     store(offset.mul_add(offset, load(simd, all_distances, at, 0.0)), all_distances, at);
                 }
             }
@@ -173,7 +182,7 @@ impl Neighborhood {
     /// Multiplies the priors by the kernel. A Gaussian is lowered to end at the radius.
     fn weigh(&mut self, kernel: Kernel) {
         let Self { weights, distances, .. } = self;
-        let edge = if kernel == Kernel::Gaussian { 9.0 } else { 1.0 };
+        let edge = if kernel == Kernel::Gaussian { GAUSSIAN_RADIUS.powi(2) } else { 1.0 };
         let scale = edge / self.squared_radius;
         vectorized!(simd => {
             let lowest = kernel.profile(simd, splat(simd, edge));
@@ -209,4 +218,27 @@ fn follow(values: &[f64], slots: &[u32], shares: &[f64], sums: &mut [f64]) {
             store(sum, sums, at);
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::numerics::seeded())]
+        #[test]
+        fn vector_loops_match_plain_ones(values in prop::collection::vec(0.0..9.0f64, 12..40), steps in 0..30usize) {
+            let inside = || values.iter().filter(|&&value| value < 4.0);
+            let (count, sum) = within(&values, 4.0);
+            prop_assert!(count == inside().count() as f64 && (sum - inside().sum::<f64>()).abs() < 1e-10);
+
+            let mut sums = vec![f64::NAN; steps];
+            follow(&values, &[2, 11], &[0.25, -2.0], &mut sums);
+            let at = |slot: usize| values.get(slot).copied().unwrap_or(0.0);
+            for (step, sum) in sums.iter().enumerate() {
+                prop_assert!((sum - (0.25 * at(3 + step) - 2.0 * at(12 + step))).abs() < 1e-12);
+            }
+        }
+    }
 }

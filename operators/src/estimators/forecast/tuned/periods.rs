@@ -9,15 +9,19 @@ use crate::numerics::lanes::dot;
 
 /// Only this many of the latest slots are searched, since the cost is their square.
 const SEARCHED: usize = 8192;
+/// The standard errors by which a period must stand out: one that the calendar suggests, and one
+/// that was the best of all lags.
+const EXPECTED: f64 = 3.0;
+const SOUGHT: f64 = 5.0;
+/// And one that is only tried.
+const PLAUSIBLE: f64 = 2.5;
 
-/// Periods in slots. They are proposals: lag selection decides whether they are used.
+/// Periods in slots.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Periods {
     pub(super) main: Option<usize>,
     /// Longer than the main one.
     pub(super) long: Option<usize>,
-    /// Whether the main one is beyond doubt even if no fit needs it, as with a pure sine.
-    pub(super) evident: bool,
 }
 
 #[derive(Default)]
@@ -29,9 +33,8 @@ pub(super) struct Correlogram {
 }
 
 impl Correlogram {
-    /// The periods of `values`, where `sound` is 1 for those that count and 0 for the others.
-    /// `calendar` is the number of slots in a day, a week or a year, if the times tell.
-    pub(super) fn periods(&mut self, values: &[f64], sound: &[f64], calendar: Option<usize>) -> Periods {
+    /// Correlates `values`, where `sound` is 1 for those that count and 0 for the others.
+    pub(super) fn load(&mut self, values: &[f64], sound: &[f64]) {
         let from = values.len().saturating_sub(SEARCHED);
         let (values, sound) = (&values[from..], &sound[from..]);
         let len = values.len();
@@ -42,21 +45,48 @@ impl Correlogram {
                 (self.centred[slot] - self.centred[slot - 1]) * sound[slot] * sound[slot - 1];
         }
         autocorrelate(&self.centred[..len - 1], len * 2 / 3, &mut self.change);
+    }
 
-        let calendar = calendar.filter(|&period| period + 8 < len);
-        let found = self.first_peak(len).map(|peak| self.sharpen(peak));
+    /// The periods that are worth a try; lag selection decides whether they are used.
+    /// `calendar` is the number of slots in a day, a week or a year, if the times tell.
+    pub(super) fn candidates(&self, calendar: Option<usize>) -> Periods {
+        let calendar = calendar.filter(|&period| period + 8 < self.centred.len());
+        let found = self.first_peak().map(|peak| self.sharpen(peak));
         let main = match (found, calendar) {
-            // A cycle that is no clearer than the calendar's is taken for a distortion of it.
-            (Some(found), Some(known)) if found * 2 > known && found % known == 0 => known,
-            (Some(found), Some(known)) if found.abs_diff(known) * 10 <= known => known,
-            (Some(found), Some(known)) if self.strength(found) < 0.5 => known,
-            (Some(main), _) | (None, Some(main)) => main,
-            (None, None) => return Periods::default(),
+            (Some(found), Some(known)) => {
+                let distorted = found.abs_diff(known) * 10 <= known;
+                let contained = found > known && self.evidence(known) > EXPECTED;
+                if distorted || contained || self.evidence(found) < SOUGHT { known } else { found }
+            }
+            // Two or three swings of a random walk look like a cycle, but not so clear a one.
+            (Some(found), None) if self.evidence(found) > PLAUSIBLE => found,
+            (_, Some(known)) => known,
+            (_, None) => return Periods::default(),
         };
-        let evident =
-            self.level.get(main).is_some_and(|&level| level > 0.7) && found == Some(main) && len >= 3 * main;
         let week = calendar.filter(|&known| known > main).unwrap_or(7 * main);
-        Periods { main: Some(main), long: self.longer(main, week, len), evident }
+        Periods { main: Some(main), long: self.longer(main, week) }
+    }
+
+    /// Those of the `candidates` that chance does not explain.
+    pub(super) fn confirmed(&self, candidates: Periods, calendar: Option<usize>) -> Periods {
+        let needed = if candidates.main == calendar { EXPECTED } else { SOUGHT };
+        // Bartlett's errors need many cycles of a smooth wave, however exactly it repeats.
+        let repeats = |main: usize| {
+            3 * main <= self.centred.len() && self.level[main] > 0.9 && self.level[main / 2] < 0.0
+        };
+        let Some(main) = candidates.main.filter(|&main| self.evidence(main) > needed || repeats(main)) else {
+            return Periods::default();
+        };
+        let stands_out = |&long: &usize| {
+            let after = if long + main < self.level.len() { long + main } else { long - main };
+            let beside = (self.strength(long - main) + self.strength(after)) / 2.0;
+            long < self.level.len() && (self.strength(long) - beside) * self.root_len() > SOUGHT
+        };
+        Periods { main: Some(main), long: candidates.long.filter(stands_out) }
+    }
+
+    fn root_len(&self) -> f64 {
+        (self.centred.len() as f64).sqrt()
     }
 
     /// How alike the series is to itself at `lag`, from -2 to 2.
@@ -64,10 +94,26 @@ impl Correlogram {
         self.level.get(lag).map_or(0.0, |level| level + self.change[lag])
     }
 
+    /// By how many standard errors the correlation at `period` exceeds that around half of it, in
+    /// the level or the changes. The errors are Bartlett's, for a memory of half the period.
+    fn evidence(&self, period: usize) -> f64 {
+        if period >= self.level.len() {
+            return 0.0;
+        }
+        let overlap = (self.centred.len() - period) as f64;
+        let score = |correlations: &[f64]| {
+            let (between, near) =
+                (&correlations[period.div_ceil(3)..=period * 2 / 3], &correlations[1..=period / 2]);
+            let rise = correlations[period] - between.iter().sum::<f64>() / between.len() as f64;
+            rise * (overlap / (1.0 + 2.0 * dot(near, near))).sqrt()
+        };
+        score(&self.level).max(score(&self.change))
+    }
+
     /// The first peak of the level's autocorrelation that rises nearly as far above the trough
     /// before it as any does. Later ones are its multiples.
-    fn first_peak(&self, len: usize) -> Option<usize> {
-        let level = &self.level[..self.level.len().min(len / 2 + 2)];
+    fn first_peak(&self) -> Option<usize> {
+        let level = &self.level[..self.level.len().min(self.centred.len() / 2 + 2)];
         let rises = || {
             let mut trough = 1.0f64;
             (2..level.len().saturating_sub(1)).map(move |lag| {
@@ -77,7 +123,7 @@ impl Correlogram {
             })
         };
         let highest = rises().map(|(_, rise)| rise).fold(0.0, f64::max);
-        if highest * (len as f64).sqrt() < 4.0 {
+        if highest * self.root_len() < 4.0 {
             return None;
         }
         let (first, _) = rises().find(|&(_, rise)| rise >= 0.7 * highest)?;
@@ -94,19 +140,19 @@ impl Correlogram {
     }
 
     /// The multiple of `main` that is clearly stronger than `usual`, or else that.
-    fn longer(&self, main: usize, usual: usize, len: usize) -> Option<usize> {
-        let margin = 4.0 / (len as f64).sqrt();
+    fn longer(&self, main: usize, usual: usize) -> Option<usize> {
+        let margin = 4.0 / self.root_len();
         let multiples = || (2 * main..self.level.len()).step_by(main);
         let strongest = multiples().map(|lag| self.strength(lag)).fold(f64::NEG_INFINITY, f64::max);
         if strongest > self.strength(main).max(self.strength(usual)) + margin {
             return multiples().find(|&lag| self.strength(lag) > strongest - margin / 2.0);
         }
-        (usual < len).then_some(usual)
+        (usual < self.centred.len()).then_some(usual)
     }
 }
 
 /// The lag with the highest score; of those equal but for rounding, the first.
-fn best(scores: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
+pub(super) fn best(scores: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
     scores.reduce(|best, next| if next.1 > best.1 + 1e-6 { next } else { best }).map(|(lag, _)| lag)
 }
 

@@ -10,6 +10,9 @@ use super::linear::{DEPENDENT, EXACT, Linear, subtract_last_value};
 
 const INTERCEPT: usize = 0;
 const LEVEL: usize = 1;
+/// A random walk seems to revert to its mean far more often than a t-test allows (Dickey and
+/// Fuller), and a wrong pull is costly many steps ahead. So the level needs four times the evidence.
+const LEVEL_DISCOUNT: f64 = 0.25;
 
 #[derive(Default)]
 pub(super) struct Selection {
@@ -74,9 +77,9 @@ impl Selection {
     fn cheapest(&self, rows: f64) -> Option<(usize, f64)> {
         let free = (0..self.size - 1)
             .filter(|&column| self.kept[column] && (column != INTERCEPT || !self.kept[LEVEL]));
-        // A random walk seems to revert to its mean about twice as often as chance would have it.
-        let costs =
-            free.map(|column| (column, self.cost(column, rows) * if column == LEVEL { 0.5 } else { 1.0 }));
+        let costs = free.map(|column| {
+            (column, self.cost(column, rows) * if column == LEVEL { LEVEL_DISCOUNT } else { 1.0 })
+        });
         costs.reduce(|best, next| if next.1 < best.1 + 1e-3 { next } else { best })
     }
 
