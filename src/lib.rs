@@ -30,16 +30,18 @@ mod error;
 mod input;
 mod limits;
 mod output;
+mod plot;
 mod record;
+mod report;
 
 pub use cli::Registry;
 pub use dataflow::{Estimate, timely};
 pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
 #[doc(inline)]
 pub use kernelflow_operators::{
-    Answers, Bandwidth, Cell, Change, Clock, Column, ColumnKind, Components, Covariance, Density,
-    DensityParams, Direction, Domains, Estimator, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel,
-    Mixture, MixtureParams, Monitor, MonitorParams, Plan, Question, RowView, Rows, Sample, Schema,
-    SettingError, Span, Status, Window, WindowSize,
+    Answers, Backtest, BacktestParams, Bandwidth, Cell, Change, Clock, Column, ColumnKind, Components,
+    Covariance, Density, DensityParams, Direction, Domains, Estimator, Forecast, ForecastParams, Grid,
+    Inputs, Interval, Kernel, Layer, Mark, Mixture, MixtureParams, Monitor, MonitorParams, Panel, Plan,
+    Question, RowView, Rows, Sample, Schema, SettingError, Span, Status, Tone, Trace, Window, WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

@@ -16,3 +16,7 @@ pub(crate) const KEY_BYTES: usize = 4096;
 pub(crate) const KEYS: usize = 10_000_000;
 /// Worker threads.
 pub(crate) const WORKERS: usize = 256;
+/// Labelled intervals in a backtest.
+pub(crate) const LABELS: usize = 1_000_000;
+/// Keys in a plot.
+pub(crate) const PLOTTED_KEYS: usize = 64;

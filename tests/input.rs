@@ -69,7 +69,8 @@ fn untidy_layouts_give_the_clean_results() {
 #[test]
 fn spellings_of_time_give_the_clean_results() {
     let half = |hour: u32| format!("{}:00 {}", (hour + 11) % 12 + 1, if hour < 12 { "AM" } else { "PM" });
-    let spellings: [(&str, &str, &dyn Fn(u32, u32) -> String); 9] = [
+    type Spell<'a> = &'a dyn Fn(u32, u32) -> String;
+    let spellings: [(&str, &str, Spell<'_>); 9] = [
         ("", "time", &|day, hour| format!("{day}.03.2024 {hour:02}:00")),
         ("", "time", &|day, hour| format!("3/{day}/24 {}", half(hour))),
         ("", "time", &|day, hour| format!("{day}-Mar-2024 {hour}:00:00.000")),

@@ -2,6 +2,7 @@
 
 mod accounting;
 mod allocation;
+mod backtest;
 mod battery;
 mod density;
 mod exports;
@@ -10,6 +11,7 @@ mod formats;
 mod input;
 mod library;
 mod mixture;
+mod plots;
 mod process;
 mod reference;
 mod support;

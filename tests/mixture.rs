@@ -89,7 +89,7 @@ fn pump(levels: impl Iterator<Item = f64>) -> Vec<Record> {
 
 #[test]
 fn a_regime_that_returns_gets_its_old_id_and_leaves_no_phantom() {
-    let alternating = |index: usize| if index / 10 % 2 == 0 { 10.0 } else { 50.0 };
+    let alternating = |index: usize| if (index / 10).is_multiple_of(2) { 10.0 } else { 50.0 };
     let data = pump((0..600).map(alternating).chain([10.0; 20 * 200]).chain((0..600).map(alternating)));
     for components in ["2", "auto"] {
         let flags = format!("mixture --components {components} --window 200");

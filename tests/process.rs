@@ -26,7 +26,11 @@ fn output_is_the_same_bytes_for_any_number_of_workers() {
     let row = |index: u64| match (index / 37, index % 37) {
         _ if index % 5003 == 5002 => "broken\n".to_owned(),
         (time, key) => {
-            format!("{},k{key},{}\n", time - time.min(3) * u64::from(index % 101 == 0), index * index % 1013)
+            format!(
+                "{},k{key},{}\n",
+                time - time.min(3) * u64::from(index.is_multiple_of(101)),
+                index * index % 1013
+            )
         }
     };
     let folder =

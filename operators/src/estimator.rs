@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Change, Clock, Column, Interval, Rows, Sample, SettingError, Window, WindowSize};
+use crate::{Change, Clock, Column, Interval, Panel, Rows, Sample, SettingError, Trace, Window, WindowSize};
 
 /// A method that runs over each key's sliding window.
 ///
@@ -61,6 +61,21 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         scratch: &mut Self::Scratch,
         rows: &mut Rows,
     );
+
+    /// Adds the numbers that [`draw`](Self::draw) wants kept for the record just learned, equally
+    /// many each time. It is only called for a key that is to be drawn.
+    fn trace(&self, _state: &Self::State, _numbers: &mut Vec<f64>) {}
+
+    /// A key's picture after its last record. Without one, the plot shows the key's values.
+    fn draw(
+        &self,
+        _state: &Self::State,
+        _window: &Window,
+        _trace: &Trace,
+        _scratch: &mut Self::Scratch,
+    ) -> Vec<Panel> {
+        Vec::new()
+    }
 }
 
 /// What an estimator wants of an input's columns.

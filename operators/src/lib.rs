@@ -6,6 +6,8 @@
 mod bandwidth;
 mod estimator;
 mod estimators;
+pub mod evaluation;
+mod figure;
 mod kernel;
 mod least_squares;
 pub mod limits;
@@ -17,10 +19,12 @@ mod window;
 
 pub use bandwidth::Bandwidth;
 pub use estimator::{Answers, Estimator, Inputs, Plan, Question, Schema};
+pub use estimators::backtest::{Backtest, BacktestParams};
 pub use estimators::density::{Density, DensityParams, Domains, Grid};
 pub use estimators::forecast::{Forecast, ForecastParams};
 pub use estimators::mixture::{Components, Covariance, Mixture, MixtureParams};
 pub use estimators::monitor::{Direction, Monitor, MonitorParams};
+pub use figure::{Layer, Mark, Panel, Tone, Trace};
 pub use kernel::Kernel;
 pub use rows::{Cell, Column, ColumnKind, RowView, Rows, Status};
 pub use setting::SettingError;

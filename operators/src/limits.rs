@@ -18,3 +18,5 @@ pub const FILLED_GAP: usize = 1_000;
 pub const POINTS: usize = 1_000_000;
 /// Components in a mixture.
 pub const COMPONENTS: usize = 64;
+/// Forecasts that a backtest keeps for one key until their outcomes come.
+pub const WAITING_STEPS: usize = 1_000_000;

@@ -1,5 +1,7 @@
 //! The command line.
 
+mod backtest;
+mod entry;
 mod options;
 mod registry;
 mod run;

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::SettingError;
+use crate::engine::Plotted;
 use crate::input::Source;
 use crate::output::OutputFormat;
+use crate::{SettingError, limits};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output and running")]
@@ -24,6 +25,12 @@ pub(super) struct JobOptions {
     /// In CSV, do not put a ' before text that a spreadsheet would run as a formula
     #[arg(long)]
     pub(super) raw_text: bool,
+    /// Draw the first keys in this SVG file when the input ends
+    #[arg(long, value_name = "FILE.svg")]
+    pub(super) plot: Option<PathBuf>,
+    /// Draw this key instead; it may be repeated
+    #[arg(long, value_name = "KEY", requires = "plot")]
+    pub(super) plot_key: Vec<String>,
     /// Keep every rejected row in this CSV file, with its place and reason
     #[arg(long, value_name = "FILE")]
     pub(super) rejects: Option<PathBuf>,
@@ -36,6 +43,9 @@ pub(super) struct JobOptions {
     /// Write nothing but errors to standard error
     #[arg(short, long)]
     pub(super) quiet: bool,
+    /// A file that other options name as an input.
+    #[arg(skip)]
+    pub(super) also_read: Option<PathBuf>,
 }
 
 impl JobOptions {
@@ -51,8 +61,25 @@ impl JobOptions {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
-    pub(super) fn format(&self) -> Result<OutputFormat, SettingError> {
-        let path = self.output().unwrap_or(Path::new(""));
+    pub(super) fn plotted(&self) -> Result<Option<Plotted>, SettingError> {
+        let Some(path) = &self.plot else { return Ok(None) };
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
+            return Err(SettingError::new(
+                "plot",
+                path.display(),
+                "a plot is an SVG file, whose name ends in .svg",
+            ));
+        }
+        if self.plot_key.len() > limits::PLOTTED_KEYS {
+            let allowed = format!("a plot holds at most {} keys", limits::PLOTTED_KEYS);
+            return Err(SettingError::new("plot-key", format!("with {} keys", self.plot_key.len()), allowed));
+        }
+        Ok(Some(Plotted(self.plot_key.clone())))
+    }
+
+    /// `None` if neither a file nor a format is named.
+    pub(super) fn format(&self) -> Result<Option<OutputFormat>, SettingError> {
+        let Some(path) = self.output() else { return Ok(self.format) };
         let by_extension = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("jsonl" | "ndjson" | "json") => OutputFormat::Jsonl,
             Some("parquet") => OutputFormat::Parquet,
@@ -65,37 +92,33 @@ impl JobOptions {
             }
             _ => OutputFormat::Csv,
         };
-        Ok(self.format.unwrap_or(by_extension))
+        Ok(self.format.or(Some(by_extension)))
     }
 
     /// Refuses to write over a file that the job reads, or to write two things to one file.
     pub(super) fn check_targets(&self) -> Result<(), SettingError> {
         let handle = |path: &Path| path.is_file().then(|| same_file::Handle::from_path(path).ok()).flatten();
-        for (option, target) in [("output", self.output()), ("rejects", self.rejects.as_deref())] {
-            let Some(target) = target else { continue };
+        let targets =
+            [("output", self.output()), ("rejects", self.rejects.as_deref()), ("plot", self.plot.as_deref())];
+        let mut taken = Vec::new();
+        for (option, target) in targets {
+            let Some(target) = target.filter(|&target| target != Path::new("/dev/null")) else { continue };
+            let refuse = |allowed| Err(SettingError::new(option, target.display(), allowed));
             let written = handle(target);
             let is_written = |source: Source| match source {
                 Source::Stdin => same_file::Handle::stdin().ok() == written,
                 Source::File(path) => handle(&path) == written,
             };
-            if written.is_some()
-                && self.sources().into_iter().chain(self.at.as_deref().map(Source::new)).any(is_written)
-            {
-                return Err(SettingError::new(
-                    option,
-                    target.display(),
-                    "it is also an input, and would be overwritten",
-                ));
+            let also_read = self.at.iter().chain(&self.also_read).map(|path| Source::new(path));
+            if written.is_some() && self.sources().into_iter().chain(also_read).any(is_written) {
+                return refuse("it is also an input, and would be overwritten");
             }
-        }
-        match self.output().zip(self.rejects.as_deref()) {
-            Some((output, rejects))
-                if std::path::absolute(output).ok() == std::path::absolute(rejects).ok()
-                    && output != Path::new("/dev/null") =>
-            {
-                Err(SettingError::new("rejects", rejects.display(), "it must differ from the output"))
+            let path = std::path::absolute(target).ok();
+            if taken.contains(&path) {
+                return refuse("the output, the rejects and the plot must differ from each other");
             }
-            _ => Ok(()),
+            taken.push(path);
         }
+        Ok(())
     }
 }

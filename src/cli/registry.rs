@@ -5,14 +5,12 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap::{ArgMatches, Args, Command};
 
-use super::options::JobOptions;
+use super::backtest::{AlertReporting, ForecastReporting, NoReport};
+use super::entry::Entry;
 use crate::error::Error;
-use crate::input::InputOptions;
-use crate::{
-    Density, Estimator, Forecast, Inputs, Mixture, Monitor, Operator, Schema, SettingError, Settings,
-};
+use crate::{Backtest, Density, Estimator, Forecast, Mixture, Monitor, Operator, Schema};
 
 /// Estimators by name. The default one holds the built-in ones.
 ///
@@ -22,17 +20,18 @@ pub struct Registry {
     entries: Vec<Entry>,
 }
 
-struct Entry {
-    name: &'static str,
-    /// Adds the estimator's own flags and description.
-    augment: fn(Command) -> Command,
-    inputs: fn(&ArgMatches) -> Inputs,
-    build: fn(&ArgMatches, Schema) -> Result<Operator, SettingError>,
-}
-
 impl Default for Registry {
     fn default() -> Self {
-        Self { entries: Vec::new() }.with::<Forecast>().with::<Density>().with::<Mixture>().with::<Monitor>()
+        let mut registry = Self { entries: Vec::new() }
+            .with::<Forecast>()
+            .with::<Density>()
+            .with::<Mixture>()
+            .with::<Monitor>();
+        let mut backtest = Entry::new::<Backtest, ForecastReporting>();
+        let about = "Replay a file through monitor, and score its alerts against labelled intervals";
+        backtest.children.push((Entry::new::<Monitor, AlertReporting>(), about));
+        registry.entries.push(backtest);
+        registry
     }
 }
 
@@ -41,10 +40,7 @@ impl Registry {
     #[must_use]
     pub fn with<E: Estimator<Params: Args>>(mut self) -> Self {
         self.entries.retain(|entry| entry.name != E::NAME);
-        let build =
-            |matches: &ArgMatches, schema| Operator::new::<E>(&parsed(matches), schema, &parsed(matches));
-        let inputs = |matches: &ArgMatches| E::inputs(&parsed(matches));
-        self.entries.push(Entry { name: E::NAME, augment: E::Params::augment_args, inputs, build });
+        self.entries.push(Entry::new::<E, NoReport>());
         self
     }
 
@@ -60,20 +56,16 @@ impl Registry {
         arguments: impl IntoIterator<Item: Into<OsString> + Clone>,
         schema: Schema,
     ) -> Result<Operator, clap::Error> {
-        let matches = self.command(|command| command).no_binary_name(true).try_get_matches_from(arguments)?;
+        let matches = self.command(false).no_binary_name(true).try_get_matches_from(arguments)?;
         let (entry, matches) = self.chosen(&matches);
         (entry.build)(matches, schema).map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))
     }
 
     /// Runs the command line of this process. The caller should exit with the code returned.
     pub fn main(&self) -> ExitCode {
-        let matches = self
-            .command(|command| JobOptions::augment_args(InputOptions::augment_args(command)))
-            .get_matches();
+        let matches = self.command(true).get_matches();
         let (entry, matches) = self.chosen(&matches);
-        let mut input: InputOptions = parsed(matches);
-        input.wanted = (entry.inputs)(matches);
-        match super::run::run(&parsed(matches), input, |schema| (entry.build)(matches, schema)) {
+        match (entry.run)(matches) {
             Ok(()) => ExitCode::SUCCESS,
             // Whoever reads the results has seen enough.
             Err(Error::Io { error, .. }) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
@@ -84,34 +76,18 @@ impl Registry {
         }
     }
 
-    fn command(&self, augment: impl Fn(Command) -> Command) -> Command {
-        let subcommand = |entry: &Entry| {
-            let own = (entry.augment)(Command::new(entry.name));
-            let about = own.get_about().cloned().unwrap_or_default();
-            let command = augment(Settings::augment_args(own)).about(about).long_about(None);
-            // So that a negative number gets the option's own message.
-            command.mut_args(|arg| {
-                if arg.get_action().takes_values() && !arg.is_positional() {
-                    arg.allow_negative_numbers(true)
-                } else {
-                    arg
-                }
-            })
-        };
+    fn command(&self, job: bool) -> Command {
         Command::new("kernelflow")
             .version(env!("CARGO_PKG_VERSION"))
             .about("Kernel methods over keyed sliding windows, updated as records arrive")
             .subcommand_required(true)
             .arg_required_else_help(true)
-            .subcommands(self.entries.iter().map(subcommand))
+            .subcommands(self.entries.iter().map(|entry| entry.command(job)))
     }
 
     fn chosen<'a>(&self, matches: &'a ArgMatches) -> (&Entry, &'a ArgMatches) {
         let (name, matches) = matches.subcommand().expect("a subcommand is required");
-        (self.entries.iter().find(|entry| entry.name == name).expect("every subcommand is an entry"), matches)
+        let entry = self.entries.iter().find(|entry| entry.name == name);
+        entry.expect("every subcommand is an entry").chosen(matches)
     }
-}
-
-fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> T {
-    T::from_arg_matches(matches).expect("the matches come from these same arguments")
 }

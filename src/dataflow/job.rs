@@ -28,8 +28,8 @@ pub(crate) fn run(
     reader: Reader,
     operator: Operator,
     workers: usize,
-    format: Arc<Format>,
-    writer: &mut Writer,
+    format: Option<Arc<Format>>,
+    writer: &mut Writer<'_>,
 ) -> Result<(), Error> {
     let (work_senders, work): (Vec<_>, Vec<_>) = (0..workers).map(|_| unbounded()).unzip();
     let (piece_senders, pieces): (Vec<_>, Vec<_>) = (0..workers).map(|_| bounded(CREDITS * workers)).unzip();
@@ -44,7 +44,7 @@ pub(crate) fn run(
             worker,
             &work[worker.index()],
             &operator,
-            Arc::clone(&format),
+            format.clone(),
             piece_senders[worker.index()].clone(),
         );
     });
@@ -89,7 +89,7 @@ fn serve(
     worker: &mut Worker,
     work: &Receiver<Work>,
     operator: &Operator,
-    format: Arc<Format>,
+    format: Option<Arc<Format>>,
     pieces: Sender<(u64, Piece)>,
 ) {
     let mut input = worker.dataflow(|scope| {
@@ -97,8 +97,14 @@ fn serve(
         keyed(batches, operator).sink(Pipeline, "Format", move |(results, _)| {
             results.for_each(|stamp, results| {
                 let epoch = stamp.least().copied().unwrap_or(END);
-                // The writer is only gone if the run has failed.
-                results.drain(..).for_each(|results| _ = pieces.send((epoch, format.render(results))));
+                for results in results.drain(..) {
+                    let piece = match &format {
+                        Some(format) => format.render(results),
+                        None => results.into(),
+                    };
+                    // The writer is only gone if the run has failed.
+                    _ = pieces.send((epoch, piece));
+                }
             });
         });
         input

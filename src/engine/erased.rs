@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::{Change, Estimator, Question, Rows, Window, codec};
+use crate::{Change, Estimator, Panel, Question, Rows, Trace, Window, codec};
 
 /// An estimator's state or scratch space.
 pub(super) type Opaque = Box<dyn Any + Send>;
@@ -23,6 +23,8 @@ pub(super) trait Erased: Send + Sync {
         scratch: &mut Opaque,
         rows: &mut Rows,
     );
+    fn trace(&self, state: &Opaque, numbers: &mut Vec<f64>);
+    fn draw(&self, state: &Opaque, window: &Window, trace: &Trace, scratch: &mut Opaque) -> Vec<Panel>;
     fn save(&self, state: &Opaque, bytes: &mut Vec<u8>);
     fn load(&self, bytes: &mut &[u8]) -> Result<Opaque, codec::Error>;
 }
@@ -72,6 +74,20 @@ impl<E: Estimator> Erased for E {
             scratch.downcast_mut().expect(OWN),
             rows,
         );
+    }
+
+    fn trace(&self, state: &Opaque, numbers: &mut Vec<f64>) {
+        Estimator::trace(self, state.downcast_ref().expect(OWN), numbers);
+    }
+
+    fn draw(&self, state: &Opaque, window: &Window, trace: &Trace, scratch: &mut Opaque) -> Vec<Panel> {
+        Estimator::draw(
+            self,
+            state.downcast_ref().expect(OWN),
+            window,
+            trace,
+            scratch.downcast_mut().expect(OWN),
+        )
     }
 
     fn save(&self, state: &Opaque, bytes: &mut Vec<u8>) {

@@ -4,12 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use super::erased::Opaque;
 use super::sequencer::{DUPLICATE, Released, Sequencer};
-use crate::record::{Reading, Reject, Results, RowHead};
-use crate::{Answers, Duplicates, Emit, Operator, Question, Reason, Rows, Status, Window, WindowSize, codec};
+use crate::record::{Figure, Reading, Reject, Results, RowHead};
+use crate::{
+    Answers, Duplicates, Emit, Mark, Operator, Panel, Question, Reason, Rows, Status, Tone, Trace, Window,
+    WindowSize, codec,
+};
 
 pub(super) struct Key {
     pub(super) kept: Kept,
     state: Opaque,
+    /// Kept only if the key is to be drawn.
+    pub(super) trace: Option<Box<Trace>>,
 }
 
 /// What the engine itself keeps for a key.
@@ -75,7 +80,7 @@ impl Key {
             silent: false,
             score: None,
         };
-        Self { kept, state: operator.estimator.start() }
+        Self { kept, state: operator.estimator.start(), trace: None }
     }
 
     pub(super) fn save(&self, operator: &Operator, bytes: &mut Vec<u8>) {
@@ -84,7 +89,7 @@ impl Key {
     }
 
     pub(super) fn load(operator: &Operator, bytes: &mut &[u8]) -> Result<Self, codec::Error> {
-        Ok(Self { kept: codec::decode(bytes)?, state: operator.estimator.load(bytes)? })
+        Ok(Self { kept: codec::decode(bytes)?, state: operator.estimator.load(bytes)?, trace: None })
     }
 
     /// Learns and answers all that the sequencer released. `order` maps a cause to its order.
@@ -170,6 +175,7 @@ impl Key {
         operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
         if !late {
             (self.kept.places, self.kept.silent) = (reading.head.places, false);
+            self.note(time, reading.values, bench);
             if each && !scores {
                 self.answer(Question::Window, bench);
             }
@@ -196,11 +202,36 @@ impl Key {
         let time = newest.saturating_add(silence);
         self.kept.silent = true;
         operator.estimator.fall_silent(&mut self.state, time);
+        let lacking = vec![f64::NAN; operator.schema.values.len()];
+        self.note(time, &lacking, bench);
         if operator.emit == Emit::Each {
-            bench.results.rows.about(&vec![f64::NAN; operator.schema.values.len()]);
+            bench.results.rows.about(&lacking);
             self.answer(Question::Window, bench);
             bench.stamp(time, self.kept.places);
         }
+    }
+
+    #[inline]
+    fn note(&mut self, time: i64, values: &[f64], bench: &mut Bench<'_>) {
+        if let Some(trace) = &mut self.trace {
+            values.clone_into(bench.values);
+            bench.operator.estimator.trace(&self.state, bench.values);
+            trace.push(time, bench.values);
+        }
+    }
+
+    /// Adds the key's figure, if it is to be drawn.
+    pub(super) fn draw(&self, bench: &mut Bench<'_>) {
+        let (operator, Some(trace)) = (bench.operator, &self.trace) else { return };
+        let mut panels = operator.estimator.draw(&self.state, &self.kept.window, trace, bench.scratch);
+        if panels.is_empty() {
+            let series = |(column, name)| {
+                Panel::over_time(name).with("", Tone::Data, Mark::Line(trace.overview(column)))
+            };
+            panels.extend(operator.schema.values.iter().enumerate().map(series));
+        }
+        let key = bench.results.keys.get(bench.key).to_owned();
+        bench.results.figures.push(Figure { order: self.kept.first, key, panels });
     }
 
     /// Settles a record that is not newer than the whole window. Tells whether it may join.

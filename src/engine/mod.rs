@@ -7,6 +7,7 @@ mod erased;
 mod guard;
 mod key;
 mod operator;
+mod plotting;
 mod resampler;
 mod runner;
 mod sequencer;
@@ -14,6 +15,7 @@ mod settings;
 mod shard;
 
 pub use operator::Operator;
+pub(crate) use plotting::Plotted;
 pub use runner::{RestoreError, Runner};
 pub use settings::{Duplicates, Emit, Settings, WindowSetting};
 pub(crate) use shard::Shard;

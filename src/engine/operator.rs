@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
+use super::Plotted;
 use super::erased::Erased;
 use super::settings::Timing;
 use crate::record::Batch;
@@ -24,6 +25,7 @@ pub struct Operator {
     pub(super) emit: Emit,
     /// The points to answer at instead, end to end.
     pub(super) points: Option<Arc<[f64]>>,
+    pub(crate) plotted: Option<Plotted>,
     pub(super) max_keys: usize,
     pub(super) live_keys: Arc<AtomicUsize>,
 }
@@ -60,6 +62,7 @@ impl Operator {
                 Emit::Each
             }),
             points: None,
+            plotted: None,
             max_keys: SettingError::within(
                 "max-keys",
                 settings.max_keys.unwrap_or(limits::KEYS),
@@ -112,6 +115,10 @@ impl Operator {
     /// The shape of the records that it takes.
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    pub(crate) fn emit(&self) -> Emit {
+        self.emit
     }
 
     /// The most rows that one record gives rise to.

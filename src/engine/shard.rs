@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::IndexMap;
 
+use super::Plotted;
 use super::erased::Opaque;
 use super::key::{Bench, Key};
 use super::sequencer::Released;
@@ -20,6 +21,8 @@ pub(crate) struct Shard {
     leaving: Vec<(Box<str>, Key)>,
     /// The sum of the ticks from live sources.
     live_time: i64,
+    /// The keys that have been given a trace.
+    traced: usize,
     scratch: Opaque,
     values: Vec<f64>,
     released: Released,
@@ -34,6 +37,7 @@ impl Shard {
             keys,
             leaving,
             live_time: 0,
+            traced: 0,
             values,
             released,
         }
@@ -85,6 +89,12 @@ impl Shard {
             };
             let key = &mut self.keys[slot];
             key.kept.active = self.live_time;
+            let wanted = |plotted: &Plotted| {
+                self.traced < plotted.most() && plotted.allows(bench.results.keys.get(owner))
+            };
+            if key.trace.is_none() && operator.plotted.as_ref().is_some_and(wanted) {
+                (key.trace, self.traced) = (Some(Box::default()), self.traced + 1);
+            }
             released.clear();
             for &index in indices {
                 released.cause = index;
@@ -155,6 +165,7 @@ impl Shard {
             key.kept.sequencer.finish(&operator.timing, released);
             key.take(released, |_| order, &mut bench);
             key.conclude(&mut bench);
+            key.draw(&mut bench);
         }
         results.partial = !self.leaving.is_empty();
         results

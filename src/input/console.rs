@@ -15,17 +15,25 @@ pub(crate) struct Console {
 
 impl Console {
     /// The bar counts the bytes of `sources` as they are stored.
-    pub(crate) fn new(sources: &[Source], quiet: bool, show_bar: bool) -> Self {
+    pub(crate) fn new(sources: &[Source], quiet: bool) -> Self {
         let total = sources.iter().map(Source::len).sum::<Option<u64>>();
-        let target =
-            if show_bar && !quiet { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
         let template = if total.is_some() {
             "{wide_bar} {bytes} of {total_bytes}, {eta} left"
         } else {
             "{spinner} {bytes} read"
         };
         let style = ProgressStyle::with_template(template).expect("the templates are valid");
-        Self { bar: ProgressBar::with_draw_target(total, target).with_style(style), quiet }
+        Self {
+            bar: ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden()).with_style(style),
+            quiet,
+        }
+    }
+
+    /// The bar appears if standard error is a terminal.
+    pub(crate) fn show_bar(&self) {
+        if !self.quiet {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
     }
 
     pub(super) fn silent() -> Self {

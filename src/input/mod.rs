@@ -8,6 +8,7 @@ mod cells;
 mod console;
 mod infer;
 mod json_array;
+mod labels;
 mod layout;
 mod opened;
 mod options;
@@ -20,6 +21,7 @@ mod syntax;
 mod text;
 
 pub(crate) use console::Console;
+pub(crate) use labels::{Label, read_labels};
 pub(crate) use options::InputOptions;
 pub(crate) use points::read_points;
 pub(crate) use reader::{Reader, Work};

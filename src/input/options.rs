@@ -54,6 +54,9 @@ pub(crate) struct InputOptions {
     /// What the estimator wants.
     #[arg(skip)]
     pub(crate) wanted: Inputs,
+    /// Only times and keys are wanted.
+    #[arg(skip)]
+    pub(super) valueless: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

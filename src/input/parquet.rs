@@ -88,7 +88,7 @@ fn write_names(fields: &[Arc<Type>], path: &str, text: &mut Vec<u8>) {
         if field.is_group() {
             write_names(field.get_fields(), &format!("{path}{}.", field.name()), text);
         } else {
-            write_quoted(&format!("{path}{}", field.name()), text);
+            text.extend(quoted(&format!("{path}{}", field.name())).bytes());
             text.push(b',');
         }
     }
@@ -129,8 +129,10 @@ fn write_cell(cell: &Field, field: &Type, text: &mut Vec<u8>) -> io::Result<()> 
         Field::Null => return Ok(()),
         Field::Double(number) => return text.write_all(zmij::Buffer::new().format(number).as_bytes()),
         Field::Float(number) => return text.write_all(zmij::Buffer::new().format(number).as_bytes()),
-        Field::Str(ref cell) => return Ok(write_quoted(cell, text)),
-        Field::Bytes(ref cell) => return Ok(write_quoted(&cell.data().escape_ascii().to_string(), text)),
+        Field::Str(ref cell) => return text.write_all(quoted(cell).as_bytes()),
+        Field::Bytes(ref cell) => {
+            return text.write_all(quoted(&cell.data().escape_ascii().to_string()).as_bytes());
+        }
         _ => return write!(text, "{cell}"),
     };
     // A time that is not adjusted to UTC is a local one, to which --timezone applies.
@@ -141,8 +143,8 @@ fn write_cell(cell: &Field, field: &Type, text: &mut Vec<u8>) -> io::Result<()> 
     }
 }
 
-fn write_quoted(cell: &str, text: &mut Vec<u8>) {
-    text.extend_from_slice(format!("\"{}\"", cell.replace('"', "\"\"")).as_bytes());
+fn quoted(cell: &str) -> String {
+    format!("\"{}\"", cell.replace('"', "\"\""))
 }
 
 /// Turns the comma after the last cell into a line end.

@@ -90,6 +90,10 @@ impl Reader {
         Ok(Self { sources, options, console, first: Some(first), schema, chunk_bytes: BLOCK, tick: None })
     }
 
+    pub(crate) fn options(&self) -> &InputOptions {
+        &self.options
+    }
+
     pub(crate) fn schema(&self) -> Schema {
         self.schema.clone()
     }

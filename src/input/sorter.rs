@@ -15,10 +15,12 @@ const RUN: usize = 1 << 17;
 /// Readings of each run that are in memory during the merge.
 const BLOCK: usize = 256;
 
+/// The time if that is the order, the source, and the place in it.
+type Rank = (i64, u32, i64);
+
 #[derive(Serialize, Deserialize)]
 struct Item {
-    /// The time if that is the order, the source, and the place in it.
-    rank: (i64, u32, i64),
+    rank: Rank,
     key: Box<str>,
     held: Held,
 }
@@ -40,7 +42,7 @@ pub(super) struct Sorter {
     /// The repeated local times of daylight saving that each key has had once.
     folds: HashSet<(Box<str>, i64)>,
     /// Each run's next rank, once the merge has begun.
-    heap: BinaryHeap<Reverse<((i64, u32, i64), usize)>>,
+    heap: BinaryHeap<Reverse<(Rank, usize)>>,
 }
 
 impl Sorter {

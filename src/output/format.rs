@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use super::text::{write_csv, write_json};
 use crate::record::{Results, write_number, write_time};
-use crate::{Cell, Clock, Column, ColumnKind, Operator};
+use crate::{Cell, Clock, Column, ColumnKind, Schema};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum OutputFormat {
+    #[default]
     Csv,
     #[value(alias = "ndjson")]
     Jsonl,
@@ -27,19 +28,26 @@ pub(crate) struct Format {
 
 /// One worker's results, with its rows as text if the format is one of text.
 pub(crate) struct Piece {
-    pub(super) results: Results,
+    pub(crate) results: Results,
     pub(super) text: Vec<u8>,
     /// Where each row's text starts, and where the last ends.
     pub(super) bounds: Vec<usize>,
 }
 
+impl From<Results> for Piece {
+    fn from(results: Results) -> Self {
+        Self { results, text: Vec::new(), bounds: Vec::new() }
+    }
+}
+
 impl Format {
-    pub(crate) fn new(kind: OutputFormat, operator: &Operator, raw_text: bool) -> Self {
+    /// For rows that echo the schema's values and have `own` columns.
+    pub(crate) fn new(kind: OutputFormat, schema: &Schema, own: &[Column], raw_text: bool) -> Self {
         let mut columns = vec![Column::new("key", ColumnKind::Text), Column::new("time", ColumnKind::Time)];
-        let results = [operator.columns(), &[Column::new("status", ColumnKind::Text)]].concat();
+        let results = [own, &[Column::new("status", ColumnKind::Text)]].concat();
         let mut taken: HashSet<String> =
             columns.iter().chain(&results).map(|column| column.name.to_lowercase()).collect();
-        for name in &operator.schema().values {
+        for name in &schema.values {
             let mut name = name.clone();
             while !taken.insert(name.to_lowercase()) {
                 name.insert_str(0, "value_");
@@ -57,7 +65,7 @@ impl Format {
             _ => vec![b','; index.min(1)],
         };
         let openings = columns.iter().enumerate().map(opening).collect();
-        Self { kind, columns, clock: operator.schema().clock, raw_text, openings }
+        Self { kind, columns, clock: schema.clock, raw_text, openings }
     }
 
     /// What a text file starts with.
@@ -77,7 +85,7 @@ impl Format {
         match self.kind {
             OutputFormat::Csv => self.render_text::<false>(results),
             OutputFormat::Jsonl => self.render_text::<true>(results),
-            OutputFormat::Parquet => Piece { results, text: Vec::new(), bounds: Vec::new() },
+            OutputFormat::Parquet => results.into(),
         }
     }
 

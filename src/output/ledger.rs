@@ -18,7 +18,7 @@ pub(crate) struct Ledger {
     strict: bool,
     raw_text: bool,
     pub(super) tally: Tally,
-    pub(super) written: u64,
+    pub(crate) written: u64,
     /// The first reject for each reason, described.
     examples: BTreeMap<Reason, String>,
 }

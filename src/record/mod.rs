@@ -13,7 +13,7 @@ use crate::{Cell, Status};
 pub(crate) use batch::{Batch, BatchBuilder, is_whole_enough};
 pub(crate) use keys::Keys;
 pub(crate) use reading::{Head, Held, Origin, Reading, Readings};
-pub(crate) use results::{Results, RowHead};
+pub(crate) use results::{Figure, Results, RowHead};
 pub(crate) use tally::Tally;
 pub use tally::{Reason, Reject};
 pub(crate) use text::{write_number, write_time};

@@ -1,7 +1,7 @@
 //! What one worker makes of one batch.
 
 use super::{Keys, Reject, Row, Tally};
-use crate::{RowView, Rows};
+use crate::{Panel, RowView, Rows};
 
 /// All of a row but its numbers.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,6 +16,15 @@ pub(crate) struct RowHead {
     pub(crate) places: u8,
 }
 
+/// One key's picture.
+#[derive(Clone, Debug)]
+pub(crate) struct Figure {
+    /// The place of the key's first record.
+    pub(crate) order: u128,
+    pub(crate) key: String,
+    pub(crate) panels: Vec<Panel>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Results {
     pub(crate) keys: Keys,
@@ -25,6 +34,7 @@ pub(crate) struct Results {
     pub(crate) rows: Rows,
     /// In the order of output.
     pub(crate) rejects: Vec<Reject>,
+    pub(crate) figures: Vec<Figure>,
     pub(crate) tally: Tally,
     /// More results follow for the same epoch.
     pub(crate) partial: bool,

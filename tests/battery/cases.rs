@@ -2,8 +2,8 @@
 
 use clap::{Args, Command};
 use kernelflow::{
-    Answers, Cell, Density, Estimator, Forecast, Mixture, Monitor, Question, Record, Row, Rows, Sample,
-    Status, Window, WindowSize,
+    Answers, Backtest, Cell, Density, Estimator, Forecast, Mixture, Monitor, Question, Record, Row, Rows,
+    Sample, Status, Window, WindowSize,
 };
 
 use crate::support::schema;
@@ -71,6 +71,7 @@ pub fn cases() -> Vec<Case> {
         monitor("monitor", 1),
         monitor("monitor --min-deviation UNIT --direction above --stuck-after 20", 3),
         monitor("monitor --baseline 100", 2),
+        Case { twin: plain_loop::<Backtest>, ..forecast("backtest --horizon 2 --season 24", &[]) },
     ]
 }
 

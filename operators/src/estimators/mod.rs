@@ -1,5 +1,6 @@
 //! The built-in estimators, a folder each.
 
+pub(crate) mod backtest;
 pub(crate) mod density;
 pub(crate) mod forecast;
 pub(crate) mod mixture;

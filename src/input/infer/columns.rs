@@ -47,7 +47,7 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
         roles.key =
             builtin(SERIES).map_or_else(|| key(sample, &free(&roles), &roles.time), |column| vec![column]);
     }
-    if options.value.is_empty() {
+    if options.value.is_empty() && !options.valueless {
         roles.values = values(sample, &free(&roles), options)?;
     }
     Ok(roles)

@@ -8,13 +8,14 @@ pub(crate) mod domain;
 mod exact;
 mod grid;
 mod lattice;
+mod picture;
 
 use serde::{Deserialize, Serialize};
 
 use crate::bandwidth::Moments;
 use crate::{
-    Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Plan, Question, Rows, Schema,
-    SettingError, Status, Window,
+    Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Panel, Plan, Question, Rows,
+    Schema, SettingError, Status, Trace, Window,
 };
 pub use domain::Domains;
 pub use grid::Grid;
@@ -43,6 +44,7 @@ pub struct DensityParams {
 pub struct Density {
     kernel: Kernel,
     bandwidth: Bandwidth,
+    names: Vec<String>,
     dimensions: usize,
     log_volume: f64,
     /// The kernel's standard deviation, in bandwidths.
@@ -97,6 +99,7 @@ impl Estimator for Density {
         Ok(Self {
             kernel,
             bandwidth: params.bandwidth.checked(dimensions)?,
+            names: schema.values.clone(),
             dimensions,
             log_volume: kernel.log_volume(dimensions),
             deviation: kernel.deviation(dimensions),
@@ -155,7 +158,7 @@ impl Estimator for Density {
     ) {
         let Scratch { scales, points } = scratch;
         let warm = self.scales(&state.moments, scales);
-        let points = match &self.grid {
+        let points = match self.grid.as_ref().filter(|_| matches!(question, Question::Window)) {
             Some(_) if !warm => return rows.push(Status::WARMING_UP, []),
             Some(grid) => grid.points(window, scales, self.kernel, points),
             None => question.points(),
@@ -175,5 +178,21 @@ impl Estimator for Density {
                 None => rows.push(Status::NO_SUPPORT, []),
             }
         }
+    }
+
+    fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {
+        if !self.scales(&state.moments, &mut scratch.scales) {
+            return Vec::new();
+        }
+        let reach = if self.kernel == Kernel::Gaussian { 3.0 } else { 1.0 };
+        let ranges = Vec::from_iter(scratch.scales.iter().enumerate().map(|(column, scale)| {
+            let (low, high) = crate::numerics::lanes::extent(window.column(column));
+            (low - reach / scale, high + reach / scale)
+        }));
+        picture::picture(&self.names, window, &ranges, |points| {
+            let mut rows = Rows::new(1);
+            self.answer(state, window, Question::Points(points), scratch, &mut rows);
+            rows.iter().map(|row| row.cells[0].number().map_or(0.0, f64::exp)).collect()
+        })
     }
 }

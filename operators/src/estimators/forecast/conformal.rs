@@ -40,7 +40,7 @@ struct Step {
 pub(super) struct Level {
     /// The first `q`: that of logistic errors, whose tails lie between a Gaussian's and Laplace's.
     quantile: f64,
-    coverage: f64,
+    pub(super) coverage: f64,
     /// The share of the records whose later steps are scored.
     sampled: f64,
 }

@@ -12,6 +12,7 @@ mod origins;
 mod pairs;
 mod params;
 mod path;
+mod picture;
 mod review;
 mod series;
 mod single;
@@ -21,8 +22,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::bandwidth::Moments;
 use crate::{
-    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Plan, Question,
-    Rows, Schema, SettingError, Status, Window, WindowSize,
+    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Panel, Plan,
+    Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
 };
 use cadence::Cadence;
 use conformal::Level;
@@ -49,6 +50,8 @@ pub struct Forecast {
     paths: f64,
     level: Level,
     bounds: (f64, f64),
+    /// The names of the column to forecast, and of the others.
+    name: String,
     covariates: Vec<String>,
     explain: bool,
     kernel: Kernel,
@@ -87,6 +90,13 @@ impl Forecast {
     pub const EXTRAPOLATED: Status = Status::new("extrapolated");
     /// The present's values are not new, but no moment in the window had a pattern like theirs.
     pub const UNFAMILIAR: Status = Status::new("unfamiliar");
+
+    /// The sampling interval and the steps in a season: the calendar's, or the period found, or 1.
+    pub(super) fn season(&self, state: &State) -> Option<(Interval, usize)> {
+        let interval = self.interval(state)?;
+        let calendar = cadence::calendar_period(interval).filter(|_| self.clock == Clock::Dates);
+        Some((interval, calendar.or_else(|| state.tuner.as_ref()?.periods().next()).unwrap_or(1)))
+    }
 
     fn interval(&self, state: &State) -> Option<Interval> {
         self.interval.or(state.cadence.interval)
@@ -238,5 +248,11 @@ impl Estimator for Forecast {
             let status = forecast.map(|_| scratch.path.status(index, state.review.novelty.unfamiliar));
             write(index as i64 + 1, forecast, status.unwrap_or_else(|| lacking.clone()));
         }
+    }
+
+    fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {
+        let mut rows = Rows::new(self.plan().columns.len());
+        self.answer(state, window, Question::Window, scratch, &mut rows);
+        vec![picture::picture(&self.name, self.level.coverage, window, &rows)]
     }
 }

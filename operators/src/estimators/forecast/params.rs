@@ -122,6 +122,7 @@ impl ForecastParams {
             warm_up,
             level: Level::new(self.checked_level()?, (paths / horizon as f64).min(1.0)),
             bounds: self.checked_bounds()?,
+            name: targets[0].clone(),
             covariates: covariates.to_vec(),
             explain: self.explain,
             horizon,

@@ -10,13 +10,14 @@ mod model;
 mod online;
 mod params;
 mod pass;
+mod picture;
 mod scale;
 mod search;
 mod statistics;
 
 use crate::{
-    Answers, Cell, Change, Column, ColumnKind, Estimator, Plan, Question, Rows, Schema, SettingError, Status,
-    Window, WindowSize, limits,
+    Answers, Cell, Change, Column, ColumnKind, Estimator, Panel, Plan, Question, Rows, Schema, SettingError,
+    Status, Trace, Window, WindowSize, limits,
 };
 use model::{Model, Posterior, Shape};
 use online::State;
@@ -155,5 +156,16 @@ impl Estimator for Mixture {
                 }
             }
         }
+    }
+
+    fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {
+        if !state.is_fitted() {
+            return Vec::new();
+        }
+        if self.converge {
+            state.converge(self, window, scratch);
+        }
+        let model = if self.converge { &scratch.converged } else { &state.model };
+        self.picture(model, window, &mut scratch.posterior)
     }
 }

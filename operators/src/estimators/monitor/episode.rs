@@ -43,6 +43,10 @@ impl Episodes {
         if self.alert || self.aftermath == 0 { 1.0 } else { self.peak.clamp(1.0, DAMPING) }
     }
 
+    pub(super) fn is_open(&self) -> bool {
+        self.alert
+    }
+
     pub(super) fn has_event(&self) -> bool {
         self.event.is_some()
     }

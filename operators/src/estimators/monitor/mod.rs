@@ -12,6 +12,7 @@ mod finding;
 mod joint;
 mod params;
 mod period;
+mod picture;
 mod precedent;
 mod predictor;
 mod pulse;
@@ -25,8 +26,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::estimators::density::domain::Domain;
 use crate::{
-    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Plan, Question, Rows, Sample,
-    Schema, SettingError, Status, Window, WindowSize,
+    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Panel, Plan, Question, Rows, Sample,
+    Schema, SettingError, Status, Trace, Window, WindowSize,
 };
 use channel::Channel;
 use episode::Episodes;
@@ -292,5 +293,13 @@ impl Estimator for Monitor {
             status,
             [state.score.map_or(Cell::Empty, Cell::Number)].into_iter().chain(state.episodes.cells()),
         );
+    }
+
+    fn trace(&self, state: &State, numbers: &mut Vec<f64>) {
+        numbers.extend([state.score.unwrap_or(f64::NAN), state.episodes.is_open().into()]);
+    }
+
+    fn draw(&self, _: &State, _: &Window, trace: &Trace, _: &mut Scratch) -> Vec<Panel> {
+        picture::picture(&self.names, trace)
     }
 }

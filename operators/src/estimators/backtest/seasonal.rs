@@ -1,0 +1,62 @@
+//! The seasonal naive forecast, and the scale that it gives to MASE.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Interval;
+
+/// A key's recent values, apart from its window, which may be shorter than a season.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Seasonal {
+    history: VecDeque<(i64, f64)>,
+    /// The sampling interval, and the steps in a season.
+    season: Option<(Interval, usize)>,
+    /// The absolute differences between values a season apart: their sum and their number.
+    differences: (f64, u64),
+}
+
+impl Seasonal {
+    /// Takes a record that is newer than all before it. At least `kept` stay, so that a season
+    /// that is found in the window later has its past at hand.
+    pub(super) fn learn(&mut self, time: i64, value: f64, season: Option<(Interval, usize)>, kept: usize) {
+        while self.history.len() >= kept.max(2 * self.steps() + 1) {
+            self.history.pop_front();
+        }
+        self.history.push_back((time, value));
+        let mut first = self.history.len() - 1;
+        if season != self.season {
+            (self.season, self.differences, first) = (season, (0.0, 0), 0);
+        }
+        for &(time, value) in self.history.range(first..) {
+            if let Some(before) = self.back(time, self.steps()) {
+                self.differences = (self.differences.0 + (value - before).abs(), self.differences.1 + 1);
+            }
+        }
+    }
+
+    pub(super) fn steps(&self) -> usize {
+        self.season.map_or(1, |(_, steps)| steps)
+    }
+
+    /// The value within half a step of so many steps before `time`.
+    fn back(&self, time: i64, steps: usize) -> Option<f64> {
+        let (interval, _) = self.season?;
+        let (wanted, half) = (interval.after(time, -(steps as i64))?, interval.ticks() / 2);
+        let first = self.history.partition_point(|&(time, _)| time < wanted.saturating_sub(half));
+        let &(found, value) = self.history.get(first)?;
+        (found.abs_diff(wanted) <= half as u64).then_some(value)
+    }
+
+    /// The latest value a whole number of seasons before `step` steps after `origin`. If that one
+    /// was lost, the one a season earlier.
+    pub(super) fn forecast(&self, origin: i64, step: usize) -> Option<f64> {
+        let back = step.next_multiple_of(self.steps()) - step;
+        self.back(origin, back).or_else(|| self.back(origin, back + self.steps()))
+    }
+
+    /// The mean absolute difference between values a season apart.
+    pub(super) fn scale(&self) -> Option<f64> {
+        (self.differences.1 > 0).then(|| self.differences.0 / self.differences.1 as f64)
+    }
+}

@@ -1,0 +1,84 @@
+//! The errors of forecasts and of their intervals.
+
+use super::ratio;
+
+/// Sums over forecasts that have met their outcomes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Errors {
+    count: u64,
+    absolute: f64,
+    squared: f64,
+    symmetric: f64,
+    /// The forecasts of series that have a scale, and the sum of their errors over it.
+    scaled: (u64, f64),
+    intervals: u64,
+    covered: u64,
+    width: f64,
+}
+
+impl Errors {
+    /// Scores one forecast, and its `(lower, upper)` if it has an interval.
+    pub fn add(&mut self, actual: f64, forecast: f64, interval: Option<(f64, f64)>) {
+        let error = (actual - forecast).abs();
+        self.count += 1;
+        self.absolute += error;
+        self.squared += error * error;
+        if error > 0.0 {
+            self.symmetric += 200.0 * error / (actual.abs() + forecast.abs());
+        }
+        if let Some((lower, upper)) = interval {
+            self.intervals += 1;
+            self.covered += u64::from((lower..=upper).contains(&actual));
+            self.width += upper - lower;
+        }
+    }
+
+    /// Adds the sums of one series, whose MASE is its MAE over `scale` if that is above zero.
+    pub fn pool(&mut self, series: &Self, scale: f64) {
+        self.count += series.count;
+        self.absolute += series.absolute;
+        self.squared += series.squared;
+        self.symmetric += series.symmetric;
+        if scale > 0.0 {
+            self.scaled = (self.scaled.0 + series.count, self.scaled.1 + series.absolute / scale);
+        }
+        self.intervals += series.intervals;
+        self.covered += series.covered;
+        self.width += series.width;
+    }
+
+    /// The number of forecasts.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The mean absolute error.
+    pub fn mae(&self) -> Option<f64> {
+        ratio(self.absolute, self.count)
+    }
+
+    /// The root mean squared error.
+    pub fn rmse(&self) -> Option<f64> {
+        ratio(self.squared, self.count).map(f64::sqrt)
+    }
+
+    /// The mean of `200 |actual - forecast| / (|actual| + |forecast|)`, where 0 / 0 is 0.
+    pub fn smape(&self) -> Option<f64> {
+        ratio(self.symmetric, self.count)
+    }
+
+    /// The mean absolute scaled error of what has been [pooled](Self::pool).
+    pub fn mase(&self) -> Option<f64> {
+        ratio(self.scaled.1, self.scaled.0)
+    }
+
+    /// The share of intervals that held their outcome.
+    pub fn coverage(&self) -> Option<f64> {
+        ratio(self.covered as f64, self.intervals)
+    }
+
+    /// The mean width of the intervals.
+    pub fn width(&self) -> Option<f64> {
+        ratio(self.width, self.intervals)
+    }
+}

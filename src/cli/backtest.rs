@@ -1,0 +1,72 @@
+//! The options that turn an operator's rows into a report.
+
+use std::path::PathBuf;
+
+use crate::error::Error;
+use crate::input::{InputOptions, read_labels};
+use crate::report::{AlertReport, ForecastReport, Report};
+use crate::{Emit, Operator, SettingError};
+
+/// Flags that may ask for a report in place of the rows.
+pub(super) trait Reporting: clap::Args {
+    fn report(&self, operator: &Operator, input: &InputOptions) -> Result<Option<Box<dyn Report>>, Error>;
+
+    /// The file that the report reads.
+    fn reads(&self) -> Option<PathBuf> {
+        None
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct NoReport {}
+
+impl Reporting for NoReport {
+    fn report(&self, _: &Operator, _: &InputOptions) -> Result<Option<Box<dyn Report>>, Error> {
+        Ok(None)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Report")]
+pub(super) struct ForecastReporting {
+    /// In place of the table, write every forecast beside its outcome
+    #[arg(long)]
+    rows: bool,
+}
+
+impl Reporting for ForecastReporting {
+    fn report(&self, operator: &Operator, _: &InputOptions) -> Result<Option<Box<dyn Report>>, Error> {
+        if self.rows {
+            return Ok(None);
+        }
+        needs_every_row(operator)?;
+        Ok(Some(Box::new(ForecastReport::new(operator))))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Report")]
+pub(super) struct AlertReporting {
+    /// The intervals in which something was wrong: a table with the columns start, end and perhaps key
+    #[arg(long, value_name = "FILE", conflicts_with = "events_only")]
+    labels: PathBuf,
+}
+
+impl Reporting for AlertReporting {
+    fn report(&self, operator: &Operator, input: &InputOptions) -> Result<Option<Box<dyn Report>>, Error> {
+        needs_every_row(operator)?;
+        let labels = read_labels(&self.labels, input, operator.schema().clock)?;
+        Ok(Some(Box::new(AlertReport::new(operator, labels))))
+    }
+
+    fn reads(&self) -> Option<PathBuf> {
+        Some(self.labels.clone())
+    }
+}
+
+fn needs_every_row(operator: &Operator) -> Result<(), SettingError> {
+    match operator.emit() {
+        Emit::Each => Ok(()),
+        _ => Err(SettingError::new("emit", "last", "a backtest scores every record")),
+    }
+}
