@@ -30,8 +30,10 @@ from forecast_splits import (
     relative_error,
 )
 
-# Loaded by name, so that this file type-checks where the peers are not installed.
+# Loaded by name, so that this file type-checks alike whether or not the peers are installed.
 models = importlib.import_module("statsforecast.models")
+linear_model = importlib.import_module("river.linear_model")
+optim = importlib.import_module("river.optim")
 time_series = importlib.import_module("river.time_series")
 
 Periods = tuple[int, ...]
@@ -47,9 +49,11 @@ def auto_ets(periods: Periods) -> Any:
 
 
 def snarimax(periods: Periods) -> Any:
+    """River's default regressor diverges on some of these series; smaller steps do not."""
+    regressor = linear_model.LinearRegression(optim.SGD(0.002), intercept_lr=0.002)
     if not periods:
-        return time_series.SNARIMAX(p=8, d=0, q=0)
-    return time_series.SNARIMAX(p=3, d=0, q=1, m=periods[0], sp=1, sd=1, sq=1)
+        return time_series.SNARIMAX(p=8, d=0, q=0, regressor=regressor)
+    return time_series.SNARIMAX(p=3, d=0, q=1, m=periods[0], sp=1, sd=1, sq=1, regressor=regressor)
 
 
 def holt_winters(periods: Periods) -> Any:
@@ -105,10 +109,10 @@ PEERS: tuple[Peer, ...] = (
 )
 
 
-def one_step(data: Path) -> None:
+def one_step(data: Path, peers: list[Peer]) -> None:
     print_header("One step", *(source.name for source in SOURCES), "Geometric mean", "CPU µs a forecast")
     series = [source.read(data)[1] for source in SOURCES]
-    for name, build, _, steps in PEERS:
+    for name, build, _, steps in peers:
         every = SAMPLED if steps is refitted_steps else 1
         started = time.process_time()
         forecasts = [
@@ -120,10 +124,10 @@ def one_step(data: Path) -> None:
         print_row(name, *errors, geometric_mean(errors), f"{1e6 * seconds / count:.0f}")
 
 
-def m4(data: Path) -> None:
+def m4(data: Path, peers: list[Peer]) -> None:
     print_header("M4 Hourly", "MASE", "sMAPE", "CPU s")
     series = m4_hourly(data)
-    for name, build, path, _ in PEERS:
+    for name, build, path, _ in peers:
         started = time.process_time()
         forecasts = {
             key: path(build((24, 168)), values[:-HELD_OUT], HELD_OUT) for key, values in series.items()
@@ -134,10 +138,12 @@ def m4(data: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds forecast/ and nab/")
-    data = parser.parse_args().data
+    parser.add_argument("--only", default="", help="run the peers whose names hold this text")
+    arguments = parser.parse_args()
+    peers = [peer for peer in PEERS if arguments.only in peer[0]]
     warnings.simplefilter("ignore")
-    m4(data)
-    one_step(data)
+    m4(arguments.data, peers)
+    one_step(arguments.data, peers)
 
 
 if __name__ == "__main__":
