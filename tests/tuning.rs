@@ -138,6 +138,19 @@ fn intervals_cover_their_level_at_near_and_far_steps() {
 }
 
 #[test]
+fn a_glitch_in_the_window_spoils_no_later_forecast_or_interval() {
+    let clean = series(900, 14, |t, noise| 5.0 * (TAU * t / 24.0).sin() + noise.normal());
+    for glitch in [1e3, 3.4e38] {
+        let mut values = clean.clone();
+        values[448] = glitch;
+        let outcome = forecast("", &values);
+        assert!(error(&outcome.numbers("forecast"), &values, 1) < 1.15 * NORMAL_ERROR, "{glitch}");
+        let (lower, upper) = (outcome.numbers("lower"), outcome.numbers("upper"));
+        assert!((520..900).all(|row| (2.0..6.0).contains(&(upper[row] - lower[row]))), "{glitch}");
+    }
+}
+
+#[test]
 fn bounds_hold_for_forecasts_and_intervals() {
     let values =
         series(400, 7, |t, noise| (2.0 * (TAU * t / 24.0).sin() + 0.3 * noise.normal()).clamp(0.0, 1.0));

@@ -56,8 +56,9 @@ impl Forecast {
         self.forecast(state, if whole { self.horizon } else { 1 }, scratch);
         let (path, review) = (&scratch.path, &mut state.review);
         let Some(&first) = path.values.first() else { return };
-        review.range = path.ground.range();
-        review.calibration.limit(review.range);
+        review.calibration.limit(path.ground.range());
+        let tame = state.tuner.as_ref().map_or(f64::INFINITY, |tuner| tuner.tame_range());
+        review.range = path.ground.range().min(tame);
         review.novelty.learn(path.nearest.unwrap_or(0.0), review.range);
         state.first_step = Some((first, path.status(0, review.novelty.unfamiliar)));
         let half_widths = review.calibration.half_widths(self.level, state.series.values());

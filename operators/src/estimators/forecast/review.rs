@@ -8,7 +8,7 @@ use super::series::Spacing;
 use super::tuned::Tuner;
 use crate::Sample;
 
-/// Errors below this share of the window's range are rounding, and count as none.
+/// A member's errors below this share of the usual range are rounding, and count as none.
 const ROUNDING: f64 = 1e-7;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub(super) struct Review {
     pub(super) origins: Origins,
     pub(super) calibration: Calibration,
     pub(super) novelty: Novelty,
-    /// The length of the window's range at the latest forecast.
+    /// The length of the window's range at the latest forecast, wild values aside.
     pub(super) range: f64,
 }
 
@@ -31,22 +31,19 @@ impl Review {
         mut tuner: Option<&mut Tuner>,
     ) {
         let Self { origins, calibration, range, .. } = self;
-        let error = |forecast: f64| {
-            Some((sample.values[0] - forecast).abs())
-                .filter(|&error| error > ROUNDING * *range)
-                .unwrap_or(0.0)
-        };
+        let error = |forecast: f64| (sample.values[0] - forecast).abs();
         origins.settle(spacing, sample.time, |index, issued| {
             if sample.weight == 0.0 {
                 return;
             }
             calibration.learn(level, index, error(issued.forecast), issued.half_width);
             if let Some((tuner, members)) = tuner.as_deref_mut().zip(issued.members) {
-                let errors = members.map(error);
+                let errors =
+                    members.map(error).map(|error| if error > ROUNDING * *range { error } else { 0.0 });
                 let least = errors.into_iter().fold(f64::INFINITY, f64::min);
-                // What all members missed by is a surprise, of which only so much counts.
-                let surprise = (least - LARGEST_ERROR * calibration.scale(index)).max(0.0);
-                tuner.score(index, errors.map(|error| (error - surprise).min(*range + least - surprise)));
+                // Of a glitch only so much counts: of what all members missed by, and of the rest.
+                let shared = least.min(LARGEST_ERROR * calibration.scale(index));
+                tuner.score(index, errors.map(|error| shared + (error - least).min(*range)));
             }
         });
     }

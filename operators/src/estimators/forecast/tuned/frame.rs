@@ -163,7 +163,15 @@ impl Frame {
         let expected = || Some(self.profiles[0].ahead(0)? + self.profiles[1].ahead(0).unwrap_or(0.0));
         let working = hole.then(expected).flatten().unwrap_or_else(|| self.scales[0].forward(value));
         self.column_mut(TARGET)[slot] = working;
-        self.column_mut(SOUND)[slot] = f64::from(!hole && !self.scales[0].is_wild(value));
+        let sound = !hole && !self.scales[0].is_wild(value);
+        self.column_mut(SOUND)[slot] = f64::from(sound);
+        // Wild values that have passed were a glitch, which no lag should echo.
+        for earlier in (0..slot).rev() {
+            if !sound || self.column(SOUND)[earlier] > 0.0 || series.source(earlier) == Source::Hole {
+                break;
+            }
+            self.column_mut(TARGET)[earlier] = working;
+        }
         for column in [SEASON, LONG_SEASON] {
             self.column_mut(column)[slot] = self.ahead(column, 0);
         }

@@ -31,9 +31,10 @@ impl Forecaster {
         members: &mut [Members],
     ) -> f64 {
         let (frame, scale) = (&model.frame, model.frame.scales[0]);
+        let last = values[values.len() - 1];
         let period = frame.periods.main.filter(|&period| period <= values.len()).unwrap_or(1);
         for (step, &repeated) in members.iter_mut().zip(values[values.len() - period..].iter().cycle()) {
-            (step[LAST], step[SEASONAL]) = (values[values.len() - 1], repeated);
+            (step[LAST], step[SEASONAL]) = (last, if scale.is_wild(repeated) { last } else { repeated });
         }
         self.working.resize(members.len(), 0.0);
         for (index, linear) in model.linear.iter().enumerate().rev() {

@@ -99,6 +99,11 @@ impl Tuner {
         self.model.frame.periods.long.or(self.model.frame.periods.main).unwrap_or(1)
     }
 
+    /// The length of the range in which values are not wild.
+    pub(super) fn tame_range(&self) -> f64 {
+        self.model.frame.scales[0].tame_range()
+    }
+
     /// Learns the members' absolute `errors` at the step at `index`.
     #[inline]
     pub(super) fn score(&mut self, index: usize, errors: Members) {

@@ -72,7 +72,9 @@ impl Correlogram {
         let needed = if candidates.main == calendar { EXPECTED } else { SOUGHT };
         // Bartlett's errors need many cycles of a smooth wave, however exactly it repeats.
         let repeats = |main: usize| {
-            3 * main <= self.centred.len() && self.level[main] > 0.9 && self.level[main / 2] < 0.0
+            3 * main <= self.centred.len()
+                && self.level[main] > 0.9
+                && self.level[..main].iter().any(|&level| level < 0.0)
         };
         let Some(main) = candidates.main.filter(|&main| self.evidence(main) > needed || repeats(main)) else {
             return Periods::default();

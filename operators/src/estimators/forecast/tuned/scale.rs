@@ -40,6 +40,10 @@ impl Scale {
         Self { curvature, gain: curvature.ln_1p(), ..self }
     }
 
+    pub(super) fn tame_range(&self) -> f64 {
+        (2.0 * FENCE + 1.0) * self.span
+    }
+
     pub(super) fn is_wild(&self, value: f64) -> bool {
         // The margin keeps quantised values off the fence itself, where rounding would decide.
         (value - self.low - 0.5 * self.span).abs() > (FENCE + 0.500_123) * self.span
