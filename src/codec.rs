@@ -10,6 +10,12 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) {
     bincode::options().serialize_into(bytes, value).expect("state is plain data, which always serializes");
 }
 
+pub(crate) fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    encode(value, &mut bytes);
+    bytes
+}
+
 /// Takes a value off the front of `bytes`. A damaged length cannot ask for more than they hold.
 pub(crate) fn decode<T: for<'de> Deserialize<'de>>(bytes: &mut &[u8]) -> Result<T, Error> {
     bincode::options().with_limit(bytes.len() as u64).deserialize_from(bytes)

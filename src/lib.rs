@@ -22,14 +22,20 @@
 //!
 //! To give an estimator of your own the whole command line, add it to a [`Registry`].
 
+mod alarm;
+mod checkpoint;
 mod cli;
+mod cluster;
 mod codec;
 mod dataflow;
+mod durable;
 mod engine;
 mod error;
+mod flags;
 mod input;
 mod limits;
 mod output;
+mod place;
 mod plot;
 mod record;
 mod report;

@@ -14,6 +14,8 @@ pub(crate) const JSON_DEPTH: usize = 32;
 pub(crate) const KEY_BYTES: usize = 4096;
 /// Live keys, unless `--max-keys` says otherwise.
 pub(crate) const KEYS: usize = 10_000_000;
+/// Processes in a cluster.
+pub(crate) const PROCESSES: usize = 128;
 /// Worker threads.
 pub(crate) const WORKERS: usize = 256;
 /// Labelled intervals in a backtest.

@@ -8,7 +8,7 @@ use crate::report::{AlertReport, ForecastReport, Report};
 use crate::{Emit, Operator, SettingError};
 
 /// Flags that may ask for a report in place of the rows.
-pub(super) trait Reporting: clap::Args {
+pub(super) trait Reporting: clap::Args + Send + 'static {
     fn report(&self, operator: &Operator, input: &InputOptions) -> Result<Option<Box<dyn Report>>, Error>;
 
     /// The file that the report reads.

@@ -1,10 +1,16 @@
 //! One estimator as a subcommand.
 
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use std::ffi::OsStr;
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::backtest::Reporting;
 use super::options::JobOptions;
+use super::run::Invocation;
+use super::supervise::supervise;
 use crate::error::Error;
+use crate::flags::Flags;
 use crate::input::InputOptions;
 use crate::{Estimator, Operator, Schema, SettingError, Settings};
 
@@ -70,13 +76,36 @@ fn run<E: Estimator<Params: Args>, R: Reporting>(matches: &ArgMatches) -> Result
     let (mut job, mut input, reporting): (JobOptions, InputOptions, R) =
         (parsed(matches), parsed(matches), parsed(matches));
     (input.wanted, job.also_read) = (E::inputs(&parsed(matches)), reporting.reads());
-    super::run::run(&job, input, &|schema, input| {
-        let operator = build::<E>(matches, schema)?;
+    let (operator, flags, matches) = ((E::NAME.to_owned(), E::VERSION), flags::<E>(matches), matches.clone());
+    let build = Box::new(move |schema, input: &InputOptions| {
+        let operator = build::<E>(&matches, schema)?;
         let report = reporting.report(&operator, input)?;
         Ok((operator, report))
-    })
+    });
+    supervise(Invocation { operator, flags, job, input, build })
 }
 
-fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> T {
+/// The options that decide the results: the estimator's, the settings, the input's, and `--at`.
+fn flags<E: Estimator<Params: Args>>(matches: &ArgMatches) -> Flags {
+    let command =
+        InputOptions::augment_args(Settings::augment_args(E::Params::augment_args(Command::new(E::NAME))));
+    let command = command.arg(Arg::new("at").long("at"));
+    let flag = |arg: &Arg| {
+        let (id, name) = (arg.get_id().as_str(), arg.get_long().filter(|&name| name != "max-keys")?);
+        let values =
+            matches.get_raw(id).filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))?;
+        let text = |value: &OsStr| match arg.is_ignore_case_set() {
+            true => value.to_string_lossy().to_lowercase(),
+            false => value.to_string_lossy().into_owned(),
+        };
+        let values = Vec::from_iter(values.map(text));
+        let is_default = arg.get_default_values().iter().map(|value| text(value)).eq(values.iter().cloned());
+        (!is_default)
+            .then(|| (name.to_owned(), if arg.get_action().takes_values() { values } else { Vec::new() }))
+    };
+    Flags(command.get_arguments().filter_map(flag).collect())
+}
+
+pub(super) fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> T {
     T::from_arg_matches(matches).expect("the matches come from these same arguments")
 }

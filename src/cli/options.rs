@@ -1,16 +1,21 @@
 //! The options that say where a job reads and writes.
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::engine::Plotted;
-use crate::input::Source;
+use crate::error::Error;
+use crate::input::{InputOptions, Source};
 use crate::output::OutputFormat;
-use crate::{SettingError, limits};
+use crate::{Clock, SettingError, Span, limits};
+
+const RECOVERY: &str = "Checkpoints and clusters";
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output and running")]
 pub(super) struct JobOptions {
-    /// Files to read in order, or - for standard input [default: -]
+    /// Files to read in order, or - for standard input [default: -, or none in a cluster]
     #[arg(value_name = "INPUT", help_heading = "Arguments")]
     pub(super) inputs: Vec<PathBuf>,
     /// Answer at the points in this file, which has the input's value columns, after each key's last record
@@ -43,14 +48,56 @@ pub(super) struct JobOptions {
     /// Write nothing but errors to standard error
     #[arg(short, long)]
     pub(super) quiet: bool,
+    /// Keep checkpoints in this folder, and go on from the newest
+    #[arg(long, value_name = "DIR", help_heading = RECOVERY)]
+    pub(super) state: Option<PathBuf>,
+    /// The time between checkpoints
+    #[arg(long, value_name = "SPAN", default_value = "10s", requires = "state", help_heading = RECOVERY)]
+    checkpoint_every: Span,
+    /// The addresses of all the processes of a cluster, in order
+    #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', requires = "process", help_heading = RECOVERY)]
+    pub(super) hosts: Vec<String>,
+    /// Which of the hosts this process is, from 0
+    #[arg(long, value_name = "I", default_value_t, hide_default_value = true, requires = "hosts", help_heading = RECOVERY)]
+    pub(super) process: usize,
+    /// How long to wait for the other processes to start
+    #[arg(long, value_name = "SPAN", default_value = "30s", requires = "hosts", help_heading = RECOVERY)]
+    connect_timeout: Span,
     /// A file that other options name as an input.
     #[arg(skip)]
     pub(super) also_read: Option<PathBuf>,
 }
 
 impl JobOptions {
+    /// All that can be checked before anything is opened.
+    pub(super) fn check(&self, input: &InputOptions) -> Result<(), Error> {
+        SettingError::within("workers", self.workers, 1..=limits::WORKERS)?;
+        self.format().and(self.plotted()).and(self.checkpoint_every()).and(self.check_targets())?;
+        if self.inputs.is_empty() && self.hosts.is_empty() && io::stdin().is_terminal() {
+            let problem = "name a file, or - to read standard input".into();
+            return Err(Error::Input { name: "no input".into(), problem });
+        }
+        if input.sort && self.state.is_some() && self.sources().iter().any(Source::is_pipe) {
+            return Err(SettingError::new(
+                "sort",
+                "with --state",
+                "a pipe cannot be sorted again after a crash",
+            )
+            .into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn checkpoint_every(&self) -> Result<Duration, SettingError> {
+        duration(&self.checkpoint_every, "checkpoint-every")
+    }
+
+    pub(super) fn connect_timeout(&self) -> Result<Duration, SettingError> {
+        duration(&self.connect_timeout, "connect-timeout")
+    }
+
     pub(super) fn sources(&self) -> Vec<Source> {
-        if self.inputs.is_empty() {
+        if self.inputs.is_empty() && self.hosts.is_empty() {
             vec![Source::Stdin]
         } else {
             self.inputs.iter().map(|path| Source::new(path)).collect()
@@ -96,7 +143,7 @@ impl JobOptions {
     }
 
     /// Refuses to write over a file that the job reads, or to write two things to one file.
-    pub(super) fn check_targets(&self) -> Result<(), SettingError> {
+    fn check_targets(&self) -> Result<(), SettingError> {
         let handle = |path: &Path| path.is_file().then(|| same_file::Handle::from_path(path).ok()).flatten();
         let targets =
             [("output", self.output()), ("rejects", self.rejects.as_deref()), ("plot", self.plot.as_deref())];
@@ -121,4 +168,9 @@ impl JobOptions {
         }
         Ok(())
     }
+}
+
+/// A bare number counts seconds.
+fn duration(span: &Span, option: &'static str) -> Result<Duration, SettingError> {
+    Ok(Duration::from_nanos(span.positive_on(Clock::Numbers { decimals: 9 }, option)?.ticks() as u64))
 }

@@ -8,7 +8,8 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command};
 
 use super::backtest::{AlertReporting, ForecastReporting, NoReport};
-use super::entry::Entry;
+use super::entry::{Entry, parsed};
+use super::state::StateOptions;
 use crate::error::Error;
 use crate::{Backtest, Density, Estimator, Forecast, Mixture, Monitor, Operator, Schema};
 
@@ -61,17 +62,23 @@ impl Registry {
         (entry.build)(matches, schema).map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))
     }
 
-    /// Runs the command line of this process. The caller should exit with the code returned.
+    /// Runs the command line of this process. The caller must then exit, with the code returned.
     pub fn main(&self) -> ExitCode {
-        let matches = self.command(true).get_matches();
-        let (entry, matches) = self.chosen(&matches);
-        match (entry.run)(matches) {
+        let matches =
+            self.command(true).subcommand(StateOptions::augment_args(Command::new("state"))).get_matches();
+        let outcome = if let Some(matches) = matches.subcommand_matches("state") {
+            parsed::<StateOptions>(matches).describe()
+        } else {
+            let (entry, matches) = self.chosen(&matches);
+            (entry.run)(matches)
+        };
+        match outcome {
             Ok(()) => ExitCode::SUCCESS,
             // Whoever reads the results has seen enough.
             Err(Error::Io { error, .. }) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
             Err(error) => {
                 _ = writeln!(io::stderr(), "error: {error}");
-                ExitCode::from(if matches!(error, Error::Setting(_) | Error::Input { .. }) { 2 } else { 1 })
+                ExitCode::from(error.exit_code())
             }
         }
     }

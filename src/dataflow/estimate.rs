@@ -7,6 +7,8 @@ use timely::dataflow::operators::Operator as _;
 use timely::dataflow::operators::vec::Map;
 
 use super::keyed::keyed;
+use crate::engine::Shard;
+use crate::record::{Batch, Signal};
 use crate::{Operator, Record, Reject, Row};
 
 /// Runs an [`Operator`] over a stream of records.
@@ -35,19 +37,27 @@ pub trait Estimate<'scope> {
 
 impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
     fn estimate(self, operator: &Operator) -> (StreamVec<'scope, u64, Row>, StreamVec<'scope, u64, Reject>) {
-        let gate = operator.clone();
+        let (gate, is_first) = (operator.clone(), self.scope().index() == 0);
         let mut order = (self.scope().index() as u64) << 48;
-        let batches = self.unary::<CapacityContainerBuilder<_>, _, _, _>(Pipeline, "Batch", |_, _| {
-            move |input, output| {
-                input.for_each_stamp(|stamp, containers| {
-                    let records = containers.flat_map(|records| records.drain(..));
-                    let batch = gate.batch(records, order);
-                    order += (batch.orders.len() + batch.rejects.len()) as u64;
-                    output.session(&stamp).give(batch);
-                });
-            }
-        });
-        let results = keyed(batches, operator);
+        let batches = self.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(
+            Pipeline,
+            "Batch",
+            |capability, _| {
+                let mut end = is_first.then(|| capability.delayed(&u64::MAX));
+                move |(input, frontier), output| {
+                    input.for_each_stamp(|stamp, containers| {
+                        let records = containers.flat_map(|records| records.drain(..));
+                        let batch = gate.batch(records, order);
+                        order += (batch.orders.len() + batch.rejects.len()) as u64;
+                        output.session(&stamp).give(batch);
+                    });
+                    if let Some(end) = end.take_if(|_| frontier.is_empty()) {
+                        output.session(&end).give(Batch { signal: Some(Signal::Finish), ..Batch::default() });
+                    }
+                }
+            },
+        );
+        let results = keyed(batches, Shard::new(operator.clone()), ());
         (
             results.clone().flat_map(|results| results.owned_rows().collect::<Vec<_>>()),
             results.flat_map(|results| results.rejects),

@@ -1,139 +1,86 @@
-//! A whole run: a reader thread, timely workers, and the writer on the calling thread.
-//!
-//! The reader cuts the input into chunks, an epoch each, and deals them to the workers in turn.
-//! Workers parse, exchange, estimate and format. The writer merges their rows back into the
-//! order of the input. The reader takes a credit for each epoch and the writer returns it, so a
-//! stalled sink stops the input. Every thread that waits is parked.
+//! One process's share of a run: a reader, timely workers, a conductor, and the writer on the
+//! calling thread. Every thread that waits is parked.
 
-use std::ops::ControlFlow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::thread::{self, Thread};
 
-use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, select_biased, unbounded};
-use timely::dataflow::channels::pact::Pipeline;
-use timely::dataflow::operators::{Input, Operator as _};
-use timely::worker::Worker;
+use crossbeam_channel::{bounded, unbounded};
 
-use super::keyed::{END, keyed};
+use super::conductor::{Conductor, Event, Storage};
+use super::dealer::{CREDITS, Dealer};
+use super::network::launch;
+use super::worker::{Crew, serve};
 use crate::Operator;
+use crate::alarm::Alarm;
+use crate::checkpoint::Part;
+use crate::cluster::Cluster;
 use crate::error::Error;
-use crate::input::{Reader, Work};
-use crate::output::{Format, Piece, Writer};
+use crate::input::Reader;
+use crate::output::{Format, Writer};
+use crate::record::Signal;
 
-/// Epochs in flight for each worker.
-const CREDITS: usize = 4;
+pub(crate) struct Job {
+    pub(crate) reader: Reader,
+    pub(crate) operator: Operator,
+    pub(crate) workers: usize,
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) storage: Option<Storage>,
+    pub(crate) alarm: Alarm,
+}
 
-/// Runs the job to its end. After an error the threads are left behind, for the process to end.
-pub(crate) fn run(
-    reader: Reader,
-    operator: Operator,
-    workers: usize,
-    format: Option<Arc<Format>>,
-    writer: &mut Writer<'_>,
-) -> Result<(), Error> {
-    let (work_senders, work): (Vec<_>, Vec<_>) = (0..workers).map(|_| unbounded()).unzip();
-    let (piece_senders, pieces): (Vec<_>, Vec<_>) = (0..workers).map(|_| bounded(CREDITS * workers)).unzip();
-    let (borrow, repay) = bounded(CREDITS * workers);
-    let (alarm, panicked) = unbounded();
+impl Job {
+    /// Tells whether the input ended; otherwise a signal stopped it. Without a `format`, the
+    /// writer gets rows that are not text. The threads are left behind, for the process to end.
+    pub(crate) fn run(self, format: Option<Arc<Format>>, writer: &mut Writer<'_>) -> Result<bool, Error> {
+        let Self { reader, operator, workers, cluster, storage, alarm } = self;
+        let storage = storage.map(Arc::new);
+        let latest = storage.as_ref().map_or(0, |storage| storage.base.epoch);
+        let dealer = Arc::new(Dealer::new(cluster.process, cluster.processes(), workers, latest));
+        let (senders, pieces): (Vec<_>, Vec<_>) = (0..workers).map(|_| bounded(CREDITS * workers)).unzip();
+        let (events, inbox) = unbounded();
 
-    let worker_alarm = alarm.clone();
-    let config = if workers == 1 { timely::Config::thread() } else { timely::Config::process(workers) };
-    let guards = timely::execute(config, move |worker| {
-        let _alarm = Alarm(worker_alarm.clone());
-        serve(
-            worker,
-            &work[worker.index()],
-            &operator,
-            format.clone(),
-            piece_senders[worker.index()].clone(),
-        );
-    });
-    let guards = std::mem::ManuallyDrop::new(guards.map_err(Error::Stopped)?);
-    let threads: Vec<Thread> = guards.guards().iter().map(|guard| guard.thread().clone()).collect();
-
-    let reader_alarm = Alarm(alarm.clone());
-    let read = move || {
-        let _alarm = reader_alarm;
-        let mut turns = work_senders.iter().zip(&threads).cycle();
-        reader.run(&mut |work| {
-            let (sender, thread) = turns.next().expect("there is at least one worker");
-            let sent = borrow.send(()).is_ok() && sender.send(work).is_ok();
-            thread.unpark();
-            if sent { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
-        drop(work_senders);
-        threads.iter().for_each(Thread::unpark);
-    };
-    thread::Builder::new().name("reader".into()).spawn(read).map_err(Error::io("the reader thread"))?;
-
-    loop {
-        let mut epoch = 0;
-        writer.write_epoch(workers, |worker| {
-            let piece;
-            (epoch, piece) = select_biased! {
-                recv(panicked) -> _ => return Err(Error::Panicked),
-                recv(pieces[worker]) -> piece => piece.map_err(|_| Error::Panicked)?,
-            };
-            Ok(piece)
+        let (storage_too, dealer_too, events_too) = (storage.clone(), Arc::clone(&dealer), events.clone());
+        let crew = Crew {
+            operator,
+            format,
+            storage: storage_too,
+            dealer: dealer_too,
+            pieces: senders,
+            events: events_too,
+        };
+        let (crew, shared) = (Arc::new(crew), alarm.clone());
+        launch(&cluster, workers, move |worker| {
+            let alarm = shared.clone();
+            alarm.end(Err(serve(worker, &crew)));
         })?;
-        if epoch == END {
-            drop(std::mem::ManuallyDrop::into_inner(guards));
-            return Ok(());
-        }
-        repay.try_recv().expect("every epoch took a credit");
-    }
-}
 
-/// One worker's life. It parses the epochs `index`, `index + peers`, and so on.
-fn serve(
-    worker: &mut Worker,
-    work: &Receiver<Work>,
-    operator: &Operator,
-    format: Option<Arc<Format>>,
-    pieces: Sender<(u64, Piece)>,
-) {
-    let mut input = worker.dataflow(|scope| {
-        let (input, batches) = scope.new_input::<Vec<_>>();
-        keyed(batches, operator).sink(Pipeline, "Format", move |(results, _)| {
-            results.for_each(|stamp, results| {
-                let epoch = stamp.least().copied().unwrap_or(END);
-                for results in results.drain(..) {
-                    let piece = match &format {
-                        Some(format) => format.render(results),
-                        None => results.into(),
-                    };
-                    // The writer is only gone if the run has failed.
-                    _ = pieces.send((epoch, piece));
+        let halt = Arc::clone(&reader.options().halt);
+        let conductor =
+            Conductor { cluster, dealer: Arc::clone(&dealer), storage, workers, halt, events: inbox };
+        let (feed, stopped, spawner) = (Arc::clone(&dealer), events.clone(), alarm.clone());
+        let read = move || {
+            _ = stopped.send(Event::Read(reader.run(&mut |work, moves| feed.deal(work, moves))));
+            Ok(())
+        };
+        alarm.spawn("conductor", move || conductor.run(|| spawner.spawn("reader", read)))?;
+
+        let mut positions = BTreeMap::new();
+        loop {
+            let (epoch, signal) =
+                writer.write_epoch(workers, |worker| pieces[worker].recv().map_err(|_| Error::Panicked))?;
+            positions.extend(dealer.moves_until(epoch));
+            match signal {
+                Some(Signal::Checkpoint(_)) => {
+                    let (account, (outputs, files)) = (writer.account(), writer.mark()?.into_iter().unzip());
+                    let positions = positions.clone().into_iter().collect();
+                    _ = events.send(Event::Written(
+                        Part { positions, outputs, account, key_files: Vec::new() },
+                        files,
+                    ));
                 }
-            });
-        });
-        input
-    });
-    input.advance_to(worker.index() as u64);
-    loop {
-        match work.try_recv() {
-            Ok(work) => {
-                input.send(work.into_batch());
-                input.advance_to(input.time() + worker.peers() as u64);
-                worker.step();
+                Some(Signal::End { finished }) => return Ok(finished),
+                _ => {}
             }
-            Err(TryRecvError::Empty) => _ = worker.step_or_park(None),
-            Err(TryRecvError::Disconnected) => break,
-        }
-    }
-    drop(input);
-    while worker.has_dataflows() {
-        worker.step_or_park(None);
-    }
-}
-
-/// Tells the writer if its thread panics, which would otherwise leave the rest waiting for ever.
-struct Alarm(Sender<()>);
-
-impl Drop for Alarm {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            _ = self.0.send(());
         }
     }
 }

@@ -12,32 +12,38 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Capability, Operator as _};
 
-use crate::Operator;
 use crate::engine::Shard;
-use crate::record::{Batch, Results};
+use crate::record::{Batch, Results, Signal};
 
-/// The epoch of the rows that follow the end of the input.
-pub(super) const END: u64 = u64::MAX;
+/// What a job hears from the operator.
+pub(super) trait Hooks: 'static {
+    /// A batch of this epoch has arrived.
+    fn observe(&self, _epoch: u64) {}
+    /// All earlier epochs are in the shard, and no later one.
+    fn checkpoint(&self, _number: u64, _shard: &Shard) {}
+}
 
-/// Every worker gives results for every batch, and for the [`END`].
+impl Hooks for () {}
+
+/// Every worker gives results for every batch.
 pub(super) fn keyed<'scope>(
     batches: StreamVec<'scope, u64, Batch>,
-    operator: &Operator,
+    mut shard: Shard,
+    hooks: impl Hooks,
 ) -> StreamVec<'scope, u64, Results> {
     let scope = batches.scope();
-    let workers = scope.peers();
-    let mut shard = Shard::new(operator.clone());
+    let (workers, home) = (scope.peers(), scope.index());
     let exchange = Exchange::new(|batch: &Batch| batch.worker as u64);
     batches
-        .flat_map(move |batch| batch.split(workers))
-        .unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(exchange, "Keyed", |capability, info| {
+        .flat_map(move |batch| batch.split(workers, home))
+        .unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(exchange, "Keyed", |_, info| {
             let activator = scope.activator_for(info.address);
-            let mut end = Some(capability.delayed(&END));
             let mut epochs: BTreeMap<u64, (Capability<u64>, VecDeque<Batch>)> = BTreeMap::new();
             let mut unfinished: Option<Capability<u64>> = None;
             move |(input, frontier), output| {
                 input.for_each(|stamp, batches| {
                     let Some(capability) = stamp.retain_least(output.output_index()) else { return };
+                    hooks.observe(*capability.time());
                     let (_, queue) =
                         epochs.entry(*capability.time()).or_insert((capability, VecDeque::new()));
                     for batch in batches.drain(..) {
@@ -58,15 +64,16 @@ pub(super) fn keyed<'scope>(
                     if epoch.get().1.is_empty() {
                         epoch.remove();
                     }
+                    if let Some(Signal::Checkpoint(number)) = batch.signal {
+                        hooks.checkpoint(number, &shard);
+                    }
                     let results = shard.process(*capability.time(), batch);
                     (capability, results)
-                } else if let Some(capability) = end.take_if(|_| frontier.is_empty()) {
-                    (capability, shard.finish())
                 } else {
                     return;
                 };
                 let partial = results.partial;
-                output.session(&capability).give(results);
+                output.session(&capability).give(Results { epoch: *capability.time(), ..results });
                 unfinished = partial.then_some(capability);
                 activator.activate();
             }

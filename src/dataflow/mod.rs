@@ -1,9 +1,15 @@
 //! Everything that touches timely.
 
+mod conductor;
+mod dealer;
 mod estimate;
 mod job;
 mod keyed;
+mod leader;
+mod network;
+mod worker;
 
+pub(crate) use conductor::Storage;
 pub use estimate::Estimate;
-pub(crate) use job::run;
+pub(crate) use job::Job;
 pub use timely;

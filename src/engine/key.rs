@@ -30,6 +30,8 @@ pub(super) struct Kept {
     places: u8,
     /// The estimator has heard of the silence since that time.
     silent: bool,
+    /// Its last rows have been written, and no record has come since.
+    concluded: bool,
     /// The newest record's score, when only the last is written.
     score: Option<Box<Rows>>,
 }
@@ -78,6 +80,7 @@ impl Key {
             window: empty_window(operator),
             places: 0,
             silent: false,
+            concluded: false,
             score: None,
         };
         Self { kept, state: operator.estimator.start(), trace: None }
@@ -171,6 +174,7 @@ impl Key {
         if matches!(operator.window, WindowSize::Count(count) if self.kept.window.len() >= count) {
             self.remove(0, bench);
         }
+        self.kept.concluded = false;
         let change = self.kept.window.insert(reading.sample());
         operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
         if !late {
@@ -292,8 +296,11 @@ impl Key {
     }
 
     /// Writes the rows that follow a key's last record.
-    pub(super) fn conclude(&self, bench: &mut Bench<'_>) {
-        match (&bench.operator.points, &self.kept.score) {
+    pub(super) fn conclude(&mut self, bench: &mut Bench<'_>) {
+        if std::mem::replace(&mut self.kept.concluded, true) {
+            return;
+        }
+        match (&bench.operator.points, self.kept.score.take()) {
             (Some(points), _) => self.ask(Question::Points(points), bench),
             (None, Some(score)) => {
                 for row in score.iter() {

@@ -72,7 +72,10 @@ impl Runner {
     pub fn save(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         codec::encode(&(describe(&self.operator), self.epoch), &mut bytes);
-        self.shard.save(&mut bytes);
+        let Ok(()) = self.shard.save(|_, _, slot| {
+            bytes.extend_from_slice(slot);
+            Ok::<_, std::convert::Infallible>(())
+        });
         bytes.extend(xxh3_64(&bytes).to_le_bytes());
         bytes
     }
@@ -88,7 +91,8 @@ impl Runner {
             return Err(RestoreError::Mismatch { saved, wanted });
         }
         let mut runner = Self { epoch, ..Self::new(operator) };
-        runner.shard.load(&mut body).map_err(|_| RestoreError::Damaged)?;
+        runner.shard.load(body).map_err(|_| RestoreError::Damaged)?;
+        runner.shard.loaded();
         Ok(runner)
     }
 }

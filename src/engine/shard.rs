@@ -8,7 +8,7 @@ use super::Plotted;
 use super::erased::Opaque;
 use super::key::{Bench, Key};
 use super::sequencer::Released;
-use crate::record::{Batch, Results};
+use crate::record::{Batch, Results, Signal, slot_of_key};
 use crate::{Operator, Question, Reason, Rows, codec};
 
 /// Concluding rows are handed on in pieces of about this many, so that they never pile up.
@@ -19,7 +19,10 @@ pub(crate) struct Shard {
     keys: IndexMap<Box<str>, Key, foldhash::fast::RandomState>,
     /// Keys that have ended and await their last rows, the next one last.
     leaving: Vec<(Box<str>, Key)>,
-    /// The sum of the ticks from live sources.
+    /// They stay after those rows, because it is the input that has ended.
+    staying: bool,
+    /// The sum of each live source's ticks, and the greatest of them.
+    clocks: Vec<i64>,
     live_time: i64,
     /// The keys that have been given a trace.
     traced: usize,
@@ -36,6 +39,8 @@ impl Shard {
             operator,
             keys,
             leaving,
+            staying: false,
+            clocks: Vec::new(),
             live_time: 0,
             traced: 0,
             values,
@@ -50,8 +55,11 @@ impl Shard {
     /// Works through a batch key by key, which keeps each window in the cache. While the
     /// results are partial, [`Shard::resume`] has more.
     pub(crate) fn process(&mut self, epoch: u64, batch: Batch) -> Results {
-        if batch.tick > 0 {
-            return self.tick(batch.tick);
+        match batch.signal {
+            None => {}
+            Some(Signal::Tick { source, nanos }) => return self.tick(source as usize, nanos),
+            Some(Signal::Finish) => return self.finish(),
+            signal => return Results { signal, ..self.results() },
         }
         let Batch { keys, readings, owners, orders, rejects, tally, .. } = batch;
         let mut results = Results { keys, rejects, tally, ..self.results() };
@@ -114,8 +122,11 @@ impl Shard {
     }
 
     /// Lets a live source's wait count toward each key's silence and expiry.
-    fn tick(&mut self, nanos: i64) -> Results {
-        self.live_time += nanos;
+    fn tick(&mut self, source: usize, nanos: i64) -> Results {
+        // Sources tick side by side, and one that starts later catches up at once.
+        self.clocks.resize(self.clocks.len().max(source + 1), 0);
+        self.live_time = self.live_time.max(self.clocks[source] + nanos);
+        self.clocks[source] = self.live_time;
         let mut results = self.results();
         let Self { operator, scratch, values, live_time, .. } = self;
         // Keys are held in order of first appearance.
@@ -128,18 +139,19 @@ impl Shard {
             }
         }
         if let Some(limit) = self.operator.timing.expire_after.map(|idle| self.live_time - idle) {
-            self.dismiss(|key| key.kept.active < limit);
+            self.dismiss(false, |key| key.kept.active < limit);
         }
         Results { partial: !self.leaving.is_empty(), ..results }
     }
 
-    /// Ends every key. While the results are partial, [`Shard::resume`] has more.
+    /// Releases what every key holds, and writes its last rows. While the results are partial, [`Shard::resume`] has more.
     pub(crate) fn finish(&mut self) -> Results {
-        self.dismiss(|_| true);
+        self.dismiss(true, |_| true);
         self.resume()
     }
 
-    fn dismiss(&mut self, ends: impl Fn(&Key) -> bool) {
+    fn dismiss(&mut self, staying: bool, ends: impl Fn(&Key) -> bool) {
+        self.staying = staying;
         self.leaving.extend(self.keys.extract_if(.., |_, key| ends(key)));
         self.leaving.sort_unstable_by_key(|(_, key)| std::cmp::Reverse(key.kept.first));
     }
@@ -151,7 +163,6 @@ impl Shard {
         while results.heads.len().max(results.keys.len()) < PIECE_ROWS
             && let Some((name, mut key)) = self.leaving.pop()
         {
-            operator.live_keys.fetch_sub(1, Relaxed);
             let order = key.kept.first;
             let mut bench = Bench {
                 operator,
@@ -166,6 +177,11 @@ impl Shard {
             key.take(released, |_| order, &mut bench);
             key.conclude(&mut bench);
             key.draw(&mut bench);
+            if self.staying {
+                self.keys.insert(name, key);
+            } else {
+                operator.live_keys.fetch_sub(1, Relaxed);
+            }
         }
         results.partial = !self.leaving.is_empty();
         results
@@ -191,22 +207,43 @@ impl Shard {
         results
     }
 
-    pub(super) fn save(&self, bytes: &mut Vec<u8>) {
-        codec::encode(&(self.live_time, self.keys.len()), bytes);
-        for (name, key) in &self.keys {
-            codec::encode(name, bytes);
-            key.save(&self.operator, bytes);
-        }
-    }
-
-    pub(super) fn load(&mut self, bytes: &mut &[u8]) -> Result<(), codec::Error> {
-        let count: usize;
-        (self.live_time, count) = codec::decode(bytes)?;
-        for _ in 0..count {
-            self.keys.insert(codec::decode(bytes)?, Key::load(&self.operator, bytes)?);
-            self.operator.live_keys.fetch_add(1, Relaxed);
+    /// Gives `write` each slot that has keys: its number, their count, and their bytes.
+    pub(crate) fn save<E>(
+        &self,
+        mut write: impl FnMut(usize, usize, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut slots = Vec::from_iter(self.keys.keys().map(|name| slot_of_key(name)).zip(0..));
+        slots.sort_unstable();
+        let mut bytes = Vec::new();
+        for slot in slots.chunk_by(|a, b| a.0 == b.0) {
+            bytes.clear();
+            codec::encode(&(self.live_time, slot.len()), &mut bytes);
+            for (name, key) in slot.iter().filter_map(|&(_, index)| self.keys.get_index(index)) {
+                codec::encode(name, &mut bytes);
+                key.save(&self.operator, &mut bytes);
+            }
+            write(slot[0].0, slot.len(), &bytes)?;
         }
         Ok(())
+    }
+
+    /// Takes the bytes of one slot, or of several end to end. [`Shard::loaded`] follows the last.
+    pub(crate) fn load(&mut self, mut bytes: &[u8]) -> Result<(), codec::Error> {
+        while !bytes.is_empty() {
+            let (live_time, count): (i64, usize) = codec::decode(&mut bytes)?;
+            for _ in 0..count {
+                let (name, mut key) = (codec::decode(&mut bytes)?, Key::load(&self.operator, &mut bytes)?);
+                // A silence goes on from where it was. The time between runs does not count.
+                key.kept.active += self.live_time - live_time;
+                self.keys.insert(name, key);
+                self.operator.live_keys.fetch_add(1, Relaxed);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn loaded(&mut self) {
+        self.keys.sort_by_cached_key(|_, key| key.kept.first);
     }
 }
 

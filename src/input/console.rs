@@ -36,7 +36,7 @@ impl Console {
         }
     }
 
-    pub(super) fn silent() -> Self {
+    pub(crate) fn silent() -> Self {
         Self { bar: ProgressBar::hidden(), quiet: true }
     }
 
@@ -44,6 +44,17 @@ impl Console {
         if !self.quiet {
             self.bar.suspend(|| _ = writeln!(io::stderr(), "{text}"));
         }
+    }
+
+    /// Even a quiet run gives it.
+    pub(crate) fn warn(&self, text: impl Display) {
+        self.bar.suspend(|| _ = writeln!(io::stderr(), "warning: {text}"));
+    }
+
+    /// For a source that an earlier run has read.
+    pub(crate) fn skip(&self, source: &Source) {
+        self.note(format_args!("{source}: it has been read, and has not grown"));
+        self.advance(source.len().unwrap_or(0));
     }
 
     pub(super) fn count<R: Read>(&self, bytes: R) -> impl Read + use<R> {

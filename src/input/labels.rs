@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::{Console, InputOptions, Reader, Source};
+use super::{Choice, InputOptions, Reader, Source};
 use crate::error::Error;
 use crate::{Clock, limits};
 
@@ -29,7 +29,7 @@ pub(crate) fn read_labels(path: &Path, data: &InputOptions, clock: Clock) -> Res
             encoding: data.encoding,
             ..InputOptions::default()
         };
-        Reader::open(vec![Source::new(path)], options, Console::silent())
+        Reader::of_file(Source::new(path), options)
     };
     // A column of remarks must not be taken for a key, so only these names make one.
     let names = [vec!["key".to_owned()], data.key.clone()];
@@ -49,9 +49,9 @@ pub(crate) fn read_labels(path: &Path, data: &InputOptions, clock: Clock) -> Res
 }
 
 /// The key and time of every line.
-fn times(reader: Reader, clock: Clock) -> Result<BTreeMap<u64, (String, i64)>, String> {
+fn times((reader, choice): (Reader, Choice), clock: Clock) -> Result<BTreeMap<u64, (String, i64)>, String> {
     // The same digits mean the same time, whatever unit was inferred from their size.
-    let (from, to) = match (reader.schema().clock, clock) {
+    let (from, to) = match (choice.clock, clock) {
         (Clock::Dates, Clock::Dates) => (0, 0),
         (Clock::Numbers { decimals: from }, Clock::Numbers { decimals: to }) => (from, to),
         (Clock::Numbers { decimals: from }, Clock::Positions) => (from, 0),
@@ -62,7 +62,7 @@ fn times(reader: Reader, clock: Clock) -> Result<BTreeMap<u64, (String, i64)>, S
         ticks.clamp(i64::MIN.into(), i64::MAX.into()) as i64
     };
     let (mut lines, mut problem) = (BTreeMap::new(), None);
-    reader.run(&mut |work| {
+    reader.run(&mut |work, _| {
         let batch = work.into_batch();
         for (head, &owner) in batch.readings.heads.iter().zip(&batch.owners) {
             lines.insert(head.origin.line, (batch.keys.get(owner).to_owned(), convert(head.time)));

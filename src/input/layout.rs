@@ -2,16 +2,19 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use foldhash::HashMap;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::cells::{Number, Numbers, Times};
 use super::syntax::{Cells, Lines, Syntax, is_comment};
+use super::{Choice, InputOptions};
 use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, is_whole_enough};
 use crate::{Clock, Inputs, Reason, Reject};
 
 /// What each column is for, by index.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Roles {
     /// Parts to be joined by spaces.
     pub(super) time: Vec<usize>,
@@ -53,6 +56,27 @@ struct Parser<'a> {
 impl Layout {
     pub(super) fn clock(&self) -> Clock {
         self.times.as_ref().map_or(Clock::Positions, Times::clock)
+    }
+
+    /// Its columns by name, for the inputs that follow it.
+    pub(super) fn choice(&self, options: &InputOptions) -> Choice {
+        let named =
+            |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| self.names[column].clone()));
+        let option = |given: &[String], columns: &[usize]| match (given, columns) {
+            ([], []) => vec!["none".to_owned()],
+            ([], _) => named(columns),
+            _ => given.to_vec(),
+        };
+        let Roles { time, key, values, extra, weight } = &self.roles;
+        Choice {
+            time: option(&options.time, time),
+            key: option(&options.key, key),
+            // Each wide input brings its own series.
+            value: if self.wide { options.value.clone() } else { option(&options.value, values) },
+            names: [if self.wide { vec!["value".to_owned()] } else { named(values) }, named(extra)].concat(),
+            clock: self.clock(),
+            weighted: weight.is_some(),
+        }
     }
 
     /// Reads whole lines, of which the first has the number `line`.

@@ -7,9 +7,10 @@ use super::cells::DecimalMark;
 use super::infer::{self, DateEvidence, Doubt, Sample};
 use super::layout::{Layout, joined_time};
 use super::options::HeaderLine;
+use super::position::Settled;
 use super::syntax::{Delimiter, Lines};
 use super::text::{BLOCK, Cut, Text};
-use super::{Console, InputOptions, Source};
+use super::{Console, InputOptions, Moves, Planned, Position, Source};
 use crate::error::Error;
 use crate::limits;
 
@@ -22,19 +23,19 @@ pub(super) struct Opened {
     pub(super) text: Text,
     pub(super) layout: Arc<Layout>,
     pub(super) live: bool,
-    pub(super) newest_first: bool,
+    pub(super) position: Position,
 }
 
 impl Opened {
-    /// Opens `sources[index]`. It is `None` if it has no rows and is `optional`.
+    /// Opens `inputs[index]` for the first time. It is `None` if it has no rows and is `optional`.
     pub(super) fn new(
-        sources: &[Source],
+        inputs: &[Planned],
         index: usize,
         options: &InputOptions,
         optional: bool,
         console: &Console,
     ) -> Result<Option<Self>, Error> {
-        let source = &sources[index];
+        let Planned { source, id, .. } = &inputs[index];
         let (mut text, options) = start(source, options, console).map_err(Error::io(source))?;
         let live = source.len().is_none();
         let mut deadline = None;
@@ -52,9 +53,9 @@ impl Opened {
                     return Err(Doubt::Empty);
                 }
                 let mut scan = |columns: &[usize], evidence: &mut _| {
-                    scan_dates(sources, index, columns, &options, evidence)
+                    scan_dates(inputs, index, columns, &options, evidence)
                 };
-                infer::layout(&sample, index as u32, &options, &mut scan).map(|layout| (sample, layout))
+                infer::layout(&sample, *id, &options, &mut scan).map(|layout| (sample, layout))
             });
             match settled {
                 Ok(settled) => break settled,
@@ -81,12 +82,36 @@ impl Opened {
             .iter()
             .for_each(|warning| console.note(format_args!("{source}: note: {warning}")));
         text.skip(sample.start.0, sample.start.1);
-        Ok(Some(Self { text, layout: Arc::new(layout), live, newest_first }))
+        let (settled, done) = (Arc::new(Settled::of(&layout, newest_first)), text.cursor());
+        let position = Position { settled, done, counted: done, replay: None, ended: false };
+        Ok(Some(Self { text, layout: Arc::new(layout), live, position }))
+    }
+
+    /// Opens a file where an earlier run left it.
+    pub(super) fn resume(
+        source: &Source,
+        id: u32,
+        position: &Position,
+        options: &InputOptions,
+        console: &Console,
+    ) -> Result<Self, Error> {
+        let (mut text, _) = start(source, options, console).map_err(Error::io(source))?;
+        if !text.seek(position.done).map_err(Error::io(source))? {
+            return Err(Error::Refused(format!("{source}: it has been replaced since the job started")));
+        }
+        console.note(format_args!("{source}: going on from line {}", position.done.line));
+        let layout = Arc::new(position.settled.layout(id, options));
+        Ok(Self { text, layout, live: false, position: position.clone() })
+    }
+
+    /// Where it stands. A pipe has no place to come back to.
+    pub(super) fn moves(&self) -> Moves {
+        Vec::from_iter((!self.live).then(|| (self.layout.source, self.position.clone())))
     }
 }
 
 /// A source's text, and the options as they apply to it.
-fn start(
+pub(super) fn start(
     source: &Source,
     options: &InputOptions,
     console: &Console,
@@ -97,7 +122,9 @@ fn start(
         (options.delimiter, options.header, options.decimal) =
             (Some(Delimiter::Byte(b',')), Some(HeaderLine::At(1)), Some(DecimalMark::Point));
     }
-    Ok((Text::new(stream)?, options))
+    // A file can be left at any line, but what has been taken from a pipe must be used.
+    let halt = if source.len().is_none() { Arc::clone(&options.halt) } else { Arc::default() };
+    Ok((Text::new(stream, halt)?, options))
 }
 
 fn sample_of(text: &Text, options: &InputOptions) -> Result<Sample, Doubt> {
@@ -107,7 +134,7 @@ fn sample_of(text: &Text, options: &InputOptions) -> Result<Sample, Doubt> {
 
 /// Reads on through this file and then the others until the order of their dates is plain.
 fn scan_dates(
-    sources: &[Source],
+    inputs: &[Planned],
     index: usize,
     columns: &[usize],
     options: &InputOptions,
@@ -138,7 +165,11 @@ fn scan_dates(
         }
         Some(())
     };
-    sources[index].len().is_some()
-        && sources[index..].iter().chain(&sources[..index]).filter(|source| scan(source).is_none()).count()
+    inputs[index].source.len().is_some()
+        && inputs[index..]
+            .iter()
+            .chain(&inputs[..index])
+            .filter(|input| scan(&input.source).is_none())
+            .count()
             == 0
 }

@@ -1,6 +1,8 @@
 //! The options that say how an input is read. Whatever is left out is inferred.
 
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
@@ -38,7 +40,7 @@ pub(crate) struct InputOptions {
     pub(super) timezone: Option<TimeZone>,
     /// Put all records in time order first, through a temporary file if they are many
     #[arg(long)]
-    pub(super) sort: bool,
+    pub(crate) sort: bool,
     /// What separates cells: one character, tab, or space for aligned columns
     #[arg(long, value_name = "CHAR")]
     pub(super) delimiter: Option<Delimiter>,
@@ -54,6 +56,9 @@ pub(crate) struct InputOptions {
     /// What the estimator wants.
     #[arg(skip)]
     pub(crate) wanted: Inputs,
+    /// Set when reading is to stop.
+    #[arg(skip)]
+    pub(crate) halt: Arc<AtomicBool>,
     /// Only times and keys are wanted.
     #[arg(skip)]
     pub(super) valueless: bool,

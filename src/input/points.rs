@@ -5,7 +5,7 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 
-use super::{Console, InputOptions, Reader, Source};
+use super::{InputOptions, Reader, Source};
 use crate::error::Error;
 use crate::limits;
 
@@ -24,7 +24,7 @@ pub(crate) fn read_points(
         ..InputOptions::default()
     };
     let (mut points, mut problem) = (Vec::new(), None);
-    Reader::open(vec![Source::new(path)], options, Console::silent())?.run(&mut |work| {
+    Reader::of_file(Source::new(path), options)?.0.run(&mut |work, _| {
         let batch = work.into_batch();
         points.extend((0..batch.readings.len()).flat_map(|index| batch.readings.get(index).values));
         problem = match batch.rejects.first() {

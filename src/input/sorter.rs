@@ -35,6 +35,8 @@ struct Run {
 #[derive(Default)]
 pub(super) struct Sorter {
     by_time: bool,
+    /// The sources and the readings so far.
+    sources: u32,
     count: i64,
     items: Vec<Item>,
     runs: Vec<Run>,
@@ -51,6 +53,10 @@ impl Sorter {
         Self { by_time, ..Self::default() }
     }
 
+    pub(super) fn begin_source(&mut self) {
+        self.sources += 1;
+    }
+
     /// Takes a batch's readings, and returns a batch of the rest: its rejects and its tally.
     pub(super) fn add(&mut self, batch: Batch, newest_first: bool) -> io::Result<Batch> {
         for (index, &owner) in batch.owners.iter().enumerate() {
@@ -64,7 +70,7 @@ impl Sorter {
             self.count += 1;
             let rank = (
                 if self.by_time { held.head.time } else { 0 },
-                held.head.origin.source,
+                self.sources,
                 if newest_first { -self.count } else { self.count },
             );
             self.items.push(Item { rank, key, held });

@@ -29,6 +29,10 @@ impl Source {
         path.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
     }
 
+    pub(crate) fn is_pipe(&self) -> bool {
+        self.len().is_none() && self.check().is_ok()
+    }
+
     /// Fails for a name that cannot be read, before any result has been written.
     pub(super) fn check(&self) -> io::Result<()> {
         match self {

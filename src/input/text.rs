@@ -1,11 +1,16 @@
 //! A source's text, read ahead on a thread of its own and cut into chunks of whole lines.
 
 use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+use xxhash_rust::xxh3::Xxh3;
 
+use super::position::Cursor;
 use super::syntax::{Delimiter, Lines};
+use crate::alarm::rest;
 use crate::limits;
 
 /// The size of a read, and of the largest ordinary chunk.
@@ -18,6 +23,10 @@ pub(super) struct Text {
     /// The start of what is still to be cut, and its line.
     start: usize,
     pub(super) line: u64,
+    /// Of all the text before that: its length, its checksum, and whether it ends within a line.
+    offset: u64,
+    checksum: Xxh3,
+    mid_line: bool,
     pub(super) ended: bool,
     /// An error to report once the lines before it have been cut.
     failure: Option<io::Error>,
@@ -38,11 +47,12 @@ pub(super) enum Cut {
 }
 
 impl Text {
-    pub(super) fn new(mut stream: Box<dyn Read + Send>) -> io::Result<Self> {
+    /// Once `halt` is set, it takes no more from the stream.
+    pub(super) fn new(mut stream: Box<dyn Read + Send>, halt: Arc<AtomicBool>) -> io::Result<Self> {
         let (sender, blocks) = bounded(4);
         let pump = move || {
             let mut block = vec![0; BLOCK];
-            loop {
+            while !halt.load(Relaxed) {
                 let read = match stream.read(&mut block) {
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                     read => read,
@@ -52,9 +62,21 @@ impl Text {
                     return;
                 }
             }
+            // Hanging up would pass for a failure.
+            rest();
         };
         std::thread::Builder::new().name("source".into()).spawn(pump)?;
-        Ok(Self { blocks, buffer: Vec::new(), start: 0, line: 1, ended: false, failure: None })
+        Ok(Self {
+            blocks,
+            buffer: Vec::new(),
+            start: 0,
+            line: 1,
+            offset: 0,
+            checksum: Xxh3::new(),
+            mid_line: false,
+            ended: false,
+            failure: None,
+        })
     }
 
     /// What has been read and not yet cut.
@@ -64,7 +86,34 @@ impl Text {
 
     /// Passes over the first `bytes` of that, to the given line.
     pub(super) fn skip(&mut self, bytes: usize, line: u64) {
-        (self.start, self.line) = (self.start + bytes, line);
+        let passed = &self.buffer[self.start..][..bytes];
+        self.checksum.update(passed);
+        self.mid_line = passed.last().map_or(self.mid_line, |byte| !matches!(byte, b'\n' | b'\r'));
+        (self.start, self.offset, self.line) = (self.start + bytes, self.offset + bytes as u64, line);
+    }
+
+    pub(super) fn cursor(&self) -> Cursor {
+        Cursor { offset: self.offset, line: self.line, xxh3: self.checksum.digest() }
+    }
+
+    pub(super) fn is_mid_line(&self) -> bool {
+        self.mid_line
+    }
+
+    /// Moves on to where `cursor` was taken, and tells whether the text before it is the same.
+    pub(super) fn seek(&mut self, cursor: Cursor) -> io::Result<bool> {
+        while self.offset < cursor.offset && self.has_more()? {
+            self.skip((cursor.offset - self.offset).min(self.pending().len() as u64) as usize, self.line);
+        }
+        self.line = cursor.line;
+        Ok(self.cursor() == cursor)
+    }
+
+    pub(super) fn has_more(&mut self) -> io::Result<bool> {
+        while self.pending().is_empty() && !self.ended {
+            self.fill(None)?;
+        }
+        Ok(!self.pending().is_empty())
     }
 
     /// Waits for another block or the end, and returns `false` if the deadline comes first.

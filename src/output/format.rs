@@ -68,10 +68,18 @@ impl Format {
         Self { kind, columns, clock: schema.clock, raw_text, openings }
     }
 
-    /// What a text file starts with.
+    /// What must stay the same throughout a file.
+    pub(crate) fn contents(&self) -> String {
+        let raw = if self.raw_text && self.kind == OutputFormat::Csv { " with --raw-text" } else { "" };
+        format!("{:?}{raw}", self.kind).to_lowercase()
+    }
+
+    /// What a file starts with.
     pub(super) fn header(&self) -> Vec<u8> {
         let mut line = Vec::new();
-        if self.kind == OutputFormat::Csv {
+        if self.kind == OutputFormat::Parquet {
+            line.extend(super::parquet::MAGIC);
+        } else if self.kind == OutputFormat::Csv {
             for (column, opening) in self.columns.iter().zip(&self.openings) {
                 line.extend_from_slice(opening);
                 self.write_text(&mut line, &column.name);

@@ -1,13 +1,19 @@
 //! Rows and rejects on their way to files.
 
+mod account;
+mod file;
 mod format;
 mod ledger;
 mod parquet;
+mod recovery;
 mod sink;
 mod text;
 mod writer;
 
+pub(crate) use account::Account;
+pub(crate) use file::{OutputFile, OutputMark};
 pub(crate) use format::{Format, OutputFormat, Piece};
 pub(crate) use ledger::Ledger;
+pub(crate) use recovery::{Claim, Recovery};
 pub(crate) use sink::{Consumer, Sink};
 pub(crate) use writer::Writer;

@@ -1,14 +1,21 @@
-//! Rows as a Parquet file.
+//! Rows as the parts of a Parquet file.
+//!
+//! Each row group is encoded on its own and the footer is kept apart, so a file can be cut back
+//! to any group's end and continued from the footer that it had then.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::Result;
-use parquet::file::properties::WriterProperties;
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter,
+    RowGroupMetaData,
+};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::Type;
+use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::format::Format;
 use crate::record::{Results, RowHead, write_time};
@@ -17,8 +24,14 @@ use crate::{Cell, Clock, ColumnKind};
 /// Cells in a row group, which is held in memory until it is full.
 const GROUP_CELLS: usize = 1 << 20;
 
-pub(super) struct ParquetFile {
-    file: SerializedFileWriter<Box<dyn Write + Send>>,
+/// What a file starts with.
+pub(super) const MAGIC: &[u8; 4] = b"PAR1";
+
+pub(super) struct ParquetGroups {
+    schema: Arc<Type>,
+    properties: Arc<WriterProperties>,
+    /// Those that have been written.
+    groups: Vec<RowGroupMetaData>,
     columns: Vec<Buffer>,
     clock: Clock,
 }
@@ -56,8 +69,9 @@ impl Buffer {
     }
 }
 
-impl ParquetFile {
-    pub(super) fn new(target: Box<dyn Write + Send>, format: &Format) -> Result<Self> {
+impl ParquetGroups {
+    /// It goes on from the groups in `footer`, unless that is empty.
+    pub(super) fn new(format: &Format, footer: &[u8]) -> Result<Self> {
         let (mut fields, mut columns) = (Vec::new(), Vec::new());
         for column in &format.columns {
             let (physical, logical) = match (column.kind, format.clock) {
@@ -83,15 +97,25 @@ impl ParquetFile {
             });
         }
         let schema = Type::group_type_builder("results").with_fields(fields).build()?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        // Page indexes would lie between the last group and the footer.
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true);
+        let groups = match footer.len().checked_sub(FOOTER_SIZE) {
+            Some(len) => ParquetMetaDataReader::decode_metadata(&footer[..len])?.row_groups().to_vec(),
+            None => Vec::new(),
+        };
         Ok(Self {
-            file: SerializedFileWriter::new(target, Arc::new(schema), Arc::new(properties))?,
+            schema: Arc::new(schema),
+            properties: Arc::new(properties.build()),
+            groups,
             columns,
             clock: format.clock,
         })
     }
 
-    pub(super) fn write(&mut self, results: &Results, heads: &[RowHead]) -> Result<()> {
+    pub(super) fn push(&mut self, results: &Results, heads: &[RowHead]) {
         for head in heads {
             let row = results.row(head);
             let [key, middle @ .., status] = &mut self.columns[..] else {
@@ -108,15 +132,21 @@ impl ParquetFile {
                 .chain(row.cells.iter().cloned());
             middle.iter_mut().zip(cells).for_each(|(column, cell)| column.push(&cell, self.clock));
             status.push_text(row.status.as_str());
-            if self.columns[0].present.len() * self.columns.len() >= GROUP_CELLS {
-                self.write_group()?;
-            }
         }
-        Ok(())
     }
 
-    fn write_group(&mut self) -> Result<()> {
-        let mut group = self.file.next_row_group()?;
+    pub(super) fn is_full(&self) -> bool {
+        self.columns[0].present.len() * self.columns.len() >= GROUP_CELLS
+    }
+
+    /// The open group's bytes, if it has rows, for the place `offset` in the file.
+    pub(super) fn take_group(&mut self, offset: u64) -> Result<Vec<u8>> {
+        if self.columns[0].present.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut file =
+            SerializedFileWriter::new(Vec::new(), Arc::clone(&self.schema), Arc::clone(&self.properties))?;
+        let mut group = file.next_row_group()?;
         for buffer in &mut self.columns {
             let mut column = group.next_column()?.expect("the schema has a column for each buffer");
             let present = Some(&buffer.present[..]);
@@ -140,14 +170,33 @@ impl ParquetFile {
             buffer.present.clear();
             column.close()?;
         }
-        group.close().map(drop)
+        let mut group = RowGroupMetaData::clone(&*group.close()?).into_builder();
+        let shift = offset as i64 - MAGIC.len() as i64;
+        let moved = |chunk: ColumnChunkMetaData| {
+            let (data, dictionary) = (chunk.data_page_offset(), chunk.dictionary_page_offset());
+            let chunk = chunk.into_builder().set_data_page_offset(data + shift);
+            chunk.set_dictionary_page_offset(dictionary.map(|at| at + shift)).build()
+        };
+        let chunks = group.take_columns().into_iter().map(moved).collect::<Result<_>>()?;
+        let group = group.set_column_metadata(chunks).set_file_offset(offset as i64);
+        self.groups.push(group.set_ordinal(self.groups.len() as i32).build()?);
+        file.flush()?;
+        Ok(file.inner()[MAGIC.len()..].to_vec())
     }
 
-    /// Writes the last row group and the footer, without which the file cannot be read.
-    pub(super) fn close(&mut self) -> Result<()> {
-        if !self.columns[0].present.is_empty() {
-            self.write_group()?;
-        }
-        self.file.finish().map(drop)
+    /// What ends the file, which cannot be read without it.
+    pub(super) fn footer(&self) -> Result<Vec<u8>> {
+        let described = FileMetaData::new(
+            self.properties.writer_version().as_num(),
+            self.groups.iter().map(RowGroupMetaData::num_rows).sum(),
+            Some(self.properties.created_by().to_owned()),
+            None,
+            Arc::new(SchemaDescriptor::new(Arc::clone(&self.schema))),
+            None,
+        );
+        let mut footer = Vec::new();
+        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(described, self.groups.clone()))
+            .finish()?;
+        Ok(footer)
     }
 }

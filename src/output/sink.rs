@@ -1,12 +1,11 @@
-//! The file or pipe that rows go to.
+//! Rows, in their format, on their way to a file or a pipe.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::ops::Range;
-use std::path::Path;
 
-use super::parquet::ParquetFile;
-use super::{Format, OutputFormat, Piece};
+use super::parquet::ParquetGroups;
+use super::{Format, OutputFile, OutputFormat, OutputMark, Piece};
 use crate::error::Error;
 
 /// Takes rows in the order of output.
@@ -17,69 +16,65 @@ pub(crate) trait Consumer {
     fn flush(&mut self) -> Result<(), Error> {
         Ok(())
     }
+
+    /// For a checkpoint: how far its file has been written, and a handle through which to sync it.
+    fn mark(&mut self) -> Result<Option<(OutputMark, File)>, Error> {
+        Ok(None)
+    }
 }
 
 pub(crate) struct Sink {
-    name: String,
-    target: Target,
-}
-
-enum Target {
-    Text(BufWriter<Box<dyn Write + Send>>),
-    Parquet(Box<ParquetFile>),
+    file: OutputFile,
+    parquet: Option<ParquetGroups>,
 }
 
 impl Sink {
-    /// Writes to `path`, or to standard output.
-    pub(crate) fn create(path: Option<&Path>, format: &Format) -> Result<Self, Error> {
-        let name = path.map_or("standard output".to_owned(), |path| path.display().to_string());
-        let file: Box<dyn Write + Send> = match path {
-            Some(path) => Box::new(File::create(path).map_err(Error::io(&name))?),
-            None => Box::new(io::stdout()),
-        };
-        let target = if format.kind == OutputFormat::Parquet {
-            ParquetFile::new(file, format).map(|file| Target::Parquet(Box::new(file))).map_err(io_error)
-        } else {
-            let mut file = BufWriter::with_capacity(1 << 16, file);
-            file.write_all(&format.header()).map(|()| Target::Text(file))
-        };
-        Ok(Self { target: target.map_err(Error::io(&name))?, name })
+    pub(crate) fn new(mut file: OutputFile, format: &Format) -> Result<Self, Error> {
+        let parquet =
+            (format.kind == OutputFormat::Parquet).then(|| ParquetGroups::new(format, &file.trailer));
+        let parquet = parquet.transpose().map_err(io::Error::other).map_err(Error::io(&file.name))?;
+        if file.length == 0 {
+            file.append(&format.header())?;
+        }
+        Ok(Self { file, parquet })
+    }
+
+    fn write_group(&mut self) -> Result<(), Error> {
+        let Some(parquet) = &mut self.parquet else { return Ok(()) };
+        let group = parquet.take_group(self.file.length).map_err(io::Error::other);
+        self.file.append(&group.map_err(Error::io(&self.file.name))?)
+    }
+
+    /// Writes every row so far, and returns what must follow them at the end of the file.
+    fn trailer(&mut self) -> Result<Vec<u8>, Error> {
+        self.write_group()?;
+        let footer = self.parquet.as_ref().map_or(Ok(Vec::new()), ParquetGroups::footer);
+        footer.map_err(io::Error::other).map_err(Error::io(&self.file.name))
     }
 
     /// Completes the output with the rows written so far, also after a failure.
     pub(crate) fn close(mut self) -> Result<(), Error> {
-        if let Target::Parquet(file) = &mut self.target {
-            file.close().map_err(io_error).map_err(Error::io(&self.name))?;
-        }
-        self.flush()
+        let trailer = self.trailer()?;
+        self.file.append(&trailer)?;
+        self.file.flush()
     }
 }
 
 impl Consumer for Sink {
-    fn write(&mut self, piece: &Piece, rows: Range<usize>) -> Result<(), Error> {
-        match &mut self.target {
-            Target::Text(file) => {
-                file.write_all(&piece.text[piece.bounds[rows.start]..piece.bounds[rows.end]])
-            }
-            Target::Parquet(file) => file.write(&piece.results, &piece.results.heads[rows]).map_err(io_error),
-        }
-        .map_err(Error::io(&self.name))
+    fn write(&mut self, Piece { results, text, bounds }: &Piece, rows: Range<usize>) -> Result<(), Error> {
+        let Some(parquet) = &mut self.parquet else {
+            return self.file.append(&text[bounds[rows.start]..bounds[rows.end]]);
+        };
+        parquet.push(results, &results.heads[rows]);
+        if parquet.is_full() { self.write_group() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<(), Error> {
-        match &mut self.target {
-            Target::Text(file) => file.flush().map_err(Error::io(&self.name)),
-            Target::Parquet(_) => Ok(()),
-        }
+        self.file.flush()
     }
-}
 
-/// Unwraps an I/O error, so that a closed pipe is still known for one.
-fn io_error(error: parquet::errors::ParquetError) -> io::Error {
-    match error {
-        parquet::errors::ParquetError::External(inner) => {
-            inner.downcast().map_or_else(io::Error::other, |inner| *inner)
-        }
-        other => io::Error::other(other),
+    fn mark(&mut self) -> Result<Option<(OutputMark, File)>, Error> {
+        let trailer = self.trailer()?;
+        self.file.mark(trailer)
     }
 }

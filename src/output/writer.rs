@@ -1,8 +1,10 @@
 //! Merges the workers' rows back into the order of the input, and writes them.
 
-use super::{Consumer, Ledger, Piece};
+use std::fs::File;
+
+use super::{Account, Consumer, Ledger, OutputFile, OutputMark, Piece};
 use crate::error::Error;
-use crate::record::Figure;
+use crate::record::{Figure, Results, Signal};
 
 pub(crate) struct Writer<'a> {
     consumer: &'a mut dyn Consumer,
@@ -37,23 +39,24 @@ impl<'a> Writer<'a> {
         self.figures
     }
 
-    /// Writes one epoch. `next(worker)` waits for that worker's next piece.
+    /// Writes one epoch, and returns it with its signal. `next(worker)` waits for that worker's next piece.
     pub(crate) fn write_epoch(
         &mut self,
         workers: usize,
         mut next: impl FnMut(usize) -> Result<Piece, Error>,
-    ) -> Result<(), Error> {
+    ) -> Result<(u64, Option<Signal>), Error> {
         // A cursor rests at the end of its piece only if that is the epoch's last.
         let mut fetch = |worker, ledger: &mut Ledger| loop {
             let mut cursor = Cursor { piece: next(worker)?, row: 0, reject: 0 };
             self.figures.append(&mut cursor.piece.results.figures);
-            ledger.tally.add(&cursor.piece.results.tally);
+            ledger.account.tally.add(&cursor.piece.results.tally);
             if cursor.peek().is_some() || !cursor.piece.results.partial {
                 return Ok::<_, Error>(cursor);
             }
         };
         let mut cursors =
             (0..workers).map(|worker| fetch(worker, self.ledger)).collect::<Result<Vec<_>, _>>()?;
+        let Results { epoch, signal, .. } = cursors[0].piece.results;
         let mut upcoming: Vec<_> = cursors.iter().map(Cursor::peek).collect();
         while let Some(((_, is_row), worker)) =
             upcoming.iter().zip(0..).filter_map(|(next, worker)| Some(((*next)?, worker))).min()
@@ -70,7 +73,7 @@ impl<'a> Writer<'a> {
                 let run =
                     1 + results.heads[cursor.row + 1..].iter().take_while(|head| head.order < until).count();
                 self.consumer.write(&cursor.piece, cursor.row..cursor.row + run)?;
-                self.ledger.written += run as u64;
+                self.ledger.account.written += run as u64;
                 cursor.row += run;
             } else {
                 self.ledger.reject(&results.rejects[cursor.reject])?;
@@ -81,7 +84,17 @@ impl<'a> Writer<'a> {
             }
             upcoming[worker] = cursor.peek();
         }
-        self.ledger.flush()?;
-        self.consumer.flush()
+        self.ledger.file.as_mut().map_or(Ok(()), OutputFile::flush)?;
+        self.consumer.flush().map(|()| (epoch, signal))
+    }
+
+    pub(crate) fn account(&self) -> Account {
+        self.ledger.account.clone()
+    }
+
+    /// For a checkpoint: how far each file has been written, and a handle through which to sync it.
+    pub(crate) fn mark(&mut self) -> Result<Vec<(OutputMark, File)>, Error> {
+        let rejects = self.ledger.file.as_mut().map_or(Ok(None), |file| file.mark(Vec::new()))?;
+        Ok(self.consumer.mark()?.into_iter().chain(rejects).collect())
     }
 }

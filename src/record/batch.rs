@@ -25,20 +25,41 @@ pub(crate) struct Batch {
     pub(crate) orders: Vec<u64>,
     pub(crate) rejects: Vec<Reject>,
     pub(crate) tally: Tally,
-    /// Nanoseconds that a live source has waited since its last tick. A tick has no readings.
-    pub(crate) tick: i64,
+    /// A batch with a signal holds nothing else.
+    pub(crate) signal: Option<Signal>,
+}
+
+/// What every worker is told after the same epoch.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Signal {
+    /// A live source has waited this long since its last tick.
+    Tick { source: u32, nanos: i64 },
+    /// The input has ended: release all that is held.
+    Finish,
+    /// Save the keys for the checkpoint with this number.
+    Checkpoint(u64),
+    /// Nothing follows.
+    End { finished: bool },
+}
+
+pub(crate) fn slot_of_key(key: &str) -> usize {
+    (xxh3_64(key.as_bytes()) % SLOTS) as usize
+}
+
+pub(crate) fn worker_of_slot(slot: usize, workers: usize) -> usize {
+    slot % workers
 }
 
 impl Batch {
-    /// One batch for each worker, even if it is empty. The first gets the rejects and the tally.
-    pub(crate) fn split(self, workers: usize) -> Vec<Self> {
+    /// One batch for each worker, even if it is empty. The worker at `home` gets the rejects and the tally.
+    pub(crate) fn split(self, workers: usize, home: usize) -> Vec<Self> {
         if workers == 1 {
             return vec![self];
         }
         let mut parts: Vec<_> =
-            (0..workers).map(|worker| Self { worker, tick: self.tick, ..Self::default() }).collect();
+            (0..workers).map(|worker| Self { worker, signal: self.signal, ..Self::default() }).collect();
         let route = |key: &str| {
-            let worker = (xxh3_64(key.as_bytes()) % SLOTS) as usize % workers;
+            let worker = worker_of_slot(slot_of_key(key), workers);
             (worker, parts[worker].keys.push(key))
         };
         let routes: Vec<_> = self.keys.iter().map(route).collect();
@@ -46,7 +67,7 @@ impl Batch {
             let (worker, owner) = routes[owner as usize];
             parts[worker].push(owner, order, self.readings.get(index));
         }
-        (parts[0].rejects, parts[0].tally) = (self.rejects, self.tally);
+        (parts[home].rejects, parts[home].tally) = (self.rejects, self.tally);
         parts
     }
 

@@ -10,7 +10,7 @@ mod text;
 use serde::{Deserialize, Serialize};
 
 use crate::{Cell, Status};
-pub(crate) use batch::{Batch, BatchBuilder, is_whole_enough};
+pub(crate) use batch::{Batch, BatchBuilder, Signal, is_whole_enough, slot_of_key, worker_of_slot};
 pub(crate) use keys::Keys;
 pub(crate) use reading::{Head, Held, Origin, Reading, Readings};
 pub(crate) use results::{Figure, Results, RowHead};

@@ -1,6 +1,6 @@
 //! What one worker makes of one batch.
 
-use super::{Keys, Reject, Row, Tally};
+use super::{Keys, Reject, Row, Signal, Tally};
 use crate::{Panel, RowView, Rows};
 
 /// All of a row but its numbers.
@@ -27,6 +27,9 @@ pub(crate) struct Figure {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Results {
+    pub(crate) epoch: u64,
+    /// The one that the batch held, if it is for the writer.
+    pub(crate) signal: Option<Signal>,
     pub(crate) keys: Keys,
     /// In the order of output.
     pub(crate) heads: Vec<RowHead>,

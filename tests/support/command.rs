@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 /// Only a hung process takes this long.
-const HUNG: Duration = Duration::from_secs(120);
+pub(super) const HUNG: Duration = Duration::from_secs(120);
 
 /// A temporary working folder.
 pub struct Folder(tempfile::TempDir);

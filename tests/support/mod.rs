@@ -1,12 +1,14 @@
 //! Ways to run kernelflow, and data to run it on.
 
 mod command;
+mod running;
 mod series;
 
 use kernelflow::{Clock, Operator, Record, Registry, Row, Runner, Schema};
 
 pub use command::{Folder, Live, Outcome, run};
-pub use series::{Noise, SECOND, Shape, csv, records};
+pub use running::{Running, free_hosts, wait_until};
+pub use series::{Noise, SECOND, Shape, csv, fleet, records};
 
 /// Unweighted records with dates and the columns `x0`, `x1` and so on.
 pub fn schema(dimensions: usize) -> Schema {

@@ -97,3 +97,24 @@ pub fn csv(records: &[Record]) -> String {
     }
     text + "\n"
 }
+
+/// Rows for a fleet of keys at the given steps, a second apart. A few rows are late, bad, missing
+/// or dated by a wrong clock, and a few values spike.
+pub fn fleet(keys: std::ops::Range<usize>, steps: std::ops::Range<usize>) -> String {
+    let mut text = "time,key,x\n".to_owned();
+    for (step, key) in steps.flat_map(|step| keys.clone().map(move |key| (step, key))) {
+        let mut noise = Noise::new((step * 1000 + key) as u64);
+        let value = 20.0 + 3.0 * (step as f64 * TAU / 24.0 + key as f64).sin() + 0.4 * noise.normal();
+        let (time, value) = match (noise.uniform() * 500.0) as u32 {
+            _ if step < 10 => (step, format!("{value:.3}")),
+            0..5 => (step - 7, format!("{value:.3}")),
+            5 => (step, "1.2.3".to_owned()),
+            6 => (step, String::new()),
+            7 => (step + 900_000_000, "1".to_owned()),
+            8 => (step, "99".to_owned()),
+            _ => (step, format!("{value:.3}")),
+        };
+        _ = writeln!(text, "{},sensor{key},{value}", 1_767_571_200 + time);
+    }
+    text
+}

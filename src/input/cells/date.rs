@@ -3,6 +3,8 @@
 //! `[weekday] date [time [AM|PM]] [offset]`. A date that starts with a four-digit year, or names
 //! its month, says its own order. Any other needs a [`DateOrder`].
 
+use serde::{Deserialize, Serialize};
+
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
 
@@ -23,7 +25,7 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 /// The order of day, month and year.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum DateOrder {
     Dmy,
     Mdy,

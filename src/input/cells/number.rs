@@ -1,5 +1,7 @@
 //! Numbers with either decimal mark, and the words for a missing one.
 
+use serde::{Deserialize, Serialize};
+
 /// Compared without regard to case.
 const MISSING: [&str; 19] = [
     "",
@@ -23,7 +25,7 @@ const MISSING: [&str; 19] = [
     "<na>",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 pub(crate) enum DecimalMark {
     #[value(alias = ".")]
     Point,

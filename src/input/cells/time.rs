@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
@@ -16,7 +18,7 @@ const ORDERS: [(&str, DateOrder); 4] =
 const UNITS: [(&str, u8); 4] = [("s", 9), ("ms", 6), ("us", 3), ("ns", 0)];
 
 /// How an input writes its times.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum TimeFormat {
     /// Any common spelling; the order is for dates that do not say their own.
     Dates(Option<DateOrder>),

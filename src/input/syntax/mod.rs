@@ -1,5 +1,7 @@
 //! From a line to its cells, in each of the formats of text.
 
+use serde::{Deserialize, Serialize};
+
 mod delimited;
 mod json;
 mod line_protocol;
@@ -12,7 +14,7 @@ pub(super) use lines::{Line, Lines};
 
 pub(super) type Cells<'a> = Vec<Cow<'a, str>>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Syntax {
     /// Rows have at most `width` cells, empty ones at the end aside, and at least `fewest`.
     Delimited {

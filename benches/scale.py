@@ -1,0 +1,102 @@
+"""Measures how a job scales over workers and processes, and what its checkpoints cost.
+
+    python benches/scale.py [--binary target/release/kernelflow] [--only parallel|checkpoints]
+
+It needs two idle cores and 5 GB in the temporary folder. Runs are interleaved, and each figure is
+a median of wall-clock time over the whole process.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from speed import TEXTBOOK, Job, write_input
+
+HOSTS = "--hosts 127.0.0.1:7400,127.0.0.1:7401"
+KEYS, WINDOW, LATER_STEPS = 100_000, 256, 300
+
+
+def measure(binary: Path, folder: str, *jobs: str) -> tuple[float, float]:
+    """The seconds until all the jobs have ended, and the peak memory of the largest in MB."""
+    for old in Path(folder).glob("out*"):
+        old.unlink()
+    start, megabytes = time.monotonic(), 0.0
+    commands = [[str(binary), *job.split(), "-q"] for job in jobs]
+    for process in [subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL) for command in commands]:
+        _, status, usage = os.wait4(process.pid, 0)
+        if status != 0:
+            raise SystemExit(f"{process.args!r} failed")
+        megabytes = max(megabytes, usage.ru_maxrss * 1024 / 1e6)
+    return time.monotonic() - start, megabytes
+
+
+def parallel(binary: Path, folder: str, repeats: int) -> None:
+    job = Job("", "", records=600_000)
+    write_input(Path(folder, "all.csv"), job)
+    header, *rows = Path(folder, "all.csv").read_text().splitlines(keepends=True)
+    for half in range(2):
+        Path(folder, f"{half}.csv").write_text(header + "".join(rows[half::2]))
+    print("| Forecast, 100 keys | One worker | Two workers | Two processes |\n|---|---|---|---|")
+    for name, flags in (("Textbook", TEXTBOOK), ("Self-tuning", "forecast --window 1024")):
+        setups = [
+            [f"{flags} all.csv -o out.csv"],
+            [f"{flags} all.csv -o out.csv --workers 2"],
+            [f"{flags} {half}.csv -o out{half}.csv {HOSTS} --process {half}" for half in range(2)],
+        ]
+        runs = [[measure(binary, folder, *jobs)[0] for jobs in setups] for _ in range(repeats)]
+        rate = job.records / statistics.median(run[0] for run in runs)
+        gains = [f"{statistics.median(run[0] / run[setup] for run in runs):.2f} ×" for setup in (1, 2)]
+        print(f"| {name} | {rate:,.0f} records a second | {' | '.join(gains)} |", flush=True)
+
+
+def write_fleet(path: Path, steps: range) -> None:
+    noise = random.Random(steps.start)
+    rounds = [["", *(f"sensor{key},{noise.gauss(20, 3):.3f}\n" for key in range(KEYS))] for _ in range(17)]
+    with path.open("w") as file:
+        file.write("time,key,x\n")
+        for step in steps:
+            file.write(f"{1_767_571_200 + step},".join(rounds[step % len(rounds)]))
+
+
+def checkpoints(binary: Path, folder: str, repeats: int) -> None:
+    write_fleet(Path(folder, "history.csv"), range(WINDOW))
+    write_fleet(Path(folder, "later.csv"), range(WINDOW, WINDOW + LATER_STEPS))
+    job = f"density --key key --window {WINDOW}"
+    measure(binary, folder, f"{job} history.csv --state warm -o {os.devnull}")
+
+    def resumed(flags: str) -> tuple[float, float]:
+        shutil.rmtree(Path(folder, "state"), ignore_errors=True)
+        shutil.copytree(Path(folder, "warm"), Path(folder, "state"), copy_function=os.link)
+        return measure(binary, folder, f"{job} --state state {flags}")
+
+    later = "later.csv -o out.csv --checkpoint-every"
+    runs = [(resumed(""), resumed(f"{later} 1h"), resumed(f"{later} 10s")) for _ in range(repeats)]
+    restore, never, often = (statistics.median(run[setup][0] for run in runs) for setup in range(3))
+    loss = statistics.median(1 - run[1][0] / run[2][0] for run in runs)
+    print(f"\n| Exact density, {KEYS:,} keys with full windows of {WINDOW} | |\n|---|---|")
+    print(f"| Peak memory | {max(run[2][1] for run in runs):.0f} MB |")
+    print(f"| Start, restore and exit | {restore:.1f} s |")
+    print(f"| {KEYS * LATER_STEPS:,} more records | {never:.1f} s |")
+    print(f"| The same with a checkpoint every 10 s | {often:.1f} s, or {loss:.1%} less throughput |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, default=Path("target/release/kernelflow"))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=["parallel", "checkpoints"])
+    arguments = parser.parse_args()
+    for benchmark in (parallel, checkpoints):
+        if arguments.only in (None, benchmark.__name__):
+            with tempfile.TemporaryDirectory() as folder:
+                benchmark(arguments.binary.resolve(), folder, arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+//! One worker's keys, in a frame for each slot, so that any other worker can take its own.
+//!
+//! A frame is three little-endian `u64`s (the slot, the body's length and its xxh3) and the body.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+const HEAD: usize = 24;
+
+/// A file of slots, as the manifest knows it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct KeyFile {
+    pub(crate) worker: usize,
+    pub(crate) keys: u64,
+    pub(crate) bytes: u64,
+    /// Of the frames' heads, end to end.
+    xxh3: u64,
+}
+
+pub(crate) struct KeyWriter {
+    file: BufWriter<File>,
+    heads: Xxh3,
+    described: KeyFile,
+}
+
+impl KeyWriter {
+    pub(crate) fn create(folder: &Path, worker: usize) -> io::Result<Self> {
+        std::fs::create_dir_all(folder)?;
+        let described = KeyFile { worker, keys: 0, bytes: 0, xxh3: 0 };
+        Ok(Self {
+            file: BufWriter::new(File::create(folder.join(described.name()))?),
+            heads: Xxh3::new(),
+            described,
+        })
+    }
+
+    pub(crate) fn write(&mut self, slot: usize, keys: usize, body: &[u8]) -> io::Result<()> {
+        let head = [slot as u64, body.len() as u64, xxh3_64(body)].map(u64::to_le_bytes);
+        self.heads.update(head.as_flattened());
+        self.described.keys += keys as u64;
+        self.described.bytes += (HEAD + body.len()) as u64;
+        self.file.write_all(head.as_flattened())?;
+        self.file.write_all(body)
+    }
+
+    /// The file has yet to be synced.
+    pub(crate) fn finish(self) -> io::Result<(KeyFile, File)> {
+        Ok((KeyFile { xxh3: self.heads.digest(), ..self.described }, self.file.into_inner()?))
+    }
+}
+
+impl KeyFile {
+    fn name(&self) -> String {
+        format!("keys-{}", self.worker)
+    }
+
+    /// Gives the body of each `wanted` slot to `take`, after checking it.
+    pub(crate) fn read(
+        &self,
+        folder: &Path,
+        wanted: impl Fn(usize) -> bool,
+        mut take: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let wrong = || io::Error::other("a checksum is wrong");
+        let mut read = || {
+            let mut file = BufReader::new(File::open(folder.join(self.name()))?);
+            let mut left = file.get_ref().metadata()?.len();
+            if left != self.bytes {
+                return Err(io::Error::other(format!(
+                    "it has {left} bytes where {} were written",
+                    self.bytes
+                )));
+            }
+            let (mut head, mut heads, mut body) = ([[0; 8]; 3], Xxh3::new(), Vec::new());
+            while left > 0 {
+                file.read_exact(head.as_flattened_mut())?;
+                heads.update(head.as_flattened());
+                let [slot, len, checksum] = head.map(u64::from_le_bytes);
+                left = left.checked_sub(len.saturating_add(HEAD as u64)).ok_or_else(wrong)?;
+                if wanted(slot as usize) {
+                    body.resize(len as usize, 0);
+                    file.read_exact(&mut body)?;
+                    take(Some(&body).filter(|body| xxh3_64(body) == checksum).ok_or_else(wrong)?)?;
+                } else {
+                    file.seek_relative(len as i64)?;
+                }
+            }
+            if heads.digest() == self.xxh3 { Ok(()) } else { Err(wrong()) }
+        };
+        read().map_err(|error| io::Error::other(format!("{}: {error}", self.name())))
+    }
+}

@@ -1,0 +1,63 @@
+//! `kernelflow state`: what a folder's newest checkpoint holds.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use indicatif::DecimalBytes;
+
+use crate::checkpoint::{Checkpoint, Folder};
+use crate::error::Error;
+use crate::input::{Console, Input};
+
+/// Check and describe the newest checkpoint in a state folder
+#[derive(clap::Args)]
+pub(super) struct StateOptions {
+    /// The folder that was given to --state
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+impl StateOptions {
+    pub(super) fn describe(&self) -> Result<(), Error> {
+        let folder = Folder::new(&self.folder);
+        let (newest, damage) = folder.newest()?;
+        damage.iter().for_each(|damage| Console::silent().warn(damage));
+        let Checkpoint { number, manifest, .. } =
+            newest.ok_or_else(|| folder.refusal("it holds no checkpoint"))?;
+        let (keys, bytes) =
+            manifest.key_files.iter().fold((0, 0), |sums, file| (sums.0 + file.keys, sums.1 + file.bytes));
+        let when = if manifest.finished { "at the end of the input" } else { "before the end of the input" };
+        let mut lines = vec![
+            ("checkpoint", format!("{number}, intact, taken {when}")),
+            ("written", format!("{} by kernelflow {}", manifest.written, manifest.version)),
+            ("job", format!("{}{}", manifest.operator.0, manifest.flags)),
+            ("values", manifest.choice.schema().values.join(", ")),
+            ("keys", format!("{keys}, in {}", DecimalBytes(bytes))),
+            ("workers", manifest.key_files.len().to_string()),
+            ("processes", manifest.processes.to_string()),
+            ("last run", manifest.account.counts()),
+        ];
+        lines.extend(manifest.inputs.iter().map(|Input { place, position }| {
+            let progress = match position {
+                Some(position) if position.ended => {
+                    format!("read to its end, line {}", position.done.line - 1)
+                }
+                Some(position) => format!("read up to line {}", position.done.line - 1),
+                None if place.path.is_empty() => "a pipe".to_owned(),
+                None => "not read".to_owned(),
+            };
+            ("input", format!("{}: {progress}", place.name))
+        }));
+        lines.extend(
+            manifest
+                .outputs
+                .iter()
+                .map(|mark| ("output", format!("{}: {} bytes", mark.place.name, mark.length))),
+        );
+        let mut out = io::stdout().lock();
+        lines
+            .iter()
+            .try_for_each(|(name, text)| writeln!(out, "{name:<11} {text}"))
+            .map_err(Error::io("standard output"))
+    }
+}

@@ -1,0 +1,69 @@
+//! Joins the cluster, runs the job on a thread of its own, and waits for the first outcome.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::run::{Invocation, run};
+use crate::alarm::Alarm;
+use crate::checkpoint::Folder;
+use crate::cluster::Membership;
+use crate::error::Error;
+use crate::input::Console;
+
+/// How often a job that is still starting looks for a signal.
+const POLL: Duration = Duration::from_millis(100);
+
+pub(super) fn supervise(invocation: Invocation) -> Result<(), Error> {
+    let Invocation { job, input, .. } = &invocation;
+    job.check(input)?;
+    let membership = Membership::new(job.hosts.clone(), job.process, job.connect_timeout()?)?;
+    let signalled = Arc::new(AtomicBool::new(false));
+    for flag in [&signalled, &input.halt].into_iter().filter(|_| job.state.is_some()) {
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(flag)).map_err(Error::io("the signal handler"))?;
+        }
+    }
+    let _lock =
+        job.state.as_deref().filter(|_| job.process == 0).map(|path| Folder::new(path).lock()).transpose()?;
+
+    // Peers must also agree on these, which a checkpoint leaves free.
+    let mut flags = invocation.flags.clone();
+    flags.0.insert("workers".into(), vec![job.workers.to_string()]);
+    flags.0.extend(job.state.as_ref().map(|_| ("state".into(), Vec::new())));
+    let (console, (alarm, outcomes)) = (Console::new(&job.sources(), job.quiet), Alarm::new());
+    let (joined, started) = (Arc::new(OnceLock::new()), Arc::new(AtomicBool::new(false)));
+    let shared =
+        (console.clone(), alarm.clone(), Arc::clone(&joined), Arc::clone(&started), Arc::clone(&signalled));
+    alarm.spawn("job", move || {
+        let (console, alarm, joined, started, signalled) = shared;
+        let cluster = Arc::new(membership.join(&invocation.operator.0, flags, &alarm)?);
+        let cluster = joined.get_or_init(|| cluster);
+        if !run(invocation, cluster, &console, &alarm, || started.store(true, Relaxed))? {
+            if !signalled.load(Relaxed) {
+                return Err(Error::Peer(
+                    "a signal to another process stopped the job, after a checkpoint".into(),
+                ));
+            }
+            console.note("stopped by a signal, after a checkpoint; the same command goes on from there");
+        }
+        alarm.end(Ok(()));
+        Ok(())
+    })?;
+
+    let outcome = loop {
+        let wait = if started.load(Relaxed) { Duration::from_secs(3600) } else { POLL };
+        match outcomes.recv_timeout(wait) {
+            Ok(outcome) => break outcome,
+            Err(_) if signalled.load(Relaxed) && !started.load(Relaxed) => {
+                console.note("stopped by a signal, before any record was taken");
+                break Ok(());
+            }
+            Err(_) => {}
+        }
+    };
+    console.finish();
+    outcome.inspect_err(|error| joined.get().iter().for_each(|cluster| cluster.fail(error)))
+}

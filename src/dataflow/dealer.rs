@@ -1,0 +1,130 @@
+//! Gives each piece of a process's work an epoch and a worker.
+//!
+//! Of P processes, number p owns the epochs p, p + P, and so on. It skips past every epoch that
+//! it sees from another, like a Lamport clock, so an idle process holds nobody back. Only so many
+//! of its epochs may be in flight, which is the back-pressure that timely lacks.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use crate::input::{Moves, Work};
+use crate::record::{Batch, Signal};
+
+/// Epochs in flight for each worker.
+pub(super) const CREDITS: usize = 4;
+
+pub(super) struct Dealer {
+    process: u64,
+    processes: u64,
+    state: Mutex<State>,
+    credit: Condvar,
+}
+
+struct State {
+    /// The greatest epoch that has been dealt or seen.
+    latest: u64,
+    hands: Vec<Hand>,
+    turn: usize,
+    in_flight: VecDeque<u64>,
+    /// Those of the epochs that have not been written yet.
+    moves: VecDeque<(u64, Moves)>,
+    /// When work was last dealt, or `None` while some waits for a credit.
+    quiet_since: Option<Instant>,
+    sealed: bool,
+}
+
+#[derive(Default)]
+struct Hand {
+    work: Vec<(u64, Work)>,
+    thread: Option<Thread>,
+}
+
+impl Dealer {
+    /// It deals the epochs after `latest`.
+    pub(super) fn new(process: usize, processes: usize, workers: usize, latest: u64) -> Self {
+        let (hands, quiet_since) = ((0..workers).map(|_| Hand::default()).collect(), Some(Instant::now()));
+        let (turn, in_flight, moves, sealed) = Default::default();
+        let state = Mutex::new(State { latest, hands, turn, in_flight, moves, quiet_since, sealed });
+        Self { process: process as u64, processes: processes as u64, state, credit: Condvar::new() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("nothing panics while it holds the lock")
+    }
+
+    /// This process's first epoch after `latest`.
+    fn next(&self, latest: u64) -> u64 {
+        latest + 1 + (self.process + self.processes - (latest + 1) % self.processes) % self.processes
+    }
+
+    fn put(&self, state: &mut State, work: Work) -> u64 {
+        state.latest = self.next(state.latest);
+        state.turn = (state.turn + 1) % state.hands.len();
+        state.hands[state.turn].work.push((state.latest, work));
+        // The others must learn that this epoch is not theirs.
+        state.hands.iter().flat_map(|hand| &hand.thread).for_each(Thread::unpark);
+        state.latest
+    }
+
+    /// Waits for a credit. It refuses once it is sealed.
+    pub(super) fn deal(&self, work: Work, moves: Moves) -> ControlFlow<()> {
+        let mut state = self.state();
+        state.quiet_since = None;
+        let is_full = |state: &mut State| state.in_flight.len() >= CREDITS * state.hands.len();
+        let mut state =
+            self.credit.wait_while(state, is_full).expect("nothing panics while it holds the lock");
+        if state.sealed {
+            return ControlFlow::Break(());
+        }
+        let epoch = self.put(&mut state, work);
+        state.in_flight.push_back(epoch);
+        state.moves.push_back((epoch, moves));
+        state.quiet_since = Some(Instant::now());
+        ControlFlow::Continue(())
+    }
+
+    /// Sends a signal to all workers, after every epoch seen so far. Returns its epoch.
+    pub(super) fn signal(&self, signal: Signal) -> u64 {
+        self.put(&mut self.state(), Batch { signal: Some(signal), ..Batch::default() }.into())
+    }
+
+    /// Takes no more work if none has come for this long. Tells whether it is sealed.
+    pub(super) fn seal_if_quiet(&self, quiet: Duration) -> bool {
+        let mut state = self.state();
+        state.sealed |= state.quiet_since.is_some_and(|since| since.elapsed() >= quiet);
+        state.sealed
+    }
+
+    pub(super) fn observe(&self, epoch: u64) {
+        let mut state = self.state();
+        state.latest = state.latest.max(epoch);
+    }
+
+    pub(super) fn latest(&self) -> u64 {
+        self.state().latest
+    }
+
+    /// Moves a worker's work into `work`, and returns the least epoch that it may be dealt later.
+    /// Every epoch below `frontier` is complete on all workers.
+    pub(super) fn collect(&self, worker: usize, frontier: u64, work: &mut Vec<(u64, Work)>) -> u64 {
+        let mut state = self.state();
+        while state.in_flight.pop_front_if(|epoch| *epoch < frontier).is_some() {
+            self.credit.notify_one();
+        }
+        let hand = &mut state.hands[worker];
+        hand.thread.get_or_insert_with(std::thread::current);
+        work.append(&mut hand.work);
+        self.next(state.latest)
+    }
+
+    /// Where the inputs stand after the epochs up to this one, of which it has not yet told.
+    pub(super) fn moves_until(&self, epoch: u64) -> Moves {
+        let mut state = self.state();
+        std::iter::from_fn(|| state.moves.pop_front_if(|moves| moves.0 <= epoch))
+            .flat_map(|moves| moves.1)
+            .collect()
+    }
+}

@@ -1,0 +1,28 @@
+//! What files need in order to outlast a crash and to have one writer.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+/// A process that has just been killed may hold its locks a moment longer.
+const DYING: Duration = Duration::from_secs(2);
+
+/// Takes the file for as long as it is open.
+pub(crate) fn lock(file: &File) -> io::Result<()> {
+    let deadline = Instant::now() + DYING;
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(DYING / 100),
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other("it is in use by another job or process"));
+            }
+            locked => return Ok(locked?),
+        }
+    }
+}
+
+/// Makes a folder's new and renamed entries durable. Only Unix can.
+pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+}

@@ -1,0 +1,122 @@
+//! How far each input has been read, and how it is read, as a checkpoint keeps it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::tz::{Offset, TimeZone};
+use serde::{Deserialize, Serialize};
+
+use super::InputOptions;
+use super::cells::{DecimalMark, Numbers, TimeFormat, Times};
+use super::layout::{Layout, Roles};
+use super::syntax::Syntax;
+use crate::place::Place;
+use crate::{Clock, Schema};
+
+/// The columns that the job's first input settled for all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Choice {
+    pub(super) time: Vec<String>,
+    pub(super) key: Vec<String>,
+    pub(super) value: Vec<String>,
+    /// The values' names in the results.
+    pub(super) names: Vec<String>,
+    pub(super) clock: Clock,
+    pub(super) weighted: bool,
+}
+
+impl Choice {
+    pub(crate) fn schema(&self) -> Schema {
+        let mut schema = Schema::new(&self.names, self.clock);
+        schema.weighted = self.weighted;
+        schema
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Input {
+    pub(crate) place: Place,
+    /// A pipe has none, nor has a file that has not been reached.
+    pub(crate) position: Option<Position>,
+}
+
+/// A place between two lines of an input's text, after it has been decompressed and decoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    pub(super) offset: u64,
+    /// The number of the next line.
+    pub(crate) line: u64,
+    /// Of all the text before it.
+    pub(super) xxh3: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Position {
+    pub(super) settled: Arc<Settled>,
+    /// The records before it have gone to the keys.
+    pub(crate) done: Cursor,
+    /// The rows before it are accounted for. Those after `done` are waiting to be sorted.
+    pub(super) counted: Cursor,
+    /// Some of those have gone to the keys in their sorted order.
+    pub(super) replay: Option<Replay>,
+    /// It had no more text.
+    pub(crate) ended: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Replay {
+    /// The first of the inputs that were sorted together, their number, and this one's place.
+    pub(super) group: u32,
+    pub(super) members: usize,
+    pub(super) place: usize,
+    /// How many have gone. Only the first input counts them.
+    pub(super) readings: u64,
+}
+
+/// What was inferred about an input, so that neither its growth nor a later version infers otherwise.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Settled {
+    syntax: Syntax,
+    names: Vec<String>,
+    fields: BTreeMap<String, usize>,
+    roles: Roles,
+    decimal: Option<DecimalMark>,
+    time_format: Option<TimeFormat>,
+    /// The offset in seconds that its header states.
+    offset: Option<i32>,
+    pub(super) newest_first: bool,
+}
+
+impl Settled {
+    pub(super) fn of(layout: &Layout, newest_first: bool) -> Self {
+        let zone = layout.times.as_ref().and_then(|times| times.zone.as_ref());
+        Self {
+            syntax: layout.syntax,
+            names: layout.names.clone(),
+            fields: layout.fields.clone().into_iter().collect(),
+            roles: layout.roles.clone(),
+            decimal: layout.numbers.mark,
+            time_format: layout.times.as_ref().map(|times| times.format.clone()),
+            offset: zone.and_then(|zone| zone.to_fixed_offset().ok()).map(Offset::seconds),
+            newest_first,
+        }
+    }
+
+    pub(super) fn layout(&self, source: u32, options: &InputOptions) -> Layout {
+        let stated = self.offset.and_then(|seconds| Offset::from_seconds(seconds).ok()).map(TimeZone::fixed);
+        Layout {
+            source,
+            syntax: self.syntax,
+            names: self.names.clone(),
+            fields: self.fields.clone().into_iter().collect(),
+            roles: self.roles.clone(),
+            wide: options.wide,
+            wanted: options.wanted.clone(),
+            numbers: Numbers::new(self.decimal, &options.missing),
+            times: self
+                .time_format
+                .clone()
+                .map(|format| Times { format, zone: options.timezone.clone().or(stated) }),
+        }
+    }
+}

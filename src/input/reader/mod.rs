@@ -1,0 +1,263 @@
+//! Reads the sources one after another, and hands out their chunks as work.
+
+mod sorting;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::layout::{Layout, excerpt};
+use super::opened::Opened;
+use super::text::{BLOCK, Chunk, Cut};
+use super::{Choice, Console, InputOptions, Position, Source};
+use crate::error::Error;
+use crate::record::{Batch, BatchBuilder, Origin, Signal};
+use crate::{Clock, Reason, Reject};
+use sorting::{Sorting, spill_failed};
+
+/// One epoch of input.
+pub(crate) enum Work {
+    /// Text that a worker is to parse.
+    Lines(Chunk, Arc<Layout>),
+    Parsed(Box<Batch>),
+}
+
+impl Work {
+    pub(crate) fn into_batch(self) -> Batch {
+        match self {
+            Self::Lines(chunk, layout) => layout.parse(&chunk.bytes, chunk.line),
+            Self::Parsed(batch) => *batch,
+        }
+    }
+}
+
+impl From<Batch> for Work {
+    fn from(batch: Batch) -> Self {
+        Self::Parsed(Box::new(batch))
+    }
+}
+
+/// Where inputs stand once a piece of work is done, by their index in the job.
+pub(crate) type Moves = Vec<(u32, Position)>;
+
+/// Takes work, or says that no more is wanted.
+pub(crate) type Feed<'a> = &'a mut dyn FnMut(Work, Moves) -> ControlFlow<()>;
+
+/// A source that is to be read.
+pub(crate) struct Planned {
+    pub(crate) source: Source,
+    /// Its index in the job.
+    pub(crate) id: u32,
+    pub(crate) position: Option<Position>,
+}
+
+pub(crate) struct Reader {
+    inputs: Vec<Planned>,
+    options: InputOptions,
+    console: Console,
+    /// The first input, if it was opened to choose the columns.
+    first: Option<Opened>,
+    clock: Clock,
+    chunk_bytes: usize,
+    /// How often a live source tells the workers that time has passed.
+    tick: Option<Duration>,
+}
+
+/// Why reading ended early.
+enum Stop {
+    Unwanted,
+    Failed(String, Origin),
+}
+
+impl Reader {
+    /// It must [`choose`](Self::choose) or [`adopt`](Self::adopt) its columns before it runs.
+    pub(crate) fn new(inputs: Vec<Planned>, options: InputOptions, console: Console) -> Self {
+        Self {
+            inputs,
+            options,
+            console,
+            first: None,
+            clock: Clock::Positions,
+            chunk_bytes: BLOCK,
+            tick: None,
+        }
+    }
+
+    /// For a file that an option names.
+    pub(super) fn of_file(source: Source, options: InputOptions) -> Result<(Self, Choice), Error> {
+        source.check().map_err(Error::io(&source))?;
+        let mut reader =
+            Self::new(vec![Planned { source, id: 0, position: None }], options, Console::silent());
+        let choice = reader.choose()?;
+        Ok((reader, choice))
+    }
+
+    /// Opens the first source that has rows, which settles the columns for all.
+    pub(crate) fn choose(&mut self) -> Result<Choice, Error> {
+        let first = loop {
+            match self.open(0, self.inputs.len() > 1)? {
+                Some(first) => break first,
+                None => _ = self.inputs.remove(0),
+            }
+        };
+        if self.options.sort && first.layout.roles.time.is_empty() {
+            let problem = "--sort needs a time column; name one with --time".into();
+            return Err(Error::Input { name: self.inputs[0].source.to_string(), problem });
+        }
+        let choice = first.layout.choice(&self.options);
+        self.first = Some(first);
+        self.adopt(&choice);
+        Ok(choice)
+    }
+
+    pub(crate) fn adopt(&mut self, choice: &Choice) {
+        let Choice { time, key, value, clock, .. } = choice.clone();
+        (self.options.time, self.options.key, self.options.value, self.clock) = (time, key, value, clock);
+    }
+
+    pub(crate) fn options(&self) -> &InputOptions {
+        &self.options
+    }
+
+    /// Keeps an epoch's output small however many rows a record gives, and makes live sources
+    /// tick often enough for keys that fall silent or expire after so many nanoseconds.
+    pub(crate) fn pace(&mut self, rows_per_record: usize, patience: Option<i64>) {
+        self.chunk_bytes = (4 * BLOCK / rows_per_record).clamp(1, BLOCK);
+        self.tick = patience.map(|nanos| {
+            Duration::from_nanos(nanos as u64 / 8).clamp(Duration::from_millis(50), Duration::from_secs(60))
+        });
+    }
+
+    /// Feeds the input, and tells whether that was all of it. A failure travels as the last piece
+    /// of work, after all that was good.
+    pub(crate) fn run(mut self, feed: Feed<'_>) -> bool {
+        let outcome = self.finish_replays(feed).and_then(|()| self.read_all(feed));
+        if let Err(Stop::Failed(detail, origin)) = &outcome {
+            let mut builder = BatchBuilder::default();
+            builder.reject(Reject::new(Reason::Fatal, detail, "", *origin), 0);
+            _ = feed(builder.batch.into(), Vec::new());
+        }
+        outcome.is_ok()
+    }
+
+    fn open(&self, index: usize, optional: bool) -> Result<Option<Opened>, Error> {
+        match &self.inputs[index] {
+            Planned { source, id, position: Some(position) } => {
+                Opened::resume(source, *id, position, &self.options, &self.console).map(Some)
+            }
+            _ => Opened::new(&self.inputs, index, &self.options, optional, &self.console),
+        }
+    }
+
+    fn open_later(&self, index: usize) -> Result<Option<Opened>, Stop> {
+        let opened = self.open(index, true).map_err(|error| failed(error.to_string()))?;
+        let differs =
+            |opened: &Opened| (opened.layout.clock() == Clock::Dates) != (self.clock == Clock::Dates);
+        if opened.as_ref().is_some_and(differs) {
+            let source = &self.inputs[index].source;
+            return Err(failed(format!(
+                "{source}: of this input and the first, one has dates for times and the other numbers"
+            )));
+        }
+        Ok(opened)
+    }
+
+    fn read_all(&mut self, feed: Feed<'_>) -> Result<(), Stop> {
+        let mut all = self.options.sort.then(|| Sorting::new(true));
+        for index in 0..self.inputs.len() {
+            let opened = self.first.take().map_or_else(|| self.open_later(index), |first| Ok(Some(first)))?;
+            let Some(mut opened) = opened else { continue };
+            if opened.position.settled.newest_first && all.is_none() {
+                let mut reversing = Sorting::new(false);
+                self.read_one(&mut opened, Some(&mut reversing), feed)?;
+                self.replay(reversing, 0, feed)?;
+            } else {
+                self.read_one(&mut opened, all.as_mut(), feed)?;
+            }
+        }
+        all.map_or(Ok(()), |all| self.replay(all, 0, feed).map(drop))
+    }
+
+    /// Reads to the end or, if its readings are being replayed, as far as they were read before.
+    fn read_one(
+        &self,
+        opened: &mut Opened,
+        mut sorting: Option<&mut Sorting>,
+        feed: Feed<'_>,
+    ) -> Result<(), Stop> {
+        let tick = self.tick.filter(|_| opened.live && sorting.is_none());
+        let mut due = tick.map(|tick| Instant::now() + tick);
+        let (source, mut torn) = (opened.layout.source, opened.text.is_mid_line());
+        opened.text.line -= u64::from(torn);
+        sorting.iter_mut().for_each(|sorting| sorting.sorter.begin_source());
+        loop {
+            let Opened { text, layout, position, live } = opened;
+            // A pipe stops by running dry, so that what has been taken from it is not lost.
+            let halted = self.options.halt.load(Relaxed);
+            if halted && !*live {
+                return Err(Stop::Unwanted);
+            }
+            let counted = position.counted.offset.saturating_sub(text.cursor().offset) as usize;
+            let size =
+                if torn { 1 } else { self.chunk_bytes.min(if counted > 0 { counted } else { usize::MAX }) };
+            let cut = match position.replay {
+                Some(_) if counted == 0 => Ok(Cut::End),
+                _ => text.cut(layout.syntax.delimiter(), size, *live, due.filter(|_| !halted)),
+            };
+            match cut.map_err(|error| Stop::Failed(error.to_string(), Origin { source, line: text.line }))? {
+                Cut::End => break,
+                Cut::Idle => {}
+                Cut::Chunk(chunk) => {
+                    let mut work = match std::mem::take(&mut torn) {
+                        true => torn_line(&chunk, source).into(),
+                        false => Work::Lines(chunk, Arc::clone(layout)),
+                    };
+                    if let Some(Sorting { sorter, .. }) = &mut sorting {
+                        let rest = sorter.add(work.into_batch(), position.settled.newest_first);
+                        work = rest.map_err(spill_failed)?.into();
+                    }
+                    if counted == 0 {
+                        (position.counted, position.ended) = (text.cursor(), false);
+                        position.done = if sorting.is_some() { position.done } else { position.counted };
+                        give(feed, work, opened.moves())?;
+                    }
+                }
+            }
+            // A tick counts its nominal length, so time spent waiting for a slow sink expires nothing.
+            if let Some(tick) = tick.filter(|_| !halted && due.is_some_and(|due| Instant::now() >= due)) {
+                let signal = Some(Signal::Tick { source, nanos: tick.as_nanos() as i64 });
+                give(feed, Batch { signal, ..Batch::default() }.into(), Vec::new())?;
+                due = Some(Instant::now() + tick);
+            }
+        }
+        match sorting {
+            Some(sorting) => sorting.members.extend(opened.moves()),
+            None if std::mem::replace(&mut opened.position.ended, true) => {}
+            None => give(feed, Batch::default().into(), opened.moves())?,
+        }
+        Ok(())
+    }
+}
+
+/// The rest of a line that was read before its writer had ended it.
+fn torn_line(chunk: &Chunk, source: u32) -> Batch {
+    let (mut builder, rest) = (BatchBuilder::default(), String::from_utf8_lossy(chunk.bytes.trim_ascii()));
+    if !rest.is_empty() {
+        let detail = "it continues a line that an earlier run read before it was complete";
+        (builder.batch.tally.rows, builder.batch.tally.readings) = (1, 1);
+        builder.reject(
+            Reject::new(Reason::Malformed, detail, excerpt(&rest), Origin { source, line: chunk.line }),
+            1,
+        );
+    }
+    builder.batch
+}
+
+fn give(feed: Feed<'_>, work: Work, moves: Moves) -> Result<(), Stop> {
+    feed(work, moves).continue_value().ok_or(Stop::Unwanted)
+}
+
+fn failed(problem: String) -> Stop {
+    Stop::Failed(problem, Origin::default())
+}

@@ -1,0 +1,101 @@
+//! An output that only grows, so that a checkpoint needs no more of it than its length.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::error::Error;
+use crate::place::Place;
+
+/// The bytes at the end of a marked length by which a file is known again.
+const TAIL: u64 = 4096;
+
+/// How far an output had been written at a checkpoint.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OutputMark {
+    pub(crate) place: Place,
+    /// What it holds, such as `csv` or `rejects`.
+    pub(super) contents: String,
+    pub(crate) length: u64,
+    pub(super) tail_xxh3: u64,
+    /// What must follow that length to make the file whole: a Parquet footer.
+    #[serde(with = "hex")]
+    pub(super) trailer: Vec<u8>,
+    /// The run that took the checkpoint was writing to it.
+    pub(crate) open: bool,
+}
+
+pub(crate) struct OutputFile {
+    pub(super) name: String,
+    writer: BufWriter<Box<dyn Write + Send>>,
+    pub(super) length: u64,
+    /// The trailer that an earlier run left.
+    pub(super) trailer: Vec<u8>,
+    /// For a file that checkpoints follow: a second handle, and its last mark.
+    followed: Option<(File, OutputMark)>,
+}
+
+impl OutputFile {
+    /// A new file or, without a path, standard output. Checkpoints do not follow it.
+    pub(crate) fn create(path: Option<&Path>) -> Result<Self, Error> {
+        let name = path.map_or("standard output".to_owned(), |path| path.display().to_string());
+        let file: Box<dyn Write + Send> = match path {
+            Some(path) => Box::new(File::create(path).map_err(Error::io(&name))?),
+            None => Box::new(io::stdout()),
+        };
+        Ok(Self::new(name, file))
+    }
+
+    fn new(name: String, file: Box<dyn Write + Send>) -> Self {
+        Self {
+            name,
+            writer: BufWriter::with_capacity(1 << 16, file),
+            length: 0,
+            trailer: Vec::new(),
+            followed: None,
+        }
+    }
+
+    /// Cuts `file` back to `mark`, and writes on from there.
+    pub(super) fn resume(mut file: File, mark: OutputMark) -> io::Result<Self> {
+        file.set_len(mark.length)?;
+        file.seek(SeekFrom::End(0))?;
+        let output = Self::new(mark.place.name.clone(), Box::new(file.try_clone()?));
+        Ok(Self {
+            length: mark.length,
+            trailer: mark.trailer.clone(),
+            followed: Some((file, mark)),
+            ..output
+        })
+    }
+
+    pub(super) fn append(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.length += bytes.len() as u64;
+        self.writer.write_all(bytes).map_err(Error::io(&self.name))
+    }
+
+    pub(super) fn flush(&mut self) -> Result<(), Error> {
+        self.writer.flush().map_err(Error::io(&self.name))
+    }
+
+    /// The mark as of now, and a handle through which to sync the file.
+    pub(super) fn mark(&mut self, trailer: Vec<u8>) -> Result<Option<(OutputMark, File)>, Error> {
+        self.flush()?;
+        let mark = |(file, last): &(File, OutputMark)| {
+            // The handles share one position, which reading the tail leaves at the end again.
+            let tail_xxh3 = tail(file, self.length)?;
+            Ok((OutputMark { length: self.length, tail_xxh3, trailer, ..last.clone() }, file.try_clone()?))
+        };
+        self.followed.as_ref().map(mark).transpose().map_err(Error::io(&self.name))
+    }
+}
+
+/// The checksum of the last bytes before `length`.
+pub(super) fn tail(mut file: &File, length: u64) -> io::Result<u64> {
+    let mut bytes = vec![0; length.min(TAIL) as usize];
+    file.seek(SeekFrom::Start(length - bytes.len() as u64))?;
+    file.read_exact(&mut bytes).map(|()| xxh3_64(&bytes))
+}
