@@ -76,7 +76,9 @@ def checkpoints(binary: Path, folder: str, repeats: int) -> None:
         return measure(binary, folder, f"{job} --state state {flags}")
 
     later = "later.csv -o out.csv --checkpoint-every"
-    runs = [(resumed(""), resumed(f"{later} 1h"), resumed(f"{later} 10s")) for _ in range(repeats)]
+    runs = [
+        (resumed(f"-o {os.devnull}"), resumed(f"{later} 1h"), resumed(f"{later} 10s")) for _ in range(repeats)
+    ]
     restore, never, often = (statistics.median(run[setup][0] for run in runs) for setup in range(3))
     loss = statistics.median(1 - run[1][0] / run[2][0] for run in runs)
     print(f"\n| Exact density, {KEYS:,} keys with full windows of {WINDOW} | |\n|---|---|")

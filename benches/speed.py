@@ -33,6 +33,8 @@ class Job:
 
 JOBS = [
     Job(TEXTBOOK, "forecast"),
+    Job("forecast --value x --window 1024", "forecast", records=500_000),
+    Job("forecast --value x --window 1024 --horizon 48 --emit last", "forecast", records=500_000),
     Job(EXACT, "density"),
     Job(EXACT, "density", records=10_000_000),
     Job("mixture --value x,y,z,w --components 3 --window 1024", "density", columns="xyzw"),

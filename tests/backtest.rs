@@ -178,6 +178,12 @@ fn labels_without_a_key_hold_for_every_key() {
 }
 
 #[test]
+fn a_label_for_an_unknown_key_gets_a_warning() {
+    let labels = "start,end,key\n2026-01-05,2026-01-06,a\n2026-01-05,2026-01-06,B\n";
+    sensors(labels).run(&format!("{ALERTS} -q")).says("the data lacks 1 of the labels' keys, such as \"B\"");
+}
+
+#[test]
 fn labels_that_do_not_fit_are_refused() {
     for (labels, message) in [
         ("from,to\n2026-01-05,2026-01-06\n", "labels need the columns start and end"),

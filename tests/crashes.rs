@@ -4,8 +4,6 @@ use std::io::Write;
 use std::ops::Range;
 use std::time::Duration;
 
-use parquet::file::reader::{FileReader, SerializedFileReader};
-
 use crate::support::{Folder, Noise, fleet, wait_until};
 
 const STATE: &str = "--state state --checkpoint-every 1ms";
@@ -14,14 +12,6 @@ const STATE: &str = "--state state --checkpoint-every 1ms";
 fn wordy(keys: Range<usize>, steps: Range<usize>) -> String {
     let remark = format!(",{}\n", "all is well ".repeat(40));
     fleet(keys, steps).replace('\n', &remark).replacen(&remark, ",comment\n", 1)
-}
-
-fn rows_of(folder: &Folder, name: &str) -> String {
-    if !name.ends_with("parquet") {
-        return folder.read(name);
-    }
-    let file = SerializedFileReader::new(std::fs::File::open(folder.path(name)).unwrap()).unwrap();
-    file.get_row_iter(None).unwrap().map(|row| row.unwrap().to_string() + "\n").collect()
 }
 
 /// Kills `job` again and again: as it starts, as it writes, and as it takes a checkpoint.
@@ -47,7 +37,7 @@ fn survives_kills(folder: &Folder, job: &str, extension: &str, seed: u64) {
     let last = folder.run(&command(2));
     assert_eq!((alone.code, last.code), (Some(0), Some(0)), "{}", last.stderr);
     assert!(resumed_midway > 0, "no kill interrupted {job}");
-    assert!(rows_of(folder, &out) == rows_of(folder, &whole), "{job}");
+    assert!(folder.rows(&out) == folder.rows(&whole), "{job}");
     assert!(folder.read("out.rejects") == folder.read("whole.rejects"), "{job}");
     assert!(folder.state_entries("checkpoint").len() <= 2 && folder.state_entries("partial").is_empty());
     let counts = alone.stderr.lines().find(|line| line.contains("rows read")).unwrap();

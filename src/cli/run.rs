@@ -97,6 +97,7 @@ pub(super) fn run(
     let (finished, figures) = if let Some(mut report) = report {
         let (finished, mut figures) = flow(&mut report, None)?;
         ledger.account.verdict()?;
+        report.warning().iter().for_each(|warning| console.warn(warning));
         ledger.account.written = write_table(&job, &report.table().map_err(Error::Stopped)?, schema)?;
         report.illustrate(&mut figures);
         (finished, figures)

@@ -93,7 +93,7 @@ impl Recovery<'_> {
         let size = file.metadata().map_err(Error::io(path.display()))?.len();
         // The job's folder may have been moved, or its file come to another machine.
         let has_moved = |mark: &OutputMark| {
-            Path::new(&mark.place.path).file_name() == path.file_name() && mark.fits(&file)
+            mark.length > 0 && Path::new(&mark.place.path).file_name() == path.file_name() && mark.fits(&file)
         };
         let saved = expected.or_else(|| self.marks.iter().position(has_moved));
         let fresh = OutputMark { place, contents, length: 0, tail_xxh3: 0, trailer: Vec::new(), open: true };

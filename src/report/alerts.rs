@@ -91,6 +91,12 @@ impl Report for AlertReport {
         Ok(Table::new(columns.as_flattened(), sections))
     }
 
+    fn warning(&self) -> Option<String> {
+        let unknown = self.labels.keys().filter(|key| !key.is_empty() && !self.keys.contains_key(*key));
+        let (first, count) = (unknown.clone().min()?, unknown.count());
+        Some(format!("the data lacks {count} of the labels' keys, such as {first:?}"))
+    }
+
     fn illustrate(&self, figures: &mut Vec<Figure>) {
         for Figure { key, panels, .. } in figures {
             let Some((_, matcher)) = self.keys.get(key).filter(|_| !panels.is_empty()) else { continue };

@@ -21,6 +21,11 @@ pub(crate) trait Report {
     /// Fails with the reason if there was nothing to score.
     fn table(&self) -> Result<Table, String>;
 
+    /// What may make the table misleading.
+    fn warning(&self) -> Option<String> {
+        None
+    }
+
     /// Adds what it knows to the keys' figures.
     fn illustrate(&self, figures: &mut Vec<Figure>);
 }

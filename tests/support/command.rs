@@ -6,6 +6,8 @@ use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
+use parquet::file::reader::{FileReader, SerializedFileReader};
+
 /// Only a hung process takes this long.
 pub(super) const HUNG: Duration = Duration::from_secs(120);
 
@@ -41,6 +43,15 @@ impl Folder {
 
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// A text file as it is, or a Parquet file with a line for each row.
+    pub fn rows(&self, name: &str) -> String {
+        if !name.ends_with("parquet") {
+            return self.read(name);
+        }
+        let file = SerializedFileReader::new(std::fs::File::open(self.path(name)).unwrap()).unwrap();
+        file.get_row_iter(None).unwrap().map(|row| row.unwrap().to_string() + "\n").collect()
     }
 
     /// The binary with `arguments`, split as a shell would.
