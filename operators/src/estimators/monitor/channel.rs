@@ -12,6 +12,8 @@ use crate::estimators::density::domain::Domain;
 
 /// The share of the values at each end that is pulled in before a fit, so spikes cannot bend it.
 const TRIMMED: f64 = 0.01;
+/// A gap of this many usual steps is an outage.
+const OUTAGE: f64 = 16.0;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Channel {
@@ -21,6 +23,9 @@ pub(super) struct Channel {
     /// The length of the cycle in ticks, and a time at which one starts.
     pub(super) cycle: Option<(i64, i64)>,
     predictor: Predictor,
+    /// The usual ticks between readings, and the latest one's time.
+    step: f64,
+    newest: i64,
     /// The latest values, oldest first.
     recent: Vec<f64>,
     /// The same, with a lone spike replaced by its forecast.
@@ -42,6 +47,8 @@ impl Channel {
             drift: Drift::default(),
             cycle: None,
             predictor: Predictor::default(),
+            step: 0.0,
+            newest: 0,
             recent: Vec::new(),
             lags: [f64::NAN; LAGS],
             jumped: false,
@@ -53,6 +60,12 @@ impl Channel {
 
     /// Takes the newest reading, and gives its features. The reference is left as it was.
     pub(super) fn observe(&mut self, time: i64, value: f64, domain: Domain) -> Features {
+        // What came before an outage says nothing of the next reading.
+        if self.step > 0.0 && time.abs_diff(self.newest) as f64 > OUTAGE * self.step {
+            self.lags.fill(f64::NAN);
+            self.recent.clear();
+        }
+        self.newest = time;
         let mut features = Features::LACKING;
         features.set(Feature::Value, value);
         if let Some((period, origin)) = self.cycle {
@@ -142,7 +155,10 @@ impl Channel {
         let first = len.saturating_sub(RESIDUALS + LAGS);
         if self.unsearched >= len / 4 {
             self.unsearched = 0;
-            self.set_period(period::find(self.reference.times(), centred, dated, buffer), first);
+            let times = self.reference.times();
+            self.step =
+                quantile(gather(buffer, times.windows(2).map(|pair| pair[1].abs_diff(pair[0]) as f64)), 0.5);
+            self.set_period(period::find(times, self.step, centred, dated, buffer), first);
         }
         if domain.turn().is_none() {
             let known = self.reference.column(Feature::Usual)[first..].iter();

@@ -1,13 +1,14 @@
 //! Slow shifts: the distance between a column's recent distribution and its reference one.
 //!
-//! The distance is Wasserstein's, the mean gap between the two quantile functions, taken at
-//! eight shares. Its yardstick is the distance of the reference's own stretches from the whole,
+//! The distance is Wasserstein's, the mean gap between the two quantile functions, taken in
+//! eight slices. Its yardstick is the distance of the reference's own stretches from the whole,
 //! so a column that always wanders is allowed to.
 
 use serde::{Deserialize, Serialize};
 
 use super::finding::Finding;
-use super::quantile::{gather, quantile};
+use super::quantile::gather;
+use super::widths::Widths;
 use crate::estimators::density::domain::Domain;
 
 /// The least readings in a stretch. Where there is a cycle, a stretch is whole cycles.
@@ -32,8 +33,8 @@ pub(super) struct Drift {
     norm: Option<Norm>,
     /// Readings since the norm was fitted.
     age: usize,
-    /// The latest look's distance, and its quantiles less the norm's center.
-    distance: f64,
+    /// The latest look's distance over its limit, and its quantiles less the norm's center.
+    ratio: f64,
     latest: Quantiles,
 }
 
@@ -46,9 +47,13 @@ struct Norm {
     yardstick: f64,
 }
 
+/// The means of equal slices of the sorted values, less `center`. Unlike single quantiles they move
+/// smoothly when values are quantised. Half a slice at each end is left out, and spikes with it.
 fn quantiles(values: &[f64], center: f64, domain: Domain, buffer: &mut Vec<f64>) -> Quantiles {
     let offsets = gather(buffer, values.iter().map(|value| domain.offset(center, *value)));
-    std::array::from_fn(|share| quantile(offsets, (share as f64 + 0.5) / SHARES as f64))
+    offsets.sort_unstable_by(f64::total_cmp);
+    let end = |slice: usize| (2 * slice + 1) * offsets.len() / (2 * SHARES + 2);
+    std::array::from_fn(|slice| Domain::LINE.mean(&offsets[end(slice)..end(slice + 1)]))
 }
 
 fn distance(a: &Quantiles, b: &Quantiles) -> f64 {
@@ -84,12 +89,18 @@ impl Drift {
         }
     }
 
-    /// Takes a reading, and gives the distance over its limit. `floor` is the least yardstick.
-    pub(super) fn observe(&mut self, value: f64, floor: f64, domain: Domain, buffer: &mut Vec<f64>) -> f64 {
+    /// Takes a reading, and gives the distance over its limit.
+    pub(super) fn observe(
+        &mut self,
+        value: f64,
+        widths: &Widths,
+        domain: Domain,
+        buffer: &mut Vec<f64>,
+    ) -> f64 {
         self.excused = self.excused.saturating_sub(1);
         let Some(norm) = &self.norm else {
             self.recent.clear();
-            self.distance = 0.0;
+            self.ratio = 0.0;
             return 0.0;
         };
         self.recent.push(value);
@@ -97,9 +108,14 @@ impl Drift {
         if self.unseen >= norm.stretch / LOOKS && self.recent.len() >= norm.stretch {
             self.recent.drain(..self.recent.len() - norm.stretch);
             self.latest = quantiles(&self.recent, norm.center, domain, buffer);
-            (self.distance, self.unseen) = (distance(&self.latest, &norm.quantiles), 0);
+            // A shift that the newest readings no longer show is over.
+            let newest =
+                quantiles(&self.recent[norm.stretch - norm.stretch / LOOKS..], norm.center, domain, buffer);
+            let distance = distance(&self.latest, &norm.quantiles).min(distance(&newest, &norm.quantiles));
+            let yardstick = norm.yardstick.max(widths.least_drift(norm.stretch, value));
+            (self.ratio, self.unseen) = (distance / (LIMIT * yardstick), 0);
         }
-        self.distance / (LIMIT * norm.yardstick.max(floor))
+        self.ratio
     }
 
     /// Notes that another view has alerted, which accounts for a shift in the next two stretches.

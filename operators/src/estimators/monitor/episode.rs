@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Monitor;
+use super::{Monitor, WINDOW};
 use crate::Cell;
 
 /// A record below this score is calm.
@@ -11,7 +11,9 @@ pub(super) const CALM: f64 = 0.9;
 const CLOSE_AFTER: u32 = 16;
 /// Records after a close in which trouble is likely to be the same trouble.
 const AFTERMATH: u32 = 100;
-/// In the aftermath, scores are divided by the episode's peak, or by this if it is less.
+/// What each alert adds to the divisor of later scores. It fades over a default window.
+const FATIGUE: f64 = 0.08;
+/// The most that scores are divided by.
 const DAMPING: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,14 +35,18 @@ pub(super) struct Episodes {
     aftermath: u32,
     /// The latest episode's highest score from a density.
     peak: f64,
+    /// The number of recent alerts from densities, with older ones counting less.
+    recent: f64,
     /// Why the latest record that reached the threshold did.
     pub(super) reason: String,
 }
 
 impl Episodes {
-    /// What scores are divided by, so that only worse trouble opens an alert straight after another.
-    pub(super) fn damping(&self) -> f64 {
-        if self.alert || self.aftermath == 0 { 1.0 } else { self.peak.clamp(1.0, DAMPING) }
+    /// What a score is divided by between alerts. Straight after one, only worse trouble opens
+    /// another; and a key that alerts often needs more, as far as the view `tires`, from 0 to 1.
+    pub(super) fn damping(&self, tires: f64) -> f64 {
+        let aftermath = if self.aftermath > 0 { self.peak } else { 1.0 };
+        if self.alert { 1.0 } else { aftermath.max(1.0 + tires * FATIGUE * self.recent).min(DAMPING) }
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -53,13 +59,14 @@ impl Episodes {
 
     /// Takes a record's damped score from the densities, and whether a sensor is dead. A dead
     /// sensor's return is beyond doubt, so by itself it needs no calm records.
-    pub(super) fn advance(&mut self, score: f64, damping: f64, dead: bool) {
+    pub(super) fn advance(&mut self, score: f64, dead: bool) {
         let (was_alert, unusual) = (self.alert, score >= Monitor::THRESHOLD);
         if !was_alert && (unusual || dead) {
             (self.id, self.peak) = (self.id + 1, 0.0);
         }
+        self.recent = self.recent * (1.0 - 1.0 / WINDOW as f64) + f64::from(unusual && !was_alert);
         if unusual || (self.waiting > 0 && score >= CALM) {
-            (self.waiting, self.peak) = (CLOSE_AFTER, self.peak.max(score * damping));
+            (self.waiting, self.peak) = (CLOSE_AFTER, self.peak.max(score));
         } else {
             self.waiting = self.waiting.saturating_sub(1);
         }

@@ -20,9 +20,10 @@ use crate::window::Table;
 /// A circular column takes two coordinates.
 const COORDINATES: usize = 2 * DIMENSIONS;
 /// Records whose nearest neighbours set the width.
-const PROBES: usize = 64;
-/// The width, over the distance within which nine in ten of them have a neighbour.
-const NEIGHBOURHOOD: f64 = 1.0;
+const PROBES: usize = 128;
+/// The width, over the geometric mean of the whitened deviation, 1, and the distance within which
+/// 95% of them have a neighbour.
+const NEIGHBOURHOOD: f64 = 1.25;
 /// The least width, in deviations of the whitened records.
 const NARROWEST: f64 = 0.1;
 
@@ -139,7 +140,7 @@ impl Joint {
                 (0..size).for_each(|axis| white[axis] = self.points.column(size + axis)[probe]);
                 self.with_axes(white, probe - LONG, 1.0, |axes| precedent::nearest(axes).1.sqrt())
             });
-        self.width = (NEIGHBOURHOOD * quantile(gather(buffer, probes), 0.9)).max(NARROWEST);
+        self.width = (NEIGHBOURHOOD * quantile(gather(buffer, probes), 0.95).sqrt()).max(NARROWEST);
     }
 
     fn with_axes<T>(

@@ -1,6 +1,5 @@
 //! The length of a column's cycle, from the peaks of its autocorrelation.
 
-use super::quantile::{gather, quantile};
 use crate::numerics::lanes::dot;
 use crate::time::DAY;
 
@@ -9,16 +8,22 @@ pub(super) const CYCLES: f64 = 2.5;
 /// The autocorrelation of a cycle reaches this, and rises this much from the trough before it.
 const STRENGTH: f64 = 0.4;
 /// The shortest lag whose peak is within this share of the highest is the period.
-const NEAR_BEST: f64 = 0.9;
+const NEAR_BEST: f64 = 0.97;
 /// Only so many of the newest records are searched, which bounds the cost.
 const SEARCHED: usize = 8192;
 
-/// The period in ticks. `centred` holds the values at `times`, less their mean. With `dated`
-/// times, a period close to a day or a week is taken to be one, and a day is the fallback.
-pub(super) fn find(times: &[i64], centred: &[f64], dated: bool, buffer: &mut Vec<f64>) -> Option<i64> {
+/// The period in ticks. `centred` holds the values, less their mean, at `times`, which are usually
+/// a `step` apart. With `dated` times, a period close to a day or a week is taken to be one, and a
+/// day is the fallback.
+pub(super) fn find(
+    times: &[i64],
+    step: f64,
+    centred: &[f64],
+    dated: bool,
+    buffer: &mut Vec<f64>,
+) -> Option<i64> {
     let span = times.last()?.saturating_sub(times[0]) as f64;
-    let step =
-        quantile(gather(buffer, times.windows(2).map(|pair| pair[1].saturating_sub(pair[0]) as f64)), 0.5);
+
     let found = in_records(&centred[centred.len().saturating_sub(SEARCHED)..], buffer).map(|lag| lag * step);
     let fits = |period: &i64| *period as f64 >= 4.0 * step.max(1.0) && *period as f64 * CYCLES <= span;
     let calendar = |found: f64| {

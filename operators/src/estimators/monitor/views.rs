@@ -12,7 +12,7 @@ pub(super) const SCANT: f64 = 0.1;
 /// The same for the residual, as a share of the records: spikes stay news until they are common.
 const SCANT_SHARE: f64 = 0.01;
 /// The kernel's width along the cycle, as a share of it.
-const PHASE_WIDTH: f64 = 0.03;
+const PHASE_WIDTH: f64 = 0.06;
 /// The weight of records that must lie near the present phase for the cycle to be judged.
 const PHASE_SUPPORT: f64 = 10.0;
 
@@ -44,7 +44,7 @@ pub(super) struct Comparison<'a> {
 impl Comparison<'_> {
     fn axis(&self, feature: Feature) -> Axis<'_> {
         let past = &self.channel.reference.column(feature)[..self.rows];
-        let width = || self.channel.widths.of(feature, self.present[Feature::Value]);
+        let width = || self.channel.widths.of(feature, self.present);
         let (past, width, domain) = match feature {
             Feature::Phase => (past, PHASE_WIDTH, Domain::Circle(1.0)),
             Feature::Residual => (&past[self.rows.saturating_sub(RESIDUALS)..], width(), Domain::LINE),

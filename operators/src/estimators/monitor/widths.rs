@@ -5,27 +5,34 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::WINDOW;
 use super::quantile::{gather, quantile};
-use super::reference::{Feature, LONG, Reference, SHORT};
+use super::reference::{Feature, Features, LONG, Reference, SHORT};
 use crate::estimators::density::domain::Domain;
 
 /// A width's share of its feature's range.
-const RANGE_SHARE: f64 = 0.03;
+const RANGE_SHARE: f64 = 0.02;
 /// A width's share of the feature's median change over the readings that it is made from.
-const NOISE_SHARE: f64 = 0.7;
+const NOISE_SHARE: f64 = 0.5;
+/// That share grows by this power of how much smaller than the default the reference is.
+const SCARCITY: f64 = 0.3;
 /// A width's share of the sensor's resolution.
 const STEP_SHARE: f64 = 0.5;
+/// The variability's width, as a share of its present value: its own noise grows with it.
+const VARIABILITY_SHARE: f64 = 0.125;
+/// Only the records at one phase count for the cycle, so its kernel is this much wider.
+const CYCLE_WIDENING: f64 = 2.0;
 /// Until a sensor has changed a few times, only a step within this share of its value is taken
 /// for its resolution.
 const FINE_STEP: f64 = 0.03;
 /// The residual's width, in deviations of Gaussian residuals.
-const RESIDUAL_WIDTH: f64 = 1.5;
-/// The power of the tails' weight by which that width grows.
-const TAIL_POWER: f64 = 1.5;
-/// The newest residuals that count.
+const RESIDUAL_WIDTH: f64 = 1.35;
+/// The residual's width in a bursty column, as a share of the size that one in 1,000 exceeds.
+const BURST_SHARE: f64 = 0.4;
+/// The newest residuals that count as precedents.
 pub(super) const RESIDUALS: usize = 1024;
 /// How far a column is expected to roam after a baseline, in multiples of how far it did within it.
-const ROAMING: f64 = 4.0;
+const ROAMING: f64 = 8.0;
 
 /// The features whose widths follow their range, and the readings that each is made from.
 const RANGED: [(Feature, usize); 4] =
@@ -35,33 +42,53 @@ const RANGED: [(Feature, usize); 4] =
 pub(super) struct Widths {
     ranged: [f64; RANGED.len()],
     residual: f64,
+    /// The median change between readings. For Gaussian noise it is about the deviation.
+    noise: f64,
     /// The smallest step between readings, or 0 if none is known.
     resolution: f64,
     /// The allowance for a column that had not settled when the reference froze.
-    pub(super) roaming: f64,
+    roaming: f64,
+    /// From 0 where the residuals' tails are Gaussian to 1 where they are clearly heavier.
+    pub(super) burstiness: f64,
 }
 
 impl Widths {
-    /// The width of `feature` for a reading of about this `value`.
-    pub(super) fn of(&self, feature: Feature, value: f64) -> f64 {
+    /// The width of `feature` around the `present`.
+    pub(super) fn of(&self, feature: Feature, present: Features) -> f64 {
+        let ranged = || self.ranged[feature as usize];
         let width = match feature {
-            Feature::Residual => self.residual.max(0.1 * self.roaming),
-            Feature::Variability => self.ranged[feature as usize],
-            _ => self.ranged[feature as usize].max(self.roaming),
+            Feature::Residual => self.residual,
+            Feature::Variability => ranged().max(VARIABILITY_SHARE * present[feature]),
+            Feature::ShortLevel => (CYCLE_WIDENING * ranged()).max(self.roaming),
+            _ => ranged().max(self.roaming),
         };
-        width.max(self.floor(value))
+        // The last two are what an `f64` can resolve.
+        width
+            .max(STEP_SHARE * self.resolution)
+            .max(1e-13 * present[Feature::Value].abs())
+            .max(f64::MIN_POSITIVE)
     }
 
-    /// The least width: what the sensor can resolve, or else what an `f64` can.
-    pub(super) fn floor(&self, value: f64) -> f64 {
-        (STEP_SHARE * self.resolution).max(1e-13 * value.abs()).max(f64::MIN_POSITIVE)
+    /// The least deviation that the column is taken to have, given all the others.
+    pub(super) fn least_deviation(&self) -> f64 {
+        (2.0 * self.resolution).max(self.roaming)
+    }
+
+    /// The distance by which chance, rounding or roaming moves a distribution of so many
+    /// `readings` of about this `value`.
+    pub(super) fn least_drift(&self, readings: usize, value: f64) -> f64 {
+        let chance = 1.25 * self.noise / (readings as f64).sqrt();
+        chance
+            .max(0.2 * self.resolution)
+            .max(0.5 * self.roaming)
+            .max(1e-13 * value.abs())
+            .max(f64::MIN_POSITIVE)
     }
 
     /// Learns from the change between two readings, before the second is judged.
     pub(super) fn step(&mut self, from: f64, to: f64, domain: Domain) {
         let step = domain.offset(from, to).abs();
-        let scale = domain.turn().unwrap_or(from.abs());
-        if self.resolution == 0.0 && step <= FINE_STEP * scale {
+        if self.resolution == 0.0 && step <= FINE_STEP * domain.turn().unwrap_or(from.abs()) {
             self.resolution = step;
         }
     }
@@ -74,6 +101,8 @@ impl Widths {
             self.resolution = buffer.iter().copied().fold(f64::INFINITY, f64::min);
         }
         let center = if domain.turn().is_some() { domain.mean(values) } else { 0.0 };
+        let noise_share = NOISE_SHARE * (WINDOW as f64 / values.len() as f64).max(1.0).powf(SCARCITY);
+        let mut noises = [0.0; RANGED.len()];
         for (feature, span) in RANGED {
             let domain = if feature == Feature::Variability { Domain::LINE } else { domain };
             let past = reference.column(feature);
@@ -83,29 +112,38 @@ impl Widths {
             let changes = past.iter().zip(past.iter().skip(span)).step_by(1 + past.len() / 1024);
             let noise =
                 quantile(gather(buffer, changes.map(|(from, to)| domain.offset(*from, *to).abs())), 0.5);
-            self.ranged[feature as usize] = (RANGE_SHARE * (high - low)).max(NOISE_SHARE * noise);
+            noises[feature as usize] = noise;
+            self.ranged[feature as usize] = (RANGE_SHARE * (high - low)).max(noise_share * noise);
         }
-        let residuals = &reference.column(Feature::Residual)[values.len().saturating_sub(RESIDUALS)..];
-        self.residual = residual_width(gather(buffer, residuals.iter().map(|residual| residual.abs())));
+        // A value is set against those at least `LONG` readings old, so it has the level's change too.
+        self.noise = noises[Feature::Value as usize];
+        let width = &mut self.ranged[Feature::Value as usize];
+        *width = width.max(noise_share * (self.noise + noises[Feature::Level as usize]));
+        self.fit_residual(reference.column(Feature::Residual), buffer);
     }
 
-    /// Sets the allowance from the share of the variance that lies between the baseline's parts.
-    /// That share is near 0 for noise and whole cycles, and near 1 for a trend or a random walk.
+    fn fit_residual(&mut self, residuals: &[f64], buffer: &mut Vec<f64>) {
+        let newest = &residuals[residuals.len().saturating_sub(RESIDUALS)..];
+        let sizes = gather(buffer, newest.iter().map(|residual| residual.abs()));
+        // These quantiles of a standard Gaussian's absolute value are 1.282 and 2.326.
+        let (body, tail) = (quantile(sizes, 0.8) / 1.282, quantile(sizes, 0.98) / 2.326);
+        // Chance alone seldom takes the ratio past 1.1.
+        self.burstiness = if body > 0.0 { ((tail / body - 1.1) / 0.15).clamp(0.0, 1.0) } else { 1.0 };
+        let burst = quantile(gather(buffer, residuals.iter().map(|residual| residual.abs())), 0.999);
+        self.residual = (RESIDUAL_WIDTH * tail).max(BURST_SHARE * self.burstiness * burst);
+    }
+
+    /// Sets the allowance from the ratio of the variance between the baseline's parts to that
+    /// within them. It is near 0 for noise and whole cycles, and large for a trend or a random walk.
     pub(super) fn freeze(&mut self, values: &[f64], cycle: usize, domain: Domain) {
-        let (center, part) = (domain.mean(values), (values.len() / 4 / cycle).max(1) * cycle);
-        let parts = values.chunks_exact(part).map(|part| domain.offset(center, domain.mean(part)).powi(2));
+        let (center, part) =
+            (domain.mean(values), ((values.len() / 4 / cycle).max(1) * cycle).min(values.len()));
+        let square = |value: f64| domain.offset(center, value).powi(2);
+        let parts = values.chunks_exact(part).map(|part| square(domain.mean(part)));
         let between = parts.sum::<f64>() / (values.len() / part) as f64;
-        let total = values.iter().map(|value| domain.offset(center, *value).powi(2)).sum::<f64>()
-            / values.len() as f64;
+        let total = values.iter().copied().map(square).sum::<f64>() / values.len() as f64;
         if between > 0.0 {
-            self.roaming = ROAMING * between.sqrt() * (between / total);
+            self.roaming = ROAMING * between.sqrt() * (between / (total - between).max(0.1 * total));
         }
     }
-}
-
-/// From the absolute residuals. Heavy tails widen it, so that a bursty column's bursts are quiet.
-fn residual_width(sizes: &mut [f64]) -> f64 {
-    // These quantiles of a standard Gaussian's absolute value are 1.282 and 2.326.
-    let (body, tail) = (quantile(sizes, 0.8) / 1.282, quantile(sizes, 0.98) / 2.326);
-    if tail > 0.0 { RESIDUAL_WIDTH * tail * (tail / body).clamp(1.0, 1e3).powf(TAIL_POWER) } else { 0.0 }
 }
