@@ -87,6 +87,10 @@ impl Domain {
         }
     }
 
+    pub(crate) fn length(self) -> f64 {
+        self.ends().1 - self.ends().0
+    }
+
     /// `value` as the domain writes it, or `None` if it is out of bounds or NaN.
     #[inline]
     pub(crate) fn admit(self, value: f64) -> Option<f64> {

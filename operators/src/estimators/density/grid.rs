@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::domain::Domain;
 use crate::numerics::lanes::extent;
 use crate::setting::comma_list;
 use crate::{Kernel, SettingError, Window, limits};
@@ -13,7 +14,8 @@ pub struct Grid(Vec<Axis>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Axis {
-    /// Without bounds, the axis spans the window and the kernel's reach on either side.
+    /// Without bounds, the axis spans the window and the kernel's reach on either side, as far as
+    /// the column's domain goes; or a full turn.
     bounds: Option<(f64, f64)>,
     points: usize,
 }
@@ -74,6 +76,7 @@ impl Grid {
     pub(super) fn points<'a>(
         &self,
         window: &Window,
+        domains: Option<&[Domain]>,
         scales: &[f64],
         kernel: Kernel,
         points: &'a mut Vec<f64>,
@@ -84,13 +87,17 @@ impl Grid {
         for (column, axis) in self.0.iter().enumerate() {
             let (low, high) = axis.bounds.unwrap_or_else(|| {
                 let (low, high) = extent(window.column(column));
-                (low - reach / scales[column], high + reach / scales[column])
+                let (low, high) = (low - reach / scales[column], high + reach / scales[column]);
+                match domains.map_or(Domain::LINE, |domains| domains[column]) {
+                    Domain::Circle(turn) => (0.0, turn),
+                    bounds => (bounds.confine(low), bounds.confine(high)),
+                }
             });
             repeats /= axis.points;
             let steps = (axis.points - 1) as f64;
             for (index, point) in points.chunks_exact_mut(columns).enumerate() {
                 let step = (index / repeats % axis.points) as f64;
-                point[column] = (low * (steps - step) + high * step) / steps;
+                point[column] = ((low * (steps - step) + high * step) / steps).clamp(low, high);
             }
         }
         points

@@ -20,7 +20,7 @@ use crate::numerics::lanes::*;
 use crate::{Change, Window};
 
 /// Gaussians are cut off at this many standard deviations.
-const CUTOFF: f64 = 7.5;
+pub(super) const CUTOFF: f64 = 7.5;
 /// The gathering Gaussian is between 1 and this many times as wide as the spreading one.
 const WIDEST: f64 = 1.5;
 /// Nodes from the origin within which a position is known to 1e-10 of a node.
@@ -155,7 +155,7 @@ impl Lattice {
 
     /// Adds a record, or with a negative weight takes it out.
     fn spread(&mut self, accuracy: &Accuracy, point: &[f64], weight: f64) {
-        let Some(position) = self.position(point, EXTENT) else {
+        let Some(position) = self.position(&point[..accuracy.dimensions], EXTENT) else {
             self.strays += usize::from(weight > 0.0);
             return;
         };
@@ -196,6 +196,20 @@ impl Lattice {
 
     /// `Σ wᵢ exp(-|(point - xᵢ) · scales|² / 2)`, if its log is sure to be within the tolerance.
     pub(super) fn sum(&self, accuracy: &Accuracy, point: &[f64], scales: &[f64], weight: f64) -> Option<f64> {
+        self.estimate(accuracy, point, scales).filter(|&sum| self.vouches(accuracy, sum, 1, weight))
+    }
+
+    /// Whether the log of a `sum` of so many estimates is sure to be within the tolerance.
+    pub(super) fn vouches(&self, accuracy: &Accuracy, sum: f64, estimates: usize, weight: f64) -> bool {
+        // A record loses under one count at each node, and under exp(-CUTOFF²/2) of its weight
+        // to each cut. Summed against the other Gaussian, either gains at most 2 an axis.
+        let error =
+            4.0 * self.records as f64 * self.quantum() + 8.0 * (-0.5 * CUTOFF * CUTOFF).exp() * weight;
+        3.0 * error * (estimates as f64) < accuracy.tolerance * sum
+    }
+
+    /// The same sum, however small.
+    pub(super) fn estimate(&self, accuracy: &Accuracy, point: &[f64], scales: &[f64]) -> Option<f64> {
         // The margin keeps records off the lattice far out of reach.
         let position = self.position(point, EXTENT - 1000.0)?;
         let (mut widths, mut factor) = ([0.0; 2], 1.0);
@@ -220,12 +234,7 @@ impl Lattice {
             }
             sum.reduce_sum()
         });
-        // A record loses under one count at each node, and under exp(-CUTOFF²/2) of its weight
-        // to each cut. Summed against the other Gaussian, either gains at most 2 an axis.
-        let error =
-            4.0 * self.records as f64 * self.quantum() + 8.0 * (-0.5 * CUTOFF * CUTOFF).exp() * weight;
-        let sum = counts * self.quantum() * factor;
-        (3.0 * error < accuracy.tolerance * sum).then_some(sum)
+        Some(counts * self.quantum() * factor)
     }
 }
 

@@ -3,12 +3,15 @@
 //! `f(x) = Σ wᵢ K((x - xᵢ) / h) / (Σ wᵢ · Π hⱼ)`, with a radial kernel `K` and a bandwidth for
 //! each column. The exact sum costs O(window · dimensions) a record. With a tolerance, the
 //! Gaussian kernel in one or two dimensions costs O(1) wherever [`lattice`] can vouch for it.
+//! Bounded and circular columns are handled by [`folding`].
 
 pub(crate) mod domain;
 mod exact;
+mod folding;
 mod grid;
 mod lattice;
 mod picture;
+mod sum;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +21,12 @@ use crate::{
     Schema, SettingError, Status, Trace, Window,
 };
 pub use domain::Domains;
+use folding::Folding;
 pub use grid::Grid;
 use lattice::{Accuracy, Lattice};
+
+/// The record or point lies outside `--bounds`. Such a record is not learned.
+const OUT_OF_BOUNDS: Status = Status::new("out_of_bounds");
 
 /// Score each record by the kernel density of the window before it
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -37,6 +44,9 @@ pub struct DensityParams {
     /// Write each key's curve at N points across its window, or from LOW to HIGH; a list gives each column its own axis
     #[arg(long, value_name = "N|LOW:HIGH:N", allow_hyphen_values = true)]
     pub grid: Option<Grid>,
+    /// The bounded and circular columns.
+    #[command(flatten)]
+    pub domains: Domains,
 }
 
 /// The `density` estimator. Its one column is `log_density`.
@@ -51,6 +61,8 @@ pub struct Density {
     deviation: f64,
     accuracy: Option<Accuracy>,
     grid: Option<Grid>,
+    folding: Option<Folding>,
+    weighted: bool,
 }
 
 /// A key's state.
@@ -58,6 +70,8 @@ pub struct Density {
 pub struct State {
     moments: Moments,
     lattice: Option<Box<Lattice>>,
+    /// With bounded or circular columns, this stands in for the engine's window.
+    folded: Option<Box<Window>>,
 }
 
 /// A worker's buffers.
@@ -66,6 +80,8 @@ pub struct Scratch {
     /// One over each column's bandwidth.
     scales: Vec<f64>,
     points: Vec<f64>,
+    /// One record or point, folded.
+    row: Vec<f64>,
 }
 
 impl Density {
@@ -78,7 +94,13 @@ impl Density {
             }
             rule if moments.has_spread() => {
                 let factor = self.deviation / rule.factor(moments.records(), self.dimensions);
-                scales.extend((0..self.dimensions).map(|column| factor / moments.deviation(column)));
+                scales.extend((0..self.dimensions).map(|column| {
+                    match &self.folding {
+                        None => factor / moments.deviation(column),
+                        Some(folding) => (factor / folding.deviation(moments, column))
+                            .max(1.0 / folding.domains[column].length()),
+                    }
+                }));
             }
             _ => return false,
         }
@@ -88,7 +110,7 @@ impl Density {
 
 impl Estimator for Density {
     const NAME: &'static str = "density";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     type Params = DensityParams;
     type State = State;
     type Scratch = Scratch;
@@ -96,10 +118,13 @@ impl Estimator for Density {
     fn new(params: &DensityParams, schema: &Schema) -> Result<Self, SettingError> {
         let (kernel, dimensions) = (params.kernel, schema.values.len());
         let tolerance = SettingError::within("tolerance", params.tolerance, 0.0..=1.0)?;
+        let bandwidth = params.bandwidth.checked(dimensions)?;
         Ok(Self {
             kernel,
-            bandwidth: params.bandwidth.checked(dimensions)?,
             names: schema.values.clone(),
+            folding: Folding::new(params.domains.checked(&schema.values)?, &bandwidth)?,
+            weighted: schema.weighted,
+            bandwidth,
             dimensions,
             log_volume: kernel.log_volume(dimensions),
             deviation: kernel.deviation(dimensions),
@@ -117,11 +142,20 @@ impl Estimator for Density {
     }
 
     fn start(&self) -> State {
-        let columns = if matches!(self.bandwidth, Bandwidth::Fixed(_)) { 0 } else { self.dimensions };
-        State { moments: Moments::new(columns), lattice: None }
+        let columns = self.folding.as_ref().map_or(self.dimensions, Folding::columns);
+        let moments = Moments::new(if matches!(self.bandwidth, Bandwidth::Fixed(_)) { 0 } else { columns });
+        let folded = self.folding.is_some().then(|| Box::new(Window::new(columns, self.weighted)));
+        State { moments, lattice: None, folded }
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
+        let (window, change) = match self.folding.as_ref().zip(state.folded.as_deref_mut()) {
+            None => (window, change),
+            Some((folding, folded)) => {
+                let Some(change) = folding.follow(folded, change, &mut scratch.row) else { return };
+                (&*folded, change)
+            }
+        };
         state.moments.learn(window, change);
         let Some(accuracy) = &self.accuracy else { return };
         if let Some(lattice) = &mut state.lattice {
@@ -156,26 +190,30 @@ impl Estimator for Density {
         scratch: &mut Scratch,
         rows: &mut Rows,
     ) {
-        let Scratch { scales, points } = scratch;
+        let Scratch { scales, points, row } = scratch;
+        let window = state.folded.as_deref().unwrap_or(window);
+        let domains = self.folding.as_ref().map(|folding| &folding.domains[..]);
         let warm = self.scales(&state.moments, scales);
         let points = match self.grid.as_ref().filter(|_| matches!(question, Question::Window)) {
             Some(_) if !warm => return rows.push(Status::WARMING_UP, []),
-            Some(grid) => grid.points(window, scales, self.kernel, points),
+            Some(grid) => grid.points(window, domains, scales, self.kernel, points),
             None => question.points(),
         };
         let weight = state.moments.weight();
         let log_scale = scales.iter().map(|scale| scale.ln()).sum::<f64>() - weight.ln() - self.log_volume;
         for point in points.chunks_exact(self.dimensions) {
             rows.about(point);
-            if !warm {
-                rows.push(Status::WARMING_UP, []);
-                continue;
-            }
-            let lattice = state.lattice.as_ref().zip(self.accuracy.as_ref());
-            let quick = lattice.and_then(|(lattice, accuracy)| lattice.sum(accuracy, point, scales, weight));
-            match quick.map(f64::ln).or_else(|| exact::log_sum(self.kernel, window, point, scales, weight)) {
-                Some(log_sum) => rows.push(Status::OK, [Cell::Number(log_sum + log_scale)]),
-                None => rows.push(Status::NO_SUPPORT, []),
+            let log_sum = match &self.folding {
+                Some(folding) if !folding.admit(point, row) => Err(OUT_OF_BOUNDS),
+                _ if !warm => Err(Status::WARMING_UP),
+                Some(folding) => {
+                    self.folded_log_sum(folding, state, window, row, scales).ok_or(Status::NO_SUPPORT)
+                }
+                None => self.log_sum(state, window, point, scales).ok_or(Status::NO_SUPPORT),
+            };
+            match log_sum {
+                Ok(log_sum) => rows.push(Status::OK, [Cell::Number(log_sum + log_scale)]),
+                Err(status) => rows.push(status, []),
             }
         }
     }
