@@ -65,12 +65,14 @@ pub fn cases() -> Vec<Case> {
         density("density", 1),
         density("density --bandwidth silverman --kernel epanechnikov", 3),
         density("density --bandwidth UNIT --kernel tricube", 2),
+        density("density --bounds 0:", 2),
         mixture("mixture", 2, &[]),
         mixture("mixture --components 3 --covariance diagonal --forgetting 0.98", 3, &[]),
         mixture("mixture --components 1 --converge --covariance spherical", 2, &["log_density"]),
         monitor("monitor", 1),
         monitor("monitor --min-deviation UNIT --direction above --stuck-after 20", 3),
         monitor("monitor --baseline 100", 2),
+        monitor("monitor --bounds x0=0:", 2),
         Case { twin: plain_loop::<Backtest>, ..forecast("backtest --horizon 2 --season 24", &[]) },
     ]
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::domain::Domain;
 use crate::numerics::lanes::extent;
 use crate::setting::comma_list;
-use crate::{Kernel, SettingError, Window, limits};
+use crate::{Kernel, SettingError, limits};
 
 /// A grid, parsed from `N` or `LOW:HIGH:N`: one axis for all columns, or a list of one each.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,8 +14,7 @@ pub struct Grid(Vec<Axis>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Axis {
-    /// Without bounds, the axis spans the window and the kernel's reach on either side, as far as
-    /// the column's domain goes; or a full turn.
+    /// Without bounds, the axis covers its column's [`span`].
     bounds: Option<(f64, f64)>,
     points: usize,
 }
@@ -75,24 +74,13 @@ impl Grid {
     /// Every point, end to end, with the last column changing fastest.
     pub(super) fn points<'a>(
         &self,
-        window: &Window,
-        domains: Option<&[Domain]>,
-        scales: &[f64],
-        kernel: Kernel,
+        span: impl Fn(usize) -> (f64, f64),
         points: &'a mut Vec<f64>,
     ) -> &'a [f64] {
-        let reach = if kernel == Kernel::Gaussian { 3.0 } else { 1.0 };
         let (columns, mut repeats) = (self.0.len(), self.size());
         points.resize(repeats * columns, 0.0);
         for (column, axis) in self.0.iter().enumerate() {
-            let (low, high) = axis.bounds.unwrap_or_else(|| {
-                let (low, high) = extent(window.column(column));
-                let (low, high) = (low - reach / scales[column], high + reach / scales[column]);
-                match domains.map_or(Domain::LINE, |domains| domains[column]) {
-                    Domain::Circle(turn) => (0.0, turn),
-                    bounds => (bounds.confine(low), bounds.confine(high)),
-                }
-            });
+            let (low, high) = axis.bounds.unwrap_or_else(|| span(column));
             repeats /= axis.points;
             let steps = (axis.points - 1) as f64;
             for (index, point) in points.chunks_exact_mut(columns).enumerate() {
@@ -101,5 +89,15 @@ impl Grid {
             }
         }
         points
+    }
+}
+
+/// From the least of `values` to the greatest and the kernel's reach beyond, within the bounds;
+/// or a full turn. `scale` is one over the bandwidth.
+pub(super) fn span(values: &[f64], domain: Domain, scale: f64, kernel: Kernel) -> (f64, f64) {
+    let (reach, (low, high)) = (if kernel == Kernel::Gaussian { 3.0 } else { 1.0 }, extent(values));
+    match domain {
+        Domain::Circle(turn) => (0.0, turn),
+        Domain::Interval(..) => (domain.confine(low - reach / scale), domain.confine(high + reach / scale)),
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Panel, Plan, Question, Rows,
     Schema, SettingError, Status, Trace, Window,
 };
+use domain::Domain;
 pub use domain::Domains;
 use folding::Folding;
 pub use grid::Grid;
@@ -85,6 +86,10 @@ pub struct Scratch {
 }
 
 impl Density {
+    fn domain(&self, column: usize) -> Domain {
+        self.folding.as_ref().map_or(Domain::LINE, |folding| folding.domains[column])
+    }
+
     /// Puts one over each column's bandwidth in `scales`, if the window can give them.
     fn scales(&self, moments: &Moments, scales: &mut Vec<f64>) -> bool {
         scales.clear();
@@ -192,11 +197,14 @@ impl Estimator for Density {
     ) {
         let Scratch { scales, points, row } = scratch;
         let window = state.folded.as_deref().unwrap_or(window);
-        let domains = self.folding.as_ref().map(|folding| &folding.domains[..]);
+
         let warm = self.scales(&state.moments, scales);
         let points = match self.grid.as_ref().filter(|_| matches!(question, Question::Window)) {
             Some(_) if !warm => return rows.push(Status::WARMING_UP, []),
-            Some(grid) => grid.points(window, domains, scales, self.kernel, points),
+            Some(grid) => grid.points(
+                |column| grid::span(window.column(column), self.domain(column), scales[column], self.kernel),
+                points,
+            ),
             None => question.points(),
         };
         let weight = state.moments.weight();
@@ -222,12 +230,11 @@ impl Estimator for Density {
         if !self.scales(&state.moments, &mut scratch.scales) {
             return Vec::new();
         }
-        let reach = if self.kernel == Kernel::Gaussian { 3.0 } else { 1.0 };
+        let folded = state.folded.as_deref().unwrap_or(window);
         let ranges = Vec::from_iter(scratch.scales.iter().enumerate().map(|(column, scale)| {
-            let (low, high) = crate::numerics::lanes::extent(window.column(column));
-            (low - reach / scale, high + reach / scale)
+            grid::span(folded.column(column), self.domain(column), *scale, self.kernel)
         }));
-        picture::picture(&self.names, window, &ranges, |points| {
+        picture::picture(&self.names, folded, &ranges, |points| {
             let mut rows = Rows::new(1);
             self.answer(state, window, Question::Points(points), scratch, &mut rows);
             rows.iter().map(|row| row.cells[0].number().map_or(0.0, f64::exp)).collect()

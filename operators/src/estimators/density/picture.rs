@@ -19,7 +19,8 @@ pub(super) fn picture(
     }
     // With more columns, each gets the slice through the record that is densest among a sample.
     let mut buffer = Vec::new();
-    let sample = Mark::sample(window.len()).flat_map(|index| window.get(index, &mut buffer).values.to_vec());
+    let sample = Mark::sample(window.len())
+        .flat_map(|index| window.get(index, &mut buffer).values[..names.len()].to_vec());
     let sample = Vec::from_iter(sample);
     let densest =
         density(&sample).into_iter().zip(sample.chunks(names.len())).max_by(|a, b| a.0.total_cmp(&b.0));

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Scratch;
 use super::drift::Drift;
+use super::period::{self, Cycle};
 use super::predictor::{LAGS, Predictor};
 use super::quantile::{gather, quantile};
-use super::reference::{Feature, Features, LONG, Reference, SHORT, phase};
+use super::reference::{Feature, Features, LONG, Reference, SHORT};
 use super::widths::{RESIDUALS, Widths};
-use super::{Scratch, period};
 use crate::estimators::density::domain::Domain;
 
 /// The share of the values at each end that is pulled in before a fit, so spikes cannot bend it.
@@ -20,8 +21,7 @@ pub(super) struct Channel {
     pub(super) reference: Reference,
     pub(super) widths: Widths,
     pub(super) drift: Drift,
-    /// The length of the cycle in ticks, and a time at which one starts.
-    pub(super) cycle: Option<(i64, i64)>,
+    pub(super) cycle: Option<Cycle>,
     predictor: Predictor,
     /// The usual ticks between readings, and the latest one's time.
     step: f64,
@@ -64,13 +64,14 @@ impl Channel {
         if self.step > 0.0 && time.abs_diff(self.newest) as f64 > OUTAGE * self.step {
             self.lags.fill(f64::NAN);
             self.recent.clear();
+            self.drift.interrupt();
         }
         self.newest = time;
         let mut features = Features::LACKING;
         features.set(Feature::Value, value);
-        if let Some((period, origin)) = self.cycle {
-            features.set(Feature::Phase, phase(time, origin, period));
-            features.set(Feature::Usual, self.reference.usual(time, period));
+        if let Some(cycle) = self.cycle {
+            features.set(Feature::Phase, cycle.phase(time));
+            features.set(Feature::Usual, self.reference.usual(time, cycle.period));
         }
         let forecast = match domain {
             Domain::Circle(_) => domain.mean(&self.lags[LAGS - SHORT..]),
@@ -136,7 +137,7 @@ impl Channel {
     /// It is 1 without a cycle.
     pub(super) fn readings_per_cycle(&self) -> usize {
         let times = self.reference.times();
-        let Some(((period, _), newest)) = self.cycle.zip(times.last()) else { return 1 };
+        let Some((Cycle { period, .. }, newest)) = self.cycle.zip(times.last()) else { return 1 };
         let cycles = newest.saturating_sub(times[0]) as f64 / period as f64;
         ((times.len() - 1) as f64 / cycles.max(1.0)).round().max(1.0) as usize
     }
@@ -158,7 +159,7 @@ impl Channel {
             let times = self.reference.times();
             self.step =
                 quantile(gather(buffer, times.windows(2).map(|pair| pair[1].abs_diff(pair[0]) as f64)), 0.5);
-            self.set_period(period::find(times, self.step, centred, dated, buffer), first);
+            self.set_cycle(period::find(times, self.step, centred, dated, buffer), first);
         }
         if domain.turn().is_none() {
             let known = self.reference.column(Feature::Usual)[first..].iter();
@@ -177,20 +178,22 @@ impl Channel {
     }
 
     /// Rewrites the phases, and the usual values from the row `first` on.
-    fn set_period(&mut self, period: Option<i64>, first: usize) {
-        if period == self.cycle.map(|(period, _)| period) {
+    fn set_cycle(&mut self, cycle: Option<Cycle>, first: usize) {
+        if let Some((old, new)) = self.cycle.as_mut().zip(cycle)
+            && old.period == new.period
+        {
+            old.detected = new.detected;
             return;
         }
-        let origin = self.reference.times()[0];
-        self.cycle = period.map(|period| (period, origin));
+        self.cycle = cycle;
         for index in 0..self.reference.len() {
             let time = self.reference.times()[index];
-            self.usual = period
+            self.usual = cycle
                 .filter(|_| index >= first)
-                .map_or(f64::NAN, |period| self.reference.usual(time, period));
+                .map_or(f64::NAN, |cycle| self.reference.usual(time, cycle.period));
             self.reference.column_mut(Feature::Usual)[index] = self.usual;
             self.reference.column_mut(Feature::Phase)[index] =
-                period.map_or(f64::NAN, |period| phase(time, origin, period));
+                cycle.map_or(f64::NAN, |cycle| cycle.phase(time));
         }
     }
 }

@@ -14,7 +14,9 @@ use crate::estimators::density::domain::Domain;
 /// The least readings in a stretch. Where there is a cycle, a stretch is whole cycles.
 const STRETCH: usize = 128;
 /// The distance that opens an alert under the usual budget, in yardsticks.
-const LIMIT: f64 = 6.0;
+const LIMIT: f64 = 4.5;
+/// A yardstick from this many stretches is doubled.
+const FEW: f64 = 7.0;
 /// The recent distribution is measured this many times in a stretch.
 const LOOKS: usize = 4;
 const SHARES: usize = 8;
@@ -69,9 +71,11 @@ impl Norm {
         let whole = quantiles(values, center, domain, buffer);
         let parts = (0..count)
             .map(|part| quantiles(&values[part * stretch / 2..][..stretch], center, domain, buffer));
-        // Few stretches lie nearer to their own whole than a new one would.
-        let squares = parts.map(|part| distance(&part, &whole).powi(2)).sum::<f64>() / (count - 3) as f64;
-        Some(Self { stretch, center, quantiles: whole, yardstick: squares.sqrt() })
+
+        let squares = parts.map(|part| distance(&part, &whole).powi(2)).sum::<f64>() / (count - 1) as f64;
+        // A few stretches say little of how far another may lie.
+        let doubt = 1.0 + (FEW / count as f64).powi(2);
+        Some(Self { stretch, center, quantiles: whole, yardstick: doubt * squares.sqrt() })
     }
 }
 
@@ -84,8 +88,14 @@ impl Drift {
     pub(super) fn slide(&mut self, values: &[f64], cycle: usize, domain: Domain, buffer: &mut Vec<f64>) {
         (self.settled, self.age) = ((self.settled + 1).min(values.len()), self.age + 1);
         if self.age >= STRETCH.max(self.settled / 8) {
-            let older = &values[values.len() - self.settled..][..self.settled / 2];
-            (self.norm, self.age) = (Norm::fit(older, cycle, domain, buffer), 0);
+            let (before, since) = values.split_at(values.len() - self.settled);
+            (self.norm, self.age) = (Norm::fit(&since[..since.len() / 2], cycle, domain, buffer), 0);
+            // A column that wandered before the shift still may.
+            if let Some(norm) = &mut self.norm
+                && let Some(earlier) = Norm::fit(before, cycle, domain, buffer)
+            {
+                norm.yardstick = norm.yardstick.max(earlier.yardstick);
+            }
         }
     }
 
@@ -119,12 +129,21 @@ impl Drift {
     }
 
     /// Notes that another view has alerted, which accounts for a shift in the next two stretches.
+    /// If there is no norm yet, the first is made of later readings.
     pub(super) fn excuse(&mut self) {
-        self.excused = 2 * self.norm.as_ref().map_or(STRETCH, |norm| norm.stretch);
+        match &self.norm {
+            Some(norm) => self.excused = 2 * norm.stretch,
+            None => self.settle(),
+        }
     }
 
     pub(super) fn is_excused(&self) -> bool {
         self.excused > 0
+    }
+
+    /// Starts a new stretch, since one that spans an outage is not whole cycles.
+    pub(super) fn interrupt(&mut self) {
+        self.recent.clear();
     }
 
     /// Takes the present for the new normal of a sliding reference.

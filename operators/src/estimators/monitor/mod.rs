@@ -25,8 +25,8 @@ mod widths;
 
 use crate::estimators::density::domain::Domain;
 use crate::{
-    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Panel, Plan, Question, Rows,
-    Schema, SettingError, Status, Trace, Window, WindowSize,
+    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Panel, Plan, Question, Rows, Schema,
+    SettingError, Status, Trace, Window, WindowSize,
 };
 use params::Patience;
 pub use params::{Direction, MonitorParams};

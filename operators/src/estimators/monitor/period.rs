@@ -1,5 +1,7 @@
 //! The length of a column's cycle, from the peaks of its autocorrelation.
 
+use serde::{Deserialize, Serialize};
+
 use crate::numerics::lanes::dot;
 use crate::time::DAY;
 
@@ -12,7 +14,24 @@ const NEAR_BEST: f64 = 0.97;
 /// Only so many of the newest records are searched, which bounds the cost.
 const SEARCHED: usize = 8192;
 
-/// The period in ticks. `centred` holds the values, less their mean, at `times`, which are usually
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Cycle {
+    /// Its length in ticks.
+    pub(super) period: i64,
+    /// A time at which it starts.
+    pub(super) origin: i64,
+    /// Whether the values show it, or it is only the calendar's day.
+    pub(super) detected: bool,
+}
+
+impl Cycle {
+    /// The share of it that has passed at `time`.
+    pub(super) fn phase(self, time: i64) -> f64 {
+        time.saturating_sub(self.origin).rem_euclid(self.period) as f64 / self.period as f64
+    }
+}
+
+/// `centred` holds the values, less their mean, at `times`, which are usually
 /// a `step` apart. With `dated` times, a period close to a day or a week is taken to be one, and a
 /// day is the fallback.
 pub(super) fn find(
@@ -21,7 +40,7 @@ pub(super) fn find(
     centred: &[f64],
     dated: bool,
     buffer: &mut Vec<f64>,
-) -> Option<i64> {
+) -> Option<Cycle> {
     let span = times.last()?.saturating_sub(times[0]) as f64;
 
     let found = in_records(&centred[centred.len().saturating_sub(SEARCHED)..], buffer).map(|lag| lag * step);
@@ -30,7 +49,9 @@ pub(super) fn find(
         [DAY, 7 * DAY].into_iter().find(|&usual| dated && (found / usual as f64 - 1.0).abs() < 0.05)
     };
     let found = found.map(|found| calendar(found).unwrap_or(found.round() as i64));
-    found.filter(fits).or(Some(DAY).filter(|day| dated && fits(day)))
+    let found = found.filter(fits);
+    let period = found.or(Some(DAY).filter(|day| dated && fits(day)))?;
+    Some(Cycle { period, origin: times[0], detected: found.is_some() })
 }
 
 /// The period in records, which need not be whole.

@@ -116,8 +116,3 @@ impl Reference {
         if c.is_nan() { Domain::LINE.mean(&[a, b]) } else { a.min(b).max(a.max(b).min(c)) }
     }
 }
-
-/// The share of a cycle that has passed at `time`, counted from `origin`.
-pub(super) fn phase(time: i64, origin: i64, period: i64) -> f64 {
-    time.saturating_sub(origin).rem_euclid(period) as f64 / period as f64
-}

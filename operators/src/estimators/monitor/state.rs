@@ -154,7 +154,7 @@ impl State {
         if (!scratch.point.is_empty() && joint.insert(time, &scratch.point)) || freezes {
             let widths = joint::owners(&monitor.domains).map(|column| &self.channels[column].widths);
             let floors = quantile::gather(&mut scratch.centred, widths.map(Widths::least_deviation));
-            joint.fit(floors, &mut scratch.buffer);
+            joint.fit(floors, &monitor.domains, &mut scratch.buffer);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::episode::{CALM, Episodes};
 use super::finding::Finding;
-use super::reference::{Feature, Features, LONG};
+use super::reference::{Features, LONG};
 use super::views::{Comparison, View};
 use super::{Direction, Monitor, Scratch, State};
 use crate::Sample;
@@ -38,6 +38,7 @@ impl<'a> Verdict<'a> {
         let counted = |len: usize| if frozen { len } else { len - LONG.min(len / 4) };
         let Scratch { features, buffer, point, .. } = scratch;
         features.clear();
+        let mut ordinary = true;
         for (column, (channel, &domain)) in state.channels.iter_mut().zip(&monitor.domains).enumerate() {
             let Some(value) = domain.admit(sample.values[column]) else {
                 features.push(Features::LACKING);
@@ -58,6 +59,7 @@ impl<'a> Verdict<'a> {
                     });
                 }
             }
+            ordinary &= scores[View::Value as usize] == 0.0;
             channel.follow(present, scores[View::Residual as usize] >= Monitor::THRESHOLD);
 
             let drift =
@@ -75,7 +77,10 @@ impl<'a> Verdict<'a> {
                 channel.drift.settle();
             }
         }
-        if let Some(joint) = state.joint.as_ref().filter(|joint| joint.len() >= warm && !point.is_empty()) {
+        // A value that is rare by itself is rare in any company, and is left to its own views.
+        if let Some(joint) =
+            state.joint.as_ref().filter(|joint| ordinary && joint.len() >= warm && !point.is_empty())
+        {
             let rows = counted(joint.len());
             let score = joint.score(point, rows, monitor.sensitivity);
             verdict.weigh(JOINT, score, 1.0, || {

@@ -11,8 +11,8 @@ use crate::estimators::density::domain::Domain;
 pub(super) const SCANT: f64 = 0.1;
 /// The same for the residual, as a share of the records: spikes stay news until they are common.
 const SCANT_SHARE: f64 = 0.01;
-/// The kernel's width along the cycle, as a share of it.
-const PHASE_WIDTH: f64 = 0.06;
+/// The kernel's width along the cycle, as a share of it. It is doubled if the values show none.
+const PHASE_WIDTH: f64 = 0.03;
 /// The weight of records that must lie near the present phase for the cycle to be judged.
 const PHASE_SUPPORT: f64 = 10.0;
 
@@ -46,7 +46,10 @@ impl Comparison<'_> {
         let past = &self.channel.reference.column(feature)[..self.rows];
         let width = || self.channel.widths.of(feature, self.present);
         let (past, width, domain) = match feature {
-            Feature::Phase => (past, PHASE_WIDTH, Domain::Circle(1.0)),
+            Feature::Phase if self.channel.cycle.is_some_and(|cycle| cycle.detected) => {
+                (past, PHASE_WIDTH, Domain::Circle(1.0))
+            }
+            Feature::Phase => (past, 2.0 * PHASE_WIDTH, Domain::Circle(1.0)),
             Feature::Residual => (&past[self.rows.saturating_sub(RESIDUALS)..], width(), Domain::LINE),
             Feature::Variability => (past, width(), Domain::LINE),
             _ => (past, width(), self.domain),

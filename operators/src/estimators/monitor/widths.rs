@@ -15,11 +15,13 @@ const RANGE_SHARE: f64 = 0.02;
 /// A width's share of the feature's median change over the readings that it is made from.
 const NOISE_SHARE: f64 = 0.5;
 /// That share grows by this power of how much smaller than the default the reference is.
-const SCARCITY: f64 = 0.3;
+const SCARCITY: f64 = 0.35;
 /// A width's share of the sensor's resolution.
 const STEP_SHARE: f64 = 0.5;
 /// The variability's width, as a share of its present value: its own noise grows with it.
 const VARIABILITY_SHARE: f64 = 0.125;
+/// Its noise widens that by at most this factor, so a column that goes quiet stands out.
+const QUIET: f64 = 4.0;
 /// Only the records at one phase count for the cycle, so its kernel is this much wider.
 const CYCLE_WIDENING: f64 = 2.0;
 /// Until a sensor has changed a few times, only a step within this share of its value is taken
@@ -42,6 +44,8 @@ const RANGED: [(Feature, usize); 4] =
 pub(super) struct Widths {
     ranged: [f64; RANGED.len()],
     residual: f64,
+    /// The variability's width from its range alone.
+    quietest: f64,
     /// The median change between readings. For Gaussian noise it is about the deviation.
     noise: f64,
     /// The smallest step between readings, or 0 if none is known.
@@ -58,7 +62,10 @@ impl Widths {
         let ranged = || self.ranged[feature as usize];
         let width = match feature {
             Feature::Residual => self.residual,
-            Feature::Variability => ranged().max(VARIABILITY_SHARE * present[feature]),
+            Feature::Variability => {
+                let relative = VARIABILITY_SHARE * present[feature];
+                ranged().min(self.quietest.max(QUIET * relative)).max(relative)
+            }
             Feature::ShortLevel => (CYCLE_WIDENING * ranged()).max(self.roaming),
             _ => ranged().max(self.roaming),
         };
@@ -113,6 +120,9 @@ impl Widths {
             let noise =
                 quantile(gather(buffer, changes.map(|(from, to)| domain.offset(*from, *to).abs())), 0.5);
             noises[feature as usize] = noise;
+            if feature == Feature::Variability {
+                self.quietest = RANGE_SHARE * (high - low);
+            }
             self.ranged[feature as usize] = (RANGE_SHARE * (high - low)).max(noise_share * noise);
         }
         // A value is set against those at least `LONG` readings old, so it has the level's change too.

@@ -4,9 +4,12 @@
 //! any linear relation. Its width follows the distance between neighbouring records, so it also
 //! keeps to a curve or to clusters, in any number of dimensions.
 
+mod blame;
+
+use std::f64::consts::TAU;
+
 use serde::{Deserialize, Serialize};
 
-use super::finding::Finding;
 use super::precedent::{self, Axis, Sensitivity};
 use super::quantile::{gather, quantile};
 use super::reference::LONG;
@@ -97,7 +100,7 @@ impl Joint {
     }
 
     /// `floors` has the least deviation of each coordinate, given the others.
-    pub(super) fn fit(&mut self, floors: &[f64], buffer: &mut Vec<f64>) {
+    pub(super) fn fit(&mut self, floors: &[f64], domains: &[Domain], buffer: &mut Vec<f64>) {
         let (size, len) = (self.center.len(), self.len());
         self.unfitted = 0;
         self.factor.clear();
@@ -126,6 +129,19 @@ impl Joint {
             }
             let variance = &mut self.factor[row * size + row];
             *variance += (floor * floor).max(1e-10 * *variance);
+        }
+        // A short arc is thin along its radius, which is no relation. Give it its length that way too.
+        let mut first = 0;
+        for domain in domains {
+            if let Some(turn) = domain.turn() {
+                let [x, y] = [first, first + 1].map(|axis| self.center[axis] / turn * TAU);
+                let (xx, yx) = (first * size + first, (first + 1) * size + first);
+                let spread = self.factor[xx] + self.factor[yx + 1];
+                for (cell, share) in [(xx, x * x), (yx, x * y), (yx + 1, y * y)] {
+                    self.factor[cell] += spread * share;
+                }
+            }
+            first += 1 + usize::from(domain.turn().is_some());
         }
         // A column that has never moved is left to its own views.
         cholesky::factor(&mut self.factor, size, |_, pivot| if pivot > 0.0 { pivot } else { f64::INFINITY });
@@ -165,39 +181,5 @@ impl Joint {
         let white = &mut [0.0; COORDINATES][..point.len()];
         self.whiten(point.iter().copied(), white);
         self.with_axes(white, rows, self.width, |axes| sensitivity.score(axes, SCANT))
-    }
-
-    /// Blames the column whose change would bring the record nearest to its nearest precedent.
-    pub(super) fn finding(&self, values: &[f64], point: &[f64], rows: usize, domains: &[Domain]) -> Finding {
-        let size = point.len();
-        let mut gap = vec![0.0; size];
-        self.whiten(point.iter().copied(), &mut gap);
-        let nearest = self.with_axes(&gap, rows, self.width, |axes| precedent::nearest(axes).0);
-        (0..size).for_each(|axis| gap[axis] -= self.points.column(size + axis)[nearest]);
-        // The whitened direction in which each coordinate moves a record.
-        let directions = Vec::from_iter((0..size).map(|axis| {
-            let mut direction = Vec::from_iter((0..size).map(|other| f64::from(other == axis)));
-            cholesky::solve_lower(&self.factor, size, &mut direction);
-            direction
-        }));
-        let length = |axis: usize| dot(&directions[axis], &directions[axis]).sqrt().max(f64::MIN_POSITIVE);
-        let along = |axis: usize, vector: &[f64]| dot(&directions[axis], vector) / length(axis);
-        let owners = Vec::from_iter(owners(domains));
-        let most = |vector: &[f64], except: Option<usize>| {
-            let others = (0..size).filter(|&axis| Some(owners[axis]) != except);
-            others.max_by(|&a, &b| along(a, vector).abs().total_cmp(&along(b, vector).abs())).unwrap_or(0)
-        };
-        let axis = most(&gap, None);
-        let (column, domain) = (owners[axis], domains[owners[axis]]);
-        let (seen, excess) = (domain.confine(values[column]), along(axis, &gap) / length(axis));
-        let excess = domain.turn().map_or(excess, |turn| {
-            let first = owners.partition_point(|&owner| owner < column);
-            let angle = self.points.column(first + 1)[nearest].atan2(self.points.column(first)[nearest]);
-            domain.offset(angle / std::f64::consts::TAU * turn, seen)
-        });
-        let slack = (2.0 * self.width / length(axis)).min(0.5 * excess.abs());
-        let finding =
-            Finding::new("joint", column, seen, (seen - excess - slack, seen - excess + slack), domain);
-        Finding { given: Some(owners[most(&directions[axis], Some(column))]), ..finding }
     }
 }
