@@ -134,10 +134,12 @@ impl Channel {
         self.drift.freeze(values, cycle, domain, &mut scratch.buffer);
     }
 
-    /// It is 1 without a cycle.
+    /// It is 1 if the values show no cycle.
     pub(super) fn readings_per_cycle(&self) -> usize {
         let times = self.reference.times();
-        let Some((Cycle { period, .. }, newest)) = self.cycle.zip(times.last()) else { return 1 };
+        let Some((Cycle { period, detected: true, .. }, newest)) = self.cycle.zip(times.last()) else {
+            return 1;
+        };
         let cycles = newest.saturating_sub(times[0]) as f64 / period as f64;
         ((times.len() - 1) as f64 / cycles.max(1.0)).round().max(1.0) as usize
     }

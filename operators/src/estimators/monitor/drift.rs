@@ -17,6 +17,8 @@ const STRETCH: usize = 128;
 const LIMIT: f64 = 4.5;
 /// A yardstick from this many stretches is doubled.
 const FEW: f64 = 7.0;
+/// From this share of the limit a shift is under way, so a later alert cannot account for it.
+const UNDER_WAY: f64 = 0.7;
 /// The recent distribution is measured this many times in a stretch.
 const LOOKS: usize = 4;
 const SHARES: usize = 8;
@@ -46,6 +48,8 @@ struct Norm {
     stretch: usize,
     center: f64,
     quantiles: Quantiles,
+    /// The root mean square distance of its stretches, and the same with a margin if they are few.
+    wander: f64,
     yardstick: f64,
 }
 
@@ -75,7 +79,13 @@ impl Norm {
         let squares = parts.map(|part| distance(&part, &whole).powi(2)).sum::<f64>() / (count - 1) as f64;
         // A few stretches say little of how far another may lie.
         let doubt = 1.0 + (FEW / count as f64).powi(2);
-        Some(Self { stretch, center, quantiles: whole, yardstick: doubt * squares.sqrt() })
+        Some(Self {
+            stretch,
+            center,
+            quantiles: whole,
+            wander: squares.sqrt(),
+            yardstick: doubt * squares.sqrt(),
+        })
     }
 }
 
@@ -94,7 +104,7 @@ impl Drift {
             if let Some(norm) = &mut self.norm
                 && let Some(earlier) = Norm::fit(before, cycle, domain, buffer)
             {
-                norm.yardstick = norm.yardstick.max(earlier.yardstick);
+                norm.yardstick = norm.yardstick.max(earlier.wander);
             }
         }
     }
@@ -132,6 +142,7 @@ impl Drift {
     /// If there is no norm yet, the first is made of later readings.
     pub(super) fn excuse(&mut self) {
         match &self.norm {
+            Some(_) if self.excused == 0 && self.ratio >= UNDER_WAY => {}
             Some(norm) => self.excused = 2 * norm.stretch,
             None => self.settle(),
         }
