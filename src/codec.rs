@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use bincode::Error;
 
+/// The version of all that is stored but an estimator's own state: the state folder, its manifest,
+/// and what the engine keeps for a key.
+pub(crate) const FORMAT: u32 = 1;
+
 /// Appends `value` to `bytes`.
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) {
     bincode::options().serialize_into(bytes, value).expect("state is plain data, which always serializes");

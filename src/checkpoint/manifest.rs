@@ -9,12 +9,11 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::KeyFile;
+use crate::codec::FORMAT;
 use crate::flags::Flags;
 use crate::input::{Choice, Input, Position};
 use crate::output::{Account, OutputMark};
 
-/// The version of the folder's layout, of the manifest, and of what the engine keeps for a key.
-const FORMAT: u32 = 1;
 const NAME: &str = "manifest.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

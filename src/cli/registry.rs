@@ -50,7 +50,7 @@ impl Registry {
         self.entries.iter().map(|entry| entry.name)
     }
 
-    /// An operator from an estimator's name followed by its flags and those of [`Settings`],
+    /// An operator from an estimator's name followed by its flags and those of [`Settings`](crate::Settings),
     /// such as `["density", "--window", "6h"]`.
     pub fn operator(
         &self,

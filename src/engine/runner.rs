@@ -100,5 +100,6 @@ impl Runner {
 fn describe(operator: &Operator) -> String {
     let ((name, version), schema) = (operator.estimator.identity(), operator.schema());
     let weighted = if schema.weighted { "weighted " } else { "" };
-    format!("{name} {version} on {weighted}{:?} with the window {:?}", schema.values, operator.window)
+    let (values, window, format) = (&schema.values, operator.window, codec::FORMAT);
+    format!("{name} {version} on {weighted}{values:?} with the window {window:?}, in format {format}")
 }
