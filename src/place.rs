@@ -29,10 +29,14 @@ impl Place {
         Self { name, path: String::new(), host: String::new(), process }
     }
 
+    pub(crate) fn is_pipe(&self) -> bool {
+        self.path.is_empty()
+    }
+
     /// Whether both should be one file. The same path on two machines is two files, but a
     /// process's machine may be renamed, as a container's is at every start.
     pub(crate) fn is_file(&self, other: &Self) -> bool {
-        !self.path.is_empty()
+        !self.is_pipe()
             && self.path == other.path
             && (self.host == other.host || self.process == other.process)
     }

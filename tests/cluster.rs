@@ -79,6 +79,13 @@ fn all_processes_together_write_the_rows_of_one() {
 }
 
 #[test]
+fn a_process_whose_file_has_no_rows_leaves_the_columns_to_another() {
+    let folder = folder(10).with("0.csv", "time,key,x\n");
+    finish(start(&folder, &free_hosts(2), "density --value x", &["0.csv", "1.csv 2.csv"]));
+    assert!(written(&folder) == alone(&folder, "density --value x"));
+}
+
+#[test]
 fn a_live_record_is_answered_while_its_peer_is_idle() {
     let folder = folder(0);
     let mut processes = start(&folder, &free_hosts(2), "density", &["", "-"]);
@@ -237,6 +244,8 @@ fn a_cluster_that_cannot_work_is_refused() {
     }
     for (inputs, message) in [
         (["0.csv", "0.csv"], "0.csv is given to the processes 0 and 1"),
+        (["0.csv --rejects bad.csv", "1.csv --rejects bad.csv"], "0 and 1 would both write bad.csv"),
+        (["0.csv --rejects 1.csv", "1.csv"], "1.csv is one of the job's inputs"),
         (["", ""], "no process has an input"),
         (["0.csv --state one", "1.csv --state another"], "all must share one folder"),
     ] {

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::ops::Range;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::support::{Folder, Noise, fleet, wait_until};
@@ -108,6 +109,21 @@ fn a_signal_takes_a_checkpoint_and_releases_nothing() {
 }
 
 #[test]
+fn a_second_signal_ends_a_job_whose_sink_has_stalled() {
+    let folder = Folder::new().with("in.csv", fleet(0..20, 0..1000));
+    let mut command = folder.command("density in.csv --state state -q");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| !folder.state_entries("checkpoint").is_empty());
+    let mut first_rows = [0; 1000];
+    std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut first_rows).unwrap();
+    wait_until(|| {
+        Command::new("sh").args(["-c", &format!("kill {}; sleep 0.2", child.id())]).status().unwrap();
+        child.try_wait().unwrap().is_some()
+    });
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+}
+
+#[test]
 fn a_signal_keeps_what_was_taken_from_a_pipe() {
     let (first, second) = (fleet(0..3, 0..100), fleet(0..3, 100..200));
     let folder = Folder::new().with("a.csv", &first).with("b.csv", &second);
@@ -156,13 +172,13 @@ fn a_full_disk_leaves_the_last_checkpoint() {
     let folder = Folder::new().with("a.csv", fleet(0..2, 0..50)).with("b.csv", fleet(0..200, 50..300));
     let job = "density --emit last --state state";
     folder.run(&format!("{job} a.csv")).output();
-    let before = folder.run("state state").stdout;
     // No file may grow past 100 blocks, and a write that would fails.
     let script = format!("trap '' XFSZ; ulimit -f 100; exec \"$0\" {job} b.csv");
-    let mut command = std::process::Command::new("sh");
+    let mut command = Command::new("sh");
     command.args(["-c", &script, env!("CARGO_BIN_EXE_kernelflow")]).current_dir(folder.path(""));
     crate::support::Running::start(command).finish().fails_with("the state folder state");
-    assert_eq!(folder.run("state state").stdout, before);
+    let described = folder.run("state state").stdout;
+    assert!(described.contains("keys        2, in") && described.contains("b.csv: not read"), "{described}");
     assert!(folder.state_entries("partial").is_empty());
     let resumed = folder.run(&format!("{job} b.csv"));
     assert_eq!(resumed.output(), folder.run("density --emit last a.csv b.csv").output());

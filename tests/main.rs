@@ -19,6 +19,7 @@ mod plots;
 mod process;
 mod reference;
 mod state;
+mod stored;
 mod support;
 mod time;
 mod tuning;

@@ -81,6 +81,12 @@ fn short_flat_and_huge_series_are_drawn() {
 }
 
 #[test]
+fn a_run_with_nothing_new_leaves_the_plot_alone() {
+    let (folder, job) = (folder(&["a"]), "density --value x --state state --plot-key a");
+    assert_eq!(texts(&folder, job), texts(&folder, job));
+}
+
+#[test]
 fn only_svg_is_offered() {
     folder(&["a"]).run("density in.csv --value x --plot out.png").fails_with("ends in .svg");
 }

@@ -73,7 +73,7 @@ fn what_was_inferred_holds_as_a_file_grows() {
     });
     let rows = folder.run(&job).stdout;
     assert!(rows.lines().nth(1).unwrap().starts_with(",2026-01-07T00:00:00Z,1.25,"), "{rows}");
-    assert!(folder.read("rejects.csv").contains("in.csv,3,malformed,it continues a line"));
+    assert!(folder.read("rejects.csv").contains("in.csv,3,malformed,\"it continues a line"));
 }
 
 #[test]
@@ -97,6 +97,88 @@ fn restarts_with_no_input_change_nothing() {
 fn last_rows_are_written_for_the_keys_that_had_records() {
     let folder = after_first_day().with("c.csv", fleet(3..4, 100..110));
     assert_eq!(folder.run(&format!("{JOB} c.csv --emit last")).column("key"), ["sensor3"]);
+}
+
+#[test]
+fn a_wrong_clock_at_the_end_of_a_run_is_refuted_by_the_next() {
+    let rows =
+        |times: std::ops::Range<u32>| String::from_iter(times.map(|time| format!("{time},{}\n", time % 7)));
+    for (window, next) in [("50", 100), ("50s", 100), ("50", 99_999_999)] {
+        let folder = Folder::new()
+            .with("a.csv", format!("time,x\n{}99999998,1\n", rows(0..100)))
+            .with("b.csv", format!("time,x\n{}", rows(next..next + 100)));
+        let job = format!("density --window {window}");
+        assert_eq!(folder.run(&format!("{job} a.csv --state state")).column("time")[100], "99999998");
+        let (second, whole) =
+            (folder.run(&format!("{job} b.csv --state state")), folder.run(&format!("{job} a.csv b.csv")));
+        assert_eq!(second.says("100 accepted").column("status").len(), 100);
+        assert!(whole.output().ends_with(second.output().split_once('\n').unwrap().1));
+    }
+}
+
+#[test]
+fn a_day_whose_run_was_killed_is_not_passed_over_in_silence() {
+    let folder = after_first_day().with("c.csv", fleet(0..6, 200..210));
+    let killed = folder.start(&format!("{JOB} b.csv - -o out.csv --checkpoint-every 1h"));
+    folder.await_checkpoint("b.csv: not read");
+    killed.kill();
+    folder
+        .run(&format!("{JOB} c.csv -o out.csv -q"))
+        .says("before it had taken b.csv from line 1 on")
+        .output();
+}
+
+#[test]
+fn a_file_without_rows_settles_nothing() {
+    let folder = Folder::new().with("e.csv", "time,key,x\n").with("a.csv", fleet(0..5, 0..100));
+    for input in ["e.csv", "a.csv"] {
+        folder.run(&format!("{JOB} --value x {input} -o out.csv")).output();
+    }
+    assert_eq!(folder.read("out.csv"), folder.run("density --window 50 a.csv").output());
+}
+
+#[test]
+fn the_order_of_day_and_month_is_remembered() {
+    let folder = Folder::new()
+        .with("a.csv", "time,x\n31/01/2026 00:00,1\n")
+        .with("b.csv", "time,x\n01/02/2026 00:00,2\n");
+    folder.run(&format!("{JOB} a.csv")).output();
+    assert_eq!(folder.run(&format!("{JOB} b.csv")).column("time"), ["2026-02-01T00:00:00Z"]);
+}
+
+#[test]
+fn an_output_that_was_moved_away_is_begun_afresh_or_continued_under_its_new_name() {
+    let moved = || {
+        let folder = after_first_day();
+        fs::rename(folder.path("out.csv"), folder.path("old.csv")).unwrap();
+        folder
+    };
+    let folder = moved();
+    // This run ends after it has created the file, and before its first checkpoint.
+    folder.run(&format!("{JOB} b.csv -o out.csv --rejects nowhere/bad.csv")).fails_with("nowhere/bad.csv");
+    folder.run(&format!("{JOB} b.csv -o out.csv")).output();
+    assert_eq!(
+        folder.read("old.csv") + folder.read("out.csv").split_once('\n').unwrap().1,
+        both_days(&folder)
+    );
+    let folder = moved();
+    folder.run(&format!("{JOB} b.csv -o old.csv")).output();
+    assert_eq!(folder.read("old.csv"), both_days(&folder));
+}
+
+#[test]
+fn a_run_that_is_refused_destroys_nothing() {
+    let folder = after_first_day();
+    folder.run(&format!("{JOB} b.csv -o a.csv")).fails_with("a.csv is one of the job's inputs");
+    folder.run(&format!("{JOB} b.csv -o out.parquet")).output();
+    let rows = folder.rows("out.parquet");
+    folder.run(&format!("{JOB} -o out.parquet --plot nowhere/a.svg")).fails_with("nowhere/a.svg");
+    folder
+        .state_entries("checkpoint")
+        .iter()
+        .for_each(|entry| fs::remove_dir_all(folder.path(entry)).unwrap());
+    folder.run(&format!("{JOB} a.csv -o out.parquet")).fails_with("its checkpoints are gone");
+    assert_eq!(folder.rows("out.parquet"), rows);
 }
 
 #[test]

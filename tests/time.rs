@@ -134,3 +134,9 @@ fn an_idle_key_of_a_live_feed_expires_with_no_record_at_all() {
     live.send("2,b,6\n");
     assert_eq!(live.finish(), ["b,2,6.0,,warming_up"]);
 }
+
+#[test]
+fn a_late_record_is_no_event() {
+    let outcome = run("monitor --events-only", "time,x\n1,1\n3,1\n2,1\n");
+    assert!(outcome.says("1 of the accepted came late").column("status").is_empty());
+}

@@ -145,6 +145,8 @@ pub struct Plan {
     pub takes_points: bool,
     /// The most rows in one answer, so that the engine can size its batches.
     pub rows_per_answer: usize,
+    /// Most records get no row, so a late one is not given a row that says so.
+    pub sparse: bool,
     /// The ticks without a record after which it wants [`Estimator::fall_silent`].
     pub silence: Option<i64>,
 }
@@ -158,6 +160,7 @@ impl Plan {
             window: WindowSize::default(),
             takes_points: false,
             rows_per_answer: 1,
+            sparse: false,
             silence: None,
         }
     }

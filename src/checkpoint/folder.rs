@@ -14,6 +14,8 @@ const PARTIAL: &str = "partial-";
 const LOCK: &str = "lock";
 /// Process 0 writes the generation here, and the others read it to see that the folder is shared.
 const GENERATION: &str = "generation";
+/// It exists once a checkpoint has been published, so that the loss of them all is noticed.
+const USED: &str = "used";
 /// It exists while outputs may hold rows that no checkpoint covers.
 const RUNNING: &str = "running";
 
@@ -122,6 +124,9 @@ impl Folder {
             }
         }
         match damage.is_empty() {
+            true if self.0.join(USED).exists() => {
+                Err(self.refusal("its checkpoints are gone; remove it to start afresh"))
+            }
             true => Ok((None, damage)),
             false => Err(Error::Stopped(format!("no checkpoint is intact: {}", damage.join("; ")))),
         }
@@ -142,6 +147,7 @@ impl Folder {
             sync_folder(&partial)?;
             fs::rename(&partial, self.published(number))?;
             sync_folder(&self.0)?;
+            File::create(self.0.join(USED))?;
             // Renamed first, so that a checkpoint that is half deleted never looks damaged.
             let mut old = numbers.iter().filter(|&&old| Some(old) != previous);
             old.try_for_each(|&old| fs::rename(self.published(old), self.partial(old, generation)))

@@ -62,13 +62,19 @@ impl Manifest {
         let mut manifest = Self { written, epoch, finished, processes: parts.len(), ..self.clone() };
         for part in parts {
             for (input, position) in part.positions {
-                manifest.inputs[input as usize].position = Some(position);
+                let input = &mut manifest.inputs[input as usize];
+                (input.unread, input.position) = (!position.ended, Some(position));
             }
             manifest.outputs.extend(part.outputs);
             manifest.account.add(&part.account);
             manifest.key_files.extend(part.key_files);
         }
         manifest
+    }
+
+    /// At the end of a run, which has read its inputs or warned of those that it was not given.
+    pub(crate) fn settle(&mut self) {
+        self.inputs.iter_mut().for_each(|input| input.unread = false);
     }
 
     pub(super) fn write(&self, folder: &Path) -> io::Result<()> {

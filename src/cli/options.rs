@@ -142,14 +142,18 @@ impl JobOptions {
         Ok(self.format.or(Some(by_extension)))
     }
 
+    /// The files that it writes, each after its option.
+    pub(super) fn targets(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        let targets =
+            [("output", self.output()), ("rejects", self.rejects.as_deref()), ("plot", self.plot.as_deref())];
+        targets.into_iter().filter_map(|(option, path)| Some((option, path?)))
+    }
+
     /// Refuses to write over a file that the job reads, or to write two things to one file.
     fn check_targets(&self) -> Result<(), SettingError> {
         let handle = |path: &Path| path.is_file().then(|| same_file::Handle::from_path(path).ok()).flatten();
-        let targets =
-            [("output", self.output()), ("rejects", self.rejects.as_deref()), ("plot", self.plot.as_deref())];
         let mut taken = Vec::new();
-        for (option, target) in targets {
-            let Some(target) = target.filter(|&target| target != Path::new("/dev/null")) else { continue };
+        for (option, target) in self.targets().filter(|&(_, target)| target != Path::new("/dev/null")) {
             let refuse = |allowed| Err(SettingError::new(option, target.display(), allowed));
             let written = handle(target);
             let is_written = |source: Source| match source {

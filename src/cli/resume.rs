@@ -13,8 +13,9 @@ use crate::input::{Choice, Console, Input};
 use crate::output::{Account, Claim, Format, OutputFile, OutputMark, Recovery};
 
 /// Options that may change once the input has ended, because they leave no mark on a key's state.
-const BETWEEN_RUNS: [&str; 8] =
-    ["at", "decimal", "delimiter", "emit", "encoding", "header", "sort", "time-format"];
+const BETWEEN_RUNS: &[&str] = &["at", "emit", "sort"];
+/// Options that may always change, because each file keeps the layout with which it was begun.
+const FOR_NEW_FILES: &[&str] = &["decimal", "delimiter", "encoding", "header", "time-format"];
 
 pub(super) struct Outputs {
     pub(super) results: Option<OutputFile>,
@@ -81,11 +82,11 @@ impl Resumption {
 
     fn check(&self) -> Result<(), Error> {
         let Some(saved) = self.saved() else { return Ok(()) };
-        let free = if saved.finished { &BETWEEN_RUNS[..] } else { &[] };
+        let free = [FOR_NEW_FILES, if saved.finished { BETWEEN_RUNS } else { &[] }].concat();
         let versions =
             [&saved.operator, &self.operator].map(|(name, version)| format!("version {version} of {name}"));
         let difference = match saved.operator == self.operator {
-            true => saved.flags.difference(&self.flags, free),
+            true => saved.flags.difference(&self.flags, &free),
             false if saved.operator.0 == self.operator.0 => Some(versions),
             false => Some([saved.operator.0.clone(), self.operator.0.clone()]),
         };
@@ -108,7 +109,9 @@ impl Resumption {
     ) -> Result<(Outputs, Option<Storage>), Error> {
         let (marks, finished) =
             self.saved().map_or((&[][..], false), |saved| (&saved.outputs, saved.finished));
-        let recovery = Recovery { marks, interrupted: self.interrupted, finished, process: cluster.process };
+        let notes = self.checkpoint.as_ref().map(|checkpoint| checkpoint.path.as_path());
+        let recovery =
+            Recovery { marks, notes, interrupted: self.interrupted, finished, process: cluster.process };
         let claim =
             |path: Option<&Path>, contents| path.map_or(Ok(None), |path| recovery.claim(path, contents));
         let (results, rejects) =
@@ -138,7 +141,11 @@ impl Resumption {
                 .map(|saved| saved.account.clone())
                 .unwrap_or_default(),
         };
+        let was_unread = |id: usize| {
+            self.saved().is_some_and(|saved| saved.inputs.get(id).is_some_and(|input| input.unread))
+        };
         let at_start = self.checkpoint.is_none()
+            || (0..inputs.len()).any(|id| inputs[id].unread && !was_unread(id))
             || claims.iter().any(|(_, is_new)| *is_new)
             || unclaimed.iter().any(|mark| mark.open);
         let base = Manifest {

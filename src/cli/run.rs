@@ -44,7 +44,7 @@ pub(super) fn run(
     let resumption = Resumption::find(&invocation, cluster, console)?;
     let Invocation { job, input, build, .. } = invocation;
     let (mut reader, inputs, choice) =
-        open_inputs(job.sources(), input, resumption.as_ref().and_then(Resumption::saved), cluster, console)?;
+        open_inputs(&job, input, resumption.as_ref().and_then(Resumption::saved), cluster, console)?;
     let (mut operator, report) = build(choice.schema(), reader.options())?;
     if let Some(path) = &job.at {
         let points = read_points(path, &operator.schema().values, reader.options().encoding)?;
@@ -70,11 +70,11 @@ pub(super) fn run(
     let (schema, names) =
         (operator.schema().clone(), Vec::from_iter(inputs.iter().map(|input| input.place.name.clone())));
     let format = Format::new(job.format()?.unwrap_or_default(), &schema, operator.columns(), job.raw_text);
+    let plot = job.plot.as_deref().map(|path| Plot::create(path, schema.clock)).transpose()?;
     let (Outputs { results, rejects, account }, storage) = match resumption {
         Some(resumption) => resumption.start(&job, &format, inputs, choice, cluster, console)?,
         None => (Outputs::create(&job, report.is_none())?, None),
     };
-    let plot = job.plot.as_deref().map(|path| Plot::create(path, schema.clock)).transpose()?;
     let mut ledger = Ledger::new(names, rejects, account, job.strict, job.raw_text)?;
     let folder = storage.as_ref().map(|storage| storage.folder.clone());
     starting();
@@ -115,10 +115,10 @@ pub(super) fn run(
     accounts.iter().for_each(|part| account.add(part));
     console.note(account.summary(job.rejects.is_some()));
     plot.map_or(Ok(()), |plot| plot.write(&figures))?;
-    if finished {
+    if finished && !account.is_empty() {
         account.verdict()?;
         if let Some(key) = job.plot_key.iter().find(|key| !drawn.iter().any(|keys| keys.contains(key))) {
-            return Err(Error::Stopped(format!("--plot-key {key:?} is not a key of the input")));
+            return Err(Error::Stopped(format!("--plot-key {key:?} is not a key of the records read")));
         }
     }
     Ok(finished)

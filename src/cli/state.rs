@@ -37,13 +37,13 @@ impl StateOptions {
             ("processes", manifest.processes.to_string()),
             ("last run", manifest.account.counts()),
         ];
-        lines.extend(manifest.inputs.iter().map(|Input { place, position }| {
+        lines.extend(manifest.inputs.iter().map(|Input { place, position, .. }| {
             let progress = match position {
                 Some(position) if position.ended => {
                     format!("read to its end, line {}", position.done.line - 1)
                 }
                 Some(position) => format!("read up to line {}", position.done.line - 1),
-                None if place.path.is_empty() => "a pipe".to_owned(),
+                None if place.is_pipe() => "a pipe".to_owned(),
                 None => "not read".to_owned(),
             };
             ("input", format!("{}: {progress}", place.name))

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -13,21 +13,25 @@ use crate::cluster::Membership;
 use crate::error::Error;
 use crate::input::Console;
 
-/// How often a job that is still starting looks for a signal.
+/// How often it looks for a signal.
 const POLL: Duration = Duration::from_millis(100);
+/// A signal this soon after the first is the same one, sent to the process and then to its group.
+const ECHO: Duration = Duration::from_secs(1);
 
 pub(super) fn supervise(invocation: Invocation) -> Result<(), Error> {
     let Invocation { job, input, .. } = &invocation;
     job.check(input)?;
     let membership = Membership::new(job.hosts.clone(), job.process, job.connect_timeout()?)?;
-    let signalled = Arc::new(AtomicBool::new(false));
-    for flag in [&signalled, &input.halt].into_iter().filter(|_| job.state.is_some()) {
+    let [signalled, again] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
+    for flag in [&signalled, &again, &input.halt].into_iter().filter(|_| job.state.is_some()) {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(flag)).map_err(Error::io("the signal handler"))?;
         }
     }
     let _lock =
         job.state.as_deref().filter(|_| job.process == 0).map(|path| Folder::new(path).lock()).transpose()?;
+
+    let wait = if job.state.is_some() { POLL } else { Duration::from_secs(3600) };
 
     // Peers must also agree on these, which a checkpoint leaves free.
     let mut flags = invocation.flags.clone();
@@ -47,21 +51,22 @@ pub(super) fn supervise(invocation: Invocation) -> Result<(), Error> {
                     "a signal to another process stopped the job, after a checkpoint".into(),
                 ));
             }
-            console.note("stopped by a signal, after a checkpoint; the same command goes on from there");
+            console.note("stopped by a signal, after a checkpoint; a restart goes on from there in files, and takes all that a pipe gives as new");
         }
         alarm.end(Ok(()));
         Ok(())
     })?;
 
+    let mut first_signal = None;
     let outcome = loop {
-        let wait = if started.load(Relaxed) { Duration::from_secs(3600) } else { POLL };
-        match outcomes.recv_timeout(wait) {
-            Ok(outcome) => break outcome,
-            Err(_) if signalled.load(Relaxed) && !started.load(Relaxed) => {
-                console.note("stopped by a signal, before any record was taken");
-                break Ok(());
-            }
-            Err(_) => {}
+        if let Ok(outcome) = outcomes.recv_timeout(wait) {
+            break outcome;
+        } else if signalled.load(Relaxed) && !started.load(Relaxed) {
+            console.note("stopped by a signal, before any record was taken");
+            break Ok(());
+        } else if again.swap(false, Relaxed) && first_signal.get_or_insert_with(Instant::now).elapsed() > ECHO
+        {
+            break Err(Error::Stopped("stopped by a second signal, without a new checkpoint".into()));
         }
     };
     console.finish();

@@ -33,7 +33,7 @@ pub(crate) struct Storage {
     pub(crate) resumed: Option<Checkpoint>,
     /// The next manifest, without the processes' parts.
     pub(crate) base: Manifest,
-    /// One is needed before any row is written, so that a restart knows every output.
+    /// One is needed before any row is written, so that a restart knows every file.
     pub(crate) at_start: bool,
 }
 
@@ -86,7 +86,9 @@ impl Conductor {
         let mut leader = (cluster.process == 0).then(|| Leader::new(self)).transpose()?;
         let (mut go, mut reading, mut told) = (Some(go), true, false);
         let (mut keys, mut written) = (Vec::new(), None);
-        let poll = if storage.is_some() { POLL } else { Duration::from_secs(3600) };
+        let poll = storage
+            .as_ref()
+            .map_or(Duration::from_secs(3600), |storage| storage.every.clamp(POLL / 100, POLL));
         loop {
             leader.iter_mut().for_each(|leader| leader.decide(self));
             let mut read = None;

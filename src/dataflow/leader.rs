@@ -70,7 +70,10 @@ impl Leader {
             }
             Stage::Reading if self.readers.len() == cluster.processes() => {
                 self.stage = Stage::Closing;
-                let finishes = ended && (has_news || !self.finished);
+                let finishes = ended
+                    && (has_news
+                        || !self.finished
+                        || storage.as_ref().is_some_and(|storage| storage.at_start));
                 if finishes {
                     dealer.signal(Signal::Finish);
                 }
@@ -100,7 +103,10 @@ impl Leader {
         self.parts.get_or_insert_default().push(part);
         let whole = self.parts.take_if(|parts| parts.len() == cluster.processes());
         if let Some((parts, storage)) = whole.zip(storage.as_ref()) {
-            let manifest = storage.base.with(self.epoch, self.finished, parts);
+            let mut manifest = storage.base.with(self.epoch, self.finished, parts);
+            if self.finished && self.stage == Stage::Closing {
+                manifest.settle();
+            }
             storage.folder.publish(
                 self.number,
                 storage.generation,

@@ -76,6 +76,11 @@ impl Guard {
         }
     }
 
+    /// If a record is held: its time, and the latest time before it.
+    pub(super) fn doubt(&self) -> Option<(i64, i64)> {
+        Some((self.suspect.as_ref()?.head.time, self.seen?.1))
+    }
+
     /// Releases a suspect that nothing has refuted.
     pub(super) fn finish(&mut self, verdict: &mut impl FnMut(Verdict<'_>)) {
         if let Some(suspect) = self.suspect.take() {

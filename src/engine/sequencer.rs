@@ -51,7 +51,7 @@ pub(super) const DUPLICATE: &str = "the key already has a record at this time";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Sequencer {
-    guard: Guard,
+    pub(super) guard: Guard,
     queue: Queue,
     arrivals: i64,
 }
@@ -78,6 +78,11 @@ impl Sequencer {
     /// Releases all that is held.
     pub(super) fn finish(&mut self, timing: &Timing, released: &mut Released) {
         self.guard.finish(&mut |verdict| self.queue.take(verdict, timing, released));
+        self.flush(timing, released);
+    }
+
+    /// Releases all that has passed the guard.
+    pub(super) fn flush(&mut self, timing: &Timing, released: &mut Released) {
         self.queue.release_until(i64::MAX, timing, released);
         if let Some(bucket) = self.queue.bucket.take() {
             bucket.close(released);

@@ -96,6 +96,7 @@ impl Shard {
                 continue;
             };
             let key = &mut self.keys[slot];
+            key.reconsider(readings.heads[first].time, &mut bench);
             key.kept.active = self.live_time;
             let wanted = |plotted: &Plotted| {
                 self.traced < plotted.most() && plotted.allows(bench.results.keys.get(owner))
@@ -172,10 +173,7 @@ impl Shard {
                 results: &mut results,
                 order,
             };
-            released.clear();
-            key.kept.sequencer.finish(&operator.timing, released);
-            key.take(released, |_| order, &mut bench);
-            key.conclude(&mut bench);
+            key.finish(released, &mut bench);
             key.draw(&mut bench);
             if self.staying {
                 self.keys.insert(name, key);

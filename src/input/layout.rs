@@ -59,7 +59,7 @@ impl Layout {
     }
 
     /// Its columns by name, for the inputs that follow it.
-    pub(super) fn choice(&self, options: &InputOptions) -> Choice {
+    pub(super) fn choice(&self, options: &InputOptions, provisional: bool) -> Choice {
         let named =
             |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| self.names[column].clone()));
         let option = |given: &[String], columns: &[usize]| match (given, columns) {
@@ -76,6 +76,7 @@ impl Layout {
             names: [if self.wide { vec!["value".to_owned()] } else { named(values) }, named(extra)].concat(),
             clock: self.clock(),
             weighted: weight.is_some(),
+            provisional,
         }
     }
 

@@ -23,6 +23,8 @@ pub(super) struct Opened {
     pub(super) text: Text,
     pub(super) layout: Arc<Layout>,
     pub(super) live: bool,
+    /// It has a header and no rows, so its layout is a guess.
+    pub(super) rowless: bool,
     pub(super) position: Position,
 }
 
@@ -84,7 +86,7 @@ impl Opened {
         text.skip(sample.start.0, sample.start.1);
         let (settled, done) = (Arc::new(Settled::of(&layout, newest_first)), text.cursor());
         let position = Position { settled, done, counted: done, replay: None, ended: false };
-        Ok(Some(Self { text, layout: Arc::new(layout), live, position }))
+        Ok(Some(Self { text, layout: Arc::new(layout), live, rowless: sample.rows.is_empty(), position }))
     }
 
     /// Opens a file where an earlier run left it.
@@ -101,12 +103,12 @@ impl Opened {
         }
         console.note(format_args!("{source}: going on from line {}", position.done.line));
         let layout = Arc::new(position.settled.layout(id, options));
-        Ok(Self { text, layout, live: false, position: position.clone() })
+        Ok(Self { text, layout, live: false, rowless: false, position: position.clone() })
     }
 
-    /// Where it stands. A pipe has no place to come back to.
+    /// Where it stands. A pipe has no place to come back to, and a guess is not worth keeping.
     pub(super) fn moves(&self) -> Moves {
-        Vec::from_iter((!self.live).then(|| (self.layout.source, self.position.clone())))
+        Vec::from_iter((!self.live && !self.rowless).then(|| (self.layout.source, self.position.clone())))
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 
-use super::cells::{DecimalMark, TimeFormat, parse_offset};
+use super::cells::{DateOrder, DecimalMark, TimeFormat, parse_offset};
 use super::syntax::Delimiter;
 use crate::Inputs;
 
@@ -59,6 +59,9 @@ pub(crate) struct InputOptions {
     /// Set when reading is to stop.
     #[arg(skip)]
     pub(crate) halt: Arc<AtomicBool>,
+    /// What an earlier run found, for a file whose own dates do not settle it.
+    #[arg(skip)]
+    pub(super) earlier_order: Option<DateOrder>,
     /// Only times and keys are wanted.
     #[arg(skip)]
     pub(super) valueless: bool,

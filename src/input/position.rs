@@ -23,6 +23,8 @@ pub(crate) struct Choice {
     pub(super) names: Vec<String>,
     pub(super) clock: Clock,
     pub(super) weighted: bool,
+    /// It was made from a header alone, so the first input with rows chooses again.
+    pub(crate) provisional: bool,
 }
 
 impl Choice {
@@ -38,6 +40,8 @@ pub(crate) struct Input {
     pub(crate) place: Place,
     /// A pipe has none, nor has a file that has not been reached.
     pub(crate) position: Option<Position>,
+    /// It is a file that a run set out to read, and that run has not come to its end.
+    pub(crate) unread: bool,
 }
 
 /// A place between two lines of an input's text, after it has been decompressed and decoded.
@@ -85,6 +89,17 @@ pub(super) struct Settled {
     /// The offset in seconds that its header states.
     offset: Option<i32>,
     pub(super) newest_first: bool,
+}
+
+impl InputOptions {
+    /// Takes the order of day and month from the latest input that had one.
+    pub(crate) fn recall(&mut self, inputs: &[Input]) {
+        self.earlier_order =
+            inputs.iter().rev().find_map(|input| match input.position.as_ref()?.settled.time_format {
+                Some(TimeFormat::Dates(order)) => order,
+                _ => None,
+            });
+    }
 }
 
 impl Settled {

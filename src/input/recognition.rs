@@ -33,8 +33,8 @@ pub(crate) fn recognise(
             Source::File(path) if source.len().is_some() => Place::of_file(path, process),
             _ => Place::of_pipe(source.to_string(), process),
         };
-        let is_same = |other: &Place| match place.path.is_empty() {
-            true => other.path.is_empty() && (&other.name, other.process) == (&place.name, process),
+        let is_same = |other: &Place| match place.is_pipe() {
+            true => other.is_pipe() && (&other.name, other.process) == (&place.name, process),
             false => other.is_file(&place),
         };
         let same = free.iter().copied().find(|&index| is_same(&known[index].place));
@@ -49,7 +49,7 @@ pub(crate) fn recognise(
                 });
                 found.map(|(index, exhausted)| (Some(index), exhausted))?
             }
-            _ if place.path.is_empty() => (same, false),
+            _ if place.is_pipe() => (same, false),
             _ => by_content(source, options, known, &free)?
                 .map_or((same, false), |found| (Some(found.0), found.1)),
         };

@@ -27,6 +27,10 @@ impl Account {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.tally.rows == 0
+    }
+
     pub(crate) fn counts(&self) -> String {
         let Tally { rows, readings, missing, replaced, .. } = self.tally;
         let wide = if readings == rows { String::new() } else { format!(", holding {readings} readings") };

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::place::Place;
 
 /// The bytes at the end of a marked length by which a file is known again.
-const TAIL: u64 = 4096;
+pub(super) const TAIL: u64 = 4096;
 
 /// How far an output had been written at a checkpoint.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use super::file::tail;
+use super::file::{TAIL, tail};
 use super::{OutputFile, OutputMark};
 use crate::durable::{lock, sync_folder};
 use crate::error::Error;
@@ -13,6 +13,8 @@ use crate::place::Place;
 /// What a checkpoint and its folder say about the outputs.
 pub(crate) struct Recovery<'a> {
     pub(crate) marks: &'a [OutputMark],
+    /// The checkpoint's own folder, where it is noted that a marked file was moved away.
+    pub(crate) notes: Option<&'a Path>,
     /// Rows may have been written after the checkpoint.
     pub(crate) interrupted: bool,
     /// The checkpoint was taken at the end of the input.
@@ -82,22 +84,29 @@ impl Recovery<'_> {
             Err(Error::Refused(format!("{}: {problem}; or name another file", path.display())))
         };
         let expected = self.marks.iter().position(|mark| mark.place.is_file(&place));
-        // A complete file may be moved away, and a new one then begins.
-        let existed = path.exists();
+        // A complete file may be moved away, and a new one then begins. Should the run be killed
+        // before its first checkpoint, the note keeps that one from passing for the old.
+        let note = expected.zip(self.notes).map(|(index, folder)| folder.join(format!("moved-{index}")));
+        let existed = path.exists() && !note.as_ref().is_some_and(|note| note.exists());
         if !existed && !self.finished && expected.is_some_and(|index| self.marks[index].open) {
             return refuse("it held this job's rows so far, and is gone; put it back".into());
+        } else if let Some((note, folder)) = note.zip(self.notes).filter(|_| !existed) {
+            File::create(&note).and_then(|_| sync_folder(folder)).map_err(Error::io(note.display()))?;
         }
         let file = open(path, true)
             .and_then(|file| lock(&file).map(|()| file))
             .map_err(Error::io(path.display()))?;
         let size = file.metadata().map_err(Error::io(path.display()))?.len();
-        // The job's folder may have been moved, or its file come to another machine.
+        // It may have been renamed or moved. A short mark may be a header, which many files share.
         let has_moved = |mark: &OutputMark| {
-            mark.length > 0 && Path::new(&mark.place.path).file_name() == path.file_name() && mark.fits(&file)
+            let is_whole = size == mark.length + mark.trailer.len() as u64;
+            let same_name = Path::new(&mark.place.path).file_name() == path.file_name();
+            mark.length > 0 && (mark.length >= TAIL || is_whole || same_name) && mark.fits(&file)
         };
         let saved = expected.or_else(|| self.marks.iter().position(has_moved));
         let fresh = OutputMark { place, contents, length: 0, tail_xxh3: 0, trailer: Vec::new(), open: true };
-        let Some(mark) = saved.map(|index| &self.marks[index]).filter(|_| existed) else {
+        let Some(mark) = saved.map(|index| &self.marks[index]).filter(|mark| existed || has_moved(mark))
+        else {
             return Ok(Some(Claim { file, mark: fresh, saved, is_new: true }));
         };
         let whole = mark.length + mark.trailer.len() as u64;

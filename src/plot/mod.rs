@@ -15,7 +15,7 @@ use crate::record::Figure;
 
 const WIDTH: u32 = 1100;
 
-/// A file that is created before the run, so that a bad path is found at once.
+/// A file that is opened before the run, so that a bad path is found at once.
 pub(crate) struct Plot {
     name: String,
     file: File,
@@ -25,14 +25,29 @@ pub(crate) struct Plot {
 impl Plot {
     pub(crate) fn create(path: &Path, clock: Clock) -> Result<Self, Error> {
         let name = path.display().to_string();
-        Ok(Self { file: File::create(path).map_err(Error::io(&name))?, name, clock })
+        Ok(Self {
+            file: File::options()
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(path)
+                .map_err(Error::io(&name))?,
+            name,
+            clock,
+        })
     }
 
-    /// Stacks all the panels. A figure's first one carries its key.
+    /// Stacks all the panels. A figure's first one carries its key. With none, an earlier plot stays.
     pub(crate) fn write(mut self, figures: &[Figure]) -> Result<(), Error> {
+        if figures.is_empty() && self.file.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+            return Ok(());
+        }
         let mut svg = String::new();
         let drawn = draw(&mut svg, figures, self.clock).map_err(io::Error::other);
-        drawn.and_then(|()| self.file.write_all(svg.as_bytes())).map_err(Error::io(self.name))
+        drawn
+            .and_then(|()| self.file.set_len(0))
+            .and_then(|()| self.file.write_all(svg.as_bytes()))
+            .map_err(Error::io(self.name))
     }
 }
 

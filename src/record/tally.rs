@@ -122,7 +122,8 @@ impl Tally {
     }
 
     pub(crate) fn accepted(&self) -> u64 {
-        self.readings - self.missing - self.replaced - self.rejected()
+        // A run may reject a key's first record, which an earlier run had counted.
+        self.readings.saturating_sub(self.missing + self.replaced + self.rejected())
     }
 
     pub(crate) fn add(&mut self, other: &Self) {

@@ -1,6 +1,7 @@
 //! One key's window and state, and what a released record does to them.
 
 mod answers;
+mod ending;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,7 @@ pub(super) struct Kept {
     concluded: bool,
     /// The newest record's score, when only the last is written.
     score: Option<Box<Rows>>,
+    undo: Option<Box<ending::Undo>>,
 }
 
 /// A worker's means of working on one key.
@@ -83,6 +85,7 @@ impl Key {
             silent: false,
             concluded: false,
             score: None,
+            undo: None,
         };
         Self { kept, state: operator.estimator.start(), trace: None }
     }
@@ -153,7 +156,7 @@ impl Key {
         bench.results.rows.about(reading.values);
         if late {
             bench.results.tally.late += 1;
-            if each {
+            if each && !operator.plan.sparse {
                 bench.results.rows.push(Status::LATE, []);
             }
         } else if scores && each {

@@ -26,7 +26,7 @@ pub(super) fn times(
     let format = match &options.time_format {
         Some(format) => format.clone(),
         None => numeric_unit(&texts).map_or_else(
-            || date_order(&texts, columns, scan).map(TimeFormat::Dates),
+            || date_order(&texts, columns, scan, options.earlier_order).map(TimeFormat::Dates),
             |decimals| Ok(TimeFormat::Numbers { decimals }),
         )?,
     };
@@ -80,7 +80,12 @@ fn is_compact_date(texts: &[String]) -> bool {
     !chance && 100 * texts.iter().filter(fits).count() >= 95 * texts.len()
 }
 
-fn date_order(texts: &[String], columns: &[usize], scan: Scan<'_>) -> Result<Option<DateOrder>, Doubt> {
+fn date_order(
+    texts: &[String],
+    columns: &[usize],
+    scan: Scan<'_>,
+    earlier: Option<DateOrder>,
+) -> Result<Option<DateOrder>, Doubt> {
     let mut evidence = DateEvidence::default();
     texts.iter().for_each(|text| evidence.add(text));
     let Some(example) = evidence.example.clone() else { return Ok(None) };
@@ -88,7 +93,8 @@ fn date_order(texts: &[String], columns: &[usize], scan: Scan<'_>) -> Result<Opt
     let likely = evidence.likely();
     // Such as a file that holds nothing but 01/01/2020.
     let alike = whole && likely.iter().all(|reading| reading.range == likely[0].range);
-    evidence.verdict().or(alike.then_some(likely[0].order)).map(Some).ok_or_else(|| {
+    let earlier = earlier.filter(|&order| likely.iter().any(|reading| reading.order == order));
+    evidence.verdict().or(earlier).or(alike.then_some(likely[0].order)).map(Some).ok_or_else(|| {
         let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd, DateOrder::Ydm]
             .into_iter()
             .zip(["dmy", "mdy", "ymd", "ydm"]);

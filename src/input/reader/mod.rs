@@ -89,14 +89,18 @@ impl Reader {
         source.check().map_err(Error::io(&source))?;
         let mut reader =
             Self::new(vec![Planned { source, id: 0, position: None }], options, Console::silent());
-        let choice = reader.choose()?;
+        let choice = reader.choose(false)?.expect("a choice that is not optional is made or fails");
         Ok((reader, choice))
     }
 
-    /// Opens the first source that has rows, which settles the columns for all.
-    pub(crate) fn choose(&mut self) -> Result<Choice, Error> {
+    /// Opens the first source that has rows, which settles the columns for all. If there is none
+    /// and the choice is `optional`, it is `None`.
+    pub(crate) fn choose(&mut self, optional: bool) -> Result<Option<Choice>, Error> {
         let first = loop {
-            match self.open(0, self.inputs.len() > 1)? {
+            if self.inputs.is_empty() {
+                return Ok(None);
+            }
+            match self.open(0, optional || self.inputs.len() > 1)? {
                 Some(first) => break first,
                 None => _ = self.inputs.remove(0),
             }
@@ -105,10 +109,10 @@ impl Reader {
             let problem = "--sort needs a time column; name one with --time".into();
             return Err(Error::Input { name: self.inputs[0].source.to_string(), problem });
         }
-        let choice = first.layout.choice(&self.options);
+        let choice = first.layout.choice(&self.options, first.rowless);
         self.first = Some(first);
         self.adopt(&choice);
-        Ok(choice)
+        Ok(Some(choice))
     }
 
     pub(crate) fn adopt(&mut self, choice: &Choice) {
@@ -192,7 +196,7 @@ impl Reader {
         opened.text.line -= u64::from(torn);
         sorting.iter_mut().for_each(|sorting| sorting.sorter.begin_source());
         loop {
-            let Opened { text, layout, position, live } = opened;
+            let Opened { text, layout, position, live, .. } = opened;
             // A pipe stops by running dry, so that what has been taken from it is not lost.
             let halted = self.options.halt.load(Relaxed);
             if halted && !*live {
@@ -244,7 +248,7 @@ impl Reader {
 fn torn_line(chunk: &Chunk, source: u32) -> Batch {
     let (mut builder, rest) = (BatchBuilder::default(), String::from_utf8_lossy(chunk.bytes.trim_ascii()));
     if !rest.is_empty() {
-        let detail = "it continues a line that an earlier run read before it was complete";
+        let detail = "it continues a line that an earlier run took, perhaps wrongly, as complete";
         (builder.batch.tally.rows, builder.batch.tally.readings) = (1, 1);
         builder.reject(
             Reject::new(Reason::Malformed, detail, excerpt(&rest), Origin { source, line: chunk.line }),

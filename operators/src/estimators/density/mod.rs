@@ -115,7 +115,7 @@ impl Density {
 
 impl Estimator for Density {
     const NAME: &'static str = "density";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 1;
     type Params = DensityParams;
     type State = State;
     type Scratch = Scratch;

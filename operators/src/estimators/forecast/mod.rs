@@ -153,7 +153,7 @@ impl Forecast {
 
 impl Estimator for Forecast {
     const NAME: &'static str = "forecast";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 1;
     type Params = ForecastParams;
     type State = State;
     type Scratch = Scratch;

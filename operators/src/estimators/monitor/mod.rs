@@ -117,7 +117,7 @@ impl Estimator for Monitor {
             (Column::new("score", ColumnKind::Number), Column::new("episode", ColumnKind::Integer));
         let plan =
             Plan::new(Answers::Updates, vec![score, text("state"), text("event"), text("reason"), episode]);
-        Plan { window: WindowSize::Count(WINDOW), silence: self.silence, ..plan }
+        Plan { window: WindowSize::Count(WINDOW), silence: self.silence, sparse: self.events_only, ..plan }
     }
 
     fn start(&self) -> State {

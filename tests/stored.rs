@@ -1,0 +1,59 @@
+//! Checkpoints that were written once, by `fixtures/checkpoints.py`, and must open for ever.
+
+use std::fs;
+use std::path::Path;
+
+use kernelflow::Registry;
+
+use crate::support::Folder;
+
+/// The lines of the sample that each job had read, and those that it goes on with.
+const LINES: usize = 601;
+const MORE: usize = 24;
+
+fn copy(from: &Path, to: &Path) {
+    if from.is_file() {
+        fs::copy(from, to).unwrap();
+        return;
+    }
+    fs::create_dir_all(to).unwrap();
+    fs::read_dir(from).unwrap().flatten().for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())));
+}
+
+#[test]
+fn a_stored_checkpoint_of_every_estimator_opens_and_goes_on() {
+    let sample = include_str!("../examples/data/weather.csv").split_inclusive('\n');
+    let mut operators = Vec::new();
+    for stored in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/checkpoints")).unwrap() {
+        let folder = Folder::new().with("in.csv", String::from_iter(sample.clone().take(LINES + MORE)));
+        copy(&stored.unwrap().path(), &folder.path(""));
+        let command = folder.read("command");
+        operators.extend(command.split(' ').next().map(str::to_owned));
+        assert!(folder.run("state state").output().contains("keys        3, in"), "{command}");
+
+        let output = command.split(' ').find(|word| word.starts_with("out.")).unwrap();
+        let resumed = folder.run(&command);
+        resumed
+            .says(&format!("going on from line {}", LINES + 1))
+            .says(&format!("{} rows read", LINES + MORE - 1));
+        assert_eq!(resumed.code, Some(0), "{}", resumed.stderr);
+        let rows = folder.rows(output);
+        if output.ends_with("parquet") {
+            // A density depends on its window alone, so no later method may differ from this.
+            folder.run(&command.replace("--state state", "").replace("out.", "whole.")).output();
+            assert_eq!(rounded(&rows), rounded(&folder.rows("whole.parquet")));
+        } else {
+            // So few new records would warm nothing up.
+            assert!(rows.contains("JFK") && rows.contains("ok") && !rows.contains("warming_up"), "{rows}");
+        }
+    }
+    for name in Registry::default().names() {
+        assert!(operators.iter().any(|operator| operator == name), "{name} has no stored checkpoint");
+    }
+}
+
+/// The last digits may depend on the CPU that wrote them.
+fn rounded(rows: &str) -> Vec<String> {
+    let round = |word: &str| word.parse::<f64>().map_or(word.to_owned(), |number| format!("{number:.6}"));
+    rows.split([' ', ',']).map(round).collect()
+}
