@@ -61,7 +61,7 @@ pub(super) fn run(
     }
     let plotted = job.plotted()?;
     operator.plotted.clone_from(&plotted);
-    reader.pace(operator.rows_per_record(), operator.patience());
+    reader.pace(operator.rows_per_record(), job.state.is_some(), operator.patience());
     // A bar between rows on the same terminal would garble both.
     if report.is_some() || job.output().is_some() || !io::stdout().is_terminal() {
         console.show_bar();

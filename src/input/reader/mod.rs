@@ -1,5 +1,6 @@
 //! Reads the sources one after another, and hands out their chunks as work.
 
+mod pace;
 mod sorting;
 
 use std::ops::ControlFlow;
@@ -9,11 +10,12 @@ use std::time::{Duration, Instant};
 
 use super::layout::{Layout, excerpt};
 use super::opened::Opened;
-use super::text::{BLOCK, Chunk, Cut};
+use super::text::{Chunk, Cut};
 use super::{Choice, Console, InputOptions, Position, Source};
 use crate::error::Error;
 use crate::record::{Batch, BatchBuilder, Origin, Signal};
 use crate::{Clock, Reason, Reject};
+use pace::Pace;
 use sorting::{Sorting, spill_failed};
 
 /// One epoch of input.
@@ -59,7 +61,7 @@ pub(crate) struct Reader {
     /// The first input, if it was opened to choose the columns.
     first: Option<Opened>,
     clock: Clock,
-    chunk_bytes: usize,
+    pace: Pace,
     /// How often a live source tells the workers that time has passed.
     tick: Option<Duration>,
 }
@@ -79,7 +81,7 @@ impl Reader {
             console,
             first: None,
             clock: Clock::Positions,
-            chunk_bytes: BLOCK,
+            pace: Pace::new(1, false),
             tick: None,
         }
     }
@@ -124,10 +126,10 @@ impl Reader {
         &self.options
     }
 
-    /// Keeps an epoch's output small however many rows a record gives, and makes live sources
-    /// tick often enough for keys that fall silent or expire after so many nanoseconds.
-    pub(crate) fn pace(&mut self, rows_per_record: usize, patience: Option<i64>) {
-        self.chunk_bytes = (4 * BLOCK / rows_per_record).clamp(1, BLOCK);
+    /// Sizes epochs, which are `prompt` for a job with checkpoints, and makes live sources tick
+    /// often enough for keys that fall silent or expire after so many nanoseconds.
+    pub(crate) fn pace(&mut self, rows_per_record: usize, prompt: bool, patience: Option<i64>) {
+        self.pace = Pace::new(rows_per_record, prompt);
         self.tick = patience.map(|nanos| {
             Duration::from_nanos(nanos as u64 / 8).clamp(Duration::from_millis(50), Duration::from_secs(60))
         });
@@ -204,7 +206,7 @@ impl Reader {
             }
             let counted = position.counted.offset.saturating_sub(text.cursor().offset) as usize;
             let size =
-                if torn { 1 } else { self.chunk_bytes.min(if counted > 0 { counted } else { usize::MAX }) };
+                if torn { 1 } else { self.pace.bytes().min(if counted > 0 { counted } else { usize::MAX }) };
             let cut = match position.replay {
                 Some(_) if counted == 0 => Ok(Cut::End),
                 _ => text.cut(layout.syntax.delimiter(), size, *live, due.filter(|_| !halted)),
@@ -224,7 +226,7 @@ impl Reader {
                     if counted == 0 {
                         (position.counted, position.ended) = (text.cursor(), false);
                         position.done = if sorting.is_some() { position.done } else { position.counted };
-                        give(feed, work, opened.moves())?;
+                        self.pace.time(|| give(feed, work, opened.moves()))?;
                     }
                 }
             }

@@ -55,10 +55,12 @@ impl Reader {
     ) -> Result<Moves, Stop> {
         sorter.merge().map_err(spill_failed)?;
         let (group, count) = (members.first().map_or(0, |first| first.0), members.len());
-        // As many readings as a chunk of short lines would hold.
-        let (size, mut readings, mut moved) = (self.chunk_bytes.div_ceil(32), 0, count);
-        let wanted =
-            |readings: u64| if readings < given { size.min((given - readings) as usize) } else { size };
+        let (mut readings, mut moved) = (0, count);
+        let wanted = |readings: u64| {
+            // As many readings as a chunk of short lines would hold.
+            let size = self.pace.bytes().div_ceil(32);
+            if readings < given { size.min((given - readings) as usize) } else { size }
+        };
         while let Some(batch) = sorter.next(wanted(readings)).map_err(spill_failed)? {
             if self.options.halt.load(Relaxed) && count > 0 {
                 return Err(Stop::Unwanted);
@@ -68,7 +70,7 @@ impl Reader {
                 for (place, (_, position)) in members[..moved].iter_mut().enumerate() {
                     position.replay = Some(Replay { group, members: count, place, readings });
                 }
-                give(feed, batch.into(), members[..moved].to_vec())?;
+                self.pace.time(|| give(feed, batch.into(), members[..moved].to_vec()))?;
                 moved = moved.min(1);
             }
         }
