@@ -12,6 +12,10 @@ pub(crate) const COLUMNS: usize = 16_384;
 pub(crate) const JSON_DEPTH: usize = 32;
 /// Bytes in a key.
 pub(crate) const KEY_BYTES: usize = 4096;
+/// Bytes in a label, a discrete value or a tag.
+pub(crate) const TEXT_BYTES: usize = 1024;
+/// Columns of text in a record, and tags likewise.
+pub(crate) const TEXTS: usize = 64;
 /// Live keys, unless `--max-keys` says otherwise.
 pub(crate) const KEYS: usize = 10_000_000;
 /// Processes in a cluster.

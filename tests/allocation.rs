@@ -23,8 +23,8 @@ fn allocations<E: Estimator<Params: Args>>(arguments: &str, dimensions: usize) -
         for record in records {
             let sample = Sample::new(record.time, &record.values, 1.0);
             if window.len() == WINDOW {
-                let change = window.remove(0, &mut buffer);
-                estimator.learn(&mut state, &window, change, &mut scratch);
+                let removed = window.remove(0, &mut buffer);
+                estimator.learn(&mut state, &window, removed.change(), &mut scratch);
             }
             let change = window.insert(sample);
             estimator.learn(&mut state, &window, change, &mut scratch);

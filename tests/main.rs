@@ -21,5 +21,6 @@ mod reference;
 mod state;
 mod stored;
 mod support;
+mod text;
 mod time;
 mod tuning;

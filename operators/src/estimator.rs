@@ -88,6 +88,13 @@ pub struct Inputs {
     pub extra: Vec<String>,
     /// Take a record that has any of its values, the extra ones aside. The others are NaN.
     pub partial: bool,
+    /// The column of labels, which comes first in [`Schema::texts`]. A record without a label is
+    /// answered, but stays out of the window until its label comes.
+    pub label: Option<String>,
+    /// Lists of columns to read as text, each after the option that names it.
+    pub texts: Vec<(&'static str, String)>,
+    /// Read a value column that holds words as text too, instead of rejecting its rows.
+    pub worded: bool,
 }
 
 /// The shape of the records that an estimator will see.
@@ -96,6 +103,10 @@ pub struct Inputs {
 pub struct Schema {
     /// The names of the value columns.
     pub values: Vec<String>,
+    /// The names of the columns of text that the estimator sees, as its [`Inputs`] ask.
+    pub texts: Vec<String>,
+    /// The names of the tags: text that describes a key, whose latest values the engine keeps.
+    pub tags: Vec<String>,
     /// What times count.
     pub clock: Clock,
     /// Whether records carry weights. Otherwise each weighs 1.
@@ -111,6 +122,8 @@ impl Schema {
     pub fn new(values: impl IntoIterator<Item = impl Into<String>>, clock: Clock) -> Self {
         Self {
             values: values.into_iter().map(Into::into).collect(),
+            texts: Vec::new(),
+            tags: Vec::new(),
             clock,
             weighted: false,
             window: None,

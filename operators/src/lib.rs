@@ -29,4 +29,4 @@ pub use kernel::Kernel;
 pub use rows::{Cell, Column, ColumnKind, RowView, Rows, Status};
 pub use setting::SettingError;
 pub use time::{Clock, Interval, Span};
-pub use window::{Change, Sample, Window, WindowSize};
+pub use window::{Change, Removed, Sample, Texts, Window, WindowSize};

@@ -37,15 +37,27 @@ impl Operator {
         mut schema: Schema,
         settings: &Settings,
     ) -> Result<Self, SettingError> {
-        if !(1..=limits::DIMENSIONS).contains(&schema.values.len()) {
+        let inputs = E::inputs(params);
+        let labels = usize::from(inputs.label.is_some());
+        // Text may be all that a record has.
+        let fewest = usize::from(schema.texts.len() <= labels);
+        if !(fewest..=limits::DIMENSIONS).contains(&schema.values.len()) {
             let allowed = format!(
                 "a record has from 1 to {} values; --wide makes each column its own series",
                 limits::DIMENSIONS
             );
             return Err(SettingError::new("value", format!("with {} columns", schema.values.len()), allowed));
         }
-        let inputs = E::inputs(params);
-        if schema.values.len() <= inputs.extra.len() {
+        for (option, names) in [("value", &schema.texts), ("tag", &schema.tags)] {
+            if names.len() > limits::TEXTS {
+                let allowed = format!("the limit is {} columns of text", limits::TEXTS);
+                return Err(SettingError::new(option, format!("with {} columns", names.len()), allowed));
+            }
+        }
+        if let Some(label) = inputs.label.as_ref().filter(|_| schema.texts.is_empty()) {
+            return Err(SettingError::new("label", label, "the schema needs it as its first column of text"));
+        }
+        if schema.values.len() < fewest + inputs.extra.len() {
             let allowed = format!("the schema needs a value column and then {}", inputs.extra.join(", "));
             return Err(SettingError::new("value", schema.values.join(","), allowed));
         }
@@ -83,7 +95,7 @@ impl Operator {
     }
 
     pub(super) fn check_points(&self, points: &[f64]) -> Result<(), SettingError> {
-        let dimensions = self.schema.values.len();
+        let dimensions = self.schema.values.len().max(1);
         let allowed = match points.len() / dimensions {
             _ if !self.plan.takes_points => {
                 format!("{} does not answer at points with these settings", self.estimator.identity().0)

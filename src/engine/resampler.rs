@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::sequencer::Released;
 use crate::record::{Held, Reading};
-use crate::{Duplicates, Interval, Reason};
+use crate::{Duplicates, Interval, Reason, Texts};
 
 /// The interval that is still open. Its mean is released when a later interval's record comes.
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ impl Bucket {
         }
     }
 
-    /// Releases the mean, with the mean of the weights.
+    /// Releases the mean, with the mean of the weights and the latest text in each column.
     pub(super) fn close(mut self, released: &mut Released) {
         self.absorb();
         self.mean.head.weight /= self.count as f64;
@@ -68,6 +68,11 @@ impl Bucket {
         let weight = self.latest.head.weight;
         self.count += 1;
         self.mean.head.weight += weight;
+        if self.mean.texts != self.latest.texts {
+            let cells = Texts::new(&self.latest.texts).iter().zip(Texts::new(&self.mean.texts).iter());
+            self.mean.texts =
+                Texts::join(cells.map(|(new, old)| if new.is_empty() { old } else { new })).into();
+        }
         let columns = self.mean.values.iter_mut().zip(&mut self.weights).zip(&self.latest.values);
         for ((mean, total), value) in columns.filter(|(_, value)| !value.is_nan()) {
             *mean =

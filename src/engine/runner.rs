@@ -68,6 +68,13 @@ impl Runner {
         Ok(self.shard.ask(key, Question::Points(points)).owned_rows().collect())
     }
 
+    /// The latest value of each of the schema's tags, or `None` for an unknown key. A tag that the
+    /// key has never been given is empty.
+    pub fn tags(&self, key: &str) -> Option<Vec<&str>> {
+        let tags = self.shard.tags(key)?;
+        Some((0..self.operator.schema.tags.len()).map(|tag| tags.get(tag)).collect())
+    }
+
     /// Everything that the keys hold, with a checksum.
     pub fn save(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
@@ -101,5 +108,6 @@ fn describe(operator: &Operator) -> String {
     let ((name, version), schema) = (operator.estimator.identity(), operator.schema());
     let weighted = if schema.weighted { "weighted " } else { "" };
     let (values, window, format) = (&schema.values, operator.window, codec::FORMAT);
-    format!("{name} {version} on {weighted}{values:?} with the window {window:?}, in format {format}")
+    let texts = String::from_iter(schema.texts.iter().chain(&schema.tags).map(|name| format!(", {name:?}")));
+    format!("{name} {version} on {weighted}{values:?}{texts} with the window {window:?}, in format {format}")
 }

@@ -95,6 +95,14 @@ pub(super) struct Timing {
     pub(super) expire_after: Option<i64>,
 }
 
+impl Timing {
+    /// Whether a key is forgotten between records at these times.
+    #[inline]
+    pub(super) fn expires(&self, from: i64, to: i64) -> bool {
+        self.expire_after.is_some_and(|idle| to.saturating_sub(from) > idle)
+    }
+}
+
 impl Settings {
     pub(super) fn timing(&self, clock: Clock) -> Result<Timing, SettingError> {
         let positive = |span: &Option<Span>, option| {

@@ -205,6 +205,10 @@ impl Shard {
         results
     }
 
+    pub(super) fn tags(&self, name: &str) -> Option<crate::Texts<'_>> {
+        self.keys.get(name).map(Key::tags)
+    }
+
     /// Gives `write` each slot that has keys: its number, their count, and their bytes.
     pub(crate) fn save<E>(
         &self,

@@ -10,8 +10,8 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 use super::cells::{Number, Numbers, Times};
 use super::syntax::{Cells, Lines, Syntax, is_comment};
 use super::{Choice, InputOptions};
-use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, is_whole_enough};
-use crate::{Clock, Inputs, Reason, Reject};
+use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, is_whole_enough, push_text};
+use crate::{Clock, Inputs, Reason, Reject, Texts};
 
 /// What each column is for, by index.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +24,10 @@ pub(super) struct Roles {
     /// Values that the estimator's own options name.
     pub(super) extra: Vec<usize>,
     pub(super) weight: Option<usize>,
+    /// The label, the text that the estimator's options name, and last so many `worded` values.
+    pub(super) texts: Vec<usize>,
+    pub(super) worded: usize,
+    pub(super) tags: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -51,6 +55,7 @@ struct Parser<'a> {
     time: String,
     key: String,
     values: Vec<f64>,
+    texts: String,
 }
 
 impl Layout {
@@ -67,12 +72,15 @@ impl Layout {
             ([], _) => named(columns),
             _ => given.to_vec(),
         };
-        let Roles { time, key, values, extra, weight } = &self.roles;
+        let Roles { time, key, values, extra, weight, texts, worded, tags } = &self.roles;
         Choice {
             time: option(&options.time, time),
             key: option(&options.key, key),
             // Each wide input brings its own series.
             value: if self.wide { options.value.clone() } else { option(&options.value, values) },
+            worded: named(&texts[texts.len() - worded..]),
+            texts: named(texts),
+            tags: named(tags),
             names: [if self.wide { vec!["value".to_owned()] } else { named(values) }, named(extra)].concat(),
             clock: self.clock(),
             weighted: weight.is_some(),
@@ -113,7 +121,7 @@ impl Layout {
 
     #[inline]
     fn read<'a>(&self, line: &'a str, origin: Origin, parser: &mut Parser<'a>) -> Result<(), Fault> {
-        let Parser { builder, cells, time, key, values } = parser;
+        let Parser { builder, cells, time, key, values, texts } = parser;
         let column = |name: &str| self.fields.get(name).copied();
         self.syntax
             .split(line, cells, self.names.len(), column)
@@ -137,13 +145,24 @@ impl Layout {
         }
         let weight = self.roles.weight.map_or(Ok(1.0), |column| self.number(column, cells))?;
         (head.origin, head.weight) = (origin, weight);
+        if !(self.roles.texts.is_empty() && self.roles.tags.is_empty()) {
+            self.read_texts(cells, texts)?;
+        }
         let mut push = |builder: &mut BatchBuilder, key: &str, columns: &[usize]| {
             values.clear();
             for &column in columns.iter().chain(&self.roles.extra) {
                 values.push(self.number(column, cells)?);
             }
-            if !weight.is_nan() && is_whole_enough(values, &self.wanted) {
-                return builder.push(key, Reading { head, values });
+            let mut reading = Reading { head, values, texts: Texts::new(texts) };
+            // A label that comes alone takes the weight of its record.
+            if weight.is_nan() && self.wanted.label.is_some() && reading.is_bare_label(self.roles.texts.len())
+            {
+                reading.head.weight = 1.0;
+            }
+            if !reading.head.weight.is_nan()
+                && is_whole_enough(reading, &self.wanted, self.roles.texts.len(), self.clock())
+            {
+                return builder.push(key, reading);
             }
             builder.batch.tally.missing += 1;
             Ok(())
@@ -164,6 +183,27 @@ impl Layout {
             if let Err((reason, detail)) = push(builder, key, &[column]) {
                 builder.reject(Reject::new(reason, detail, excerpt(line), origin), 1);
             }
+        }
+        Ok(())
+    }
+
+    /// Accents are composed, as in keys. A tag such as `NA` is taken at its word.
+    fn read_texts(&self, cells: &Cells<'_>, joined: &mut String) -> Result<(), Fault> {
+        joined.clear();
+        let Roles { values, texts, tags, .. } = &self.roles;
+        // With no number to give it away, a repeated header would pass for a record.
+        if values.is_empty() && texts.iter().all(|&column| cells[column] == self.names[column]) {
+            return Err((Reason::Malformed, "it is the header again".into()));
+        }
+        for (index, &column) in texts.iter().chain(tags).enumerate() {
+            let (cell, name) = (&*cells[column], &self.names[column]);
+            let missing =
+                if index < texts.len() { Numbers::is_missing_text } else { Numbers::is_named_missing };
+            match cell {
+                _ if missing(&self.numbers, cell) => push_text(joined, "", name),
+                _ if cell.is_ascii() || is_nfc(cell) => push_text(joined, cell, name),
+                _ => push_text(joined, &String::from_iter(cell.nfc()), name),
+            }?;
         }
         Ok(())
     }
@@ -196,7 +236,9 @@ impl Layout {
         if blank || (is_comment(line) && !spreadsheet_error) {
             return None;
         }
-        let used = || [&self.roles.time, &self.roles.key, &self.roles.values].into_iter().flatten();
+        let used = || {
+            [&self.roles.time, &self.roles.key, &self.roles.values, &self.roles.texts].into_iter().flatten()
+        };
         let is_name = |cell: &Cow<'_, str>, column: usize| cell.eq_ignore_ascii_case(&self.names[column]);
         if used().all(|&column| cells.get(column).is_some_and(|cell| is_name(cell, column))) {
             None

@@ -26,6 +26,9 @@ pub(crate) struct InputOptions {
     /// A column of weights
     #[arg(long, value_name = "COL")]
     pub(super) weight: Option<String>,
+    /// Columns that describe a key, such as its site; each key keeps their latest values
+    #[arg(long, value_name = "COL[,COL]")]
+    pub(super) tag: Vec<String>,
     /// Make each value column its own series
     #[arg(long)]
     pub(super) wide: bool,
@@ -62,6 +65,9 @@ pub(crate) struct InputOptions {
     /// What an earlier run found, for a file whose own dates do not settle it.
     #[arg(skip)]
     pub(super) earlier_order: Option<DateOrder>,
+    /// The value columns that the job's first input showed to hold words.
+    #[arg(skip)]
+    pub(super) worded: Option<Vec<String>>,
     /// Only times and keys are wanted.
     #[arg(skip)]
     pub(super) valueless: bool,

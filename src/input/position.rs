@@ -19,8 +19,12 @@ pub(crate) struct Choice {
     pub(super) time: Vec<String>,
     pub(super) key: Vec<String>,
     pub(super) value: Vec<String>,
-    /// The values' names in the results.
+    /// The value columns that hold words.
+    pub(super) worded: Vec<String>,
+    /// The names in the schema of the values, the text and the tags.
     pub(super) names: Vec<String>,
+    pub(super) texts: Vec<String>,
+    pub(super) tags: Vec<String>,
     pub(super) clock: Clock,
     pub(super) weighted: bool,
     /// It was made from a header alone, so the first input with rows chooses again.
@@ -31,6 +35,7 @@ impl Choice {
     pub(crate) fn schema(&self) -> Schema {
         let mut schema = Schema::new(&self.names, self.clock);
         schema.weighted = self.weighted;
+        (schema.texts, schema.tags) = (self.texts.clone(), self.tags.clone());
         schema
     }
 }

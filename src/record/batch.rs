@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Head, Keys, Reading, Readings, Reason, Record, Reject, Tally};
-use crate::{Inputs, Schema, limits};
+use crate::{Clock, Inputs, Schema, Texts, limits};
 
 /// Keys go to slots by a hash that never changes, and slots to workers.
 const SLOTS: u64 = 1024;
@@ -85,17 +85,23 @@ impl Batch {
         first: u64,
     ) -> Self {
         let mut builder = BatchBuilder { order: first, ..BatchBuilder::default() };
-        for Record { key, time, values, weight } in records {
+        let mut joined = String::new();
+        for Record { key, time, values, weight, texts, tags } in records {
+            joined.clear();
+            let worded = push_texts(&mut joined, &texts, &schema.texts)
+                .and_then(|()| push_texts(&mut joined, &tags, &schema.tags));
             let head = Head { time, weight: if schema.weighted { weight } else { 1.0 }, ..Head::default() };
-            let reading = Reading { head, values: &values };
-            let pushed = match values.len() == schema.values.len() {
-                true if is_whole_enough(&values, inputs) => builder.push(&key, reading),
+            let reading = Reading { head, values: &values, texts: Texts::new(&joined) };
+            let pushed = worded.and_then(|()| match values.len() == schema.values.len() {
+                true if is_whole_enough(reading, inputs, schema.texts.len(), schema.clock) => {
+                    builder.push(&key, reading)
+                }
                 true => Err((Reason::BadValue, "a value is NaN".to_owned())),
                 false => Err((
                     Reason::Malformed,
                     format!("it has {} values, and the schema {}", values.len(), schema.values.len()),
                 )),
-            };
+            });
             if let Err((reason, detail)) = pushed {
                 builder.reject(Reject::of(&key, reading, schema.clock, reason, detail), 1);
             }
@@ -105,12 +111,38 @@ impl Batch {
 }
 
 /// Whether a record, with NaN for each value that it lacks, has those that the estimator needs.
+/// A label may come alone, if it has a time by which to find its record.
 #[inline]
-pub(crate) fn is_whole_enough(values: &[f64], inputs: &Inputs) -> bool {
+pub(crate) fn is_whole_enough(reading: Reading<'_>, inputs: &Inputs, texts: usize, clock: Clock) -> bool {
+    let values = reading.values;
     match inputs.partial {
+        _ if inputs.label.is_some() && reading.is_bare_label(texts) => clock != Clock::Positions,
         true => values[..values.len() - inputs.extra.len()].iter().any(|value| !value.is_nan()),
         false => values.iter().all(|value| !value.is_nan()),
     }
+}
+
+/// Appends a cell of the column called `name` to a record's text.
+pub(crate) fn push_text(joined: &mut String, cell: &str, name: &str) -> Result<(), (Reason, String)> {
+    let problem = if cell.len() > limits::TEXT_BYTES {
+        format!("is longer than the limit of {} bytes", limits::TEXT_BYTES)
+    } else if cell.contains(Texts::END) {
+        "holds a NUL character".to_owned()
+    } else {
+        joined.push_str(cell);
+        joined.push(Texts::END);
+        return Ok(());
+    };
+    Err((Reason::BadValue, format!("the text in {name:?} {problem}")))
+}
+
+fn push_texts(joined: &mut String, cells: &[String], names: &[String]) -> Result<(), (Reason, String)> {
+    if cells.len() > names.len() {
+        let detail = format!("it has {} cells of text where the schema has {}", cells.len(), names.len());
+        return Err((Reason::Malformed, detail));
+    }
+    let cells = cells.iter().map(String::as_str).chain(std::iter::repeat(""));
+    cells.zip(names).try_for_each(|(cell, name)| push_text(joined, cell, name))
 }
 
 /// Collects a batch. It is the one gate through which readings reach the estimators.

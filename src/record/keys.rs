@@ -1,4 +1,4 @@
-//! A list of keys in one allocation.
+//! A list of keys, or of other strings, in one allocation.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,11 @@ impl Keys {
         self.text.push_str(key);
         self.ends.push(self.text.len());
         self.ends.len() as u32 - 1
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.text.clear();
+        self.ends.clear();
     }
 
     #[inline]

@@ -10,7 +10,9 @@ mod text;
 use serde::{Deserialize, Serialize};
 
 use crate::{Cell, Status};
-pub(crate) use batch::{Batch, BatchBuilder, Signal, is_whole_enough, slot_of_key, worker_of_slot};
+pub(crate) use batch::{
+    Batch, BatchBuilder, Signal, is_whole_enough, push_text, slot_of_key, worker_of_slot,
+};
 pub(crate) use keys::Keys;
 pub(crate) use reading::{Head, Held, Origin, Reading, Readings};
 pub(crate) use results::{Figure, Results, RowHead};
@@ -30,12 +32,35 @@ pub struct Record {
     pub values: Vec<f64>,
     /// Its weight, if the schema is weighted.
     pub weight: f64,
+    /// A cell for each of the schema's columns of text. Those left out at the end are empty.
+    pub texts: Vec<String>,
+    /// A cell for each of the schema's tags, likewise.
+    pub tags: Vec<String>,
 }
 
 impl Record {
-    /// A record of weight 1.
+    /// A record of weight 1, without text.
     pub fn new(key: impl Into<String>, time: i64, values: impl Into<Vec<f64>>) -> Self {
-        Self { key: key.into(), time, values: values.into(), weight: 1.0 }
+        Self {
+            key: key.into(),
+            time,
+            values: values.into(),
+            weight: 1.0,
+            texts: Vec::new(),
+            tags: Vec::new(),
+        }
+    }
+
+    /// The same record with this text. A label comes first.
+    #[must_use]
+    pub fn with_texts(self, texts: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { texts: texts.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// The same record with these tags.
+    #[must_use]
+    pub fn with_tags(self, tags: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { tags: tags.into_iter().map(Into::into).collect(), ..self }
     }
 }
 

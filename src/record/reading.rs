@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::Sample;
+use super::Keys;
+use crate::{Sample, Texts};
 
 /// Where a record was read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,7 +15,7 @@ pub(crate) struct Origin {
     pub(crate) line: u64,
 }
 
-/// All of a reading but its values.
+/// All of a reading but its values and text.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Head {
     pub(crate) time: i64,
@@ -38,16 +39,26 @@ impl Head {
 pub(crate) struct Reading<'a> {
     pub(crate) head: Head,
     pub(crate) values: &'a [f64],
+    /// The estimator's text, and then the tags.
+    pub(crate) texts: Texts<'a>,
 }
 
 impl<'a> Reading<'a> {
     #[inline]
     pub(crate) fn sample(&self) -> Sample<'a> {
-        Sample::new(self.head.time, self.values, self.head.weight)
+        Sample::new(self.head.time, self.values, self.head.weight).with_texts(self.texts)
     }
 
     pub(crate) fn hold(&self) -> Held {
-        Held { head: self.head, values: SmallVec::from_slice(self.values) }
+        Held { head: self.head, values: SmallVec::from_slice(self.values), texts: self.texts.joined().into() }
+    }
+
+    /// Whether it holds a label, and nothing else of its first `texts` cells or its values.
+    pub(crate) fn is_bare_label(&self, texts: usize) -> bool {
+        let mut lacking = self.texts.iter().take(texts).map(str::is_empty);
+        self.values.iter().all(|value| value.is_nan())
+            && lacking.next() == Some(false)
+            && lacking.all(|empty| empty)
     }
 }
 
@@ -56,20 +67,23 @@ impl<'a> Reading<'a> {
 pub(crate) struct Held {
     pub(crate) head: Head,
     pub(crate) values: SmallVec<[f64; 4]>,
+    pub(crate) texts: Box<str>,
 }
 
 impl Held {
     pub(crate) fn reading(&self) -> Reading<'_> {
-        Reading { head: self.head, values: &self.values }
+        Reading { head: self.head, values: &self.values, texts: Texts::new(&self.texts) }
     }
 }
 
-/// A list of readings with equally many values.
+/// A list of readings with equally many values and cells of text.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Readings {
     pub(crate) heads: Vec<Head>,
     values: Vec<f64>,
     dimensions: usize,
+    /// Empty if they have no text.
+    texts: Keys,
 }
 
 impl Readings {
@@ -82,6 +96,9 @@ impl Readings {
         self.heads.push(reading.head);
         self.values.extend(reading.values.iter().copied());
         self.dimensions = reading.values.len();
+        if !reading.texts.is_empty() {
+            self.texts.push(reading.texts.joined());
+        }
     }
 
     #[inline]
@@ -89,11 +106,13 @@ impl Readings {
         Reading {
             head: self.heads[index],
             values: &self.values[index * self.dimensions..][..self.dimensions],
+            texts: Texts::new(if index < self.texts.len() { self.texts.get(index as u32) } else { "" }),
         }
     }
 
     pub(crate) fn clear(&mut self) {
         self.heads.clear();
         self.values.clear();
+        self.texts.clear();
     }
 }

@@ -19,7 +19,7 @@ pub enum Reason {
     BadTime,
     /// The key is absent or too long.
     BadKey,
-    /// A value or the weight is not a usable number.
+    /// A value or the weight is not a usable number, or a cell of text is unusable.
     BadValue,
     /// The time is far from those of the key's other records.
     WrongClock,
@@ -61,7 +61,7 @@ pub struct Reject {
     pub reason: Reason,
     /// What exactly was wrong.
     pub detail: String,
-    /// The line as it came or, for a record that had been read, its key, time and values.
+    /// The line as it came or, for a record that had been read, its key, time, values and text.
     pub text: String,
     pub(crate) origin: Origin,
     /// The place in the output of the input that settled it.
@@ -90,6 +90,10 @@ impl Reject {
         for value in reading.values {
             text.push(b',');
             write_number(&mut text, *value);
+        }
+        for cell in reading.texts.iter() {
+            text.push(b',');
+            text.extend_from_slice(cell.as_bytes());
         }
         Self::new(reason, detail, String::from_utf8_lossy(&text), reading.head.origin)
     }

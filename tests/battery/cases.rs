@@ -101,8 +101,8 @@ fn plain_loop<E: Estimator<Params: Args>>(
             estimator.answer(&state, &window, Question::Record(sample), &mut Default::default(), &mut rows);
         }
         if window.len() == WINDOW {
-            let change = window.remove(0, &mut buffer);
-            estimator.learn(&mut state, &window, change, &mut Default::default());
+            let removed = window.remove(0, &mut buffer);
+            estimator.learn(&mut state, &window, removed.change(), &mut Default::default());
         }
         let change = window.insert(sample);
         estimator.learn(&mut state, &window, change, &mut Default::default());

@@ -1,10 +1,14 @@
 //! A key's recent records, in time order, column by column.
 
 mod table;
+mod texts;
+
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use table::Table;
+pub use texts::Texts;
 
 /// How much of a key's past is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,13 +37,22 @@ pub struct Sample<'a> {
     pub values: &'a [f64],
     /// Finite and not negative; 1 if records are unweighted.
     pub weight: f64,
+    /// Its label and other text, if the estimator's [`Inputs`](crate::Inputs) ask for any.
+    pub texts: Texts<'a>,
 }
 
 impl<'a> Sample<'a> {
-    /// A sample from its parts.
+    /// A sample without text.
     #[inline]
     pub fn new(time: i64, values: &'a [f64], weight: f64) -> Self {
-        Self { time, values, weight }
+        Self { time, values, weight, texts: Texts::default() }
+    }
+
+    /// The same sample with this text.
+    #[inline]
+    #[must_use]
+    pub fn with_texts(self, texts: Texts<'a>) -> Self {
+        Self { texts, ..self }
     }
 }
 
@@ -53,6 +66,28 @@ pub enum Change<'a> {
     Removed(usize, Sample<'a>),
 }
 
+/// A record that has been taken out of a window.
+#[derive(Debug)]
+pub struct Removed<'a> {
+    index: usize,
+    sample: Sample<'a>,
+    texts: Option<Box<str>>,
+}
+
+impl Removed<'_> {
+    /// The record.
+    #[inline]
+    pub fn sample(&self) -> Sample<'_> {
+        self.sample.with_texts(Texts::new(self.texts.as_deref().unwrap_or_default()))
+    }
+
+    /// The change for the estimator.
+    #[inline]
+    pub fn change(&self) -> Change<'_> {
+        Change::Removed(self.index, self.sample())
+    }
+}
+
 /// A key's recent records, oldest first. Equal times are in order of arrival.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Window {
@@ -60,12 +95,15 @@ pub struct Window {
     /// The value columns, and then the weights if there are any.
     numbers: Table<f64>,
     dimensions: usize,
+    /// Empty if the records have no text.
+    texts: VecDeque<Box<str>>,
 }
 
 impl Window {
     /// An empty window, which takes no memory until it is filled.
     pub fn new(dimensions: usize, weighted: bool) -> Self {
-        Self { times: Table::new(1), numbers: Table::new(dimensions + usize::from(weighted)), dimensions }
+        let numbers = Table::new(dimensions + usize::from(weighted));
+        Self { times: Table::new(1), numbers, dimensions, texts: VecDeque::new() }
     }
 
     /// The number of records.
@@ -111,9 +149,20 @@ impl Window {
         self.weights().map_or(1.0, |weights| weights[index])
     }
 
+    /// The text of the record at `index`.
+    #[inline]
+    pub fn texts(&self, index: usize) -> Texts<'_> {
+        self.texts.get(index).map_or(Texts::default(), |joined| Texts::new(joined))
+    }
+
     /// The record at `index`, with its values gathered into `buffer`.
     #[inline]
-    pub fn get<'a>(&self, index: usize, buffer: &'a mut Vec<f64>) -> Sample<'a> {
+    pub fn get<'a>(&'a self, index: usize, buffer: &'a mut Vec<f64>) -> Sample<'a> {
+        self.gather(index, buffer).with_texts(self.texts(index))
+    }
+
+    #[inline]
+    fn gather<'a>(&self, index: usize, buffer: &'a mut Vec<f64>) -> Sample<'a> {
         buffer.clear();
         buffer.extend((0..self.dimensions).map(|column| self.numbers.column(column)[index]));
         Sample::new(self.times()[index], buffer, self.weight(index))
@@ -129,17 +178,21 @@ impl Window {
             }
             times => times.len(),
         };
+        if !(sample.texts.is_empty() && self.texts.is_empty()) {
+            self.texts.resize(self.len(), Box::default());
+            self.texts.insert(index, sample.texts.joined().into());
+        }
         self.times.insert(index, [sample.time]);
         self.numbers.insert(index, sample.values.iter().copied().chain([sample.weight]));
         Change::Inserted(index, sample)
     }
 
-    /// Takes out the record at `index`, and returns the change for the estimator.
+    /// Takes out the record at `index`, with its values gathered into `buffer`.
     #[inline]
-    pub fn remove<'a>(&mut self, index: usize, buffer: &'a mut Vec<f64>) -> Change<'a> {
-        let sample = self.get(index, buffer);
+    pub fn remove<'a>(&mut self, index: usize, buffer: &'a mut Vec<f64>) -> Removed<'a> {
+        let sample = self.gather(index, buffer);
         self.times.remove(index);
         self.numbers.remove(index);
-        Change::Removed(index, sample)
+        Removed { index, sample, texts: self.texts.remove(index) }
     }
 }

@@ -18,8 +18,9 @@ impl Key {
 
     /// Answers from the window as it stands, at the time of its newest record.
     pub(in crate::engine) fn ask(&self, question: Question<'_>, bench: &mut Bench<'_>) {
-        let Some(last) = self.kept.window.len().checked_sub(1) else { return };
-        let newest = self.kept.window.get(last, bench.values);
+        let window = self.latest_window();
+        let Some(last) = window.len().checked_sub(1) else { return };
+        let newest = window.get(last, bench.values);
         let time = newest.time;
         bench.results.rows.about(newest.values);
         self.answer(question, bench);
@@ -38,7 +39,7 @@ impl Key {
                     bench.results.rows.about(row.values);
                     bench.results.rows.push(row.status.clone(), row.cells.iter().cloned());
                 }
-                bench.stamp(self.kept.window.times().last().copied().unwrap_or_default(), self.kept.places);
+                bench.stamp(self.newest().unwrap_or_default(), self.kept.places);
             }
             (None, None) if bench.operator.emit == Emit::Last => self.ask(Question::Window, bench),
             (None, None) => {}

@@ -2,6 +2,8 @@
 
 mod answers;
 mod ending;
+mod labels;
+mod tags;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +30,9 @@ pub(super) struct Kept {
     /// The shard's live time at its latest record.
     pub(super) active: i64,
     window: Window,
+    /// The records that wait for their labels.
+    unlabelled: Option<Box<Window>>,
+    tags: Box<str>,
     /// The digits after the point of its newest time.
     places: u8,
     /// The estimator has heard of the silence since that time.
@@ -81,6 +86,8 @@ impl Key {
             first,
             active: 0,
             window: empty_window(operator),
+            unlabelled: None,
+            tags: Box::default(),
             places: 0,
             silent: false,
             concluded: false,
@@ -109,11 +116,19 @@ impl Key {
         for (index, &cause) in released.causes.iter().enumerate() {
             self.restart_if(released.restart == Some(index), bench.operator);
             bench.order = order(cause);
-            self.apply(
-                released.readings.get(index),
-                released.readings.heads.get(index + 1).map(|next| next.time),
-                bench,
-            );
+            let (operator, mut reading) = (bench.operator, released.readings.get(index));
+            if !operator.schema.tags.is_empty() {
+                reading = self.take_tags(reading, operator);
+            }
+            let is_bare_label = |reading: Reading<'_>| {
+                operator.inputs.label.is_some() && reading.is_bare_label(operator.schema.texts.len())
+            };
+            if is_bare_label(reading) {
+                self.attach_label(reading, bench);
+                continue;
+            }
+            let next = released.readings.heads.get(index + 1).map(|next| next.time);
+            self.apply(reading, next.filter(|_| !is_bare_label(released.readings.get(index + 1))), bench);
         }
         self.restart_if(released.restart == Some(released.causes.len()), bench.operator);
     }
@@ -123,23 +138,44 @@ impl Key {
         if wanted {
             (self.kept.window, self.kept.score, self.state) =
                 (empty_window(operator), None, operator.estimator.start());
+            self.kept.unlabelled = None;
         }
+    }
+
+    /// The window that holds its newest record.
+    #[inline]
+    fn latest_window(&self) -> &Window {
+        let is_later = |waiting: &&Window| waiting.times().last() > self.kept.window.times().last();
+        self.kept.unlabelled.as_deref().filter(is_later).unwrap_or(&self.kept.window)
+    }
+
+    #[inline]
+    fn newest(&self) -> Option<i64> {
+        self.latest_window().times().last().copied()
     }
 
     #[inline]
     fn apply(&mut self, reading: Reading<'_>, next: Option<i64>, bench: &mut Bench<'_>) {
         let (operator, time) = (bench.operator, reading.head.time);
-        let expires = |from: i64, to: i64| {
-            operator.timing.expire_after.is_some_and(|idle| to.saturating_sub(from) > idle)
-        };
-        let newest = self.kept.window.times().last().copied();
+        let newest = self.newest();
         self.notice_silence(newest.map_or(0, |newest| time.saturating_sub(newest)), bench);
-        if newest.is_some_and(|newest| expires(newest, time)) {
+        if newest.is_some_and(|newest| operator.timing.expires(newest, time)) {
             self.conclude(bench);
             self.restart_if(true, operator);
         }
-        let late = newest.is_some_and(|newest| time < newest);
-        if newest.is_some_and(|newest| time <= newest) && !self.make_way(reading, bench) {
+        if self.kept.unlabelled.is_some() && !lacks_label(reading, operator) {
+            self.stop_waiting(reading, bench);
+        }
+        self.join(reading, newest.is_some_and(|newest| time < newest), next, bench);
+    }
+
+    /// Answers and learns one record. `next` is the time of the one that follows, if that is in hand.
+    #[inline]
+    fn join(&mut self, reading: Reading<'_>, late: bool, next: Option<i64>, bench: &mut Bench<'_>) {
+        let (operator, time) = (bench.operator, reading.head.time);
+        let waits = lacks_label(reading, operator);
+        let behind = self.kept.window.times().last().is_some_and(|&newest| time <= newest);
+        if behind && !waits && !self.make_way(reading, bench) {
             return;
         }
         if let WindowSize::Span(span) = operator.window {
@@ -161,7 +197,7 @@ impl Key {
             }
         } else if scores && each {
             self.answer(Question::Record(reading.sample()), bench);
-        } else if scores && next.is_none_or(|next| next <= time || expires(time, next)) {
+        } else if scores && next.is_none_or(|next| next <= time || operator.timing.expires(time, next)) {
             // No record in hand is sure to outdate this score.
             let score = self.kept.score.get_or_insert_with(|| Box::new(Rows::new(operator.columns().len())));
             score.clear();
@@ -175,12 +211,16 @@ impl Key {
             );
         }
 
-        if matches!(operator.window, WindowSize::Count(count) if self.kept.window.len() >= count) {
-            self.remove(0, bench);
-        }
         self.kept.concluded = false;
-        let change = self.kept.window.insert(reading.sample());
-        operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
+        if waits {
+            self.await_label(reading, bench);
+        } else {
+            if matches!(operator.window, WindowSize::Count(count) if self.kept.window.len() >= count) {
+                self.remove(0, bench);
+            }
+            let change = self.kept.window.insert(reading.sample());
+            operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
+        }
         if !late {
             (self.kept.places, self.kept.silent) = (reading.head.places, false);
             self.note(time, reading.values, bench);
@@ -201,7 +241,7 @@ impl Key {
     #[inline]
     pub(super) fn notice_silence(&mut self, waited: i64, bench: &mut Bench<'_>) {
         let operator = bench.operator;
-        let Some((newest, silence)) = self.kept.window.times().last().zip(operator.plan.silence) else {
+        let Some((newest, silence)) = self.newest().zip(operator.plan.silence) else {
             return;
         };
         if !self.falls_silent(waited, operator) {
@@ -251,9 +291,14 @@ impl Key {
 
     #[inline]
     fn remove(&mut self, index: usize, bench: &mut Bench<'_>) {
-        let change = self.kept.window.remove(index, bench.values);
-        bench.operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
+        let removed = self.kept.window.remove(index, bench.values);
+        bench.operator.estimator.learn(&mut self.state, &self.kept.window, removed.change(), bench.scratch);
     }
+}
+
+#[inline]
+fn lacks_label(reading: Reading<'_>, operator: &Operator) -> bool {
+    operator.inputs.label.is_some() && reading.texts.get(0).is_empty()
 }
 
 fn empty_window(operator: &Operator) -> Window {

@@ -25,6 +25,9 @@ const MISSING: [&str; 19] = [
     "<na>",
 ];
 
+/// Those that programs write, in exactly this case. `none`, `unknown` or `Na` may well be a class.
+const MISSING_TEXT: [&str; 10] = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A", "<NA>"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 pub(crate) enum DecimalMark {
     #[value(alias = ".")]
@@ -94,6 +97,16 @@ impl Numbers {
             Number::Value(value) if self.sentinels.contains(&value) => Number::Missing,
             number => number,
         }
+    }
+
+    /// Whether a label or a discrete value is lacking.
+    pub(crate) fn is_missing_text(&self, cell: &str) -> bool {
+        MISSING_TEXT.contains(&cell) || self.is_named_missing(cell)
+    }
+
+    /// Whether `--missing` names it.
+    pub(crate) fn is_named_missing(&self, cell: &str) -> bool {
+        self.words.iter().any(|word| word.eq_ignore_ascii_case(cell))
     }
 
     fn read_slowly(&self, cell: &str) -> Number {

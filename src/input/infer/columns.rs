@@ -21,9 +21,12 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
         extra: (options.wanted.extra.iter().map(|name| names::find(&sample.names, name, "with")))
             .collect::<Result<_, _>>()?,
         weight,
+        tags: named(&options.tag, "tag")?,
+        ..Roles::default()
     };
+    texts(sample, &mut roles, options)?;
     let free = |roles: &Roles| {
-        let taken: HashSet<_> = [&roles.time, &roles.key, &roles.values, &roles.extra]
+        let taken: HashSet<_> = [&roles.time, &roles.key, &roles.values, &roles.extra, &roles.texts]
             .into_iter()
             .flatten()
             .copied()
@@ -31,6 +34,10 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
             .collect();
         (0..sample.names.len()).filter(|column| !taken.contains(column)).collect::<Vec<_>>()
     };
+    // A tag may be the key as well, but it is no time and no value.
+    let untagged =
+        |roles: &Roles| Vec::from_iter(free(roles).into_iter().filter(|column| !roles.tags.contains(column)));
+    let discrete = roles.texts.len() > usize::from(options.wanted.label.is_some());
     let builtin =
         |name| {
             sample.fields.get(name).copied().filter(|&column| {
@@ -39,7 +46,7 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
         };
     if options.time.is_empty() {
         roles.time = builtin(TIME).map_or_else(
-            || time(sample, &free(&roles), roles.values.is_empty(), options),
+            || time(sample, &untagged(&roles), roles.values.is_empty() && !discrete, options),
             |column| Ok(vec![column]),
         )?;
     }
@@ -48,9 +55,41 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
             builtin(SERIES).map_or_else(|| key(sample, &free(&roles), &roles.time), |column| vec![column]);
     }
     if options.value.is_empty() && !options.valueless {
-        roles.values = values(sample, &free(&roles), options)?;
+        roles.values = match values(sample, &untagged(&roles), options) {
+            Err(Doubt::Early(_)) if discrete => Vec::new(),
+            values => values?,
+        };
     }
     Ok(roles)
+}
+
+/// Finds the columns that the estimator reads as text, and takes them out of the values.
+fn texts(sample: &Sample, roles: &mut Roles, options: &InputOptions) -> Result<(), Doubt> {
+    let wanted = &options.wanted;
+    if let Some(name) = &wanted.label {
+        roles.texts.push(names::find(&sample.names, name, "label")?);
+    }
+    let label = roles.texts.first().copied();
+    for (option, list) in &wanted.texts {
+        roles.texts.extend(names::find_all(&sample.names, std::slice::from_ref(list), option)?);
+    }
+    let mut features = roles.values.iter().chain(roles.texts.iter().skip(1));
+    if let Some(&label) = features.find(|&&column| Some(column) == label) {
+        return Err(Doubt::Ask(format!(
+            "{:?} is the --label, so it cannot also predict it",
+            sample.names[label]
+        )));
+    }
+    roles.values.retain(|column| !roles.texts.contains(column));
+    let has_words = |column: &usize| wanted.worded && sample.kinds[*column] == Kind::Text;
+    let worded = match &options.worded {
+        Some(worded) => names::find_all(&sample.names, worded, "value")?,
+        None => roles.values.iter().copied().filter(has_words).collect(),
+    };
+    roles.values.retain(|column| !worded.contains(column));
+    roles.worded = worded.len();
+    roles.texts.extend(worded);
+    Ok(())
 }
 
 /// `needs_value` says that a number must be left over to be the value.

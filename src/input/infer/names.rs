@@ -126,7 +126,7 @@ pub(super) fn find_all(names: &[String], lists: &[String], option: &str) -> Resu
     for list in lists {
         match find(names, list, option) {
             Ok(column) if !list.contains(',') || names[column].contains(',') => columns.push(column),
-            Err(_) if list.eq_ignore_ascii_case("none") && matches!(option, "time" | "key") => {}
+            Err(_) if list.eq_ignore_ascii_case("none") && matches!(option, "time" | "key" | "value") => {}
             _ => list
                 .split(',')
                 .try_for_each(|name| find(names, name, option).map(|column| columns.push(column)))?,

@@ -23,9 +23,17 @@ pub(crate) fn describe(sample: &Sample, layout: &Layout) -> String {
             None => "no time column".to_owned(),
         },
         if roles.key.is_empty() { "no key column".to_owned() } else { format!("key {}", names(&roles.key)) },
-        format!("{} {}", if layout.wide { "a series for each of" } else { "value" }, names(&roles.values)),
+        match (layout.wide, &roles.values[..]) {
+            (_, []) => "no numbers".to_owned(),
+            (true, values) => format!("a series for each of {}", names(values)),
+            (false, values) => format!("value {}", names(values)),
+        },
     ];
     parts.extend((!roles.extra.is_empty()).then(|| format!("with {}", names(&roles.extra))));
+    let (label, texts) = roles.texts.split_at(usize::from(layout.wanted.label.is_some()));
+    for (role, columns) in [("label", label), ("text", texts), ("tag", &roles.tags)] {
+        parts.extend((!columns.is_empty()).then(|| format!("{role} {}", names(columns))));
+    }
     parts.extend(roles.weight.map(|column| format!("weight {}", names(&[column]))));
     match sample.syntax {
         Syntax::Json => parts.push("JSON Lines".into()),

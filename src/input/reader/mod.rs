@@ -118,7 +118,8 @@ impl Reader {
     }
 
     pub(crate) fn adopt(&mut self, choice: &Choice) {
-        let Choice { time, key, value, clock, .. } = choice.clone();
+        let Choice { time, key, value, worded, clock, .. } = choice.clone();
+        self.options.worded = Some(worded);
         (self.options.time, self.options.key, self.options.value, self.clock) = (time, key, value, clock);
     }
 

@@ -64,7 +64,8 @@ impl Folding {
         if let Change::Removed(..) = change {
             // Among equal times, the engine always removes the first.
             let index = folded.times().partition_point(|&time| time < sample.time);
-            return Some(folded.remove(index, row));
+            folded.remove(index, row);
+            return Some(Change::Removed(index, Sample::new(sample.time, row, sample.weight)));
         }
         for (column, domain) in self.domains.iter().enumerate() {
             row.extend(domain.turn().map(|turn| plane(row[column], turn)).into_iter().flatten());

@@ -298,7 +298,7 @@ mod tests {
             records.iter().for_each(|(values, weight)| _ = window.insert(Sample::new(0, &values[..dimensions], *weight)));
             let total = |window: &Window| window.weights().unwrap().iter().sum();
             let mut lattice = Lattice::build(&accuracy, &window, &[2.0, 0.7][..dimensions], total(&window), &mut buffer);
-            lattice.learn(&accuracy, window.remove(0, &mut buffer));
+            lattice.learn(&accuracy, window.remove(0, &mut buffer).change());
 
             let scales = &[2.0 * drift, 0.7 / drift][..dimensions];
             for step in 0..200 {
@@ -310,7 +310,7 @@ mod tests {
                 }
             }
             while !window.is_empty() {
-                lattice.learn(&accuracy, window.remove(0, &mut buffer));
+                lattice.learn(&accuracy, window.remove(0, &mut buffer).change());
             }
             prop_assert!(lattice.tiles.is_empty());
         }

@@ -1,0 +1,61 @@
+//! A record's cells of text, in one string.
+
+/// One cell for each of [`Schema::texts`](crate::Schema::texts). A cell that is lacking is empty.
+///
+/// ```
+/// use kernelflow_operators::Texts;
+///
+/// let texts = Texts::new("idle\0north\0");
+/// assert_eq!([texts.get(0), texts.get(1), texts.get(2)], ["idle", "north", ""]);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Texts<'a>(&'a str);
+
+impl<'a> Texts<'a> {
+    /// What follows each cell, and so what no cell may hold.
+    pub const END: char = '\0';
+
+    /// From the cells, each followed by [`END`](Self::END).
+    #[inline]
+    pub fn new(joined: &'a str) -> Self {
+        Self(joined)
+    }
+
+    /// The string that [`new`](Self::new) takes.
+    pub fn join(cells: impl IntoIterator<Item: AsRef<str>>) -> String {
+        cells.into_iter().fold(String::new(), |mut joined, cell| {
+            joined.push_str(cell.as_ref());
+            joined.push(Self::END);
+            joined
+        })
+    }
+
+    /// The string that it was made from.
+    #[inline]
+    pub fn joined(self) -> &'a str {
+        self.0
+    }
+
+    /// Whether it has no cell, not even an empty one.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The cells, in order.
+    pub fn iter(self) -> impl Iterator<Item = &'a str> + Clone {
+        self.0.split_terminator(Self::END)
+    }
+
+    /// One cell.
+    pub fn get(self, column: usize) -> &'a str {
+        self.iter().nth(column).unwrap_or_default()
+    }
+
+    /// The first `count` cells, and the rest.
+    pub fn split_at(self, count: usize) -> (Self, Self) {
+        let (first, rest) =
+            self.0.split_at(self.0.split_inclusive(Self::END).take(count).map(str::len).sum());
+        (Self(first), Self(rest))
+    }
+}
