@@ -48,7 +48,7 @@ pub use kernelflow_operators::{
     Answers, Backtest, BacktestParams, Bandwidth, Cell, Change, Clock, Column, ColumnKind, Components,
     Covariance, Density, DensityParams, Direction, Domains, Estimator, Forecast, ForecastParams, Grid,
     Inputs, Interval, Kernel, Layer, Mark, Mixture, MixtureParams, Monitor, MonitorParams, Panel, Plan,
-    Question, Removed, RowView, Rows, Sample, Schema, SettingError, Span, Status, Texts, Tone, Trace, Window,
-    WindowSize,
+    Points, Question, Removed, RowView, Rows, Sample, Schema, SettingError, Span, Status, Texts, Tone, Trace,
+    Window, WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Change, Clock, Column, Interval, Panel, Rows, Sample, SettingError, Trace, Window, WindowSize};
+use crate::{
+    Change, Clock, Column, Interval, Panel, Points, Rows, Sample, SettingError, Trace, Window, WindowSize,
+};
 
 /// A method that runs over each key's sliding window.
 ///
@@ -84,8 +86,8 @@ pub trait Estimator: Sized + Send + Sync + 'static {
 pub struct Inputs {
     /// Where the user names no value column, take every numeric one instead of asking.
     pub all_numeric: bool,
-    /// Columns that its own options name. They come last in [`Schema::values`].
-    pub extra: Vec<String>,
+    /// Columns that its own options name, each after its option. They come last in [`Schema::values`].
+    pub extra: Vec<(&'static str, String)>,
     /// Take a record that has any of its values, the extra ones aside. The others are NaN.
     pub partial: bool,
     /// The column of labels, which comes first in [`Schema::texts`]. A record without a label is
@@ -154,8 +156,8 @@ pub struct Plan {
     pub columns: Vec<Column>,
     /// The window to keep when the user names none.
     pub window: WindowSize,
-    /// Whether it takes [`Question::Points`].
-    pub takes_points: bool,
+    /// What a point is made of, if it takes [`Question::Points`].
+    pub points: Option<Points>,
     /// The most rows in one answer, so that the engine can size its batches.
     pub rows_per_answer: usize,
     /// Most records get no row, so a late one is not given a row that says so.
@@ -171,7 +173,7 @@ impl Plan {
             answers,
             columns,
             window: WindowSize::default(),
-            takes_points: false,
+            points: None,
             rows_per_answer: 1,
             sparse: false,
             silence: None,
@@ -187,7 +189,7 @@ pub enum Question<'a> {
     Record(Sample<'a>),
     /// Describe the window, or what will follow it.
     Window,
-    /// Answer at each of these points, whose values lie end to end.
+    /// Answer at each of these points, which lie end to end. See [`Plan::points`].
     Points(&'a [f64]),
 }
 

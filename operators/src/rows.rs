@@ -102,6 +102,9 @@ pub struct Rows {
     values: Vec<f64>,
     cells: Vec<Cell>,
     statuses: Vec<Status>,
+    /// The first row of each run that has a time of its own, and that time.
+    #[serde(skip)]
+    dates: Vec<(usize, i64)>,
 }
 
 /// One row of [`Rows`].
@@ -127,6 +130,24 @@ impl Rows {
     pub fn about(&mut self, values: &[f64]) {
         self.subject.clear();
         self.subject.extend_from_slice(values);
+    }
+
+    /// The same for the columns from `first` on. The others are lacking.
+    pub(crate) fn about_only(&mut self, first: usize, values: &[f64]) {
+        self.subject.fill(f64::NAN);
+        self.subject.resize(self.subject.len().max(first + values.len()), f64::NAN);
+        self.subject[first..][..values.len()].copy_from_slice(values);
+    }
+
+    /// Gives the following rows of an answer to [`Question::Points`](crate::Question::Points), or of
+    /// a key's last answer about its window, this time in place of the newest record's.
+    pub fn date(&mut self, time: i64) {
+        self.dates.push((self.len(), time));
+    }
+
+    /// Takes the times that [`date`](Self::date) gave, each after the index of its first row.
+    pub fn take_dates(&mut self) -> Vec<(usize, i64)> {
+        std::mem::take(&mut self.dates)
     }
 
     /// Adds a row. Cells left out at the end are empty. A number that is not finite becomes
@@ -183,5 +204,6 @@ impl Rows {
         self.values.clear();
         self.cells.clear();
         self.statuses.clear();
+        self.dates.clear();
     }
 }

@@ -29,6 +29,37 @@ pub enum Clock {
     Positions,
 }
 
+impl Clock {
+    /// The ticks in the time column's own unit, which for dates is a second.
+    pub(crate) fn unit(self) -> i64 {
+        match self {
+            Self::Dates => SECOND,
+            Self::Numbers { decimals } => 10i64.pow(decimals.into()),
+            Self::Positions => 1,
+        }
+    }
+
+    /// A time in its column's own unit. A date is the seconds since 1970.
+    pub fn number(self, time: i64) -> f64 {
+        let unit = self.unit();
+        match time.unsigned_abs() >> f64::MANTISSA_DIGITS {
+            0 => time as f64 / unit as f64,
+            _ => (time / unit) as f64 + (time % unit) as f64 / unit as f64,
+        }
+    }
+
+    /// The roundest time that has this [`number`](Self::number), or else the nearest, if it is
+    /// within the clock's range. Dates come back exactly to the microsecond.
+    pub fn time(self, number: f64) -> Option<i64> {
+        let unit = self.unit();
+        let whole = (number.abs() < i64::MAX as f64).then_some(number as i64)?.checked_mul(unit)?;
+        let ticks = number.fract() * unit as f64;
+        let rounded = |step: i64| whole.checked_add((ticks / step as f64).round() as i64 * step);
+        let mut candidates = (1..=unit.ilog10()).rev().filter_map(|digits| rounded(10i64.pow(digits)));
+        candidates.find(|&time| self.number(time) == number).or(rounded(1))
+    }
+}
+
 /// A length of time: `500ms`, `90s`, `1h30m`, `7d`, `1mo`, or a bare number in the time
 /// column's own unit. A day is 24 hours.
 #[derive(Clone, Debug, PartialEq)]
@@ -171,6 +202,15 @@ mod tests {
         for bad in ["-5m", "-1", "NaN", "1mo2d", "soon", "999999d"] {
             assert!(bad.parse::<Span>().is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn times_come_back_from_their_numbers() {
+        for time in [0, 1, -1_500_000_001, 1_790_000_000_123_000_000, -1_790_000_000_123_457_000] {
+            assert_eq!(Clock::Dates.time(Clock::Dates.number(time)), Some(time));
+        }
+        assert_eq!(Clock::Numbers { decimals: 6 }.time(2.5), Some(2_500_000));
+        assert_eq!([1e10, 1e300, f64::NAN].map(|number| Clock::Dates.time(number)), [None; 3]);
     }
 
     #[test]

@@ -18,7 +18,7 @@ pub(super) struct JobOptions {
     /// Files to read in order, or - for standard input [default: -, or none in a cluster]
     #[arg(value_name = "INPUT", help_heading = "Arguments")]
     pub(super) inputs: Vec<PathBuf>,
-    /// Answer at the points in this file, which has the input's value columns, after each key's last record
+    /// Answer at the points in this file, which has the input's value columns or predictors, after each key's last record
     #[arg(long, value_name = "FILE")]
     pub(super) at: Option<PathBuf>,
     /// Write the results here [default: standard output]

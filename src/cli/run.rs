@@ -47,7 +47,7 @@ pub(super) fn run(
         open_inputs(&job, input, resumption.as_ref().and_then(Resumption::saved), cluster, console)?;
     let (mut operator, report) = build(choice.schema(), reader.options())?;
     if let Some(path) = &job.at {
-        let points = read_points(path, &operator.schema().values, reader.options().encoding)?;
+        let points = read_points(path, operator.points()?, operator.schema(), reader.options())?;
         operator = operator.at(&points)?;
     }
     if report.is_some() && (job.state.is_some() || cluster.processes() > 1) {

@@ -9,8 +9,8 @@ use super::erased::Erased;
 use super::settings::Timing;
 use crate::record::Batch;
 use crate::{
-    Answers, Column, Emit, Estimator, Inputs, Plan, Record, Schema, SettingError, Settings, WindowSize,
-    limits,
+    Answers, Column, Emit, Estimator, Inputs, Plan, Points, Record, Schema, SettingError, Settings,
+    WindowSize, limits,
 };
 
 /// An estimator with checked settings, ready to run. Clones share it, and its limit on keys.
@@ -58,7 +58,8 @@ impl Operator {
             return Err(SettingError::new("label", label, "the schema needs it as its first column of text"));
         }
         if schema.values.len() < fewest + inputs.extra.len() {
-            let allowed = format!("the schema needs a value column and then {}", inputs.extra.join(", "));
+            let extra = Vec::from_iter(inputs.extra.iter().map(|(_, name)| name.as_str()));
+            let allowed = format!("the schema needs a value column and then {}", extra.join(", "));
             return Err(SettingError::new("value", schema.values.join(","), allowed));
         }
         let timing = settings.timing(schema.clock)?;
@@ -88,30 +89,32 @@ impl Operator {
         })
     }
 
-    /// Answers at `points`, whose values lie end to end, once after each key's last record.
+    /// Answers at [`points`](Self::points), which lie end to end, once after each key's last record.
     pub fn at(self, points: &[f64]) -> Result<Self, SettingError> {
         self.check_points(points)?;
         Ok(Self { points: Some(points.into()), emit: Emit::Last, ..self })
     }
 
-    pub(super) fn check_points(&self, points: &[f64]) -> Result<(), SettingError> {
-        let dimensions = self.schema.values.len().max(1);
-        let allowed = match points.len() / dimensions {
-            _ if !self.plan.takes_points => {
-                format!("{} does not answer at points with these settings", self.estimator.identity().0)
-            }
-            count if !(1..=limits::POINTS).contains(&count) => {
-                format!("give from 1 to {} points", limits::POINTS)
-            }
-            count
-                if count * dimensions == points.len()
-                    && points.iter().all(|x| x.abs() <= limits::MAGNITUDE) =>
-            {
-                return Ok(());
-            }
-            _ => format!("each point must be {dimensions} finite numbers"),
+    /// What one of its points is made of. It fails if the estimator takes none.
+    pub fn points(&self) -> Result<&Points, SettingError> {
+        self.plan.points.as_ref().ok_or_else(|| {
+            let name = self.estimator.identity().0;
+            SettingError::new("at", "here", format!("{name} does not answer at points with these settings"))
+        })
+    }
+
+    pub(crate) fn check_points(&self, points: &[f64]) -> Result<(), SettingError> {
+        let shape = self.points()?;
+        let (width, count) = (shape.width(), points.len() / shape.width().max(1));
+        let allowed = if !(1..=limits::POINTS).contains(&count) {
+            format!("give from 1 to {} points", limits::POINTS)
+        } else if count * width == points.len() && shape.split(points).all(|point| shape.admits(point)) {
+            return Ok(());
+        } else {
+            let time = if shape.clock.is_some() { ", of which the first is a time" } else { "" };
+            format!("each point must be {width} finite numbers{time}")
         };
-        Err(SettingError::new("at", format!("with {} points", points.len() / dimensions), allowed))
+        Err(SettingError::new("at", format!("with {count} points"), allowed))
     }
 
     /// The estimator's own output columns, one for each of a row's cells.

@@ -16,7 +16,8 @@ impl Key {
         );
     }
 
-    /// Answers from the window as it stands, at the time of its newest record.
+    /// Answers from the window as it stands, at the time of its newest record unless the estimator
+    /// dates its rows.
     pub(in crate::engine) fn ask(&self, question: Question<'_>, bench: &mut Bench<'_>) {
         let window = self.latest_window();
         let Some(last) = window.len().checked_sub(1) else { return };
@@ -25,6 +26,11 @@ impl Key {
         bench.results.rows.about(newest.values);
         self.answer(question, bench);
         bench.stamp(time, self.kept.places);
+        let mut end = bench.results.heads.len();
+        for (start, time) in bench.results.rows.take_dates().into_iter().rev() {
+            bench.results.heads[start..end].iter_mut().for_each(|head| head.time = time);
+            end = start;
+        }
     }
 
     /// Writes the rows that follow a key's last record.

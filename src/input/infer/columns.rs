@@ -18,7 +18,7 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
         time: named(&options.time, "time")?,
         key: named(&options.key, "key")?,
         values: named(&options.value, "value")?,
-        extra: (options.wanted.extra.iter().map(|name| names::find(&sample.names, name, "with")))
+        extra: (options.wanted.extra.iter().map(|(option, name)| names::find(&sample.names, name, option)))
             .collect::<Result<_, _>>()?,
         weight,
         tags: named(&options.tag, "tag")?,

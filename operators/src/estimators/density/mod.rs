@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::bandwidth::Moments;
 use crate::{
-    Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Panel, Plan, Question, Rows,
-    Schema, SettingError, Status, Trace, Window,
+    Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Panel, Plan, Points, Question,
+    Rows, Schema, SettingError, Status, Trace, Window,
 };
 use domain::Domain;
 pub use domain::Domains;
@@ -142,7 +142,7 @@ impl Estimator for Density {
         let plan = Plan::new(Answers::Scores, vec![Column::new("log_density", ColumnKind::Number)]);
         match &self.grid {
             Some(grid) => Plan { answers: Answers::Summary, rows_per_answer: grid.size(), ..plan },
-            None => Plan { takes_points: true, ..plan },
+            None => Plan { points: Some(Points::of(0..self.dimensions)), ..plan },
         }
     }
 

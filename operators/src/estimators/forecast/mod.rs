@@ -159,7 +159,11 @@ impl Estimator for Forecast {
     type Scratch = Scratch;
 
     fn inputs(params: &ForecastParams) -> Inputs {
-        Inputs { extra: params.with.clone(), partial: !params.with.is_empty(), ..Inputs::default() }
+        Inputs {
+            extra: params.with.iter().map(|name| ("with", name.clone())).collect(),
+            partial: !params.with.is_empty(),
+            ..Inputs::default()
+        }
     }
 
     fn new(params: &ForecastParams, schema: &Schema) -> Result<Self, SettingError> {

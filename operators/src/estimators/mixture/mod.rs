@@ -16,8 +16,8 @@ mod search;
 mod statistics;
 
 use crate::{
-    Answers, Cell, Change, Column, ColumnKind, Estimator, Panel, Plan, Question, Rows, Schema, SettingError,
-    Status, Trace, Window, WindowSize, limits,
+    Answers, Cell, Change, Column, ColumnKind, Estimator, Panel, Plan, Points, Question, Rows, Schema,
+    SettingError, Status, Trace, Window, WindowSize, limits,
 };
 use model::{Model, Posterior, Shape};
 use online::State;
@@ -84,7 +84,7 @@ impl Estimator for Mixture {
             Plan { rows_per_answer: self.shape.slots, ..Plan::new(Answers::Summary, columns(names)) }
         } else {
             Plan {
-                takes_points: true,
+                points: Some(Points::of(0..self.names.len())),
                 ..Plan::new(Answers::Scores, columns(vec!["probability".into(), "log_density".into()]))
             }
         };
