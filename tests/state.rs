@@ -231,7 +231,7 @@ fn a_damaged_checkpoint_falls_back_loudly_or_fails() {
         |bytes| bytes[200] ^= 1,
     ];
     for (file, damage) in
-        ["manifest.json", "keys-0"].into_iter().flat_map(|file| damages.map(|damage| (file, damage)))
+        ["manifest.json", "keys-0-0"].into_iter().flat_map(|file| damages.map(|damage| (file, damage)))
     {
         let folder = after_first_day();
         let job = format!("{JOB} a.csv b.csv -o out.csv -q");

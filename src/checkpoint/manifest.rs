@@ -21,29 +21,43 @@ pub(crate) struct Manifest {
     /// When, and by which version of kernelflow.
     pub(crate) written: String,
     pub(crate) version: String,
-    /// The estimator's name, and the version of its state.
-    pub(crate) operator: (String, u32),
-    pub(crate) flags: Flags,
-    pub(crate) choice: Choice,
+    pub(crate) operators: Vec<Identity>,
+    pub(crate) sources: Vec<SavedSource>,
     /// All earlier epochs are in it, and no later one.
     pub(crate) epoch: u64,
     /// The input had ended, and all that was held had been released.
     pub(crate) finished: bool,
     pub(crate) processes: usize,
-    /// Since the input last ended.
-    pub(crate) account: Account,
-    /// Every input that the job has been given. A record knows its own by the index.
-    pub(crate) inputs: Vec<Input>,
+    /// For each operator, since the input last ended.
+    pub(crate) accounts: Vec<Account>,
     pub(crate) outputs: Vec<OutputMark>,
     pub(crate) key_files: Vec<KeyFile>,
+}
+
+/// What decides an operator's results.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub(crate) name: String,
+    /// The estimator's name, and the version of its state.
+    pub(crate) estimator: (String, u32),
+    /// Its own, and those of the source that it reads.
+    pub(crate) flags: Flags,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedSource {
+    pub(crate) choice: Choice,
+    /// Every input that it has been given. A record knows its own by the index.
+    pub(crate) inputs: Vec<Input>,
 }
 
 /// One process's share of a checkpoint, once it is on disk.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Part {
-    pub(crate) positions: Vec<(u32, Position)>,
+    /// By source and input.
+    pub(crate) positions: Vec<((usize, u32), Position)>,
     pub(crate) outputs: Vec<OutputMark>,
-    pub(crate) account: Account,
+    pub(crate) accounts: Vec<Account>,
     pub(crate) key_files: Vec<KeyFile>,
 }
 
@@ -61,12 +75,12 @@ impl Manifest {
         let written = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
         let mut manifest = Self { written, epoch, finished, processes: parts.len(), ..self.clone() };
         for part in parts {
-            for (input, position) in part.positions {
-                let input = &mut manifest.inputs[input as usize];
+            for ((source, input), position) in part.positions {
+                let input = &mut manifest.sources[source].inputs[input as usize];
                 (input.unread, input.position) = (!position.ended, Some(position));
             }
             manifest.outputs.extend(part.outputs);
-            manifest.account.add(&part.account);
+            manifest.accounts.iter_mut().zip(&part.accounts).for_each(|(account, part)| account.add(part));
             manifest.key_files.extend(part.key_files);
         }
         manifest
@@ -74,7 +88,7 @@ impl Manifest {
 
     /// At the end of a run, which has read its inputs or warned of those that it was not given.
     pub(crate) fn settle(&mut self) {
-        self.inputs.iter_mut().for_each(|input| input.unread = false);
+        self.sources.iter_mut().flat_map(|source| &mut source.inputs).for_each(|input| input.unread = false);
     }
 
     pub(super) fn write(&self, folder: &Path) -> io::Result<()> {

@@ -14,6 +14,7 @@ const HEAD: usize = 24;
 /// A file of slots, as the manifest knows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KeyFile {
+    pub(crate) operator: usize,
     pub(crate) worker: usize,
     pub(crate) keys: u64,
     pub(crate) bytes: u64,
@@ -28,9 +29,9 @@ pub(crate) struct KeyWriter {
 }
 
 impl KeyWriter {
-    pub(crate) fn create(folder: &Path, worker: usize) -> io::Result<Self> {
+    pub(crate) fn create(folder: &Path, operator: usize, worker: usize) -> io::Result<Self> {
         std::fs::create_dir_all(folder)?;
-        let described = KeyFile { worker, keys: 0, bytes: 0, xxh3: 0 };
+        let described = KeyFile { operator, worker, keys: 0, bytes: 0, xxh3: 0 };
         Ok(Self {
             file: BufWriter::new(File::create(folder.join(described.name()))?),
             heads: Xxh3::new(),
@@ -55,7 +56,7 @@ impl KeyWriter {
 
 impl KeyFile {
     fn name(&self) -> String {
-        format!("keys-{}", self.worker)
+        format!("keys-{}-{}", self.operator, self.worker)
     }
 
     /// Gives the body of each `wanted` slot to `take`, after checking it.

@@ -1,26 +1,31 @@
 //! One estimator as a subcommand.
 
 use std::ffi::OsStr;
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::backtest::Reporting;
-use super::options::JobOptions;
-use super::run::Invocation;
-use super::supervise::supervise;
+use super::options::{InputList, JobOptions, SinkOptions, StageOptions};
+use super::pipeline::{Pipeline, SourcePlan, StagePlan};
+use crate::checkpoint::Identity;
 use crate::error::Error;
 use crate::flags::Flags;
-use crate::input::InputOptions;
+use crate::input::{InputOptions, Source};
 use crate::{Estimator, Operator, Schema, SettingError, Settings};
+
+/// Options of an operator that leave no mark on its results.
+const INDIFFERENT: &[&str] = &["max-keys", "plot", "plot-key", "rejects"];
 
 pub(super) struct Entry {
     pub(super) name: &'static str,
-    /// Add the estimator's own flags and description, and the flags of a whole job.
+    /// Add the estimator's own flags and description, and those of its report.
     own_flags: fn(Command) -> Command,
-    job_flags: fn(Command) -> Command,
+    report_flags: fn(Command) -> Command,
     pub(super) build: fn(&ArgMatches, Schema) -> Result<Operator, SettingError>,
-    pub(super) run: fn(&ArgMatches) -> Result<(), Error>,
+    pub(super) plan: fn(&ArgMatches) -> StagePlan,
     /// Subcommands of its own, and what each is for.
     pub(super) children: Vec<(Entry, &'static str)>,
 }
@@ -30,11 +35,9 @@ impl Entry {
         Self {
             name: E::NAME,
             own_flags: E::Params::augment_args,
-            job_flags: |command| {
-                JobOptions::augment_args(InputOptions::augment_args(R::augment_args(command)))
-            },
+            report_flags: R::augment_args,
             build: build::<E>,
-            run: run::<E, R>,
+            plan: plan::<E, R>,
             children: Vec::new(),
         }
     }
@@ -44,7 +47,15 @@ impl Entry {
         let own = (self.own_flags)(Command::new(self.name));
         let about = own.get_about().cloned().unwrap_or_default();
         let command = Settings::augment_args(own);
-        let command = if job { (self.job_flags)(command) } else { command };
+        let around = [
+            self.report_flags,
+            InputOptions::augment_args,
+            InputList::augment_args,
+            SinkOptions::augment_args,
+            StageOptions::augment_args,
+            JobOptions::augment_args,
+        ];
+        let command = around.iter().filter(|_| job).fold(command, |command, flags| flags(command));
         command
             .about(about)
             .long_about(None)
@@ -56,6 +67,24 @@ impl Entry {
             .subcommands(self.children.iter().map(|(child, about)| child.command(job).about(about)))
             .args_conflicts_with_subcommands(true)
             .disable_help_subcommand(true)
+    }
+
+    /// The job of a one-line command.
+    pub(super) fn pipeline(&self, matches: &ArgMatches) -> Result<Pipeline, Error> {
+        let (InputList { input }, job): (_, JobOptions) = (parsed(matches), parsed(matches));
+        let mut inputs = Vec::from_iter(input.iter().map(|path| Source::new(path)));
+        if inputs.is_empty() && job.hosts.is_empty() {
+            if io::stdin().is_terminal() {
+                let problem = "name a file, or - to read standard input".into();
+                return Err(Error::Input { name: "no input".into(), problem });
+            }
+            inputs.push(Source::Stdin);
+        }
+        let (mut stage, mut options): (_, InputOptions) = ((self.plan)(matches), parsed(matches));
+        options.wanted = stage.wanted.clone();
+        stage.identity.flags.0.extend(given(InputOptions::augment_args(Command::new("input")), matches).0);
+        stage.sinks.push(parsed(matches));
+        Ok(Pipeline::new(vec![SourcePlan { inputs, options }], vec![stage], job))
     }
 
     /// The innermost subcommand that was given, and its arguments.
@@ -72,26 +101,37 @@ fn build<E: Estimator<Params: Args>>(matches: &ArgMatches, schema: Schema) -> Re
     Operator::new::<E>(&parsed(matches), schema, &parsed(matches))
 }
 
-fn run<E: Estimator<Params: Args>, R: Reporting>(matches: &ArgMatches) -> Result<(), Error> {
-    let (mut job, mut input, reporting): (JobOptions, InputOptions, R) =
-        (parsed(matches), parsed(matches), parsed(matches));
-    (input.wanted, job.also_read) = (E::inputs(&parsed(matches)), reporting.reads());
-    let (operator, flags, matches) = ((E::NAME.to_owned(), E::VERSION), flags::<E>(matches), matches.clone());
-    let build = Box::new(move |schema, input: &InputOptions| {
-        let operator = build::<E>(&matches, schema)?;
-        let report = reporting.report(&operator, input)?;
+/// The estimator as a stage that has the job's first source to itself, and no sink yet.
+fn plan<E: Estimator<Params: Args>, R: Reporting>(matches: &ArgMatches) -> StagePlan {
+    let (mut options, reporting): (StageOptions, R) = (parsed(matches), parsed(matches));
+    options.also_read = reporting.reads();
+    let (name, own) = (E::NAME.to_owned(), matches.clone());
+    let build = Arc::new(move |schema, input: &InputOptions| {
+        let operator = build::<E>(&own, schema)?;
+        let report = parsed::<R>(&own).report(&operator, input)?;
         Ok((operator, report))
     });
-    supervise(Invocation { operator, flags, job, input, build })
+    let flags = given(
+        StageOptions::augment_args(Settings::augment_args(E::Params::augment_args(Command::new(E::NAME)))),
+        matches,
+    );
+    StagePlan {
+        identity: Identity { estimator: (name.clone(), E::VERSION), name, flags },
+        source: 0,
+        upstream: None,
+        values: None,
+        wanted: E::inputs(&parsed(matches)),
+        build,
+        options,
+        sinks: Vec::new(),
+    }
 }
 
-/// The options that decide the results: the estimator's, the settings, the input's, and `--at`.
-fn flags<E: Estimator<Params: Args>>(matches: &ArgMatches) -> Flags {
-    let command =
-        InputOptions::augment_args(Settings::augment_args(E::Params::augment_args(Command::new(E::NAME))));
-    let command = command.arg(Arg::new("at").long("at"));
+/// Those of the `command`'s options that were given and that decide the results.
+pub(super) fn given(command: Command, matches: &ArgMatches) -> Flags {
     let flag = |arg: &Arg| {
-        let (id, name) = (arg.get_id().as_str(), arg.get_long().filter(|&name| name != "max-keys")?);
+        let (id, name) =
+            (arg.get_id().as_str(), arg.get_long().filter(|&name| !INDIFFERENT.contains(&name))?);
         let values =
             matches.get_raw(id).filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))?;
         let text = |value: &OsStr| match arg.is_ignore_case_set() {

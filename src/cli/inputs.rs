@@ -1,27 +1,30 @@
-//! The processes agree on the job's list of inputs, and on its columns.
+//! The processes agree on a source's list of inputs, and on its columns.
 
 use std::path::Path;
 
-use super::options::JobOptions;
-use crate::checkpoint::Manifest;
+use super::pipeline::Pipeline;
+use crate::checkpoint::SavedSource;
 use crate::cluster::Cluster;
 use crate::error::Error;
-use crate::input::{Choice, Console, Input, InputOptions, Planned, Reader, Recognised, recognise};
+use crate::input::{Choice, Console, Input, Planned, Reader, Recognised, recognise};
 use crate::place::Place;
 
-/// A reader of what is unread in this process's inputs, and every input that the job knows.
+/// For one of the pipeline's sources: a reader of what is unread in this process's inputs, and
+/// every input that the job knows.
 pub(super) fn open_inputs(
-    job: &JobOptions,
-    mut options: InputOptions,
-    saved: Option<&Manifest>,
+    pipeline: &Pipeline,
+    source: usize,
+    saved: Option<&SavedSource>,
     cluster: &Cluster,
     console: &Console,
-) -> Result<(Reader, Vec<Input>, Choice), Error> {
-    let (sources, mut inputs) = (job.sources(), saved.map_or(Vec::new(), |saved| saved.inputs.clone()));
+) -> Result<(Reader, SavedSource), Error> {
+    let (sources, mut options) =
+        (pipeline.sources[source].inputs.clone(), pipeline.sources[source].options.clone());
+    let mut inputs = saved.map_or(Vec::new(), |saved| saved.inputs.clone());
     let everyone = cluster.gather(&recognise(&sources, &inputs, &options, cluster.process)?)?;
     options.recall(&inputs);
     let ids = enlist(&mut inputs, &everyone)?;
-    check_targets(job, &inputs, cluster)?;
+    check_targets(pipeline, &inputs, cluster)?;
     for (id, Input { place, position, unread }) in inputs.iter().enumerate() {
         if *unread && cluster.process == 0 && ids.iter().all(|named| !named.contains(&id)) {
             let (name, line) = (&place.name, position.as_ref().map_or(1, |position| position.done.line));
@@ -44,7 +47,7 @@ pub(super) fn open_inputs(
         None => choose(&mut reader, &everyone, cluster)?,
     };
     reader.adopt(&choice);
-    Ok((reader, inputs, choice))
+    Ok((reader, SavedSource { choice, inputs }))
 }
 
 /// Adds the new inputs to the list, and returns the indices of each process's own.
@@ -74,9 +77,9 @@ fn enlist(inputs: &mut Vec<Input>, everyone: &[Vec<Recognised>]) -> Result<Vec<V
 }
 
 /// Refuses to write over what a peer reads or writes, or over an input of an earlier run.
-fn check_targets(job: &JobOptions, inputs: &[Input], cluster: &Cluster) -> Result<(), Error> {
+fn check_targets(pipeline: &Pipeline, inputs: &[Input], cluster: &Cluster) -> Result<(), Error> {
     let is_file = |path: &&Path| path.metadata().map_or(true, |metadata| metadata.is_file());
-    let own = job
+    let own = pipeline
         .targets()
         .filter_map(|(_, path)| Some(path).filter(is_file))
         .map(|path| Place::of_file(path, cluster.process));

@@ -10,6 +10,7 @@ use clap::{ArgMatches, Args, Command};
 use super::backtest::{AlertReporting, ForecastReporting, NoReport};
 use super::entry::{Entry, parsed};
 use super::state::StateOptions;
+use super::supervise::supervise;
 use crate::error::Error;
 use crate::{Backtest, Density, Estimator, Forecast, Mixture, Monitor, Operator, Schema};
 
@@ -70,7 +71,7 @@ impl Registry {
             parsed::<StateOptions>(matches).describe()
         } else {
             let (entry, matches) = self.chosen(&matches);
-            (entry.run)(matches)
+            entry.pipeline(matches).and_then(supervise)
         };
         match outcome {
             Ok(()) => ExitCode::SUCCESS,

@@ -1,37 +1,19 @@
 //! The processes agree on a checkpoint, and bring the outputs back to it.
 
-use std::path::Path;
-
 use super::options::JobOptions;
-use super::run::Invocation;
-use crate::checkpoint::{Checkpoint, Folder, Manifest};
+use super::outlet::Target;
+use super::pipeline::Pipeline;
+use crate::checkpoint::{Checkpoint, Folder, Identity, Manifest, SavedSource};
 use crate::cluster::Cluster;
 use crate::dataflow::Storage;
 use crate::error::Error;
-use crate::flags::Flags;
-use crate::input::{Choice, Console, Input};
-use crate::output::{Account, Claim, Format, OutputFile, OutputMark, Recovery};
+use crate::input::Console;
+use crate::output::{Account, Claim, OutputFile, OutputMark, Recovery};
 
 /// Options that may change once the input has ended, because they leave no mark on a key's state.
 const BETWEEN_RUNS: &[&str] = &["at", "emit", "sort"];
 /// Options that may always change, because each file keeps the layout with which it was begun.
 const FOR_NEW_FILES: &[&str] = &["decimal", "delimiter", "encoding", "header", "time-format"];
-
-pub(super) struct Outputs {
-    pub(super) results: Option<OutputFile>,
-    pub(super) rejects: Option<OutputFile>,
-    /// Of the rows before this run.
-    pub(super) account: Account,
-}
-
-impl Outputs {
-    /// New files. There is one for results only if they are `rows`.
-    pub(super) fn create(job: &JobOptions, rows: bool) -> Result<Self, Error> {
-        let rejects = job.rejects.as_deref().map(|path| OutputFile::create(Some(path))).transpose()?;
-        let results = rows.then(|| OutputFile::create(job.output())).transpose()?;
-        Ok(Self { results, rejects, account: Account::default() })
-    }
-}
 
 /// A state folder, before the job has changed anything.
 pub(super) struct Resumption {
@@ -39,18 +21,17 @@ pub(super) struct Resumption {
     checkpoint: Option<Checkpoint>,
     /// Rows may have been written after that checkpoint.
     interrupted: bool,
-    operator: (String, u32),
-    flags: Flags,
+    operators: Vec<Identity>,
 }
 
 impl Resumption {
     /// `None` for a job without a state folder.
     pub(super) fn find(
-        invocation: &Invocation,
+        pipeline: &Pipeline,
         cluster: &Cluster,
         console: &Console,
     ) -> Result<Option<Self>, Error> {
-        let Some(folder) = invocation.job.state.as_deref().map(Folder::new) else { return Ok(None) };
+        let Some(folder) = pipeline.job.state.as_deref().map(Folder::new) else { return Ok(None) };
         let choose = || {
             folder.discard_partial();
             folder.set_generation(cluster.generation)?;
@@ -66,9 +47,8 @@ impl Resumption {
             .iter()
             .for_each(|damage| console.warn(format_args!("{damage}; falling back to the checkpoint before")));
         let checkpoint = number.map(|number| folder.open(number)).transpose().map_err(folder.failed())?;
-        let (operator, flags) = (invocation.operator.clone(), invocation.flags.clone());
-        let resumption =
-            Self { folder, checkpoint, interrupted: running || !damage.is_empty(), operator, flags };
+        let operators = pipeline.identities();
+        let resumption = Self { folder, checkpoint, interrupted: running || !damage.is_empty(), operators };
         resumption.check()?;
         if let Some(Checkpoint { path, manifest, .. }) = &resumption.checkpoint {
             console.note(format_args!("resuming from {}, written at {}", path.display(), manifest.written));
@@ -83,12 +63,23 @@ impl Resumption {
     fn check(&self) -> Result<(), Error> {
         let Some(saved) = self.saved() else { return Ok(()) };
         let free = [FOR_NEW_FILES, if saved.finished { BETWEEN_RUNS } else { &[] }].concat();
-        let versions =
-            [&saved.operator, &self.operator].map(|(name, version)| format!("version {version} of {name}"));
-        let difference = match saved.operator == self.operator {
-            true => saved.flags.difference(&self.flags, &free),
-            false if saved.operator.0 == self.operator.0 => Some(versions),
-            false => Some([saved.operator.0.clone(), self.operator.0.clone()]),
+        let differ = |(then, now): (&Identity, &Identity)| {
+            let versions = [then, now]
+                .map(|Identity { estimator: (name, version), .. }| format!("version {version} of {name}"));
+            let difference = match then.estimator == now.estimator {
+                true => then.flags.difference(&now.flags, &free),
+                false if then.estimator.0 == now.estimator.0 => Some(versions),
+                false => Some([then, now].map(|operator| operator.estimator.0.clone())),
+            };
+            let place = if self.operators.len() > 1 { format!(" in {}", now.name) } else { String::new() };
+            difference.map(|[then, now]| [then + &place, now])
+        };
+        let names = [&saved.operators, &self.operators].map(|operators| {
+            Vec::from_iter(operators.iter().map(|operator| operator.name.as_str())).join(", ")
+        });
+        let difference = match saved.operators.len().max(self.operators.len()) == 1 || names[0] == names[1] {
+            true => saved.operators.iter().zip(&self.operators).find_map(differ),
+            false => Some(names.map(|names| format!("the operators {names}"))),
         };
         difference.map_or(Ok(()), |[then, now]| {
             Err(self.folder.refusal(format!(
@@ -97,32 +88,37 @@ impl Resumption {
         })
     }
 
+    /// For each operator, the account of the rows before this run.
+    pub(super) fn accounts(&self, cluster: &Cluster) -> Vec<Account> {
+        let saved = self.saved().filter(|saved| cluster.process == 0 && !saved.finished);
+        saved.map_or(vec![Account::default(); self.operators.len()], |saved| saved.accounts.clone())
+    }
+
     /// Opens this process's outputs, once every process has found its own in order.
     pub(super) fn start(
         self,
         job: &JobOptions,
-        format: &Format,
-        inputs: Vec<Input>,
-        choice: Choice,
+        targets: &[Target<'_>],
+        sources: Vec<SavedSource>,
         cluster: &Cluster,
         console: &Console,
-    ) -> Result<(Outputs, Option<Storage>), Error> {
+    ) -> Result<(Vec<OutputFile>, Storage), Error> {
         let (marks, finished) =
             self.saved().map_or((&[][..], false), |saved| (&saved.outputs, saved.finished));
         let notes = self.checkpoint.as_ref().map(|checkpoint| checkpoint.path.as_path());
         let recovery =
             Recovery { marks, notes, interrupted: self.interrupted, finished, process: cluster.process };
-        let claim =
-            |path: Option<&Path>, contents| path.map_or(Ok(None), |path| recovery.claim(path, contents));
-        let (results, rejects) =
-            (claim(job.output(), format.contents())?, claim(job.rejects.as_deref(), "rejects".into())?);
-        let claims = Vec::from_iter(results.iter().chain(&rejects).map(|claim| (claim.saved, claim.is_new)));
+        let claim = |Target { path, contents }: &Target<'_>| {
+            path.map_or(Ok(None), |path| recovery.claim(path, contents.clone()))
+        };
+        let own = targets.iter().map(claim).collect::<Result<Vec<_>, _>>()?;
+        let claims = Vec::from_iter(own.iter().flatten().map(|claim| (claim.saved, claim.is_new)));
         let claims = cluster.gather(&claims)?.concat();
         let is_unclaimed = |index: &usize| claims.iter().all(|(saved, _)| *saved != Some(*index));
         let unclaimed = Vec::from_iter((0..marks.len()).filter(is_unclaimed).map(|index| &marks[index]));
         self.roll_back(&unclaimed, cluster, console)?;
 
-        let open = |claim: Option<Claim>, path: Option<&Path>| match claim {
+        let open = |(claim, &Target { path, .. }): (Option<Claim>, &Target<'_>)| match claim {
             Some(claim) if claim.continues() || self.checkpoint.is_none() => claim.open(),
             Some(claim) => {
                 path.iter().for_each(|path| {
@@ -132,20 +128,13 @@ impl Resumption {
             }
             None => OutputFile::create(path),
         };
-        let outputs = Outputs {
-            results: Some(open(results, job.output())?),
-            rejects: job.rejects.as_deref().map(|path| open(rejects, Some(path))).transpose()?,
-            account: self
-                .saved()
-                .filter(|_| cluster.process == 0 && !finished)
-                .map(|saved| saved.account.clone())
-                .unwrap_or_default(),
-        };
-        let was_unread = |id: usize| {
-            self.saved().is_some_and(|saved| saved.inputs.get(id).is_some_and(|input| input.unread))
+        let files = own.into_iter().zip(targets).map(open).collect::<Result<_, _>>()?;
+        let has_news = |(index, SavedSource { inputs, .. }): (usize, &SavedSource)| {
+            let saved = self.saved().map_or(&[][..], |saved| &saved.sources[index].inputs);
+            (0..inputs.len()).any(|id| inputs[id].unread && saved.get(id).is_none_or(|input| !input.unread))
         };
         let at_start = self.checkpoint.is_none()
-            || (0..inputs.len()).any(|id| inputs[id].unread && !was_unread(id))
+            || sources.iter().enumerate().any(has_news)
             || claims.iter().any(|(_, is_new)| *is_new)
             || unclaimed.iter().any(|mark| mark.open);
         let base = Manifest {
@@ -153,27 +142,15 @@ impl Resumption {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             epoch: self.saved().map_or(0, |saved| saved.epoch),
             outputs: unclaimed.into_iter().map(|mark| mark.clone().closed()).collect(),
-            operator: self.operator,
-            flags: self.flags,
+            accounts: vec![Account::default(); self.operators.len()],
+            operators: self.operators,
             processes: 0,
-            account: Account::default(),
             key_files: Vec::new(),
-            choice,
             finished,
-            inputs,
+            sources,
         };
-        let (folder, every) = (self.folder, job.checkpoint_every()?);
-        Ok((
-            outputs,
-            Some(Storage {
-                folder,
-                generation: cluster.generation,
-                every,
-                resumed: self.checkpoint,
-                base,
-                at_start,
-            }),
-        ))
+        let (folder, every, generation) = (self.folder, job.checkpoint_every()?, cluster.generation);
+        Ok((files, Storage { folder, generation, every, resumed: self.checkpoint, base, at_start }))
     }
 
     /// Rows after the checkpoint will be written again, so they must leave the files that no

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use indicatif::DecimalBytes;
 
-use crate::checkpoint::{Checkpoint, Folder};
+use crate::checkpoint::{Checkpoint, Folder, Identity};
 use crate::error::Error;
 use crate::input::{Console, Input};
 
@@ -30,24 +30,32 @@ impl StateOptions {
         let mut lines = vec![
             ("checkpoint", format!("{number}, intact, taken {when}")),
             ("written", format!("{} by kernelflow {}", manifest.written, manifest.version)),
-            ("job", format!("{}{}", manifest.operator.0, manifest.flags)),
-            ("values", manifest.choice.schema().values.join(", ")),
             ("keys", format!("{keys}, in {}", DecimalBytes(bytes))),
-            ("workers", manifest.key_files.len().to_string()),
+            ("workers", (manifest.key_files.len() / manifest.operators.len()).to_string()),
             ("processes", manifest.processes.to_string()),
-            ("last run", manifest.account.counts()),
         ];
-        lines.extend(manifest.inputs.iter().map(|Input { place, position, .. }| {
-            let progress = match position {
-                Some(position) if position.ended => {
-                    format!("read to its end, line {}", position.done.line - 1)
-                }
-                Some(position) => format!("read up to line {}", position.done.line - 1),
-                None if place.is_pipe() => "a pipe".to_owned(),
-                None => "not read".to_owned(),
-            };
-            ("input", format!("{}: {progress}", place.name))
-        }));
+        for (Identity { name, estimator, flags }, account) in
+            manifest.operators.iter().zip(&manifest.accounts)
+        {
+            let name = if *name == estimator.0 { String::new() } else { format!("{name}: ") };
+            lines.extend([("job", format!("{name}{}{flags}", estimator.0)), ("last run", account.counts())]);
+        }
+        lines.extend(
+            manifest.sources.iter().map(|source| ("values", source.choice.schema().values.join(", "))),
+        );
+        lines.extend(manifest.sources.iter().flat_map(|source| &source.inputs).map(
+            |Input { place, position, .. }| {
+                let progress = match position {
+                    Some(position) if position.ended => {
+                        format!("read to its end, line {}", position.done.line - 1)
+                    }
+                    Some(position) => format!("read up to line {}", position.done.line - 1),
+                    None if place.is_pipe() => "a pipe".to_owned(),
+                    None => "not read".to_owned(),
+                };
+                ("input", format!("{}: {progress}", place.name))
+            },
+        ));
         lines.extend(
             manifest
                 .outputs

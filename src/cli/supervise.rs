@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::run::{Invocation, run};
+use super::pipeline::Pipeline;
+use super::run::run;
 use crate::alarm::Alarm;
 use crate::checkpoint::Folder;
 use crate::cluster::Membership;
 use crate::error::Error;
+use crate::flags::Flags;
 use crate::input::Console;
 
 /// How often it looks for a signal.
@@ -18,12 +20,12 @@ const POLL: Duration = Duration::from_millis(100);
 /// A signal this soon after the first is the same one, sent to the process and then to its group.
 const ECHO: Duration = Duration::from_secs(1);
 
-pub(super) fn supervise(invocation: Invocation) -> Result<(), Error> {
-    let Invocation { job, input, .. } = &invocation;
-    job.check(input)?;
+pub(super) fn supervise(pipeline: Pipeline) -> Result<(), Error> {
+    pipeline.check()?;
+    let job = &pipeline.job;
     let membership = Membership::new(job.hosts.clone(), job.process, job.connect_timeout()?)?;
     let [signalled, again] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
-    for flag in [&signalled, &again, &input.halt].into_iter().filter(|_| job.state.is_some()) {
+    for flag in [&signalled, &again, &pipeline.halt].into_iter().filter(|_| job.state.is_some()) {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(flag)).map_err(Error::io("the signal handler"))?;
         }
@@ -34,18 +36,18 @@ pub(super) fn supervise(invocation: Invocation) -> Result<(), Error> {
     let wait = if job.state.is_some() { POLL } else { Duration::from_secs(3600) };
 
     // Peers must also agree on these, which a checkpoint leaves free.
-    let mut flags = invocation.flags.clone();
+    let (operators, mut flags) = shared_settings(&pipeline);
     flags.0.insert("workers".into(), vec![job.workers.to_string()]);
     flags.0.extend(job.state.as_ref().map(|_| ("state".into(), Vec::new())));
-    let (console, (alarm, outcomes)) = (Console::new(&job.sources(), job.quiet), Alarm::new());
+    let (console, (alarm, outcomes)) = (Console::new(&pipeline.inputs(), job.quiet), Alarm::new());
     let (joined, started) = (Arc::new(OnceLock::new()), Arc::new(AtomicBool::new(false)));
     let shared =
         (console.clone(), alarm.clone(), Arc::clone(&joined), Arc::clone(&started), Arc::clone(&signalled));
     alarm.spawn("job", move || {
         let (console, alarm, joined, started, signalled) = shared;
-        let cluster = Arc::new(membership.join(&invocation.operator.0, flags, &alarm)?);
+        let cluster = Arc::new(membership.join(&operators, flags, &alarm)?);
         let cluster = joined.get_or_init(|| cluster);
-        if !run(invocation, cluster, &console, &alarm, || started.store(true, Relaxed))? {
+        if !run(&pipeline, cluster, &console, &alarm, || started.store(true, Relaxed))? {
             if !signalled.load(Relaxed) {
                 return Err(Error::Peer(
                     "a signal to another process stopped the job, after a checkpoint".into(),
@@ -71,4 +73,15 @@ pub(super) fn supervise(invocation: Invocation) -> Result<(), Error> {
     };
     console.finish();
     outcome.inspect_err(|error| joined.get().iter().for_each(|cluster| cluster.fail(error)))
+}
+
+/// The estimators and their flags, as peers compare them.
+fn shared_settings(pipeline: &Pipeline) -> (String, Flags) {
+    let (mut estimators, mut flags) = (Vec::new(), Flags::default());
+    for stage in &pipeline.stages {
+        let own = stage.identity.flags.0.iter();
+        flags.0.extend(own.map(|(name, values)| (pipeline.about(stage, name), values.clone())));
+        estimators.push(pipeline.about(stage, &stage.identity.estimator.0));
+    }
+    (estimators.join(", "), flags)
 }

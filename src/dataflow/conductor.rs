@@ -1,4 +1,4 @@
-//! Starts a process's reader, and takes its part in checkpoints and in the end of the job.
+//! Starts a process's readers, and takes its part in checkpoints and in the end of the job.
 //!
 //! Process 0 leads. It sends a checkpoint as a signal through the dataflow, so every worker
 //! saves, and every writer marks its outputs, after the same epoch. Each process syncs what it
@@ -39,10 +39,10 @@ pub(crate) struct Storage {
 
 /// From this process's own threads.
 pub(super) enum Event {
-    /// The reader has stopped, and whether at the end of its input.
+    /// The last reader has stopped, and whether all were at the end of their input.
     Read(bool),
-    /// A worker has written its keys for the checkpoint.
-    Keys(io::Result<(KeyFile, File)>),
+    /// A worker has written its keys for the checkpoint, in a file for each stage.
+    Keys(io::Result<Vec<(KeyFile, File)>>),
     /// The writer has reached the checkpoint. The files are its outputs.
     Written(Part, Vec<File>),
 }
@@ -70,7 +70,7 @@ pub(super) struct Conductor {
 }
 
 impl Conductor {
-    /// Runs until the process ends, or fails. `go` starts the reader.
+    /// Runs until the process ends, or fails. `go` starts the readers.
     pub(super) fn run(self, go: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
         self.conduct(go).inspect_err(|_| {
             // A disk that this checkpoint filled gets its space back.
@@ -130,8 +130,10 @@ impl Conductor {
                 && let Some((mut part, outputs)) = written.take_if(|_| keys.len() == self.workers)
             {
                 for saved in keys.drain(..) {
-                    let synced = saved.and_then(|(described, file)| file.sync_all().map(|()| described));
-                    part.key_files.push(synced.map_err(storage.folder.failed())?);
+                    for (described, file) in saved.map_err(storage.folder.failed())? {
+                        file.sync_all().map_err(storage.folder.failed())?;
+                        part.key_files.push(described);
+                    }
                 }
                 for (file, mark) in outputs.iter().zip(&part.outputs) {
                     file.sync_data().map_err(Error::io(&mark.place.name))?;

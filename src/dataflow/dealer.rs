@@ -10,11 +10,28 @@ use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use crate::input::{Moves, Work};
-use crate::record::{Batch, Signal};
+use super::parcel::Parcel;
+use crate::input::{Moves, Position, Work};
+use crate::record::Signal;
 
 /// Epochs in flight for each worker.
 pub(super) const CREDITS: usize = 4;
+
+/// One epoch, for one worker to put into the dataflow.
+pub(super) enum Card {
+    /// From the source with this index.
+    Work(usize, Work),
+    Parcel(Box<Parcel>),
+}
+
+impl Card {
+    pub(super) fn into_parcel(self) -> Parcel {
+        match self {
+            Self::Work(source, work) => Parcel { source: Some(source), batch: work.into_batch() },
+            Self::Parcel(parcel) => *parcel,
+        }
+    }
+}
 
 pub(super) struct Dealer {
     process: u64,
@@ -30,7 +47,7 @@ struct State {
     turn: usize,
     in_flight: VecDeque<u64>,
     /// Those of the epochs that have not been written yet.
-    moves: VecDeque<(u64, Moves)>,
+    moves: VecDeque<(u64, usize, Moves)>,
     /// When work was last dealt, or `None` while some waits for a credit.
     quiet_since: Option<Instant>,
     sealed: bool,
@@ -38,7 +55,7 @@ struct State {
 
 #[derive(Default)]
 struct Hand {
-    work: Vec<(u64, Work)>,
+    work: Vec<(u64, Card)>,
     thread: Option<Thread>,
 }
 
@@ -60,7 +77,7 @@ impl Dealer {
         latest + 1 + (self.process + self.processes - (latest + 1) % self.processes) % self.processes
     }
 
-    fn put(&self, state: &mut State, work: Work) -> u64 {
+    fn put(&self, state: &mut State, work: Card) -> u64 {
         state.latest = self.next(state.latest);
         state.turn = (state.turn + 1) % state.hands.len();
         state.hands[state.turn].work.push((state.latest, work));
@@ -70,7 +87,7 @@ impl Dealer {
     }
 
     /// Waits for a credit. It refuses once it is sealed.
-    pub(super) fn deal(&self, work: Work, moves: Moves) -> ControlFlow<()> {
+    pub(super) fn deal(&self, source: usize, work: Work, moves: Moves) -> ControlFlow<()> {
         let mut state = self.state();
         state.quiet_since = None;
         let is_full = |state: &mut State| state.in_flight.len() >= CREDITS * state.hands.len();
@@ -79,16 +96,16 @@ impl Dealer {
         if state.sealed {
             return ControlFlow::Break(());
         }
-        let epoch = self.put(&mut state, work);
+        let epoch = self.put(&mut state, Card::Work(source, work));
         state.in_flight.push_back(epoch);
-        state.moves.push_back((epoch, moves));
+        state.moves.push_back((epoch, source, moves));
         state.quiet_since = Some(Instant::now());
         ControlFlow::Continue(())
     }
 
     /// Sends a signal to all workers, after every epoch seen so far. Returns its epoch.
     pub(super) fn signal(&self, signal: Signal) -> u64 {
-        self.put(&mut self.state(), Batch { signal: Some(signal), ..Batch::default() }.into())
+        self.put(&mut self.state(), Card::Parcel(Box::new(Parcel::signal(signal))))
     }
 
     /// Takes no more work if none has come for this long. Tells whether it is sealed.
@@ -109,7 +126,7 @@ impl Dealer {
 
     /// Moves a worker's work into `work`, and returns the least epoch that it may be dealt later.
     /// Every epoch below `frontier` is complete on all workers.
-    pub(super) fn collect(&self, worker: usize, frontier: u64, work: &mut Vec<(u64, Work)>) -> u64 {
+    pub(super) fn collect(&self, worker: usize, frontier: u64, work: &mut Vec<(u64, Card)>) -> u64 {
         let mut state = self.state();
         while state.in_flight.pop_front_if(|epoch| *epoch < frontier).is_some() {
             self.credit.notify_one();
@@ -121,10 +138,10 @@ impl Dealer {
     }
 
     /// Where the inputs stand after the epochs up to this one, of which it has not yet told.
-    pub(super) fn moves_until(&self, epoch: u64) -> Moves {
+    pub(super) fn moves_until(&self, epoch: u64) -> Vec<((usize, u32), Position)> {
         let mut state = self.state();
         std::iter::from_fn(|| state.moves.pop_front_if(|moves| moves.0 <= epoch))
-            .flat_map(|moves| moves.1)
+            .flat_map(|(_, source, moves)| moves.into_iter().map(move |(input, at)| ((source, input), at)))
             .collect()
     }
 }

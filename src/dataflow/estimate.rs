@@ -7,8 +7,9 @@ use timely::dataflow::operators::Operator as _;
 use timely::dataflow::operators::vec::Map;
 
 use super::keyed::keyed;
-use crate::engine::Shard;
-use crate::record::{Batch, Signal};
+use super::parcel::Parcel;
+use crate::engine::{Chain, Stage};
+use crate::record::Signal;
 use crate::{Operator, Record, Reject, Row};
 
 /// Runs an [`Operator`] over a stream of records.
@@ -49,15 +50,16 @@ impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
                         let records = containers.flat_map(|records| records.drain(..));
                         let batch = gate.batch(records, order);
                         order += (batch.orders.len() + batch.rejects.len()) as u64;
-                        output.session(&stamp).give(batch);
+                        output.session(&stamp).give(Parcel { source: Some(0), batch });
                     });
                     if let Some(end) = end.take_if(|_| frontier.is_empty()) {
-                        output.session(&end).give(Batch { signal: Some(Signal::Finish), ..Batch::default() });
+                        output.session(&end).give(Parcel::signal(Signal::Finish));
                     }
                 }
             },
         );
-        let results = keyed(batches, Shard::new(operator.clone()), ());
+        let stage = Stage { operator: operator.clone(), source: 0, upstream: None, projection: None };
+        let results = keyed(batches, Chain::new([stage].into()), ());
         (
             results.clone().flat_map(|results| results.owned_rows().collect::<Vec<_>>()),
             results.flat_map(|results| results.rejects),

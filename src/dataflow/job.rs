@@ -1,38 +1,43 @@
-//! One process's share of a run: a reader, timely workers, a conductor, and the writer on the
+//! One process's share of a run: readers, timely workers, a conductor, and the writer on the
 //! calling thread. Every thread that waits is parked.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
-use crossbeam_channel::{bounded, unbounded};
+use crossbeam_channel::{Sender, bounded, unbounded};
 
 use super::conductor::{Conductor, Event, Storage};
 use super::dealer::{CREDITS, Dealer};
 use super::network::launch;
 use super::worker::{Crew, serve};
-use crate::Operator;
 use crate::alarm::Alarm;
 use crate::checkpoint::Part;
 use crate::cluster::Cluster;
+use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::Reader;
 use crate::output::{Format, Writer};
-use crate::record::Signal;
+use crate::record::{Results, Signal};
 
 pub(crate) struct Job {
-    pub(crate) reader: Reader,
-    pub(crate) operator: Operator,
+    /// One for each source.
+    pub(crate) readers: Vec<Reader>,
+    pub(crate) stages: Arc<[Stage]>,
+    /// For each stage, those of its sinks. Without any, its writer gets rows that are not text.
+    pub(crate) formats: Vec<Vec<Arc<Format>>>,
     pub(crate) workers: usize,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) storage: Option<Storage>,
+    pub(crate) halt: Arc<AtomicBool>,
     pub(crate) alarm: Alarm,
 }
 
 impl Job {
-    /// Tells whether the input ended; otherwise a signal stopped it. Without a `format`, the
-    /// writer gets rows that are not text. The threads are left behind, for the process to end.
-    pub(crate) fn run(self, format: Option<Arc<Format>>, writer: &mut Writer<'_>) -> Result<bool, Error> {
-        let Self { reader, operator, workers, cluster, storage, alarm } = self;
+    /// Takes a writer for each stage, and tells whether the input ended; otherwise a signal
+    /// stopped it. The threads are left behind, for the process to end.
+    pub(crate) fn run(self, writers: &mut [Writer<'_>]) -> Result<bool, Error> {
+        let Self { readers, stages, formats, workers, cluster, storage, halt, alarm } = self;
         let storage = storage.map(Arc::new);
         let latest = storage.as_ref().map_or(0, |storage| storage.base.epoch);
         let dealer = Arc::new(Dealer::new(cluster.process, cluster.processes(), workers, latest));
@@ -41,8 +46,8 @@ impl Job {
 
         let (storage_too, dealer_too, events_too) = (storage.clone(), Arc::clone(&dealer), events.clone());
         let crew = Crew {
-            operator,
-            format,
+            stages,
+            formats,
             storage: storage_too,
             dealer: dealer_too,
             pieces: senders,
@@ -54,27 +59,27 @@ impl Job {
             alarm.end(Err(serve(worker, &crew)));
         })?;
 
-        let halt = Arc::clone(&reader.options().halt);
         let conductor =
             Conductor { cluster, dealer: Arc::clone(&dealer), storage, workers, halt, events: inbox };
         let (feed, stopped, spawner) = (Arc::clone(&dealer), events.clone(), alarm.clone());
-        let read = move || {
-            _ = stopped.send(Event::Read(reader.run(&mut |work, moves| feed.deal(work, moves))));
-            Ok(())
-        };
-        alarm.spawn("conductor", move || conductor.run(|| spawner.spawn("reader", read)))?;
+        alarm.spawn("conductor", move || conductor.run(|| start(readers, &feed, &stopped, &spawner)))?;
 
+        let next = |worker: usize| pieces[worker].recv().map_err(|_| Error::Panicked);
         let mut positions = BTreeMap::new();
         loop {
-            let (epoch, signal) =
-                writer.write_epoch(workers, |worker| pieces[worker].recv().map_err(|_| Error::Panicked))?;
-            positions.extend(dealer.moves_until(epoch));
-            match signal {
+            let first = next(0)?;
+            let (Results { epoch, stage, signal, .. }, mut first) =
+                (&*Arc::clone(&first[0].results), Some(first));
+            writers[*stage].write_round(workers, |worker| first.take().map_or_else(|| next(worker), Ok))?;
+            positions.extend(dealer.moves_until(*epoch));
+            match *signal {
                 Some(Signal::Checkpoint(_)) => {
-                    let (account, (outputs, files)) = (writer.account(), writer.mark()?.into_iter().unzip());
+                    let marks = writers.iter_mut().map(Writer::mark).collect::<Result<Vec<_>, _>>()?;
+                    let (outputs, files) = marks.into_iter().flatten().unzip();
+                    let accounts = writers.iter().map(Writer::account).collect();
                     let positions = positions.clone().into_iter().collect();
                     _ = events.send(Event::Written(
-                        Part { positions, outputs, account, key_files: Vec::new() },
+                        Part { positions, outputs, accounts, key_files: Vec::new() },
                         files,
                     ));
                 }
@@ -83,4 +88,26 @@ impl Job {
             }
         }
     }
+}
+
+/// Starts the readers side by side. The last to stop tells the conductor.
+fn start(
+    readers: Vec<Reader>,
+    dealer: &Arc<Dealer>,
+    events: &Sender<Event>,
+    alarm: &Alarm,
+) -> Result<(), Error> {
+    let progress = Arc::new(Mutex::new((readers.len(), true)));
+    readers.into_iter().enumerate().try_for_each(|(source, reader)| {
+        let (dealer, events, progress) = (Arc::clone(dealer), events.clone(), Arc::clone(&progress));
+        alarm.spawn("reader", move || {
+            let ended = reader.run(&mut |work, moves| dealer.deal(source, work, moves));
+            let (reading, all_ended) = &mut *progress.lock().map_err(|_| Error::Panicked)?;
+            (*reading, *all_ended) = (*reading - 1, *all_ended && ended);
+            if *reading == 0 {
+                _ = events.send(Event::Read(*all_ended));
+            }
+            Ok(())
+        })
+    })
 }

@@ -12,33 +12,34 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Capability, Operator as _};
 
-use crate::engine::Shard;
-use crate::record::{Batch, Results, Signal};
+use super::parcel::Parcel;
+use crate::engine::Chain;
+use crate::record::{Results, Signal};
 
 /// What a job hears from the operator.
 pub(super) trait Hooks: 'static {
     /// A batch of this epoch has arrived.
     fn observe(&self, _epoch: u64) {}
-    /// All earlier epochs are in the shard, and no later one.
-    fn checkpoint(&self, _number: u64, _shard: &Shard) {}
+    /// All earlier epochs are in the chain, and no later one.
+    fn checkpoint(&self, _number: u64, _chain: &Chain) {}
 }
 
 impl Hooks for () {}
 
 /// Every worker gives results for every batch.
 pub(super) fn keyed<'scope>(
-    batches: StreamVec<'scope, u64, Batch>,
-    mut shard: Shard,
+    batches: StreamVec<'scope, u64, Parcel>,
+    mut chain: Chain,
     hooks: impl Hooks,
 ) -> StreamVec<'scope, u64, Results> {
     let scope = batches.scope();
     let (workers, home) = (scope.peers(), scope.index());
-    let exchange = Exchange::new(|batch: &Batch| batch.worker as u64);
+    let exchange = Exchange::new(|parcel: &Parcel| parcel.batch.worker as u64);
     batches
         .flat_map(move |batch| batch.split(workers, home))
         .unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(exchange, "Keyed", |_, info| {
             let activator = scope.activator_for(info.address);
-            let mut epochs: BTreeMap<u64, (Capability<u64>, VecDeque<Batch>)> = BTreeMap::new();
+            let mut epochs: BTreeMap<u64, (Capability<u64>, VecDeque<Parcel>)> = BTreeMap::new();
             let mut unfinished: Option<Capability<u64>> = None;
             move |(input, frontier), output| {
                 input.for_each(|stamp, batches| {
@@ -48,33 +49,32 @@ pub(super) fn keyed<'scope>(
                         epochs.entry(*capability.time()).or_insert((capability, VecDeque::new()));
                     for batch in batches.drain(..) {
                         queue.insert(
-                            queue.partition_point(|queued| queued.orders.first() <= batch.orders.first()),
+                            queue.partition_point(|queued| {
+                                queued.batch.orders.first() <= batch.batch.orders.first()
+                            }),
                             batch,
                         );
                     }
                 });
                 // One piece of work at a time, so that a slow sink holds back all the rest.
-                let (capability, results) = if let Some(capability) = unfinished.take() {
-                    (capability, shard.resume())
-                } else if let Some(mut epoch) =
-                    epochs.first_entry().filter(|epoch| !frontier.less_equal(epoch.key()))
+                if unfinished.is_none()
+                    && let Some(mut epoch) =
+                        epochs.first_entry().filter(|epoch| !frontier.less_equal(epoch.key()))
                 {
-                    let (capability, batch) =
+                    let (capability, Parcel { source, batch }) =
                         (epoch.get().0.clone(), epoch.get_mut().1.pop_front().unwrap_or_default());
                     if epoch.get().1.is_empty() {
                         epoch.remove();
                     }
                     if let Some(Signal::Checkpoint(number)) = batch.signal {
-                        hooks.checkpoint(number, &shard);
+                        hooks.checkpoint(number, &chain);
                     }
-                    let results = shard.process(*capability.time(), batch);
-                    (capability, results)
-                } else {
-                    return;
-                };
-                let partial = results.partial;
-                output.session(&capability).give(Results { epoch: *capability.time(), ..results });
-                unfinished = partial.then_some(capability);
+                    chain.begin(*capability.time(), source, batch);
+                    unfinished = Some(capability);
+                }
+                let Some(capability) = unfinished.take() else { return };
+                output.session(&capability).give_iterator(chain.step().into_iter());
+                unfinished = (!chain.is_idle()).then_some(capability);
                 activator.activate();
             }
         })

@@ -7,6 +7,7 @@ mod job;
 mod keyed;
 mod leader;
 mod network;
+mod parcel;
 mod worker;
 
 pub(crate) use conductor::Storage;

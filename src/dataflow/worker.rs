@@ -12,22 +12,21 @@ use timely::worker::Worker;
 use super::conductor::{Event, Storage};
 use super::dealer::Dealer;
 use super::keyed::{Hooks, keyed};
-use crate::Operator;
 use crate::checkpoint::KeyWriter;
-use crate::engine::Shard;
+use crate::engine::{Chain, Shard, Stage};
 use crate::error::Error;
 use crate::output::{Format, Piece};
 use crate::record::worker_of_slot;
 
 /// What a process's workers share.
 pub(super) struct Crew {
-    pub(super) operator: Operator,
-    /// There is none if the rows are not to be written.
-    pub(super) format: Option<Arc<Format>>,
+    pub(super) stages: Arc<[Stage]>,
+    /// For each stage, those of its sinks.
+    pub(super) formats: Vec<Vec<Arc<Format>>>,
     pub(super) storage: Option<Arc<Storage>>,
     pub(super) dealer: Arc<Dealer>,
     /// One for each worker.
-    pub(super) pieces: Vec<Sender<Piece>>,
+    pub(super) pieces: Vec<Sender<Vec<Piece>>>,
     pub(super) events: Sender<Event>,
 }
 
@@ -42,44 +41,45 @@ impl Hooks for Member {
         self.crew.dealer.observe(epoch);
     }
 
-    fn checkpoint(&self, number: u64, shard: &Shard) {
+    fn checkpoint(&self, number: u64, chain: &Chain) {
         let storage = self.crew.storage.as_ref().expect("only a job with a state folder takes checkpoints");
-        let save = || {
+        let save = |(stage, shard): (usize, &Shard)| {
             let mut writer =
-                KeyWriter::create(&storage.folder.partial(number, storage.generation), self.index)?;
+                KeyWriter::create(&storage.folder.partial(number, storage.generation), stage, self.index)?;
             shard.save(|slot, keys, body| writer.write(slot, keys, body))?;
             writer.finish()
         };
-        _ = self.crew.events.send(Event::Keys(save()));
+        _ = self.crew.events.send(Event::Keys(chain.shards.iter().enumerate().map(save).collect()));
     }
 }
 
 /// Returns only if its keys cannot be restored. Otherwise it ends with the process.
 pub(super) fn serve(worker: &mut Worker, crew: &Arc<Crew>) -> Error {
     let (index, local) = (worker.index(), worker.index() % crew.pieces.len());
-    let mut shard = Shard::new(crew.operator.clone());
+    let mut chain = Chain::new(Arc::clone(&crew.stages));
     if let Some(resumed) = crew.storage.as_ref().and_then(|storage| storage.resumed.as_ref()) {
         let is_own = |slot| worker_of_slot(slot, worker.peers()) == index;
         for file in &resumed.manifest.key_files {
+            let shard = &mut chain.shards[file.operator];
             if let Err(error) =
                 file.read(&resumed.path, is_own, |body| shard.load(body).map_err(io::Error::other))
             {
                 return Error::io(resumed.path.display())(error);
             }
         }
-        shard.loaded();
+        chain.shards.iter_mut().for_each(Shard::loaded);
     }
 
     let (probe, own) = (ProbeHandle::new(), Arc::clone(crew));
     let mut input = worker.dataflow(|scope| {
         let (input, batches) = scope.new_input::<Vec<_>>();
-        let results = keyed(batches, shard, Member { crew: Arc::clone(crew), index });
+        let results = keyed(batches, chain, Member { crew: Arc::clone(crew), index });
         results.probe_with(&probe).sink(Pipeline, "Format", move |(results, _)| {
             results.for_each(|_, results| {
-                for results in results.drain(..) {
-                    let piece = match &own.format {
-                        Some(format) => format.render(results),
-                        None => results.into(),
+                for results in results.drain(..).map(Arc::new) {
+                    let piece = match &own.formats[results.stage][..] {
+                        [] => vec![results.into()],
+                        formats => formats.iter().map(|format| format.render(Arc::clone(&results))).collect(),
                     };
                     // A stalled sink blocks this worker, and with it every reader of the job.
                     _ = own.pieces[local].send(piece);
@@ -94,7 +94,7 @@ pub(super) fn serve(worker: &mut Worker, crew: &Arc<Crew>) -> Error {
         let next = crew.dealer.collect(local, frontier, &mut hand);
         for (epoch, work) in hand.drain(..) {
             input.advance_to(epoch);
-            input.send(work.into_batch());
+            input.send(work.into_parcel());
         }
         if *input.time() < next {
             input.advance_to(next);

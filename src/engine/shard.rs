@@ -52,15 +52,25 @@ impl Shard {
         Results { rows: Rows::new(self.operator.columns().len()), ..Results::default() }
     }
 
-    /// Works through a batch key by key, which keeps each window in the cache. While the
-    /// results are partial, [`Shard::resume`] has more.
+    /// While the results are partial, [`Shard::resume`] has more.
     pub(crate) fn process(&mut self, epoch: u64, batch: Batch) -> Results {
         match batch.signal {
-            None => {}
-            Some(Signal::Tick { source, nanos }) => return self.tick(source as usize, nanos),
-            Some(Signal::Finish) => return self.finish(),
-            signal => return Results { signal, ..self.results() },
+            None => self.take(epoch, batch, None),
+            Some(Signal::Tick { source, nanos }) => self.tick(source as usize, nanos),
+            Some(Signal::Finish) => self.finish(),
+            signal => Results { signal, ..self.results() },
         }
+    }
+
+    /// Works through readings key by key, which keeps each window in the cache. For those made
+    /// from another stage's rows, `places` turns their orders into those of the rows.
+    pub(super) fn take(&mut self, epoch: u64, batch: Batch, places: Option<&[u128]>) -> Results {
+        let place = |order: u128| places.map_or(order, |places| places[order as usize]);
+        // The last rows of a key have the place of its first record, epoch and all.
+        let birth = |order: u64| match place(order.into()) {
+            place if place >> 64 == 0 => u128::from(epoch) << 64 | place,
+            place => place,
+        };
         let Batch { keys, readings, owners, orders, rejects, tally, .. } = batch;
         let mut results = Results { keys, rejects, tally, ..self.results() };
         results.heads.reserve(readings.len());
@@ -74,14 +84,7 @@ impl Shard {
                     .live_keys
                     .fetch_update(Relaxed, Relaxed, |live| (live < operator.max_keys).then_some(live + 1))
                     .ok()?;
-                Some(
-                    self.keys
-                        .insert_full(
-                            name.into(),
-                            Key::new(operator, u128::from(epoch) << 64 | u128::from(orders[first])),
-                        )
-                        .0,
-                )
+                Some(self.keys.insert_full(name.into(), Key::new(operator, birth(orders[first]))).0)
             });
             let mut bench = Bench { operator, scratch, values, results: &mut results, key: owner, order: 0 };
             let Some(slot) = slot else {
@@ -119,6 +122,10 @@ impl Shard {
                 .collect();
         }
         results.rejects.sort_by_key(|reject| reject.order);
+        if places.is_some() {
+            results.heads.iter_mut().for_each(|head| head.order = place(head.order));
+            results.rejects.iter_mut().for_each(|reject| reject.order = place(reject.order));
+        }
         results
     }
 

@@ -1,6 +1,7 @@
 //! The columns of the output, and rows as CSV or JSON Lines.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::text::{write_csv, write_json};
 use crate::record::{Results, write_number, write_time};
@@ -28,14 +29,14 @@ pub(crate) struct Format {
 
 /// One worker's results, with its rows as text if the format is one of text.
 pub(crate) struct Piece {
-    pub(crate) results: Results,
+    pub(crate) results: Arc<Results>,
     pub(super) text: Vec<u8>,
     /// Where each row's text starts, and where the last ends.
     pub(super) bounds: Vec<usize>,
 }
 
-impl From<Results> for Piece {
-    fn from(results: Results) -> Self {
+impl From<Arc<Results>> for Piece {
+    fn from(results: Arc<Results>) -> Self {
         Self { results, text: Vec::new(), bounds: Vec::new() }
     }
 }
@@ -89,7 +90,7 @@ impl Format {
         line
     }
 
-    pub(crate) fn render(&self, results: Results) -> Piece {
+    pub(crate) fn render(&self, results: Arc<Results>) -> Piece {
         match self.kind {
             OutputFormat::Csv => self.render_text::<false>(results),
             OutputFormat::Jsonl => self.render_text::<true>(results),
@@ -97,7 +98,7 @@ impl Format {
         }
     }
 
-    fn render_text<const JSON: bool>(&self, results: Results) -> Piece {
+    fn render_text<const JSON: bool>(&self, results: Arc<Results>) -> Piece {
         let mut text = Vec::with_capacity(results.heads.len() * self.columns.len() * 16);
         let mut bounds = Vec::with_capacity(results.heads.len() + 1);
         bounds.push(0);

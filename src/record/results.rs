@@ -28,6 +28,8 @@ pub(crate) struct Figure {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Results {
     pub(crate) epoch: u64,
+    /// Which of the job's operators they come from.
+    pub(crate) stage: usize,
     /// The one that the batch held, if it is for the writer.
     pub(crate) signal: Option<Signal>,
     pub(crate) keys: Keys,
@@ -39,7 +41,7 @@ pub(crate) struct Results {
     pub(crate) rejects: Vec<Reject>,
     pub(crate) figures: Vec<Figure>,
     pub(crate) tally: Tally,
-    /// More results follow for the same epoch.
+    /// More results follow in the same round.
     pub(crate) partial: bool,
 }
 

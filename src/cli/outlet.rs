@@ -1,0 +1,152 @@
+//! All that one stage writes: its sinks or its report, its rejects, its plot and its summary.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::options::SinkOptions;
+use super::pipeline::StagePlan;
+use crate::Schema;
+use crate::cluster::Cluster;
+use crate::engine::Stage;
+use crate::error::Error;
+use crate::input::Console;
+use crate::output::{Account, Consumer, Format, Ledger, OutputFile, Sink, Writer};
+use crate::plot::Plot;
+use crate::record::Figure;
+use crate::report::{Report, Table};
+
+/// A file that checkpoints follow. Without a path it is standard output.
+pub(super) struct Target<'a> {
+    pub(super) path: Option<&'a Path>,
+    /// What must stay the same throughout it.
+    pub(super) contents: String,
+}
+
+/// A stage's outputs, before any has been changed.
+pub(super) struct Unopened<'a> {
+    plan: &'a StagePlan,
+    schema: Schema,
+    /// One for each sink, unless a report takes the rows.
+    pub(super) formats: Vec<Arc<Format>>,
+    report: Option<Box<dyn Report>>,
+    plot: Option<Plot>,
+}
+
+pub(super) struct Outlet<'a> {
+    parts: Unopened<'a>,
+    sinks: Vec<Sink>,
+    ledger: Ledger,
+    figures: Vec<Figure>,
+}
+
+impl<'a> Unopened<'a> {
+    pub(super) fn new(
+        plan: &'a StagePlan,
+        stage: &Stage,
+        report: Option<Box<dyn Report>>,
+    ) -> Result<Self, Error> {
+        let schema = stage.operator.schema().clone();
+        let format = |sink: &SinkOptions| {
+            let kind = sink.format()?.unwrap_or_default();
+            Ok(Arc::new(Format::new(kind, &schema, stage.operator.columns(), sink.raw_text)))
+        };
+        let formats =
+            plan.sinks.iter().filter(|_| report.is_none()).map(format).collect::<Result<_, Error>>()?;
+        let plot = plan.options.plot.as_deref().map(|path| Plot::create(path, schema.clock)).transpose()?;
+        Ok(Self { plan, schema, formats, report, plot })
+    }
+
+    pub(super) fn targets(&self) -> impl Iterator<Item = Target<'a>> {
+        let sinks = self.plan.sinks.iter().zip(&self.formats);
+        let rejects = self.plan.options.rejects.as_deref();
+        (sinks.map(|(sink, format)| Target { path: sink.output(), contents: format.contents() }))
+            .chain(rejects.map(|path| Target { path: Some(path), contents: "rejects".into() }))
+    }
+
+    /// Takes a file for each of its targets. `account` is that of the rows before this run.
+    pub(super) fn open(
+        self,
+        files: &mut impl Iterator<Item = OutputFile>,
+        inputs: Vec<String>,
+        account: Account,
+        strict: bool,
+    ) -> Result<Outlet<'a>, Error> {
+        let sinks = self.formats.iter().zip(&mut *files).map(|(format, file)| Sink::new(file, format));
+        let sinks = sinks.collect::<Result<_, _>>()?;
+        let rejects = self.plan.options.rejects.as_ref().and_then(|_| files.next());
+        let raw_text = self.plan.sinks.first().is_some_and(|sink| sink.raw_text);
+        let ledger = Ledger::new(inputs, rejects, account, strict, raw_text)?;
+        Ok(Outlet { parts: self, sinks, ledger, figures: Vec::new() })
+    }
+}
+
+impl Outlet<'_> {
+    pub(super) fn writer(&mut self) -> Writer<'_> {
+        let sinks = self.sinks.iter_mut().map(|sink| sink as &mut dyn Consumer);
+        let consumers = sinks.chain(self.parts.report.iter_mut().map(|report| report as _));
+        Writer::new(consumers.collect(), &mut self.ledger, &mut self.figures)
+    }
+
+    /// Completes the sinks with the rows written so far, also after a failure.
+    pub(super) fn close(&mut self) -> Result<(), Error> {
+        self.sinks.drain(..).map(Sink::close).fold(Ok(()), Result::and)
+    }
+
+    /// Writes the report, and gathers the account and the drawn keys of all the processes.
+    pub(super) fn settle(
+        &mut self,
+        cluster: &Cluster,
+        console: &Console,
+    ) -> Result<(Account, Vec<String>), Error> {
+        let Unopened { plan, schema, report, .. } = &self.parts;
+        self.figures.sort_by_key(|figure| figure.order);
+        self.figures.truncate(plan.options.plotted()?.map_or(0, |plotted| plotted.most()));
+        if let Some(report) = report {
+            self.ledger.account.verdict()?;
+            report.warning().iter().for_each(|warning| console.warn(warning));
+            let table = report.table().map_err(Error::Stopped)?;
+            for sink in &plan.sinks {
+                self.ledger.account.written = write_table(sink, &table, schema.clone())?;
+            }
+            report.illustrate(&mut self.figures);
+        }
+        let drawn = Vec::from_iter(self.figures.iter().map(|Figure { key, .. }| key.clone()));
+        let (mut account, mut keys) = (Account::default(), Vec::new());
+        for (part, drawn) in cluster.gather(&(self.ledger.account.clone(), drawn))? {
+            account.add(&part);
+            keys.extend(drawn);
+        }
+        Ok((account, keys))
+    }
+
+    /// Draws the plot and, if the input has `finished`, judges the run.
+    pub(super) fn conclude(self, account: &Account, drawn: &[String], finished: bool) -> Result<(), Error> {
+        let Unopened { plan, plot, .. } = self.parts;
+        plot.map_or(Ok(()), |plot| plot.write(&self.figures))?;
+        if !finished || account.is_empty() {
+            return Ok(());
+        }
+        account.verdict()?;
+        match plan.options.plot_key.iter().find(|key| !drawn.contains(key)) {
+            Some(key) => Err(Error::Stopped(format!("--plot-key {key:?} is not a key of the records read"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Writes aligned text unless a file or a format was named. Returns the number of lines.
+fn write_table(options: &SinkOptions, table: &Table, mut schema: Schema) -> Result<u64, Error> {
+    let results = table.results();
+    let lines = results.heads.len();
+    if let Some(kind) = options.format()? {
+        schema.values.clear();
+        let format = Format::new(kind, &schema, &table.columns, options.raw_text);
+        let mut sink = Sink::new(OutputFile::create(options.output())?, &format)?;
+        sink.write(&format.render(Arc::new(results)), 0..lines)?;
+        sink.close()?;
+    } else {
+        io::stdout().write_all(table.to_string().as_bytes()).map_err(Error::io("standard output"))?;
+    }
+    Ok(lines as u64)
+}

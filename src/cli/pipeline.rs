@@ -1,0 +1,123 @@
+//! A whole job as the user described it. A one-line command has one source, operator and sink.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::options::{JobOptions, SinkOptions, StageOptions};
+use crate::checkpoint::Identity;
+use crate::error::Error;
+use crate::input::{InputOptions, Source};
+use crate::report::Report;
+use crate::{Inputs, Operator, Schema, SettingError};
+
+/// An operator, and the report that takes the place of its rows if there is one.
+pub(super) type Task = (Operator, Option<Box<dyn Report>>);
+pub(super) type Build = Arc<dyn Fn(Schema, &InputOptions) -> Result<Task, Error> + Send + Sync>;
+
+pub(super) struct Pipeline {
+    pub(super) sources: Vec<SourcePlan>,
+    /// Each comes after the one that it reads.
+    pub(super) stages: Vec<StagePlan>,
+    pub(super) job: JobOptions,
+    /// Set when reading is to stop. All the sources share it.
+    pub(super) halt: Arc<AtomicBool>,
+}
+
+/// Inputs that have the same columns.
+pub(super) struct SourcePlan {
+    pub(super) inputs: Vec<Source>,
+    pub(super) options: InputOptions,
+}
+
+pub(super) struct StagePlan {
+    pub(super) identity: Identity,
+    pub(super) source: usize,
+    pub(super) upstream: Option<usize>,
+    /// The value columns that it names among those of a shared source or of the stage upstream.
+    /// It is `None` if the source is read for this stage alone.
+    pub(super) values: Option<Vec<String>>,
+    pub(super) wanted: Inputs,
+    pub(super) build: Build,
+    pub(super) options: StageOptions,
+    pub(super) sinks: Vec<SinkOptions>,
+}
+
+impl Pipeline {
+    pub(super) fn new(mut sources: Vec<SourcePlan>, stages: Vec<StagePlan>, job: JobOptions) -> Self {
+        let halt = Arc::default();
+        sources.iter_mut().for_each(|source| source.options.halt = Arc::clone(&halt));
+        Self { sources, stages, job, halt }
+    }
+
+    /// All that can be checked before anything is opened.
+    pub(super) fn check(&self) -> Result<(), SettingError> {
+        self.job.check()?;
+        self.sinks().try_for_each(|sink| sink.format().map(drop))?;
+        self.stages.iter().try_for_each(|stage| stage.options.plotted().map(drop))?;
+        self.check_targets()?;
+        let sorts_a_pipe =
+            |source: &SourcePlan| source.options.sort && source.inputs.iter().any(Source::is_pipe);
+        if self.job.state.is_some() && self.sources.iter().any(sorts_a_pipe) {
+            return Err(SettingError::new(
+                "sort",
+                "with --state",
+                "a pipe cannot be sorted again after a crash",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn inputs(&self) -> Vec<Source> {
+        self.sources.iter().flat_map(|source| source.inputs.clone()).collect()
+    }
+
+    pub(super) fn sinks(&self) -> impl Iterator<Item = &SinkOptions> {
+        self.stages.iter().flat_map(|stage| &stage.sinks)
+    }
+
+    /// A message about a stage, after its name unless it is the only one.
+    pub(super) fn about(&self, stage: &StagePlan, text: impl Display) -> String {
+        if self.stages.len() > 1 { format!("{}: {text}", stage.identity.name) } else { text.to_string() }
+    }
+
+    pub(super) fn identities(&self) -> Vec<Identity> {
+        self.stages.iter().map(|stage| stage.identity.clone()).collect()
+    }
+
+    /// The files that it writes, each after its option.
+    pub(super) fn targets(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        let others = self.stages.iter().flat_map(|StagePlan { options, .. }| {
+            [("rejects", options.rejects.as_deref()), ("plot", options.plot.as_deref())]
+        });
+        let targets = self.sinks().map(|sink| ("output", sink.output())).chain(others);
+        targets.filter_map(|(option, path)| Some((option, path?)))
+    }
+
+    /// Refuses to write over a file that the job reads, or to write two things to one file.
+    fn check_targets(&self) -> Result<(), SettingError> {
+        let handle = |path: &Path| path.is_file().then(|| same_file::Handle::from_path(path).ok()).flatten();
+        let also_read =
+            self.stages.iter().flat_map(|stage| stage.options.at.iter().chain(&stage.options.also_read));
+        let read = Vec::from_iter(self.inputs().into_iter().chain(also_read.map(|path| Source::new(path))));
+        let mut taken = Vec::new();
+        for (option, target) in self.targets().filter(|&(_, target)| target != Path::new("/dev/null")) {
+            let refuse = |allowed| Err(SettingError::new(option, target.display(), allowed));
+            let written = handle(target);
+            let is_written = |source: &Source| match source {
+                Source::Stdin => same_file::Handle::stdin().ok() == written,
+                Source::File(path) => handle(path) == written,
+            };
+            if written.is_some() && read.iter().any(is_written) {
+                return refuse("it is also an input, and would be overwritten");
+            }
+            let path = std::path::absolute(target).ok();
+            if taken.contains(&path) {
+                return refuse("the outputs, the rejects and the plot must differ from each other");
+            }
+            taken.push(path);
+        }
+        Ok(())
+    }
+}
