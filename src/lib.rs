@@ -46,9 +46,9 @@ pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, Win
 #[doc(inline)]
 pub use kernelflow_operators::{
     Answers, Backtest, BacktestParams, Bandwidth, Cell, Change, Clock, Column, ColumnKind, Components,
-    Covariance, Density, DensityParams, Direction, Domains, Estimator, Forecast, ForecastParams, Grid,
-    Inputs, Interval, Kernel, Layer, Mark, Mixture, MixtureParams, Monitor, MonitorParams, Panel, Plan,
-    Points, Question, Removed, RowView, Rows, Sample, Schema, SettingError, Span, Status, Texts, Tone, Trace,
-    Window, WindowSize,
+    Covariance, Density, DensityParams, Direction, Domains, Estimator, Folds, FoldsParams, Forecast,
+    ForecastParams, Grid, Inputs, Interval, Kernel, Layer, Mark, Mixture, MixtureParams, Monitor,
+    MonitorParams, Panel, Plan, Points, Question, Removed, RowView, Rows, Sample, Schema, SettingError, Span,
+    Status, Texts, Tone, Trace, Window, WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

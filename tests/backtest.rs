@@ -196,3 +196,25 @@ fn labels_that_do_not_fit_are_refused() {
     }
     sensors("start,end\n").run(&format!("{ALERTS} -o labels.csv")).fails_with("it is also an input");
 }
+
+#[test]
+fn each_fold_is_scored_by_a_fit_to_the_others() {
+    use kernelflow::{Density, Folds, FoldsParams, Operator, Runner, Settings};
+
+    let records = crate::support::Shape::Cycle.records(23, 2, 1);
+    let (mut params, schema) = (FoldsParams::default(), crate::support::schema(2));
+    params.folds = Some(4);
+    let folded = Operator::new::<Folds<Density>>(&params, schema.clone(), &Settings::default()).unwrap();
+    let rows = crate::support::rows(&folded, &records);
+    assert_eq!(rows.len(), records.len());
+    for (index, (row, record)) in rows.iter().zip(&records).enumerate() {
+        let mut others = Runner::new(&crate::support::operator("density", schema.clone()));
+        others.push((0..23).filter(|other| other % 4 != index % 4).map(|other| records[other].clone()));
+        let expected = others.ask(&record.key, &record.values).unwrap();
+        assert_eq!((row.time, &row.values), (record.time, &record.values));
+        assert_eq!(
+            row.cells,
+            [expected[0].cells[0].clone(), kernelflow::Cell::Integer(index as i64 % 4 + 1)]
+        );
+    }
+}

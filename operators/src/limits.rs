@@ -20,3 +20,5 @@ pub const POINTS: usize = 1_000_000;
 pub const COMPONENTS: usize = 64;
 /// Forecasts that a backtest keeps for one key until their outcomes come.
 pub const WAITING_STEPS: usize = 1_000_000;
+/// Folds of a cross-validation.
+pub const FOLDS: usize = 10_000;

@@ -65,8 +65,10 @@ impl Reporting for AlertReporting {
 }
 
 fn needs_every_row(operator: &Operator) -> Result<(), SettingError> {
-    match operator.emit() {
-        Emit::Each => Ok(()),
+    // Cross-validation writes every record's row after the last.
+    match (operator.emit(), operator.column("fold").is_some()) {
+        (Emit::Each, false) | (Emit::Last, true) => Ok(()),
+        (Emit::Each, true) => Err(SettingError::new("emit", "each", "--folds needs all the records first")),
         _ => Err(SettingError::new("emit", "last", "a backtest scores every record")),
     }
 }

@@ -5,6 +5,7 @@
 //! with all that was forecast for it. It costs two forecasts a record, and O(horizon² / every)
 //! memory a key.
 
+mod folds;
 mod seasonal;
 
 use std::collections::VecDeque;
@@ -16,6 +17,7 @@ use crate::{
     Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Interval, Mark, Panel, Plan, Question,
     Rows, Schema, SettingError, Status, Tone, Trace, Window, limits,
 };
+pub use folds::{Folds, FoldsParams};
 use seasonal::Seasonal;
 
 /// The most origins that wait for their outcomes, unless `every` says otherwise.

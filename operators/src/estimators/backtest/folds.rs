@@ -1,0 +1,138 @@
+//! K-fold cross-validation of any estimator that scores records.
+//!
+//! Record `i` of a key, counting from 0 in time order, is in fold `i mod K`. For each fold a new
+//! state learns all the other records and then scores the fold's. It costs K runs of the estimator.
+
+use crate::{
+    Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Panel, Plan, Question, Rows, Schema,
+    SettingError, Trace, Window, WindowSize, limits,
+};
+
+/// An estimator's own settings, and how to test it.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct FoldsParams<P: clap::Args> {
+    /// The estimator under test.
+    #[command(flatten)]
+    pub tested: P,
+    /// Cross-validate in K folds, for data whose order means nothing [default: predict each record, then learn it]
+    #[arg(long, value_name = "K")]
+    pub folds: Option<usize>,
+}
+
+/// Without folds, this is `E` itself. With them, every record gets its rows after the key's last,
+/// from a fit to the other folds, and a last column `fold` that counts from 1.
+#[derive(Debug)]
+pub struct Folds<E> {
+    tested: E,
+    folds: Option<usize>,
+    /// The columns of the tested estimator.
+    width: usize,
+}
+
+impl<E: Estimator> Folds<E> {
+    /// The rows of the records that are held out, and the bounds between those of each.
+    fn hold_out(
+        &self,
+        window: &Window,
+        is_held: impl Fn(usize) -> bool,
+        scratch: &mut E::Scratch,
+    ) -> (Rows, Vec<usize>) {
+        let mut training = Window::new(window.dimensions(), window.weights().is_some());
+        let (mut state, mut rows, mut values) = (self.tested.start(), Rows::new(self.width), Vec::new());
+        for index in (0..window.len()).filter(|&index| !is_held(index)) {
+            let change = training.insert(window.get(index, &mut values));
+            self.tested.learn(&mut state, &training, change, scratch);
+        }
+        let mut ends = vec![0];
+        for index in (0..window.len()).filter(|&index| is_held(index)) {
+            let sample = window.get(index, &mut values);
+            rows.about(sample.values);
+            self.tested.answer(&state, &training, Question::Record(sample), scratch, &mut rows);
+            ends.push(rows.len());
+        }
+        (rows, ends)
+    }
+}
+
+impl<E: Estimator<Params: clap::Args>> Estimator for Folds<E> {
+    const NAME: &'static str = E::NAME;
+    const VERSION: u32 = E::VERSION;
+    type Params = FoldsParams<E::Params>;
+    type State = E::State;
+    type Scratch = E::Scratch;
+
+    fn inputs(params: &Self::Params) -> Inputs {
+        E::inputs(&params.tested)
+    }
+
+    fn new(params: &Self::Params, schema: &Schema) -> Result<Self, SettingError> {
+        let tested = E::new(&params.tested, schema)?;
+        let plan = tested.plan();
+        let folds = params.folds.map(|folds| SettingError::within("folds", folds, 2..=limits::FOLDS));
+        match folds.transpose()? {
+            Some(folds) if plan.answers != Answers::Scores => Err(SettingError::new(
+                "folds",
+                folds,
+                format!("with these settings {} does not predict records", E::NAME),
+            )),
+            folds => Ok(Self { tested, folds, width: plan.columns.len() }),
+        }
+    }
+
+    fn plan(&self) -> Plan {
+        let mut plan = self.tested.plan();
+        if self.folds.is_none() {
+            return plan;
+        }
+        plan.columns.push(Column::new("fold", ColumnKind::Integer));
+        Plan { window: WindowSize::All, ..Plan::new(Answers::Summary, plan.columns) }
+    }
+
+    fn start(&self) -> E::State {
+        self.tested.start()
+    }
+
+    fn learn(&self, state: &mut E::State, window: &Window, change: Change<'_>, scratch: &mut E::Scratch) {
+        self.tested.learn(state, window, change, scratch);
+    }
+
+    fn fall_silent(&self, state: &mut E::State, time: i64) {
+        self.tested.fall_silent(state, time);
+    }
+
+    fn answer(
+        &self,
+        state: &E::State,
+        window: &Window,
+        question: Question<'_>,
+        scratch: &mut E::Scratch,
+        rows: &mut Rows,
+    ) {
+        let Some(folds) = self.folds else {
+            return self.tested.answer(state, window, question, scratch, rows);
+        };
+        let held_out = |fold| self.hold_out(window, |index| index % folds == fold, scratch);
+        let held_out = Vec::from_iter((0..folds.min(window.len())).map(held_out));
+        for (index, &time) in window.times().iter().enumerate() {
+            let (fold, place) = (index % folds, index / folds);
+            let (answers, ends) = &held_out[fold];
+            rows.date(time);
+            for row in (ends[place]..ends[place + 1]).map(|row| answers.get(row)) {
+                rows.about(row.values);
+                rows.push(
+                    row.status.clone(),
+                    row.cells.iter().cloned().chain([Cell::Integer(fold as i64 + 1)]),
+                );
+            }
+        }
+    }
+
+    fn trace(&self, state: &E::State, numbers: &mut Vec<f64>) {
+        self.tested.trace(state, numbers);
+    }
+
+    fn draw(&self, state: &E::State, window: &Window, trace: &Trace, scratch: &mut E::Scratch) -> Vec<Panel> {
+        self.tested.draw(state, window, trace, scratch)
+    }
+}
