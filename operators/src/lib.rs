@@ -16,6 +16,8 @@ mod points;
 mod rows;
 mod setting;
 mod time;
+#[doc(hidden)]
+pub mod views;
 mod window;
 
 pub use bandwidth::Bandwidth;

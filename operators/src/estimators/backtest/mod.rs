@@ -138,6 +138,13 @@ impl Estimator for Backtest {
     }
 
     fn new(params: &BacktestParams, schema: &Schema) -> Result<Self, SettingError> {
+        if params.forecast.residuals {
+            return Err(SettingError::new(
+                "residuals",
+                true,
+                "--rows gives each forecast beside its outcome",
+            ));
+        }
         if params.forecast.explain {
             return Err(SettingError::new("explain", true, "a backtest has no explanations; use forecast"));
         }

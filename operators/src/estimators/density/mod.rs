@@ -5,6 +5,7 @@
 //! Gaussian kernel in one or two dimensions costs O(1) wherever [`lattice`] can vouch for it.
 //! Bounded and circular columns are handled by [`folding`].
 
+pub(crate) mod curve;
 pub(crate) mod domain;
 mod exact;
 mod folding;

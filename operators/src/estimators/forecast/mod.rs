@@ -4,6 +4,7 @@
 //! [`single`] one; otherwise several are blended. Every forecast's first step, and a sample of
 //! whole paths, are kept and scored in a [`review`], which calibrates the intervals.
 
+pub(crate) mod answer;
 mod cadence;
 mod conformal;
 mod explanation;
@@ -22,8 +23,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::bandwidth::Moments;
 use crate::{
-    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Panel, Plan,
-    Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
+    Answers, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Panel, Plan, Question,
+    Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
 };
 use cadence::Cadence;
 use conformal::Level;
@@ -37,7 +38,7 @@ use single::Single;
 use tuned::Tuner;
 
 /// The `forecast` estimator. Its columns are `step`, `target_time`, `forecast`, `lower` and
-/// `upper`, and then those of an explanation if one is asked for.
+/// `upper`, and then `residual` and those of an explanation if they are asked for.
 #[derive(Debug)]
 pub struct Forecast {
     /// If given: ascending, and never empty.
@@ -53,6 +54,7 @@ pub struct Forecast {
     /// The names of the column to forecast, and of the others.
     name: String,
     covariates: Vec<String>,
+    residuals: bool,
     explain: bool,
     kernel: Kernel,
     clock: Clock,
@@ -135,20 +137,6 @@ impl Forecast {
     fn bounded(&self, value: f64) -> f64 {
         value.clamp(self.bounds.0, self.bounds.1)
     }
-
-    /// The cells that explain the first step, if it has an answer.
-    fn explanation(&self, state: &State, scratch: &mut Scratch) -> Vec<Cell> {
-        self.forecast(state, 1, scratch);
-        let mut explanation = match (&self.single, &state.tuner) {
-            _ if scratch.path.values.is_empty() => return Vec::new(),
-            (None, Some(tuner)) => {
-                tuner.explain(&state.series, self.kernel, &self.covariates, &mut scratch.tuned)
-            }
-            _ => scratch.pairs.explain(&state.series, self.single_lags(state), &self.covariates),
-        };
-        explanation.periods.extend(state.tuner.iter().flat_map(|tuner| tuner.periods()));
-        explanation.cells()
-    }
 }
 
 impl Estimator for Forecast {
@@ -179,6 +167,7 @@ impl Estimator for Forecast {
             ("upper", ColumnKind::Number),
         ];
         let mut columns = Vec::from(own.map(|(name, kind)| Column::new(name, kind)));
+        columns.extend(self.residuals.then(|| Column::new("residual", ColumnKind::Number)));
         columns.extend(Explanation::columns().filter(|_| self.explain));
         // Chosen lags need room for two weeks of five-minute readings, or twelve of half-hourly ones.
         let window =
@@ -209,6 +198,7 @@ impl Estimator for Forecast {
         state.first_step = None;
         match change {
             Change::Inserted(index, sample) if index + 1 == window.len() => {
+                state.review.residual = None;
                 self.append(state, window, sample, scratch);
                 self.issue(state, sample.time, scratch);
             }
@@ -228,30 +218,7 @@ impl Estimator for Forecast {
         scratch: &mut Scratch,
         rows: &mut Rows,
     ) {
-        let explanation = if self.explain { self.explanation(state, scratch) } else { Vec::new() };
-        let origin = self.interval(state).zip(window.times().last());
-        let mut half_widths = state.review.calibration.half_widths(self.level, state.series.values());
-        let mut write = |step: i64, forecast: Option<f64>, status: Status| {
-            let target = origin.and_then(|(interval, &now)| interval.after(now, step));
-            let head = [Cell::Integer(step), target.map_or(Cell::Empty, Cell::Time)];
-            let Some((forecast, half_width)) =
-                forecast.map(|value| self.bounded(value)).zip(half_widths.next())
-            else {
-                return rows.push(status, head);
-            };
-            let numbers = [forecast, forecast - half_width, forecast + half_width];
-            let numbers = numbers.map(|number| Cell::Number(self.bounded(number)));
-            rows.push(status, head.into_iter().chain(numbers).chain(explanation.iter().cloned()));
-        };
-        if let Some((forecast, status)) = state.first_step.as_ref().filter(|_| self.horizon == 1) {
-            return write(1, Some(*forecast), status.clone());
-        }
-        let lacking = self.forecast(state, self.horizon, scratch);
-        for index in 0..self.horizon {
-            let forecast = scratch.path.values.get(index).copied();
-            let status = forecast.map(|_| scratch.path.status(index, state.review.novelty.unfamiliar));
-            write(index as i64 + 1, forecast, status.unwrap_or_else(|| lacking.clone()));
-        }
+        self.write(state, window, self.horizon, scratch, rows);
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

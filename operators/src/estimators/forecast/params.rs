@@ -36,6 +36,9 @@ pub struct ForecastParams {
     /// Use the lags of these columns too
     #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
     pub with: Vec<String>,
+    /// Add a column with each value less the forecast that was made for it one step before
+    #[arg(long)]
+    pub residuals: bool,
     /// Add columns for the period, lags, width, coefficients, neighbours and most similar times
     #[arg(long)]
     pub explain: bool,
@@ -75,6 +78,7 @@ impl Default for ForecastParams {
             floor: None,
             ceiling: None,
             with: Vec::new(),
+            residuals: false,
             explain: false,
             kernel: Kernel::default(),
             bandwidth: None,
@@ -124,6 +128,7 @@ impl ForecastParams {
             bounds: self.checked_bounds()?,
             name: targets[0].clone(),
             covariates: covariates.to_vec(),
+            residuals: self.residuals,
             explain: self.explain,
             horizon,
             paths,

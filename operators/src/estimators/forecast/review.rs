@@ -18,6 +18,8 @@ pub(super) struct Review {
     pub(super) novelty: Novelty,
     /// The length of the window's range at the latest forecast, wild values aside.
     pub(super) range: f64,
+    /// The newest value less the forecast that was made for it one step before.
+    pub(super) residual: Option<f64>,
 }
 
 impl Review {
@@ -30,9 +32,12 @@ impl Review {
         sample: Sample<'_>,
         mut tuner: Option<&mut Tuner>,
     ) {
-        let Self { origins, calibration, range, .. } = self;
+        let Self { origins, calibration, range, residual, .. } = self;
         let error = |forecast: f64| (sample.values[0] - forecast).abs();
         origins.settle(spacing, sample.time, |index, issued| {
+            if index == 0 {
+                *residual = Some(sample.values[0] - issued.forecast);
+            }
             if sample.weight == 0.0 {
                 return;
             }

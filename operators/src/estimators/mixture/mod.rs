@@ -6,6 +6,7 @@
 //! up to date. Now and then a review tries rival fits and keeps one with a better BIC. The
 //! cost is O(components · dimensions³) a record, amortised, whatever the window.
 
+pub(crate) mod batch;
 mod model;
 mod online;
 mod params;
@@ -56,6 +57,27 @@ impl Mixture {
         let d = self.shape.dimensions;
         (0..d).flat_map(move |a| (a..d).map(move |b| (a, b)))
     }
+
+    fn parameter_columns(&self) -> Vec<Column> {
+        let means = self.names.iter().map(|name| format!("mean_{name}"));
+        let covariances = self.entries().map(|(a, b)| match a == b {
+            true => format!("variance_{}", self.names[a]),
+            false => format!("covariance_{}_{}", self.names[a], self.names[b]),
+        });
+        columns(["weight".to_owned()].into_iter().chain(means).chain(covariances))
+    }
+
+    /// The cells of those columns that follow `component`.
+    fn parameters_of(&self, model: &Model, slot: usize) -> impl Iterator<Item = Cell> {
+        let covariances = self.entries().map(move |(a, b)| model.covariance(slot, a, b));
+        let means = model.mean(slot).iter().copied();
+        [model.weights[slot]].into_iter().chain(means).chain(covariances).map(Cell::Number)
+    }
+}
+
+fn columns(numbers: impl IntoIterator<Item = String>) -> Vec<Column> {
+    let numbers = numbers.into_iter().map(|name| Column::new(name, ColumnKind::Number));
+    [Column::new("component", ColumnKind::Integer)].into_iter().chain(numbers).collect()
 }
 
 impl Estimator for Mixture {
@@ -70,22 +92,15 @@ impl Estimator for Mixture {
     }
 
     fn plan(&self) -> Plan {
-        let columns = |numbers: Vec<String>| {
-            let numbers = numbers.into_iter().map(|name| Column::new(name, ColumnKind::Number));
-            [Column::new("component", ColumnKind::Integer)].into_iter().chain(numbers).collect()
-        };
         let mut plan = if self.parameters {
-            let means = self.names.iter().map(|name| format!("mean_{name}"));
-            let covariances = self.entries().map(|(a, b)| match a == b {
-                true => format!("variance_{}", self.names[a]),
-                false => format!("covariance_{}_{}", self.names[a], self.names[b]),
-            });
-            let names = ["weight".to_owned()].into_iter().chain(means).chain(covariances).collect();
-            Plan { rows_per_answer: self.shape.slots, ..Plan::new(Answers::Summary, columns(names)) }
+            Plan {
+                rows_per_answer: self.shape.slots,
+                ..Plan::new(Answers::Summary, self.parameter_columns())
+            }
         } else {
             Plan {
                 points: Some(Points::of(0..self.names.len())),
-                ..Plan::new(Answers::Scores, columns(vec!["probability".into(), "log_density".into()]))
+                ..Plan::new(Answers::Scores, columns(["probability".into(), "log_density".into()]))
             }
         };
         if self.forgetting < 1.0 {
@@ -125,15 +140,8 @@ impl Estimator for Mixture {
             Question::Window if !fitted => rows.push(Status::WARMING_UP, []),
             Question::Window => {
                 for slot in model.live() {
-                    let covariances = self.entries().map(|(a, b)| model.covariance(slot, a, b));
-                    let numbers = [model.weights[slot]]
-                        .into_iter()
-                        .chain(model.mean(slot).iter().copied())
-                        .chain(covariances);
-                    rows.push(
-                        Status::OK,
-                        [Cell::Integer(slot as i64)].into_iter().chain(numbers.map(Cell::Number)),
-                    );
+                    let component = [Cell::Integer(slot as i64)];
+                    rows.push(Status::OK, component.into_iter().chain(self.parameters_of(model, slot)));
                 }
             }
             _ => {

@@ -219,7 +219,7 @@ impl Mixture {
 }
 
 /// Scales `masses` to add up to 1. Returns their sum and effective number, unless all are 0.
-fn normalize(masses: &[f64], shares: &mut Vec<f64>) -> Option<(f64, f64)> {
+pub(super) fn normalize(masses: &[f64], shares: &mut Vec<f64>) -> Option<(f64, f64)> {
     let total: f64 = masses.iter().sum();
     shares.clear();
     shares.extend(masses.iter().map(|mass| mass / total));

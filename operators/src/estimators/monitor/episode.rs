@@ -26,7 +26,7 @@ enum Event {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Episodes {
     /// The latest episode's number, from 1.
-    id: i64,
+    pub(super) id: i64,
     alert: bool,
     event: Option<Event>,
     /// Calm records that the open alert still needs.

@@ -9,6 +9,7 @@ mod channel;
 mod drift;
 mod episode;
 mod finding;
+pub(crate) mod history;
 mod joint;
 mod params;
 mod period;
@@ -128,9 +129,10 @@ impl Estimator for Monitor {
         state.learn(self, window, change, scratch);
     }
 
-    fn fall_silent(&self, state: &mut State, _: i64) {
+    fn fall_silent(&self, state: &mut State, time: i64) {
         state.episodes.reason = format!("silent: no record for {}", self.silent_after);
         state.episodes.advance(0.0, true);
+        state.history.follow(&state.episodes, time);
         state.score = Some(Self::THRESHOLD);
     }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::Channel;
 use super::episode::Episodes;
 use super::finding::Finding;
+use super::history::History;
 use super::joint::{self, Joint};
 use super::pulse::Pulse;
 use super::reference::{Feature, Features};
@@ -23,6 +24,7 @@ pub struct State {
     pub(super) joint: Option<Joint>,
     pulses: Vec<Pulse>,
     pub(super) episodes: Episodes,
+    pub(super) history: History,
     /// The newest record's score, if it could be judged.
     pub(super) score: Option<f64>,
     /// Records that the reference has taken.
@@ -39,6 +41,7 @@ impl State {
             joint: (monitor.names.len() > 1).then(|| Joint::new(joint::owners(&monitor.domains).count())),
             pulses: Vec::new(),
             episodes: Episodes::default(),
+            history: History::default(),
             score: None,
             learned: 0,
             full: false,
@@ -124,6 +127,7 @@ impl State {
         };
         let score = at_least(stray.is_some(), score);
         self.episodes.advance(score.unwrap_or(0.0), dead);
+        self.history.follow(&self.episodes, sample.time);
         self.score = at_least(dead, score);
     }
 

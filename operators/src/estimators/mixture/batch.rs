@@ -1,0 +1,100 @@
+//! A mixture's parameters as rows: from a key's own fit, or from batch EM on any window or pool.
+
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::model::Model;
+use super::online::{State, normalize};
+use super::search::{Data, Move};
+use super::{Components, Mixture, MixtureParams, Scratch};
+use crate::views::Pool;
+use crate::{Cell, Column, Estimator, Question, Rows, Schema, SettingError, Status, Window};
+
+/// The columns and rows that `--parameters` would give for a key.
+pub fn parameters(
+    mixture: &Mixture,
+    state: &State,
+    window: &Window,
+    scratch: &mut Scratch,
+) -> (Vec<Column>, Rows) {
+    let columns = mixture.parameter_columns();
+    let mut rows = Rows::new(columns.len());
+    mixture.answer(state, window, Question::Window, scratch, &mut rows);
+    (columns, rows)
+}
+
+/// Fits afresh each time, from fixed seeds, so that the result depends on the records alone.
+#[derive(Debug)]
+pub struct BatchMixture(Mixture);
+
+impl BatchMixture {
+    /// What is not given is as in `own`, the operator's estimator if that is a mixture.
+    pub fn new(
+        own: Option<&Mixture>,
+        components: Option<Components>,
+        schema: &Schema,
+    ) -> Result<Self, SettingError> {
+        let mut params = MixtureParams::default();
+        if let Some(Mixture { shape, auto, .. }) = own {
+            (params.max_components, params.covariance) = (shape.slots, shape.covariance);
+            params.components = if *auto { Components::Auto } else { Components::Fixed(shape.slots) };
+        }
+        params.components = components.unwrap_or(params.components);
+        params.checked(schema).map(Self)
+    }
+
+    /// The widest cells of a pool, as a share of a column's standard deviation.
+    pub fn cell_share(&self) -> f64 {
+        [1.0 / 8.0, 1.0 / 2.0].get(self.0.shape.dimensions - 1).copied().unwrap_or(2.0)
+    }
+
+    /// The columns of its rows.
+    pub fn columns(&self) -> Vec<Column> {
+        self.0.parameter_columns()
+    }
+
+    /// A row for each component, in the order of the first column's means.
+    pub fn fit(&self, window: &Window) -> Rows {
+        self.fit_weighted(window, None)
+    }
+
+    /// The same for all the records of a pool.
+    pub fn fit_pool(&self, pool: &Pool) -> Rows {
+        self.fit_weighted(&pool.window(|_, value| value), Some(pool.records as f64))
+    }
+
+    fn fit_weighted(&self, window: &Window, records: Option<f64>) -> Rows {
+        let (mixture, mut rows) = (&self.0, Rows::new(self.columns().len()));
+        let Scratch { search, masses, scale, sample, .. } = &mut Scratch::default();
+        let weights = Vec::from_iter((0..window.len()).map(|index| window.weight(index)));
+        let records = normalize(&weights, masses).map(|(_, effective)| records.unwrap_or(effective));
+        let Some(records) = records.filter(|records| records.round() >= mixture.warm_up as f64) else {
+            rows.push(Status::WARMING_UP, []);
+            return rows;
+        };
+        scale.measure(window, mixture.shape.covariance, sample);
+        let (data, mut model) = (Data { window, masses, records, scale }, Model::default());
+        let (mut random, mut score) = (Xoshiro256PlusPlus::seed_from_u64(0), f64::NEG_INFINITY);
+        model.reset(mixture.shape);
+        let slots = mixture.shape.slots;
+        for count in if mixture.auto { 1 } else { slots }..=slots {
+            let splits = (0..slots).map(Move::Split).filter(|_| mixture.auto && count > 1);
+            for change in [Move::Reseed(count); 3].into_iter().chain(splits).chain([Move::Shift]) {
+                search.attempt(change, &mut model, &mut score, data, &mut random);
+            }
+            if model.live().count() < count {
+                break;
+            }
+        }
+        search.iterate(&mut model, data, 200, 1e-7, f64::NEG_INFINITY);
+        let mut live = Vec::from_iter(model.live());
+        live.sort_by(|&a, &b| model.mean(a)[0].total_cmp(&model.mean(b)[0]));
+        for (component, slot) in (0..).zip(live) {
+            rows.push(
+                Status::OK,
+                [Cell::Integer(component)].into_iter().chain(mixture.parameters_of(&model, slot)),
+            );
+        }
+        rows
+    }
+}
