@@ -73,6 +73,13 @@ fn points_are_answered_for_each_key_in_the_files_order() {
 }
 
 #[test]
+fn the_uniform_kernel_counts_a_neighbourhood_with_its_edge() {
+    let folder = Folder::new().with("in.csv", "x\n0.1\n0.2\n0.3\n0.4\n0.9\n").with("at.csv", "x\n0.3\n0.95\n0.6\n");
+    let outcome = folder.run("density in.csv --kernel uniform --bandwidth 0.1 --at at.csv");
+    assert_close(&outcome.numbers("log_density"), &[3f64.ln(), 0.0, f64::NAN], 1e-12);
+}
+
+#[test]
 fn a_weight_counts_like_repeats() {
     let last = |flags: &str, input| *run(flags, input).numbers("log_density").last().unwrap();
     let weighted = last("density --value x --weight w --bandwidth 1", "x,w\n1,3\n9,0\n2,1\n1.5,1\n");

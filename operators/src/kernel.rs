@@ -16,7 +16,14 @@ pub enum Kernel {
     /// (1 - |t|³)³ within one bandwidth
     #[value(alias = "tri-cube")]
     Tricube,
+    /// 1 within one bandwidth, the edge included: a plain count or average
+    #[value(alias = "box", alias = "tophat")]
+    Uniform,
 }
+
+/// Squared distances that differ by less than this share are equal. Decimal readings that tie on
+/// paper, as 0.3 - 0.2 and 0.2 - 0.1 do, must not be parted by rounding.
+pub(crate) const TIE: f64 = 1e-9;
 
 impl Kernel {
     /// The profile at the squared distances `t²`.
@@ -31,6 +38,7 @@ impl Kernel {
                 let base = one - squared * squared.sqrt();
                 base * base * base
             }
+            Self::Uniform => squared.simd_le(1.0 + TIE).select(one, splat(simd, 0.0)),
         }
     }
 
@@ -55,6 +63,7 @@ impl Kernel {
             Self::Gaussian => return None,
             Self::Epanechnikov => (2.0, 1),
             Self::Tricube => (3.0, 3),
+            Self::Uniform => (1.0, 0),
         };
         Some((1..=b).map(f64::from).map(|j| j * a / (m + j * a)).product::<f64>() / m)
     }

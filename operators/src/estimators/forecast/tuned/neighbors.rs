@@ -185,7 +185,7 @@ impl Neighborhood {
         let edge = if kernel == Kernel::Gaussian { GAUSSIAN_RADIUS.powi(2) } else { 1.0 };
         let scale = edge / self.squared_radius;
         vectorized!(simd => {
-            let lowest = kernel.profile(simd, splat(simd, edge));
+            let lowest = kernel.profile(simd, splat(simd, if kernel == Kernel::Uniform { f64::INFINITY } else { edge }));
             for at in (0..weights.len()).step_by(LANES) {
                 let closeness = kernel.profile(simd, load(simd, distances, at, 0.0) * scale) - lowest;
                 store(closeness * load(simd, weights, at, 0.0), weights, at);
