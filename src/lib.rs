@@ -45,10 +45,10 @@ pub use dataflow::{Estimate, timely};
 pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
 #[doc(inline)]
 pub use kernelflow_operators::{
-    Answers, Backtest, BacktestParams, Bandwidth, Cell, Change, Clock, Column, ColumnKind, Components,
-    Covariance, Density, DensityParams, Direction, Domains, Estimator, Folds, FoldsParams, Forecast,
-    ForecastParams, Grid, Inputs, Interval, Kernel, Layer, Mark, Mixture, MixtureParams, Monitor,
-    MonitorParams, Panel, Plan, Points, Question, Removed, RowView, Rows, Sample, Schema, SettingError, Span,
-    Status, Texts, Tone, Trace, Window, WindowSize,
+    Answers, Backtest, BacktestParams, Bandwidth, Cell, Change, Classify, ClassifyParams, Clock, Column,
+    ColumnKind, Components, Covariance, Density, DensityParams, Direction, Domains, Estimator, Folds,
+    FoldsParams, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel, Layer, Mark, Method, Mixture,
+    MixtureParams, Monitor, MonitorParams, Panel, Plan, Points, Priors, Question, Removed, RowView, Rows,
+    Sample, Schema, SettingError, Span, Status, Texts, Tone, Trace, Window, WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

@@ -24,5 +24,7 @@ pub(crate) const PROCESSES: usize = 128;
 pub(crate) const WORKERS: usize = 256;
 /// Labelled intervals in a backtest.
 pub(crate) const LABELS: usize = 1_000_000;
+/// Classes that a backtest lists.
+pub(crate) const REPORTED_CLASSES: usize = 4096;
 /// Keys in a plot.
 pub(crate) const PLOTTED_KEYS: usize = 64;

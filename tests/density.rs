@@ -74,7 +74,8 @@ fn points_are_answered_for_each_key_in_the_files_order() {
 
 #[test]
 fn the_uniform_kernel_counts_a_neighbourhood_with_its_edge() {
-    let folder = Folder::new().with("in.csv", "x\n0.1\n0.2\n0.3\n0.4\n0.9\n").with("at.csv", "x\n0.3\n0.95\n0.6\n");
+    let folder =
+        Folder::new().with("in.csv", "x\n0.1\n0.2\n0.3\n0.4\n0.9\n").with("at.csv", "x\n0.3\n0.95\n0.6\n");
     let outcome = folder.run("density in.csv --kernel uniform --bandwidth 0.1 --at at.csv");
     assert_close(&outcome.numbers("log_density"), &[3f64.ln(), 0.0, f64::NAN], 1e-12);
 }

@@ -4,6 +4,7 @@ mod accounting;
 mod allocation;
 mod backtest;
 mod battery;
+mod classify;
 mod cluster;
 mod crashes;
 mod density;

@@ -153,10 +153,14 @@ impl Moments {
 
     /// The unbiased weighted standard deviation, or the [`flat_spread`] where that is 0.
     pub(crate) fn deviation(&self, column: usize) -> f64 {
-        let axis = &self.axes[column];
-        let variance =
-            axis.scatter(self.weight()) / (self.weight() - self.squared_weight.value / self.weight());
-        if variance >= f64::MIN_POSITIVE { variance.sqrt() } else { flat_spread(axis.origin) }
+        self.spread(column).unwrap_or_else(|| flat_spread(self.axes[column].origin))
+    }
+
+    /// The same, unless it is 0 or there are too few records.
+    pub(crate) fn spread(&self, column: usize) -> Option<f64> {
+        let scatter = self.axes[column].scatter(self.weight());
+        let variance = scatter / (self.weight() - self.squared_weight.value / self.weight());
+        (self.has_spread() && variance >= f64::MIN_POSITIVE).then(|| variance.sqrt())
     }
 
     #[inline]

@@ -42,6 +42,15 @@ impl Kernel {
         }
     }
 
+    /// The greatest squared distance at which the profile is positive.
+    pub(crate) fn reach(self) -> f64 {
+        match self {
+            Self::Gaussian => f64::MAX,
+            Self::Uniform => 1.0 + TIE,
+            _ => 1f64.next_down(),
+        }
+    }
+
     /// The log of the profile's integral over `dimensions` dimensions.
     pub(crate) fn log_volume(self, dimensions: usize) -> f64 {
         let d = dimensions as f64;

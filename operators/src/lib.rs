@@ -23,6 +23,7 @@ mod window;
 pub use bandwidth::Bandwidth;
 pub use estimator::{Answers, Estimator, Inputs, Plan, Question, Schema};
 pub use estimators::backtest::{Backtest, BacktestParams, Folds, FoldsParams};
+pub use estimators::classify::{Classify, ClassifyParams, Method, Priors};
 pub use estimators::density::{Density, DensityParams, Domains, Grid};
 pub use estimators::forecast::{Forecast, ForecastParams};
 pub use estimators::mixture::{Components, Covariance, Mixture, MixtureParams};

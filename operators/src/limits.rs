@@ -18,6 +18,10 @@ pub const FILLED_GAP: usize = 1_000;
 pub const POINTS: usize = 1_000_000;
 /// Components in a mixture.
 pub const COMPONENTS: usize = 64;
+/// Classes in one key's window.
+pub const CLASSES: usize = 256;
+/// Coefficients in a local logistic fit: the nearby classes less one, times the columns plus one.
+pub const COEFFICIENTS: usize = 512;
 /// Forecasts that a backtest keeps for one key until their outcomes come.
 pub const WAITING_STEPS: usize = 1_000_000;
 /// Folds of a cross-validation.

@@ -13,17 +13,20 @@ pub struct Points {
     pub clock: Option<Clock>,
     /// The value columns that follow, as indices into [`Schema::values`](crate::Schema::values).
     pub columns: Range<usize>,
+    /// The columns of text that end it, each as its [code](crate::Texts::code), as indices into
+    /// [`Schema::texts`](crate::Schema::texts).
+    pub texts: Range<usize>,
 }
 
 impl Points {
     /// Points of these value columns, without a time.
     pub fn of(columns: Range<usize>) -> Self {
-        Self { clock: None, columns }
+        Self { clock: None, columns, texts: 0..0 }
     }
 
     /// The numbers in one point.
     pub fn width(&self) -> usize {
-        usize::from(self.clock.is_some()) + self.columns.len()
+        usize::from(self.clock.is_some()) + self.columns.len() + self.texts.len()
     }
 
     /// Each of the `points`, which lie end to end.
@@ -41,7 +44,7 @@ impl Points {
     /// time, if it has one, and its values.
     pub fn echo<'a>(&self, point: &'a [f64], rows: &mut Rows) -> (Option<i64>, &'a [f64]) {
         let time = self.clock.and_then(|clock| clock.time(point[0]));
-        let values = &point[usize::from(self.clock.is_some())..];
+        let values = &point[usize::from(self.clock.is_some())..][..self.columns.len()];
         rows.about_only(self.columns.start, values);
         time.into_iter().for_each(|time| rows.date(time));
         (time, values)

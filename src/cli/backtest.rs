@@ -1,5 +1,6 @@
 //! The options that turn an operator's rows into a report.
 
+use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use crate::error::Error;
@@ -41,6 +42,32 @@ impl Reporting for ForecastReporting {
         }
         needs_every_row(operator)?;
         Ok(Some(Box::new(ForecastReport::new(operator))))
+    }
+}
+
+/// For a report `R` of one row for each record.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Report")]
+pub(super) struct RecordReporting<R> {
+    /// In place of the table, write every record's row
+    #[arg(long)]
+    rows: bool,
+    #[arg(skip)]
+    report: PhantomData<fn() -> R>,
+}
+
+impl<R: Report + for<'a> From<&'a Operator> + 'static> Reporting for RecordReporting<R> {
+    fn report(&self, operator: &Operator, _: &InputOptions) -> Result<Option<Box<dyn Report>>, Error> {
+        if self.rows {
+            return Ok(None);
+        }
+        if operator.rows_per_record() > 1 || operator.column("candidate").is_some() {
+            let allowed =
+                "the table needs one row for each record, which --probabilities and --grid do not give";
+            return Err(SettingError::new("rows", false, allowed).into());
+        }
+        needs_every_row(operator)?;
+        Ok(Some(Box::new(R::from(operator))))
     }
 }
 

@@ -7,12 +7,13 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command};
 
-use super::backtest::{AlertReporting, ForecastReporting, NoReport};
+use super::backtest::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
 use super::entry::{Entry, parsed};
 use super::state::StateOptions;
 use super::supervise::supervise;
 use crate::error::Error;
-use crate::{Backtest, Density, Estimator, Forecast, Mixture, Monitor, Operator, Schema};
+use crate::report::{LabelReport, LikelihoodReport};
+use crate::{Backtest, Classify, Density, Estimator, Folds, Forecast, Mixture, Monitor, Operator, Schema};
 
 /// Estimators by name. The default one holds the built-in ones.
 ///
@@ -28,10 +29,15 @@ impl Default for Registry {
             .with::<Forecast>()
             .with::<Density>()
             .with::<Mixture>()
-            .with::<Monitor>();
+            .with::<Monitor>()
+            .with::<Classify>();
         let mut backtest = Entry::new::<Backtest, ForecastReporting>();
         let about = "Replay a file through monitor, and score its alerts against labelled intervals";
         backtest.children.push((Entry::new::<Monitor, AlertReporting>(), about));
+        let about = "Replay a file through classify, or cross-validate it, and count how often it is right";
+        backtest.children.push((Entry::new::<Folds<Classify>, RecordReporting<LabelReport>>(), about));
+        let about = "Replay a file through density, or cross-validate it, and give the mean log density";
+        backtest.children.push((Entry::new::<Folds<Density>, RecordReporting<LikelihoodReport>>(), about));
         registry.entries.push(backtest);
         registry
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Choice, InputOptions, Reader, Source};
 use crate::error::Error;
-use crate::{Clock, Points, Schema, limits};
+use crate::{Clock, Points, Schema, Texts, limits};
 
 /// The numbers of every row, end to end. Each row must be whole, because answers go by their
 /// order. Times are read as those of the `data` are.
@@ -30,6 +30,7 @@ pub(crate) fn read_points(
             // The same digits mean the same time, whatever unit was inferred from their size.
             points.extend(shape.clock.map(|_| choice.clock.number(reading.head.time)));
             points.extend(reading.values);
+            points.extend(reading.texts.iter().map(Texts::code));
         }
         problem = match batch.rejects.first() {
             Some(reject) => Some(format!("line {}: {}", reject.origin.line, reject.detail)),
@@ -55,7 +56,7 @@ fn open(
 ) -> Result<(Reader, Choice), Error> {
     let named = |name: &str| vec![name.to_owned()];
     let read = |time: Vec<String>| {
-        let options = InputOptions {
+        let mut options = InputOptions {
             time,
             key: named("none"),
             value: schema.values[shape.columns.clone()].to_vec(),
@@ -65,6 +66,10 @@ fn open(
             encoding: data.encoding,
             ..InputOptions::default()
         };
+        options
+            .wanted
+            .texts
+            .extend(schema.texts[shape.texts.clone()].iter().map(|name| ("discrete", name.clone())));
         Reader::of_file(Source::new(path), options)
     };
     match shape.clock {

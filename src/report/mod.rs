@@ -2,6 +2,8 @@
 
 mod alerts;
 mod forecasts;
+mod labels;
+mod likelihood;
 mod table;
 
 use std::ops::Range;
@@ -12,6 +14,8 @@ use crate::output::{Consumer, Piece};
 use crate::record::Figure;
 pub(crate) use alerts::AlertReport;
 pub(crate) use forecasts::ForecastReport;
+pub(crate) use labels::LabelReport;
+pub(crate) use likelihood::LikelihoodReport;
 pub(crate) use table::Table;
 
 pub(crate) trait Report {

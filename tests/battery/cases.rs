@@ -2,11 +2,11 @@
 
 use clap::{Args, Command};
 use kernelflow::{
-    Answers, Backtest, Cell, Density, Estimator, Forecast, Mixture, Monitor, Question, Record, Row, Rows,
-    Sample, Status, Window, WindowSize,
+    Answers, Backtest, Cell, Classify, Density, Estimator, Forecast, Mixture, Monitor, Question, Record, Row,
+    Rows, Sample, Schema, Status, Texts, Window, WindowSize,
 };
 
-use crate::support::schema;
+use crate::support::{Shape, labelled, schema};
 
 /// The window of every case.
 pub const WINDOW: usize = 64;
@@ -24,6 +24,23 @@ pub struct Case {
     pub decisions: &'static [&'static str],
     /// The estimator in a plain loop.
     pub twin: fn(&str, usize, &[Record]) -> Vec<Answer>,
+}
+
+impl Case {
+    pub fn schema(&self) -> Schema {
+        schema_for(self.arguments, self.dimensions)
+    }
+
+    pub fn records(&self, shape: Shape, len: usize) -> Vec<Record> {
+        labelled(shape.records(len, self.dimensions, 1), self.schema().texts.len())
+    }
+}
+
+fn schema_for(arguments: &str, dimensions: usize) -> Schema {
+    let mut schema = schema(dimensions);
+    let texts = ["--label class", "--discrete shift"].into_iter().filter(|flag| arguments.contains(flag));
+    schema.texts.extend(texts.filter_map(|flag| Some(flag.split_once(' ')?.1.to_owned())));
+    schema
 }
 
 pub fn cases() -> Vec<Case> {
@@ -55,6 +72,13 @@ pub fn cases() -> Vec<Case> {
         decisions: &["state", "event", "episode"],
         twin: plain_loop::<Monitor>,
     };
+    let classify = |arguments, dimensions, windowed| Case {
+        arguments,
+        dimensions,
+        windowed,
+        decisions: &["predicted"],
+        twin: plain_loop::<Classify>,
+    };
     vec![
         Case { decisions: &["period", "lags"], ..forecast("forecast --horizon 2 --explain", &[]) },
         Case { dimensions: 2, ..forecast("forecast --with x1 --horizon 30 --level 0.8", &[]) },
@@ -69,6 +93,16 @@ pub fn cases() -> Vec<Case> {
         mixture("mixture", 2, &[]),
         mixture("mixture --components 3 --covariance diagonal --forgetting 0.98", 3, &[]),
         mixture("mixture --components 1 --converge --covariance spherical", 2, &["log_density"]),
+        classify("classify --label class", 2, &["probability"]),
+        classify(
+            "classify --label class --kernel tricube --bandwidth UNIT --priors equal",
+            1,
+            &["probability"],
+        ),
+        classify("classify --label class --method naive-bayes --discrete shift", 3, &["probability"]),
+        classify("classify --label class --method knn --neighbors 6", 2, &["probability"]),
+        classify("classify --label class --method mixture", 2, &[]),
+        classify("classify --label class --method logistic", 2, &["probability"]),
         monitor("monitor", 1),
         monitor("monitor --min-deviation UNIT --direction above --stuck-after 20", 3),
         monitor("monitor --baseline 100", 2),
@@ -89,13 +123,14 @@ fn plain_loop<E: Estimator<Params: Args>>(
     records: &[Record],
 ) -> Vec<Answer> {
     let matches = E::Params::augment_args(Command::new(E::NAME)).get_matches_from(arguments.split(' '));
-    let mut schema = schema(dimensions);
+    let mut schema = schema_for(arguments, dimensions);
     schema.window = Some(WindowSize::Count(WINDOW));
     let estimator = E::new(&clap::FromArgMatches::from_arg_matches(&matches).unwrap(), &schema).unwrap();
     let (plan, mut state, mut window) = (estimator.plan(), estimator.start(), Window::new(dimensions, false));
     let (mut rows, mut buffer) = (Rows::new(plan.columns.len()), Vec::new());
     for record in records {
-        let sample = Sample::new(record.time, &record.values, 1.0);
+        let texts = Texts::join(&record.texts);
+        let sample = Sample::new(record.time, &record.values, 1.0).with_texts(Texts::new(&texts));
         rows.about(sample.values);
         if plan.answers == Answers::Scores {
             estimator.answer(&state, &window, Question::Record(sample), &mut Default::default(), &mut rows);

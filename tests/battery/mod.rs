@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use kernelflow::timely::dataflow::operators::{Input, Inspect};
 use kernelflow::{Cell, Estimate, Operator, Record, Registry, Row, Runner, Status, timely};
 
-use crate::support::{SECOND, Shape, assert_close, numbers, operator, rows, schema};
+use crate::support::{SECOND, Shape, assert_close, numbers, operator, rows};
 use cases::{Case, WINDOW, answers, cases};
 
 const LEN: usize = 300;
@@ -18,7 +18,7 @@ impl Case {
     }
 
     fn operator(&self, unit: f64) -> Operator {
-        operator(&format!("{} --window {WINDOW}", self.flags(unit)), schema(self.dimensions))
+        operator(&format!("{} --window {WINDOW}", self.flags(unit)), self.schema())
     }
 }
 
@@ -27,7 +27,7 @@ fn for_all(len: usize, check: impl Fn(&Case, &Operator, &[Record])) {
     for case in cases() {
         for shape in Shape::ALL {
             println!("{} on {shape:?}", case.arguments);
-            check(&case, &case.operator(1.0), &shape.records(len, case.dimensions, 1));
+            check(&case, &case.operator(1.0), &case.records(shape, len));
         }
     }
 }
@@ -81,6 +81,7 @@ fn units_and_the_origin_of_time_change_no_decision() {
             let convert = |record: &Record| {
                 let values = Vec::from_iter(record.values.iter().map(|value| value * unit));
                 Record::new(&*record.key, record.time - 5000 * 7 * 86_400 * SECOND, values)
+                    .with_texts(&record.texts)
             };
             let converted = Vec::from_iter(records.iter().map(convert));
             assert!(decisions(rows(&case.operator(unit), &converted)) == expected, "unit {unit:e}");
@@ -105,7 +106,7 @@ fn later_records_and_queries_change_no_earlier_result() {
 fn the_last_rows_are_the_same_when_only_they_are_written() {
     for_all(LEN, |case, each, records| {
         let flags = format!("{} --window {WINDOW} --emit last", case.flags(1.0));
-        let last = rows(&operator(&flags, schema(case.dimensions)), records);
+        let last = rows(&operator(&flags, case.schema()), records);
         assert!(!last.is_empty() && rows(each, records).ends_with(&last));
     });
 }
@@ -113,8 +114,7 @@ fn the_last_rows_are_the_same_when_only_they_are_written() {
 #[test]
 fn other_keys_workers_and_batch_sizes_change_no_bit() {
     for case in cases() {
-        let (operator, keys) =
-            (case.operator(1.0), Shape::ALL.map(|shape| shape.records(LEN, case.dimensions, 1)));
+        let (operator, keys) = (case.operator(1.0), Shape::ALL.map(|shape| case.records(shape, LEN)));
         let mixed = Vec::from_iter((0..LEN).flat_map(|index| keys.iter().map(move |key| key[index].clone())));
         for (workers, batch) in [(1, 1), (3, 100), (2, mixed.len())] {
             let together = on_workers(&operator, &mixed, workers, batch);

@@ -8,7 +8,7 @@ use kernelflow::{Clock, Operator, Record, Registry, Row, Runner, Schema};
 
 pub use command::{Folder, Live, Outcome, run};
 pub use running::{Running, free_hosts, wait_until};
-pub use series::{Noise, SECOND, Shape, csv, fleet, records};
+pub use series::{Noise, SECOND, Shape, csv, fleet, labelled, records};
 
 /// Unweighted records with dates and the columns `x0`, `x1` and so on.
 pub fn schema(dimensions: usize) -> Schema {

@@ -77,6 +77,23 @@ impl Shape {
     }
 }
 
+/// Gives the records so many `texts`: a label that follows the cycle but for some noise, and a
+/// discrete feature that is sometimes missing. One class comes and goes.
+pub fn labelled(records: Vec<Record>, texts: usize) -> Vec<Record> {
+    let mut noise = Noise::new(9);
+    let label = |(index, record): (usize, Record)| {
+        let height = (TAU * ((record.time - START) / MINUTE) as f64 / 24.0).sin() + 0.3 * noise.normal();
+        let class = match height {
+            0.7.. if index % 200 >= 110 => "peak",
+            0.0.. => "high",
+            _ => "low",
+        };
+        let shift = ["day", "night", ""][(height + noise.normal()).clamp(0.0, 2.0) as usize];
+        record.with_texts([class, shift].into_iter().take(texts))
+    };
+    records.into_iter().enumerate().map(label).collect()
+}
+
 /// One key's records, a minute apart, from their values.
 pub fn records(values: impl IntoIterator<Item: Into<Vec<f64>>>) -> Vec<Record> {
     values

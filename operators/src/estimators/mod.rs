@@ -1,6 +1,7 @@
 //! The built-in estimators, a folder each.
 
 pub(crate) mod backtest;
+pub(crate) mod classify;
 pub(crate) mod density;
 pub(crate) mod forecast;
 pub(crate) mod mixture;

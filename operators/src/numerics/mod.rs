@@ -3,6 +3,8 @@
 pub(crate) mod cholesky;
 pub(crate) mod gram;
 pub(crate) mod lanes;
+pub(crate) mod multinomial;
+pub(crate) mod select;
 
 /// Property tests draw the same cases in every run.
 #[cfg(test)]

@@ -30,6 +30,12 @@ impl<'a> Texts<'a> {
         })
     }
 
+    /// The number that stands for a cell in a [point](crate::Points): 52 bits of its hash, or 0 if
+    /// it is empty.
+    pub fn code(cell: &str) -> f64 {
+        if cell.is_empty() { 0.0 } else { ((xxhash_rust::xxh3::xxh3_64(cell.as_bytes()) >> 12) + 1) as f64 }
+    }
+
     /// The string that it was made from.
     #[inline]
     pub fn joined(self) -> &'a str {

@@ -14,7 +14,19 @@ pub(super) fn log_sum(
     scales: &[f64],
     weight: f64,
 ) -> Option<f64> {
-    let query = Query { window, first: window.column(0), weights: window.weights(), point, scales };
+    marginal_log_sum(kernel, window, 0, point, scales, weight)
+}
+
+/// The same over as many columns as the `point` has, starting at `from`.
+pub(crate) fn marginal_log_sum(
+    kernel: Kernel,
+    window: &Window,
+    from: usize,
+    point: &[f64],
+    scales: &[f64],
+    weight: f64,
+) -> Option<f64> {
+    let query = Query { window, from, first: window.column(from), weights: window.weights(), point, scales };
     let sum = query.sum(kernel, 0.0);
     if kernel != Kernel::Gaussian || sum > FAR * weight {
         return (sum > 0.0).then(|| sum.ln());
@@ -27,6 +39,7 @@ pub(super) fn log_sum(
 #[derive(Clone, Copy)]
 struct Query<'a> {
     window: &'a Window,
+    from: usize,
     first: &'a [f64],
     weights: Option<&'a [f64]>,
     point: &'a [f64],
@@ -40,8 +53,8 @@ impl Query<'_> {
         let offset = (load(simd, self.first, at, f64::INFINITY) - self.point[0]) * self.scales[0];
         let mut squared = offset * offset;
         for column in 1..self.point.len() {
-            let offset =
-                (load(simd, self.window.column(column), at, 0.0) - self.point[column]) * self.scales[column];
+            let offset = (load(simd, self.window.column(self.from + column), at, 0.0) - self.point[column])
+                * self.scales[column];
             squared = offset.mul_add(offset, squared);
         }
         squared

@@ -7,7 +7,7 @@
 
 pub(crate) mod curve;
 pub(crate) mod domain;
-mod exact;
+pub(crate) mod exact;
 mod folding;
 mod grid;
 mod lattice;
