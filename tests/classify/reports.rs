@@ -8,7 +8,7 @@ const NAN: f64 = f64::NAN;
 #[test]
 fn a_backtest_counts_hits_by_class_and_over_all() {
     // The nearest record gives: nothing, a (wrong), a, b, nothing to score, a (wrong).
-    let input = "x,mode\n0,a\n5,b\n1,a\n6,b\n3,\n2,b\n";
+    let input = "x,mode\n0,a\n5,b\n1,a\n6,b\n2.5,\n2,b\n";
     let flags = "backtest classify --label mode --method knn --neighbors 1 --bandwidth 1";
     let outcome = run(&format!("{flags} --format csv"), input);
     outcome.says("1 rows are not scored");
@@ -27,8 +27,8 @@ fn a_backtest_counts_hits_by_class_and_over_all() {
 #[test]
 fn folds_predict_each_record_from_later_ones_too() {
     let flags = "backtest classify --label mode --method knn --neighbors 1 --folds 2 --format csv";
-    // The record at 4 is nearest to the one at 2, of the other fold and class.
-    let outcome = run(flags, "x,mode\n0,a\n2,a\n4,b\n9,b\n10,b\n");
+    // The record at 4 is nearest to the one at 1, of the other fold and class.
+    let outcome = run(flags, "x,mode\n0,a\n1,a\n4,b\n9,b\n10,b\n");
     assert_eq!((outcome.numbers("accuracy")[6], outcome.numbers("abstained")[6]), (0.8, 0.0));
 }
 

@@ -7,6 +7,7 @@ use super::classes::{Class, State};
 use super::{Classify, Rule, Scratch};
 use crate::bandwidth::Moments;
 use crate::estimators::density::exact;
+use crate::estimators::mixture::HIGHEST_FLOOR;
 use crate::numerics::lanes::*;
 use crate::{Bandwidth, Estimator, Kernel, Question, Rows, Status, Texts};
 
@@ -20,10 +21,13 @@ impl Classify {
         }
         let dimensions = if matches!(self.rule, Rule::NaiveBayes) { 1 } else { self.names.len() };
         let factor = self.deviation / self.bandwidth.factor(moments.records(), dimensions);
-        // A column that is flat throughout is ignored, so any scale will do that all classes share.
+        // A column that is flat throughout is ignored, so all classes share a scale: that of a mixture.
         scales.extend((0..self.names.len()).map(|column| {
             let spread = moments.spread(column).or_else(|| state.moments.spread(column));
-            spread.map_or(1.0, |spread| factor / spread)
+            spread.map_or_else(
+                || 1.0 / (HIGHEST_FLOOR * state.moments.deviation(column)),
+                |spread| factor / spread,
+            )
         }));
     }
 

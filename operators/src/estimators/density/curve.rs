@@ -277,6 +277,7 @@ fn cumulative(kernel: Kernel, t: f64) -> f64 {
         Kernel::Gaussian if t > REACH => 1.0,
         Kernel::Gaussian => 0.5 * libm::erfc(-t / SQRT_2),
         _ if t.abs() >= 1.0 => f64::from(t > 0.0),
+        Kernel::Uniform => 0.5 + 0.5 * u,
         Kernel::Epanechnikov => 0.5 + 0.75 * u * (1.0 - u * u / 3.0),
         Kernel::Tricube => 0.5 + 70.0 / 81.0 * u * (1.0 - cube * (0.75 - cube * (3.0 / 7.0 - cube / 10.0))),
     }

@@ -26,6 +26,9 @@ pub use params::{Components, Covariance, MixtureParams};
 use scale::Scale;
 use search::{Search, Start};
 
+/// A component's least deviation is at most this share of its column's. On a flat column it is that.
+pub(crate) const HIGHEST_FLOOR: f64 = 0.25;
+
 /// The `mixture` estimator. Its columns are `component`, `probability` and `log_density`.
 #[derive(Debug)]
 pub struct Mixture {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Covariance;
+use super::{Covariance, HIGHEST_FLOOR};
 use crate::Window;
 use crate::bandwidth::flat_spread;
 
@@ -44,7 +44,7 @@ impl Scale {
                 .filter(|&gap| gap > 0.0)
                 .fold(f64::INFINITY, f64::min);
             self.deviations.push(deviation);
-            self.floors.push((step / 12f64.sqrt()).clamp(1e-4 * robust, 0.25 * robust).powi(2));
+            self.floors.push((step / 12f64.sqrt()).clamp(1e-4 * robust, HIGHEST_FLOOR * robust).powi(2));
             self.levels.push(flat.then_some(median));
         }
         if form == Covariance::Spherical {
