@@ -32,6 +32,8 @@ mod durable;
 mod engine;
 mod error;
 mod flags;
+#[allow(dead_code, reason = "until the service shows it")]
+mod health;
 mod input;
 mod limits;
 mod output;

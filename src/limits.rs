@@ -28,3 +28,13 @@ pub(crate) const LABELS: usize = 1_000_000;
 pub(crate) const REPORTED_CLASSES: usize = 4096;
 /// Keys in a plot.
 pub(crate) const PLOTTED_KEYS: usize = 64;
+/// Lines in one post or message.
+pub(crate) const MESSAGE_LINES: usize = 1_000_000;
+/// Bytes that may wait in a live input's queue before it takes no more.
+pub(crate) const INBOX_BYTES: usize = 32 << 20;
+/// Bad lines that a receipt lists.
+pub(crate) const BAD_LINES: usize = 100;
+/// Idempotency keys that a process remembers for each source.
+pub(crate) const IDEMPOTENCY_KEYS: usize = 100_000;
+/// Bytes of bad lines in their receipts. Beyond it, the oldest keep only their counts.
+pub(crate) const RECEIPT_BYTES: usize = 4 << 20;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Manifest;
 use crate::durable::{lock, sync_folder};
 use crate::error::Error;
+use crate::input::prune_log;
 
 const PUBLISHED: &str = "checkpoint-";
 const PARTIAL: &str = "partial-";
@@ -154,6 +155,11 @@ impl Folder {
         };
         publish().map_err(self.failed())?;
         self.discard_partial();
+        // A restart may fall back to the previous one, and then needs the logs from there on.
+        let has_logs = manifest.inputs().any(|input| input.bookmark.is_some());
+        if let Some(Ok(previous)) = previous.filter(|_| has_logs).map(|previous| self.open(previous)) {
+            previous.manifest.inputs().for_each(|input| prune_log(&self.0, input));
+        }
         Ok(())
     }
 

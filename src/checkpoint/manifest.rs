@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::KeyFile;
 use crate::codec::FORMAT;
 use crate::flags::Flags;
-use crate::input::{Choice, Input, Position};
+use crate::input::{Choice, Input, Progress};
 use crate::output::{Account, OutputMark};
 
 const NAME: &str = "manifest.json";
@@ -55,7 +55,7 @@ pub(crate) struct SavedSource {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Part {
     /// By source and input.
-    pub(crate) positions: Vec<((usize, u32), Position)>,
+    pub(crate) positions: Vec<((usize, u32), Progress)>,
     pub(crate) outputs: Vec<OutputMark>,
     pub(crate) accounts: Vec<Account>,
     pub(crate) key_files: Vec<KeyFile>,
@@ -75,15 +75,18 @@ impl Manifest {
         let written = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
         let mut manifest = Self { written, epoch, finished, processes: parts.len(), ..self.clone() };
         for part in parts {
-            for ((source, input), position) in part.positions {
-                let input = &mut manifest.sources[source].inputs[input as usize];
-                (input.unread, input.position) = (!position.ended, Some(position));
+            for ((source, input), progress) in part.positions {
+                manifest.sources[source].inputs[input as usize].advance(progress);
             }
             manifest.outputs.extend(part.outputs);
             manifest.accounts.iter_mut().zip(&part.accounts).for_each(|(account, part)| account.add(part));
             manifest.key_files.extend(part.key_files);
         }
         manifest
+    }
+
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &Input> {
+        self.sources.iter().flat_map(|source| &source.inputs)
     }
 
     /// At the end of a run, which has read its inputs or warned of those that it was not given.

@@ -1,13 +1,19 @@
 //! The processes agree on a source's list of inputs, and on its columns.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::pipeline::Pipeline;
 use crate::checkpoint::SavedSource;
 use crate::cluster::Cluster;
 use crate::error::Error;
-use crate::input::{Choice, Console, Input, Planned, Reader, Recognised, recognise};
+use crate::input::{
+    Check, Choice, Console, Input, InputOptions, Planned, Reader, Recognised, logs, recognise,
+};
 use crate::place::Place;
+
+/// How long the processes of a cluster wait for a first message before they ask each other.
+const ROUND: Duration = Duration::from_millis(50);
 
 /// For one of the pipeline's sources: a reader of what is unread in this process's inputs, and
 /// every input that the job knows.
@@ -18,14 +24,18 @@ pub(super) fn open_inputs(
     cluster: &Cluster,
     console: &Console,
 ) -> Result<(Reader, SavedSource), Error> {
-    let (sources, mut options) =
+    let (mut sources, mut options) =
         (pipeline.sources[source].inputs.clone(), pipeline.sources[source].options.clone());
+    if let Some(state) = &pipeline.job.state {
+        let logs = logs(state, source, &sources, cluster.process, cluster.processes());
+        sources.extend(logs.map_err(Error::io(state.display()))?);
+    }
     let mut inputs = saved.map_or(Vec::new(), |saved| saved.inputs.clone());
     let everyone = cluster.gather(&recognise(&sources, &inputs, &options, cluster.process)?)?;
     options.recall(&inputs);
     let ids = enlist(&mut inputs, &everyone)?;
     check_targets(pipeline, &inputs, cluster)?;
-    for (id, Input { place, position, unread }) in inputs.iter().enumerate() {
+    for (id, Input { place, position, unread, .. }) in inputs.iter().enumerate() {
         if *unread && cluster.process == 0 && ids.iter().all(|named| !named.contains(&id)) {
             let (name, line) = (&place.name, position.as_ref().map_or(1, |position| position.done.line));
             console.warn(format_args!("an earlier run was stopped before it had taken {name} from line {line} on, and this one does not name it"));
@@ -38,13 +48,15 @@ pub(super) fn open_inputs(
     {
         match given.exhausted {
             true => console.skip(&source),
-            false => planned.push(Planned { source, id: id as u32, position: inputs[id].position.clone() }),
+            false => planned.push(Planned::new(source, id, &inputs)),
         }
     }
     let mut reader = Reader::new(planned, options, console.clone());
     let choice = match saved.map(|saved| &saved.choice).filter(|choice| !choice.provisional) {
         Some(choice) => choice.clone(),
-        None => choose(&mut reader, &everyone, cluster)?,
+        None => choose(&mut reader, &everyone, cluster, &|choice, options| {
+            check(pipeline, source, choice, options)
+        })?,
     };
     reader.adopt(&choice);
     Ok((reader, SavedSource { choice, inputs }))
@@ -55,7 +67,7 @@ fn enlist(inputs: &mut Vec<Input>, everyone: &[Vec<Recognised>]) -> Result<Vec<V
     let mut ids = Vec::<Vec<usize>>::new();
     for (process, given) in everyone.iter().enumerate() {
         let mut own = Vec::new();
-        for Recognised { place, known, exhausted } in given {
+        for Recognised { place, known, exhausted, .. } in given {
             let is_twin = |&&id: &&usize| Some(id) == *known || inputs[id].place.is_file(place);
             if let Some(&twin) = ids.iter().flatten().find(is_twin) {
                 let (name, first) = (&place.name, inputs[twin].place.process);
@@ -67,7 +79,7 @@ fn enlist(inputs: &mut Vec<Input>, everyone: &[Vec<Recognised>]) -> Result<Vec<V
                 (known.unwrap_or(inputs.len()), place.clone(), !exhausted && !place.is_pipe());
             match inputs.get_mut(id) {
                 Some(input) => (input.place, input.unread) = (place, unread),
-                None => inputs.push(Input { place, position: None, unread }),
+                None => inputs.push(Input { place, position: None, unread, bookmark: None }),
             }
             own.push(id);
         }
@@ -100,16 +112,45 @@ fn check_targets(pipeline: &Pipeline, inputs: &[Input], cluster: &Cluster) -> Re
     Ok(())
 }
 
-/// The columns of the first process whose inputs have a row.
-fn choose(reader: &mut Reader, everyone: &[Vec<Recognised>], cluster: &Cluster) -> Result<Choice, Error> {
-    let mut choosers = Vec::from_iter((0..everyone.len()).filter(|&process| !everyone[process].is_empty()));
+/// Fails if one of a source's stages cannot run on these columns.
+fn check(pipeline: &Pipeline, source: usize, choice: &Choice, options: &InputOptions) -> Result<(), Error> {
+    let mut stages = Vec::new();
+    for plan in &pipeline.stages {
+        let upstream = plan.upstream.and_then(|stage| Option::as_ref(&stages[stage]));
+        let built = (plan.source == source).then(|| plan.stage(choice.schema(), upstream, options));
+        stages.push(built.transpose()?.map(|(stage, _)| stage));
+    }
+    Ok(())
+}
+
+/// The columns of the first process whose files or pipes have a row, or else of the first message.
+fn choose(
+    reader: &mut Reader,
+    everyone: &[Vec<Recognised>],
+    cluster: &Cluster,
+    check: Check<'_>,
+) -> Result<Choice, Error> {
+    let is_live = everyone.iter().flatten().any(|input| input.live);
+    let first_text = |process: usize| Some((everyone[process].iter().find(|input| input.text)?, process));
+    let mut choosers = Vec::from_iter((0..everyone.len()).filter_map(first_text));
     // A pipe may keep everyone waiting for its first row, so files are asked first.
-    choosers.sort_by_key(|&process| everyone[process][0].place.is_pipe());
-    for (turn, &process) in choosers.iter().enumerate() {
-        let own = if process == cluster.process { reader.choose(turn + 1 < choosers.len())? } else { None };
+    choosers.sort_by_key(|(input, _)| input.place.is_pipe());
+    for (turn, &(_, process)) in choosers.iter().enumerate() {
+        let optional = is_live || turn + 1 < choosers.len();
+        let own = if process == cluster.process { reader.choose(optional)? } else { None };
         if let Some(choice) = cluster.gather(&own)?.swap_remove(process) {
             return Ok(choice);
         }
     }
-    Err(Error::Refused("no process has an input; name a file, or - for standard input".into()))
+    if !is_live {
+        return Err(Error::Refused("no process has an input; name a file, or - for standard input".into()));
+    }
+    let patience = if cluster.processes() > 1 { ROUND } else { Duration::from_secs(3600) };
+    loop {
+        if let Some(choice) =
+            cluster.gather(&reader.await_choice(check, patience)?)?.into_iter().flatten().next()
+        {
+            return Ok(choice);
+        }
+    }
 }

@@ -6,6 +6,8 @@ mod inputs;
 mod options;
 mod outlet;
 mod pipeline;
+#[cfg(test)]
+mod posts;
 mod registry;
 mod resume;
 mod run;

@@ -108,6 +108,7 @@ impl Pipeline {
             let is_written = |source: &Source| match source {
                 Source::Stdin => same_file::Handle::stdin().ok() == written,
                 Source::File(path) => handle(path) == written,
+                _ => false,
             };
             if written.is_some() && read.iter().any(is_written) {
                 return refuse("it is also an input, and would be overwritten");

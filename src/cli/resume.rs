@@ -130,8 +130,10 @@ impl Resumption {
         };
         let files = own.into_iter().zip(targets).map(open).collect::<Result<_, _>>()?;
         let has_news = |(index, SavedSource { inputs, .. }): (usize, &SavedSource)| {
-            let saved = self.saved().map_or(&[][..], |saved| &saved.sources[index].inputs);
-            (0..inputs.len()).any(|id| inputs[id].unread && saved.get(id).is_none_or(|input| !input.unread))
+            let Some(saved) = self.saved().map(|saved| &saved.sources[index]) else { return true };
+            let is_unread = |id: usize| inputs[id].unread && !saved.inputs[id].unread;
+            // A log is replayed with the columns and the list of inputs that it was written with.
+            saved.choice.provisional || inputs.len() > saved.inputs.len() || (0..inputs.len()).any(is_unread)
         };
         let at_start = self.checkpoint.is_none()
             || sources.iter().enumerate().any(has_news)

@@ -44,13 +44,15 @@ impl StateOptions {
             manifest.sources.iter().map(|source| ("values", source.choice.schema().values.join(", "))),
         );
         lines.extend(manifest.sources.iter().flat_map(|source| &source.inputs).map(
-            |Input { place, position, .. }| {
+            |Input { place, position, bookmark, .. }| {
                 let progress = match position {
                     Some(position) if position.ended => {
                         format!("read to its end, line {}", position.done.line - 1)
                     }
                     Some(position) => format!("read up to line {}", position.done.line - 1),
-                    None if place.is_pipe() => "a pipe".to_owned(),
+                    None if place.is_pipe() => {
+                        bookmark.as_ref().map_or("a stream".to_owned(), |at| at.to_string())
+                    }
                     None => "not read".to_owned(),
                 };
                 ("input", format!("{}: {progress}", place.name))

@@ -11,7 +11,7 @@ use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use super::parcel::Parcel;
-use crate::input::{Moves, Position, Work};
+use crate::input::{Moves, Progress, Work};
 use crate::record::Signal;
 
 /// Epochs in flight for each worker.
@@ -51,6 +51,8 @@ struct State {
     /// When work was last dealt, or `None` while some waits for a credit.
     quiet_since: Option<Instant>,
     sealed: bool,
+    /// They may be parked until a live input has news.
+    readers: Vec<Thread>,
 }
 
 #[derive(Default)]
@@ -63,8 +65,8 @@ impl Dealer {
     /// It deals the epochs after `latest`.
     pub(super) fn new(process: usize, processes: usize, workers: usize, latest: u64) -> Self {
         let (hands, quiet_since) = ((0..workers).map(|_| Hand::default()).collect(), Some(Instant::now()));
-        let (turn, in_flight, moves, sealed) = Default::default();
-        let state = Mutex::new(State { latest, hands, turn, in_flight, moves, quiet_since, sealed });
+        let (turn, in_flight, moves, sealed, readers) = Default::default();
+        let state = Mutex::new(State { latest, hands, turn, in_flight, moves, quiet_since, sealed, readers });
         Self { process: process as u64, processes: processes as u64, state, credit: Condvar::new() }
     }
 
@@ -108,9 +110,15 @@ impl Dealer {
         self.put(&mut self.state(), Card::Parcel(Box::new(Parcel::signal(signal))))
     }
 
-    /// Takes no more work if none has come for this long. Tells whether it is sealed.
+    /// The calling thread is one that deals.
+    pub(super) fn enrol(&self) {
+        self.state().readers.push(std::thread::current());
+    }
+
+    /// Wakes the readers, and takes no more work if none has come for this long. Tells whether it is sealed.
     pub(super) fn seal_if_quiet(&self, quiet: Duration) -> bool {
         let mut state = self.state();
+        state.readers.iter().for_each(Thread::unpark);
         state.sealed |= state.quiet_since.is_some_and(|since| since.elapsed() >= quiet);
         state.sealed
     }
@@ -138,7 +146,7 @@ impl Dealer {
     }
 
     /// Where the inputs stand after the epochs up to this one, of which it has not yet told.
-    pub(super) fn moves_until(&self, epoch: u64) -> Vec<((usize, u32), Position)> {
+    pub(super) fn moves_until(&self, epoch: u64) -> Vec<((usize, u32), Progress)> {
         let mut state = self.state();
         std::iter::from_fn(|| state.moves.pop_front_if(|moves| moves.0 <= epoch))
             .flat_map(|(_, source, moves)| moves.into_iter().map(move |(input, at)| ((source, input), at)))

@@ -101,6 +101,7 @@ fn start(
     readers.into_iter().enumerate().try_for_each(|(source, reader)| {
         let (dealer, events, progress) = (Arc::clone(dealer), events.clone(), Arc::clone(&progress));
         alarm.spawn("reader", move || {
+            dealer.enrol();
             let ended = reader.run(&mut |work, moves| dealer.deal(source, work, moves));
             let (reading, all_ended) = &mut *progress.lock().map_err(|_| Error::Panicked)?;
             (*reading, *all_ended) = (*reading - 1, *all_ended && ended);

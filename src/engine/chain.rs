@@ -17,6 +17,7 @@ pub(crate) struct Chain {
     /// For each stage, what the one that it reads has written in this epoch.
     derived: Vec<Derived>,
     epoch: u64,
+    lenient: bool,
     rounds: VecDeque<(usize, Round)>,
 }
 
@@ -34,13 +35,14 @@ impl Chain {
             derived: stages.iter().map(|_| Derived::default()).collect(),
             stages,
             epoch: 0,
+            lenient: false,
             rounds: VecDeque::new(),
         }
     }
 
     /// Takes a batch from a source or, without one, a signal for the whole job.
     pub(crate) fn begin(&mut self, epoch: u64, source: Option<usize>, batch: Batch) {
-        self.epoch = epoch;
+        (self.epoch, self.lenient) = (epoch, batch.lenient);
         let signal = batch.signal;
         if let Some(Signal::Checkpoint(_) | Signal::End { .. }) = signal {
             return self.rounds.push_back((0, Round::Batch(Box::new(batch))));
@@ -68,12 +70,12 @@ impl Chain {
     /// The next piece of the batch's results.
     pub(crate) fn step(&mut self) -> Option<Results> {
         let (stage, round) = self.rounds.pop_front()?;
-        let (shard, epoch) = (&mut self.shards[stage], self.epoch);
+        let (shard, epoch, lenient) = (&mut self.shards[stage], self.epoch, self.lenient);
         let results = match round {
-            Round::Batch(batch) => shard.process(epoch, *batch),
+            Round::Batch(batch) => shard.process(epoch, Batch { lenient, ..*batch }),
             Round::Derived => {
                 let Derived { builder, places } = std::mem::take(&mut self.derived[stage]);
-                shard.take(epoch, builder.batch, Some(&places))
+                shard.take(epoch, Batch { lenient, ..builder.batch }, Some(&places))
             }
             Round::Rest => shard.resume(),
         };

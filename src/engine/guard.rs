@@ -64,7 +64,7 @@ impl Guard {
         } else {
             time < earliest && self.is_far(time.abs_diff(earliest), timing, false)
         };
-        if !jumps {
+        if !jumps || reading.head.stamped {
             self.pass(reading, verdict);
         } else if time > latest || self.first.is_some() {
             self.suspect = Some(Box::new(reading.hold()));

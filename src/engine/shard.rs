@@ -71,7 +71,7 @@ impl Shard {
             place if place >> 64 == 0 => u128::from(epoch) << 64 | place,
             place => place,
         };
-        let Batch { keys, readings, owners, orders, rejects, tally, .. } = batch;
+        let Batch { keys, readings, owners, orders, rejects, tally, lenient, .. } = batch;
         let mut results = Results { keys, rejects, tally, ..self.results() };
         results.heads.reserve(readings.len());
         let Self { operator, scratch, values, released, .. } = self;
@@ -94,7 +94,8 @@ impl Shard {
                         "more than {} keys; check --key, or see --max-keys and --expire-after",
                         operator.max_keys
                     );
-                    bench.reject(readings.get(index as usize), Reason::Fatal, detail);
+                    let reason = if lenient { Reason::BadKey } else { Reason::Fatal };
+                    bench.reject(readings.get(index as usize), reason, detail);
                 }
                 continue;
             };

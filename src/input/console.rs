@@ -6,11 +6,13 @@ use std::io::{self, Read, Write};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::Source;
+use crate::health::Health;
 
 #[derive(Clone)]
 pub(crate) struct Console {
     bar: ProgressBar,
     quiet: bool,
+    health: Health,
 }
 
 impl Console {
@@ -26,6 +28,7 @@ impl Console {
         Self {
             bar: ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden()).with_style(style),
             quiet,
+            health: Health::default(),
         }
     }
 
@@ -37,7 +40,12 @@ impl Console {
     }
 
     pub(crate) fn silent() -> Self {
-        Self { bar: ProgressBar::hidden(), quiet: true }
+        Self { bar: ProgressBar::hidden(), quiet: true, health: Health::default() }
+    }
+
+    /// Of the live sources and sinks that report here.
+    pub(crate) fn health(&self) -> &Health {
+        &self.health
     }
 
     pub(crate) fn note(&self, text: impl Display) {

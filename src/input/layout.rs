@@ -63,8 +63,13 @@ impl Layout {
         self.times.as_ref().map_or(Clock::Positions, Times::clock)
     }
 
+    /// Whether its times count from 1970, as far as its `first` readings show.
+    pub(super) fn is_dated(&self, first: &Batch) -> bool {
+        self.clock() == Clock::Dates || first.readings.heads.iter().any(Head::is_recent)
+    }
+
     /// Its columns by name, for the inputs that follow it.
-    pub(super) fn choice(&self, options: &InputOptions, provisional: bool) -> Choice {
+    pub(super) fn choice(&self, options: &InputOptions, dated: bool, provisional: bool) -> Choice {
         let named =
             |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| self.names[column].clone()));
         let option = |given: &[String], columns: &[usize]| match (given, columns) {
@@ -84,6 +89,7 @@ impl Layout {
             names: [if self.wide { vec!["value".to_owned()] } else { named(values) }, named(extra)].concat(),
             clock: self.clock(),
             weighted: weight.is_some(),
+            dated,
             provisional,
         }
     }

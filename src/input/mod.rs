@@ -2,7 +2,7 @@
 //!
 //! A [`source`] yields text. [`infer`] settles a [`layout`] from its first part, and from then on
 //! the [`reader`] only cuts it into chunks, which workers split by their [`syntax`] and read as
-//! [`cells`].
+//! [`cells`]. After the files come the [`live`] inputs.
 
 mod cells;
 mod console;
@@ -10,6 +10,8 @@ mod infer;
 mod json_array;
 mod labels;
 mod layout;
+#[allow(dead_code, reason = "until the service posts")]
+mod live;
 mod opened;
 mod options;
 mod parquet;
@@ -24,9 +26,12 @@ mod text;
 
 pub(crate) use console::Console;
 pub(crate) use labels::{Label, read_labels};
+pub(crate) use live::{Bookmark, Check, logs, prune_log};
+#[allow(unused_imports, reason = "for the service")]
+pub(crate) use live::{Inbox, Post, PostSyntax, Receipt, Refusal};
 pub(crate) use options::InputOptions;
 pub(crate) use points::read_points;
-pub(crate) use position::{Choice, Input, Position};
-pub(crate) use reader::{Moves, Planned, Reader, Work};
+pub(crate) use position::{Choice, Input, Position, Progress};
+pub(crate) use reader::{Moves, Past, Planned, Reader, Work};
 pub(crate) use recognition::{Recognised, recognise};
 pub(crate) use source::Source;

@@ -10,7 +10,7 @@ use super::options::HeaderLine;
 use super::position::Settled;
 use super::syntax::{Delimiter, Lines};
 use super::text::{BLOCK, Cut, Text};
-use super::{Console, InputOptions, Moves, Planned, Position, Source};
+use super::{Console, InputOptions, Moves, Planned, Position, Progress, Source};
 use crate::error::Error;
 use crate::limits;
 
@@ -25,6 +25,8 @@ pub(super) struct Opened {
     pub(super) live: bool,
     /// It has a header and no rows, so its layout is a guess.
     pub(super) rowless: bool,
+    /// It is new, and its times count from 1970.
+    pub(super) dated: bool,
     pub(super) position: Position,
 }
 
@@ -86,7 +88,8 @@ impl Opened {
         text.skip(sample.start.0, sample.start.1);
         let (settled, done) = (Arc::new(Settled::of(&layout, newest_first)), text.cursor());
         let position = Position { settled, done, counted: done, replay: None, ended: false };
-        Ok(Some(Self { text, layout: Arc::new(layout), live, rowless: sample.rows.is_empty(), position }))
+        let (rowless, dated) = (sample.rows.is_empty(), layout.is_dated(&first));
+        Ok(Some(Self { text, layout: Arc::new(layout), live, rowless, dated, position }))
     }
 
     /// Opens a file where an earlier run left it.
@@ -103,12 +106,16 @@ impl Opened {
         }
         console.note(format_args!("{source}: going on from line {}", position.done.line));
         let layout = Arc::new(position.settled.layout(id, options));
-        Ok(Self { text, layout, live: false, rowless: false, position: position.clone() })
+        Ok(Self { text, layout, live: false, rowless: false, dated: false, position: position.clone() })
     }
 
     /// Where it stands. A pipe has no place to come back to, and a guess is not worth keeping.
+    pub(super) fn standing(&self) -> Option<(u32, Position)> {
+        (!self.live && !self.rowless).then(|| (self.layout.source, self.position.clone()))
+    }
+
     pub(super) fn moves(&self) -> Moves {
-        Vec::from_iter((!self.live && !self.rowless).then(|| (self.layout.source, self.position.clone())))
+        Vec::from_iter(self.standing().map(|(id, position)| (id, Progress::Text(position))))
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::InputOptions;
-use super::cells::{DecimalMark, Numbers, TimeFormat, Times};
+use super::cells::{DateOrder, DecimalMark, Numbers, TimeFormat, Times};
 use super::layout::{Layout, Roles};
 use super::syntax::Syntax;
+use super::{Bookmark, InputOptions};
 use crate::place::Place;
 use crate::{Clock, Schema};
 
@@ -26,6 +26,8 @@ pub(crate) struct Choice {
     pub(super) texts: Vec<String>,
     pub(super) tags: Vec<String>,
     pub(super) clock: Clock,
+    /// Its times count from 1970, so that a record without one can take that of its arrival.
+    pub(super) dated: bool,
     pub(super) weighted: bool,
     /// It was made from a header alone, so the first input with rows chooses again.
     pub(crate) provisional: bool,
@@ -47,6 +49,24 @@ pub(crate) struct Input {
     pub(crate) position: Option<Position>,
     /// It is a file that a run set out to read, and that run has not come to its end.
     pub(crate) unread: bool,
+    /// A live input has this in place of a position, if it can be read again.
+    pub(crate) bookmark: Option<Bookmark>,
+}
+
+/// Where an input stands after some work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Progress {
+    Text(Position),
+    Live(Bookmark),
+}
+
+impl Input {
+    pub(crate) fn advance(&mut self, progress: Progress) {
+        match progress {
+            Progress::Text(position) => (self.unread, self.position) = (!position.ended, Some(position)),
+            Progress::Live(bookmark) => self.bookmark = Some(bookmark),
+        }
+    }
 }
 
 /// A place between two lines of an input's text, after it has been decompressed and decoded.
@@ -97,17 +117,23 @@ pub(super) struct Settled {
 }
 
 impl InputOptions {
+    pub(super) fn adopt(&mut self, choice: &Choice) {
+        let Choice { time, key, value, worded, .. } = choice.clone();
+        (self.time, self.key, self.value, self.worded) = (time, key, value, Some(worded));
+    }
+
     /// Takes the order of day and month from the latest input that had one.
     pub(crate) fn recall(&mut self, inputs: &[Input]) {
         self.earlier_order =
-            inputs.iter().rev().find_map(|input| match input.position.as_ref()?.settled.time_format {
-                Some(TimeFormat::Dates(order)) => order,
-                _ => None,
-            });
+            inputs.iter().rev().find_map(|input| input.position.as_ref()?.settled.date_order());
     }
 }
 
 impl Settled {
+    pub(super) fn date_order(&self) -> Option<DateOrder> {
+        if let Some(TimeFormat::Dates(order)) = self.time_format { order } else { None }
+    }
+
     pub(super) fn of(layout: &Layout, newest_first: bool) -> Self {
         let zone = layout.times.as_ref().and_then(|times| times.zone.as_ref());
         Self {

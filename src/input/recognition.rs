@@ -18,6 +18,9 @@ pub(crate) struct Recognised {
     pub(crate) known: Option<usize>,
     /// It was read to its end, and has not grown.
     pub(crate) exhausted: bool,
+    /// It is a file or a pipe, or else only a signal ends it. A log is neither.
+    pub(crate) text: bool,
+    pub(crate) live: bool,
 }
 
 pub(crate) fn recognise(
@@ -34,7 +37,12 @@ pub(crate) fn recognise(
             _ => Place::of_pipe(source.to_string(), process),
         };
         let is_same = |other: &Place| match place.is_pipe() {
-            true => other.is_pipe() && (&other.name, other.process) == (&place.name, process),
+            // A log may pass from one process to another.
+            true => {
+                other.is_pipe()
+                    && other.name == place.name
+                    && (other.process == process || matches!(source, Source::Log(_)))
+            }
             false => other.is_file(&place),
         };
         let same = free.iter().copied().find(|&index| is_same(&known[index].place));
@@ -54,7 +62,7 @@ pub(crate) fn recognise(
                 .map_or((same, false), |found| (Some(found.0), found.1)),
         };
         free.retain(|&other| Some(other) != index);
-        Ok(Recognised { place, known: index, exhausted })
+        Ok(Recognised { place, known: index, exhausted, text: source.is_text(), live: source.is_live() })
     };
     sources.iter().map(one).collect()
 }

@@ -10,12 +10,18 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Console;
 use super::json_array::{ArrayLines, starts_array};
+use super::live::{Inbox, LogPlace};
 use super::parquet::ParquetText;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Source {
     Stdin,
     File(PathBuf),
+    /// What is posted to the job.
+    #[allow(dead_code, reason = "until the service posts")]
+    Inbox(Inbox),
+    /// What was taken from inputs that cannot give it again.
+    Log(LogPlace),
 }
 
 impl Source {
@@ -23,14 +29,29 @@ impl Source {
         if path == Path::new("-") { Self::Stdin } else { Self::File(path.to_owned()) }
     }
 
-    /// The size of a regular file. Anything else is live: it can be read once, and may pause.
+    /// The size of a regular file. Anything else can be read once, and may pause.
     pub(super) fn len(&self) -> Option<u64> {
         let Self::File(path) = self else { return None };
         path.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
     }
 
     pub(crate) fn is_pipe(&self) -> bool {
-        self.len().is_none() && self.check().is_ok()
+        self.is_text() && self.len().is_none() && self.check().is_ok()
+    }
+
+    /// Whether it is a file or a pipe, which is read to its end before any live input is.
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self, Self::Stdin | Self::File(_))
+    }
+
+    /// Whether only a signal ends it.
+    pub(crate) fn is_live(&self) -> bool {
+        !self.is_text() && !matches!(self, Self::Log(_))
+    }
+
+    /// Whether a job with a state folder must keep its records before it acknowledges them.
+    pub(super) fn is_logged(&self) -> bool {
+        matches!(self, Self::Inbox(_))
     }
 
     /// Fails for a name that cannot be read, before any result has been written.
@@ -52,6 +73,7 @@ impl Source {
         let raw: Box<dyn Read + Send> = match self {
             Self::Stdin => Box::new(io::stdin()),
             Self::File(path) => Box::new(File::open(path)?),
+            _ => unreachable!("live inputs go to the intake"),
         };
         let (mut raw, mut magic) = (console.count(raw), Vec::new());
         raw.by_ref().take(4).read_to_end(&mut magic)?;
@@ -98,6 +120,8 @@ impl fmt::Display for Source {
         match self {
             Self::Stdin => f.write_str("standard input"),
             Self::File(path) => path.display().fmt(f),
+            Self::Inbox(inbox) => inbox.fmt(f),
+            Self::Log(log) => log.fmt(f),
         }
     }
 }

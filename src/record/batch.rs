@@ -25,6 +25,8 @@ pub(crate) struct Batch {
     pub(crate) orders: Vec<u64>,
     pub(crate) rejects: Vec<Reject>,
     pub(crate) tally: Tally,
+    /// It comes from a live input, whose records never stop the job.
+    pub(crate) lenient: bool,
     /// A batch with a signal holds nothing else.
     pub(crate) signal: Option<Signal>,
 }
@@ -56,8 +58,9 @@ impl Batch {
         if workers == 1 {
             return vec![self];
         }
-        let mut parts: Vec<_> =
-            (0..workers).map(|worker| Self { worker, signal: self.signal, ..Self::default() }).collect();
+        let mut parts: Vec<_> = (0..workers)
+            .map(|worker| Self { worker, signal: self.signal, lenient: self.lenient, ..Self::default() })
+            .collect();
         let route = |key: &str| {
             let worker = worker_of_slot(slot_of_key(key), workers);
             (worker, parts[worker].keys.push(key))

@@ -25,9 +25,16 @@ pub(crate) struct Head {
     pub(crate) fold: i32,
     /// The digits after the point of a numeric time, so that it is written as it came.
     pub(crate) places: u8,
+    /// The time is that of its arrival, so it cannot be a device's wrong clock.
+    pub(crate) stamped: bool,
 }
 
 impl Head {
+    /// Whether its time, as nanoseconds since 1970, is from 1998 on.
+    pub(crate) fn is_recent(&self) -> bool {
+        self.time >= 900_000_000_000_000_000
+    }
+
     /// The time if it is the second occurrence of a repeated local time.
     pub(crate) fn folded(&self) -> i64 {
         self.time.saturating_add(i64::from(self.fold) * 1_000_000_000)

@@ -1,12 +1,14 @@
 //! Ways to run kernelflow, and data to run it on.
 
 mod command;
+mod programs;
 mod running;
 mod series;
 
 use kernelflow::{Clock, Operator, Record, Registry, Row, Runner, Schema};
 
 pub use command::{Folder, Live, Outcome, run};
+pub use programs::program;
 pub use running::{Running, free_hosts, wait_until};
 pub use series::{Noise, SECOND, Shape, csv, fleet, labelled, records};
 

@@ -2,6 +2,7 @@
 
 mod columns;
 mod dates;
+mod message;
 mod names;
 mod review;
 mod sample;
@@ -10,6 +11,7 @@ mod table;
 use super::InputOptions;
 use super::layout::Layout;
 pub(super) use dates::{DateEvidence, Scan};
+pub(super) use message::{Fit, fit};
 pub(super) use review::{describe, is_newest_first, warnings};
 pub(super) use sample::Sample;
 

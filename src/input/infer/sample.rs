@@ -133,7 +133,7 @@ impl Sample {
         Self { syntax, names, fields, rows, kinds, start: (0, 1), end: 0, header: None, skipped }
     }
 
-    fn collect<'a>(&mut self, lines: impl Iterator<Item = Line<'a>>) -> Result<(), Doubt> {
+    pub(super) fn collect<'a>(&mut self, lines: impl Iterator<Item = Line<'a>>) -> Result<(), Doubt> {
         let (mut cells, mut columns) = (Vec::new(), HashMap::<String, usize>::default());
         self.end = self.start.0;
         for line in lines {

@@ -1,6 +1,7 @@
-//! Reads the sources one after another, and hands out their chunks as work.
+//! Reads files and pipes one after another and then the live inputs, and hands them out as work.
 
 mod pace;
+mod planned;
 mod sorting;
 
 use std::ops::ControlFlow;
@@ -9,13 +10,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::layout::{Layout, excerpt};
+use super::live::Intake;
 use super::opened::Opened;
 use super::text::{Chunk, Cut};
-use super::{Choice, Console, InputOptions, Position, Source};
+use super::{Check, Choice, Console, InputOptions, Progress, Source};
 use crate::error::Error;
 use crate::record::{Batch, BatchBuilder, Origin, Signal};
 use crate::{Clock, Reason, Reject};
-use pace::Pace;
+pub(super) use pace::Pace;
+pub(crate) use planned::{Past, Planned};
 use sorting::{Sorting, spill_failed};
 
 /// One epoch of input.
@@ -41,33 +44,27 @@ impl From<Batch> for Work {
 }
 
 /// Where inputs stand once a piece of work is done, by their index in the job.
-pub(crate) type Moves = Vec<(u32, Position)>;
+pub(crate) type Moves = Vec<(u32, Progress)>;
 
 /// Takes work, or says that no more is wanted.
 pub(crate) type Feed<'a> = &'a mut dyn FnMut(Work, Moves) -> ControlFlow<()>;
 
-/// A source that is to be read.
-pub(crate) struct Planned {
-    pub(crate) source: Source,
-    /// Its index in the job.
-    pub(crate) id: u32,
-    pub(crate) position: Option<Position>,
-}
-
 pub(crate) struct Reader {
+    /// The files and pipes.
     inputs: Vec<Planned>,
+    intake: Intake,
     options: InputOptions,
     console: Console,
     /// The first input, if it was opened to choose the columns.
     first: Option<Opened>,
-    clock: Clock,
+    choice: Option<Choice>,
     pace: Pace,
     /// How often a live source tells the workers that time has passed.
     tick: Option<Duration>,
 }
 
 /// Why reading ended early.
-enum Stop {
+pub(super) enum Stop {
     Unwanted,
     Failed(String, Origin),
 }
@@ -75,12 +72,14 @@ enum Stop {
 impl Reader {
     /// It must [`choose`](Self::choose) or [`adopt`](Self::adopt) its columns before it runs.
     pub(crate) fn new(inputs: Vec<Planned>, options: InputOptions, console: Console) -> Self {
+        let (inputs, live) = inputs.into_iter().partition(|input| input.source.is_text());
         Self {
             inputs,
+            intake: Intake::new(live, options.clone(), console.clone()),
             options,
             console,
             first: None,
-            clock: Clock::Positions,
+            choice: None,
             pace: Pace::new(1, false),
             tick: None,
         }
@@ -89,8 +88,11 @@ impl Reader {
     /// For a file that an option names.
     pub(super) fn of_file(source: Source, options: InputOptions) -> Result<(Self, Choice), Error> {
         source.check().map_err(Error::io(&source))?;
-        let mut reader =
-            Self::new(vec![Planned { source, id: 0, position: None }], options, Console::silent());
+        let mut reader = Self::new(
+            vec![Planned { source, id: 0, position: None, past: Past::default() }],
+            options,
+            Console::silent(),
+        );
         let choice = reader.choose(false)?.expect("a choice that is not optional is made or fails");
         Ok((reader, choice))
     }
@@ -111,16 +113,24 @@ impl Reader {
             let problem = "--sort needs a time column; name one with --time".into();
             return Err(Error::Input { name: self.inputs[0].source.to_string(), problem });
         }
-        let choice = first.layout.choice(&self.options, first.rowless);
+        let choice = first.layout.choice(&self.options, first.dated, first.rowless);
         self.first = Some(first);
         self.adopt(&choice);
         Ok(Some(choice))
     }
 
+    /// Lets the first usable post or message settle the columns, if one comes in this time.
+    pub(crate) fn await_choice(
+        &mut self,
+        check: Check<'_>,
+        patience: Duration,
+    ) -> Result<Option<Choice>, Error> {
+        self.intake.await_choice(check, patience)
+    }
+
     pub(crate) fn adopt(&mut self, choice: &Choice) {
-        let Choice { time, key, value, worded, clock, .. } = choice.clone();
-        self.options.worded = Some(worded);
-        (self.options.time, self.options.key, self.options.value, self.clock) = (time, key, value, clock);
+        self.options.adopt(choice);
+        self.choice = Some(choice.clone());
     }
 
     pub(crate) fn options(&self) -> &InputOptions {
@@ -139,7 +149,7 @@ impl Reader {
     /// Feeds the input, and tells whether that was all of it. A failure travels as the last piece
     /// of work, after all that was good.
     pub(crate) fn run(mut self, feed: Feed<'_>) -> bool {
-        let outcome = self.finish_replays(feed).and_then(|()| self.read_all(feed));
+        let outcome = self.read(feed);
         if let Err(Stop::Failed(detail, origin)) = &outcome {
             let mut builder = BatchBuilder::default();
             builder.reject(Reject::new(Reason::Fatal, detail, "", *origin), 0);
@@ -148,9 +158,17 @@ impl Reader {
         outcome.is_ok()
     }
 
+    fn read(&mut self, feed: Feed<'_>) -> Result<(), Stop> {
+        self.intake.open().map_err(|error| failed(error.to_string()))?;
+        self.finish_replays(feed)?;
+        self.read_all(feed)?;
+        let choice = self.choice.clone().expect("it has its columns before it runs");
+        self.intake.run(choice, &self.pace, self.tick, feed)
+    }
+
     fn open(&self, index: usize, optional: bool) -> Result<Option<Opened>, Error> {
         match &self.inputs[index] {
-            Planned { source, id, position: Some(position) } => {
+            Planned { source, id, position: Some(position), .. } => {
                 Opened::resume(source, *id, position, &self.options, &self.console).map(Some)
             }
             _ => Opened::new(&self.inputs, index, &self.options, optional, &self.console),
@@ -159,8 +177,8 @@ impl Reader {
 
     fn open_later(&self, index: usize) -> Result<Option<Opened>, Stop> {
         let opened = self.open(index, true).map_err(|error| failed(error.to_string()))?;
-        let differs =
-            |opened: &Opened| (opened.layout.clock() == Clock::Dates) != (self.clock == Clock::Dates);
+        let has_dates = self.choice.as_ref().is_some_and(|choice| choice.clock == Clock::Dates);
+        let differs = |opened: &Opened| (opened.layout.clock() == Clock::Dates) != has_dates;
         if opened.as_ref().is_some_and(differs) {
             let source = &self.inputs[index].source;
             return Err(failed(format!(
@@ -175,6 +193,7 @@ impl Reader {
         for index in 0..self.inputs.len() {
             let opened = self.first.take().map_or_else(|| self.open_later(index), |first| Ok(Some(first)))?;
             let Some(mut opened) = opened else { continue };
+            self.intake.recall(opened.position.settled.date_order());
             if opened.position.settled.newest_first && all.is_none() {
                 let mut reversing = Sorting::new(false);
                 self.read_one(&mut opened, Some(&mut reversing), feed)?;
@@ -239,7 +258,7 @@ impl Reader {
             }
         }
         match sorting {
-            Some(sorting) => sorting.members.extend(opened.moves()),
+            Some(sorting) => sorting.members.extend(opened.standing()),
             None if std::mem::replace(&mut opened.position.ended, true) => {}
             None => give(feed, Batch::default().into(), opened.moves())?,
         }
@@ -261,10 +280,10 @@ fn torn_line(chunk: &Chunk, source: u32) -> Batch {
     builder.batch
 }
 
-fn give(feed: Feed<'_>, work: Work, moves: Moves) -> Result<(), Stop> {
+pub(super) fn give(feed: Feed<'_>, work: Work, moves: Moves) -> Result<(), Stop> {
     feed(work, moves).continue_value().ok_or(Stop::Unwanted)
 }
 
-fn failed(problem: String) -> Stop {
+pub(super) fn failed(problem: String) -> Stop {
     Stop::Failed(problem, Origin::default())
 }

@@ -11,7 +11,7 @@ use crate::input::text::BLOCK;
 /// An epoch grows after a wait shorter than the first, and shrinks after one longer than the second.
 const WAITS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(40)];
 
-pub(super) struct Pace {
+pub(crate) struct Pace {
     bytes: Cell<usize>,
     least: usize,
     most: usize,
@@ -26,12 +26,12 @@ impl Pace {
         Self { bytes: Cell::new(first), least, most }
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.bytes.get()
     }
 
     /// Times the handing over of an epoch.
-    pub(super) fn time<T>(&self, give: impl FnOnce() -> T) -> T {
+    pub(crate) fn time<T>(&self, give: impl FnOnce() -> T) -> T {
         let (start, outcome) = (Instant::now(), give());
         self.follow(start.elapsed());
         outcome

@@ -4,14 +4,17 @@ use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Feed, Moves, Planned, Reader, Stop, failed, give};
-use crate::input::position::Replay;
+use crate::input::position::{Position, Progress, Replay};
 use crate::input::sorter::Sorter;
 use crate::record::Batch;
+
+/// Inputs by their index in the job, and where they stand.
+type Members = Vec<(u32, Position)>;
 
 /// A sorter, and the inputs whose readings it holds.
 pub(super) struct Sorting {
     pub(super) sorter: Sorter,
-    pub(super) members: Moves,
+    pub(super) members: Members,
 }
 
 impl Sorting {
@@ -52,7 +55,7 @@ impl Reader {
         Sorting { mut sorter, mut members }: Sorting,
         given: u64,
         feed: Feed<'_>,
-    ) -> Result<Moves, Stop> {
+    ) -> Result<Members, Stop> {
         sorter.merge().map_err(spill_failed)?;
         let (group, count) = (members.first().map_or(0, |first| first.0), members.len());
         let (mut readings, mut moved) = (0, count);
@@ -70,7 +73,7 @@ impl Reader {
                 for (place, (_, position)) in members[..moved].iter_mut().enumerate() {
                     position.replay = Some(Replay { group, members: count, place, readings });
                 }
-                self.pace.time(|| give(feed, batch.into(), members[..moved].to_vec()))?;
+                self.pace.time(|| give(feed, batch.into(), moves(&members[..moved])))?;
                 moved = moved.min(1);
             }
         }
@@ -78,10 +81,14 @@ impl Reader {
             (position.done, position.replay, position.ended) = (position.counted, None, true);
         }
         if count > 0 {
-            give(feed, Batch::default().into(), members.clone())?;
+            give(feed, Batch::default().into(), moves(&members))?;
         }
         Ok(members)
     }
+}
+
+fn moves(members: &[(u32, Position)]) -> Moves {
+    members.iter().map(|(id, position)| (*id, Progress::Text(position.clone()))).collect()
 }
 
 pub(super) fn spill_failed(error: io::Error) -> Stop {

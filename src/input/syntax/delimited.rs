@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cells;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Delimiter {
     Byte(u8),
     /// Any run of spaces and tabs.

@@ -58,11 +58,16 @@ impl Syntax {
                 cells[column] = cell;
             }
         };
-        if self == Self::Json {
-            json::fields(line, &mut place)
-        } else {
-            line_protocol::fields(line, &mut place)
-        }
+        self.fields(line, &mut place)
+    }
+
+    /// Gives each field of a line after its name, in the formats that name them.
+    pub(super) fn fields<'a>(
+        self,
+        line: &'a str,
+        field: &mut dyn FnMut(&str, Cow<'a, str>),
+    ) -> Result<(), String> {
+        if self == Self::Json { json::fields(line, field) } else { line_protocol::fields(line, field) }
     }
 }
 

@@ -1,0 +1,84 @@
+//! How each live source and sink is doing, for the service to show.
+
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde::Serialize;
+
+/// The links of one process. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Health(Arc<Mutex<Vec<Link>>>);
+
+/// One source's or sink's own handle on its state.
+#[derive(Clone, Debug)]
+pub(crate) struct Link(Arc<Mutex<LinkState>>);
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct LinkState {
+    /// It holds no credentials, and no other link has it.
+    pub(crate) name: String,
+    pub(crate) connected: bool,
+    /// It stays after the link has recovered.
+    pub(crate) last_error: Option<String>,
+    /// Connections after the first.
+    pub(crate) reconnects: u64,
+    /// Messages or requests that were given up or turned away.
+    pub(crate) dropped: u64,
+    /// Those that are waiting.
+    pub(crate) queued: u64,
+    #[serde(skip)]
+    has_connected: bool,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("nothing panics while it holds the lock")
+}
+
+impl Health {
+    /// A new link, which is not connected yet. A name that is taken gains a number.
+    pub(crate) fn link(&self, name: impl Display) -> Link {
+        let mut links = locked(&self.0);
+        let numbered = (2..).map(|number| format!("{name} ({number})"));
+        let is_free = |name: &String| links.iter().all(|link| link.state().name != *name);
+        let name = std::iter::once(name.to_string()).chain(numbered).find(is_free).unwrap_or_default();
+        let link = Link(Arc::new(Mutex::new(LinkState { name, ..LinkState::default() })));
+        links.push(link.clone());
+        link
+    }
+
+    pub(crate) fn links(&self) -> Vec<LinkState> {
+        locked(&self.0).iter().map(|link| link.state().clone()).collect()
+    }
+}
+
+impl Link {
+    fn state(&self) -> MutexGuard<'_, LinkState> {
+        locked(&self.0)
+    }
+
+    /// Tells whether this ends an outage.
+    pub(crate) fn up(&self) -> bool {
+        let mut state = self.state();
+        let was_down = !std::mem::replace(&mut state.connected, true);
+        state.reconnects += u64::from(std::mem::replace(&mut state.has_connected, true) && was_down);
+        was_down && state.last_error.is_some()
+    }
+
+    /// Tells whether this is news: an outage has begun, or has another cause.
+    pub(crate) fn down(&self, error: impl Display) -> bool {
+        let (mut state, error) = (self.state(), Some(error.to_string()));
+        std::mem::take(&mut state.connected)
+            | (std::mem::replace(&mut state.last_error, error) != state.last_error)
+    }
+
+    /// Tells whether these are the first.
+    pub(crate) fn dropped(&self, count: u64, why: impl Display) -> bool {
+        let mut state = self.state();
+        (state.dropped, state.last_error) = (state.dropped + count, Some(why.to_string()));
+        state.dropped == count
+    }
+
+    pub(crate) fn set_queued(&self, count: usize) {
+        self.state().queued = count as u64;
+    }
+}

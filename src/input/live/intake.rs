@@ -1,0 +1,195 @@
+//! Takes what the live inputs have brought, one epoch at a time.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::decoder::Decoder;
+use super::delivery::{Delivery, now};
+use super::log::{Entry, Log, Memory};
+use super::receipt::Mark;
+use super::{Bookmark, Inbox, Receipt, Refusal};
+use crate::error::Error;
+use crate::input::cells::DateOrder;
+use crate::input::reader::{Feed, Pace, Stop, give};
+use crate::input::{Choice, Console, InputOptions, Moves, Planned, Progress, Source};
+use crate::record::{Batch, BatchBuilder, Signal};
+
+pub(crate) struct Intake {
+    pub(super) inputs: Vec<LiveInput>,
+    /// As the user gave them.
+    pub(super) options: InputOptions,
+    pub(super) console: Console,
+    /// The logs to replay. Its own, if it writes one, is the last.
+    logs: Vec<Log>,
+    memory: Memory,
+    /// Deliveries that were taken before the job began, each after the index of its input, and their memory.
+    pub(super) held: VecDeque<(usize, Delivery)>,
+    pub(super) held_weight: usize,
+    /// The input that is asked first, so that none starves.
+    turn: usize,
+    opened: bool,
+}
+
+pub(super) struct LiveInput {
+    /// Its index in the job.
+    id: u32,
+    pub(super) inbox: Inbox,
+}
+
+/// The deliveries of one epoch.
+#[derive(Default)]
+struct Round {
+    builder: BatchBuilder,
+    receipts: Vec<(u128, Receipt)>,
+    moves: Moves,
+    answers: Vec<(Delivery, Result<Receipt, Refusal>)>,
+    bytes: usize,
+}
+
+impl Intake {
+    pub(crate) fn new(planned: Vec<Planned>, options: InputOptions, console: Console) -> Self {
+        let (mut inputs, mut logs) = (Vec::new(), Vec::new());
+        for Planned { source, id, past, .. } in planned {
+            match source {
+                Source::Inbox(inbox) => inputs.push(LiveInput { id, inbox }),
+                Source::Log(place) => logs.push(Log::new(place, id, &past)),
+                Source::Stdin | Source::File(_) => unreachable!("the reader keeps these"),
+            }
+        }
+        let (memory, held) = Default::default();
+        Self { inputs, options, console, logs, memory, held, held_weight: 0, turn: 0, opened: false }
+    }
+
+    /// A file's order of day and month also serves messages whose own dates leave it open.
+    pub(crate) fn recall(&mut self, order: Option<DateOrder>) {
+        self.options.earlier_order = order.or(self.options.earlier_order);
+    }
+
+    /// Lets the inputs begin, and wake the calling thread.
+    pub(crate) fn open(&mut self) -> Result<(), Error> {
+        if !std::mem::replace(&mut self.opened, true) {
+            for LiveInput { inbox, .. } in &self.inputs {
+                let link = self.console.health().link(inbox);
+                link.up();
+                inbox.report_to(link);
+            }
+        }
+        self.inputs.iter().for_each(|input| input.inbox.listen());
+        Ok(())
+    }
+
+    pub(super) fn next_arrival(&mut self) -> Option<(usize, Delivery)> {
+        (0..self.inputs.len()).find_map(|_| {
+            self.turn = (self.turn + 1) % self.inputs.len();
+            Some((self.turn, self.inputs[self.turn].inbox.take()?))
+        })
+    }
+
+    /// Replays the logs, and then takes deliveries until it is halted.
+    pub(in crate::input) fn run(
+        &mut self,
+        choice: Choice,
+        pace: &Pace,
+        tick: Option<Duration>,
+        feed: Feed<'_>,
+    ) -> Result<(), Stop> {
+        for log in &mut self.logs {
+            log.replay(&mut self.memory, &self.console, &mut |batch, moves| match self
+                .options
+                .halt
+                .load(Relaxed)
+            {
+                true => Err(Stop::Unwanted),
+                false => give(feed, batch.into(), moves),
+            })?;
+        }
+        self.logs.retain(Log::is_own);
+        let Some(source) = self.inputs.first().map(|input| input.id) else { return Ok(()) };
+        let mut decoder = Decoder::new(self.options.clone(), choice);
+        let mut due = tick.map(|tick| Instant::now() + tick);
+        while !self.options.halt.load(Relaxed) {
+            let mut round = Round::default();
+            decoder.now = now();
+            while round.bytes < pace.bytes()
+                && let Some((index, delivery)) = self.held.pop_front().or_else(|| self.next_arrival())
+            {
+                self.unpack(index, delivery, &mut decoder, &mut round);
+            }
+            if round.answers.is_empty() {
+                // A delivery unparks it, and so does a halt.
+                due.map_or_else(std::thread::park, |due| std::thread::park_timeout(due - Instant::now()));
+            } else {
+                self.commit(round, pace, feed)?;
+            }
+            // A tick counts its nominal length, so time spent waiting for a slow sink expires nothing.
+            if let Some(tick) = tick.filter(|_| due.is_some_and(|due| Instant::now() >= due)) {
+                let mut round = Round::default();
+                round.builder.batch.signal = Some(Signal::Tick { source, nanos: tick.as_nanos() as i64 });
+                self.commit(round, pace, feed)?;
+                due = Some(Instant::now() + tick);
+            }
+        }
+        Err(Stop::Unwanted)
+    }
+
+    fn unpack(&mut self, index: usize, mut delivery: Delivery, decoder: &mut Decoder, round: &mut Round) {
+        let (source, before) = (self.inputs[index].id, Mark::of(&round.builder.batch));
+        let key = delivery.idempotency_key.as_deref().map(Memory::digest);
+        let pending =
+            |key| round.receipts.iter().find(|(other, _)| *other == key).map(|(_, receipt)| receipt);
+        let outcome = if let Some(first) = key.and_then(|key| self.memory.get(key).or_else(|| pending(key))) {
+            Ok(Receipt { duplicate: true, ..first.clone() })
+        } else {
+            let decode = |message| match decoder.decode(source, message, delivery.syntax, &mut round.builder)
+            {
+                Err(problem) if !delivery.is_post => {
+                    decoder.reject(source, message, &problem, &mut round.builder);
+                    Ok(())
+                }
+                decoded => decoded.map_err(Refusal::Unreadable),
+            };
+            let outcome = delivery
+                .messages()
+                .try_for_each(decode)
+                .map(|()| Receipt::since(&before, &round.builder.batch));
+            round.receipts.extend(key.and_then(|key| Some((key, outcome.clone().ok()?))));
+            outcome
+        };
+        round.moves.extend(delivery.bookmark.take().map(|bookmark| (source, Progress::Live(bookmark))));
+        round.bytes += delivery.bytes() + 1;
+        round.answers.push((delivery, outcome));
+    }
+
+    /// Logs, deals and acknowledges, in that order.
+    fn commit(&mut self, round: Round, pace: &Pace, feed: Feed<'_>) -> Result<(), Stop> {
+        let Round { builder, receipts, mut moves, answers, .. } = round;
+        let entry = Entry { batch: Batch { lenient: true, ..builder.batch }, receipts };
+        let is_news =
+            entry.batch.tally.rows > 0 || entry.batch.signal.is_some() || !entry.receipts.is_empty();
+        let log = self.logs.last_mut().filter(|_| is_news);
+        let logged = log.map(|log| Ok((log.id, log.append(&entry, &self.memory)?))).transpose();
+        let durable = matches!(logged, Ok(Some(_)));
+        let dealt = logged.and_then(|logged| {
+            moves.extend(logged.map(|(id, next)| (id, Progress::Live(Bookmark::Log(next)))));
+            self.memory.extend(entry.receipts);
+            if is_news || !moves.is_empty() {
+                pace.time(|| give(feed, entry.batch.into(), moves))
+            } else {
+                Ok(())
+            }
+        });
+        // What is in the log counts at the next start, even if this job takes no more.
+        for (mut delivery, outcome) in answers {
+            delivery.answer(if dealt.is_ok() || durable { outcome } else { Err(Refusal::Stopping) });
+        }
+        dealt
+    }
+}
+
+impl Drop for Intake {
+    fn drop(&mut self) {
+        self.held.iter_mut().for_each(|(_, delivery)| delivery.answer(Err(Refusal::Stopping)));
+        self.inputs.iter().for_each(|input| input.inbox.close());
+    }
+}

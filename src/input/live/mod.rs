@@ -1,0 +1,23 @@
+//! Inputs that never end: posts, brokers and files that grow.
+//!
+//! Each puts a [`delivery`] at a time into its [`inbox`]. The [`intake`] takes all that waits, has the
+//! [`decoder`] make one batch of it, appends that to the [`log`] if its source cannot give it
+//! again, deals it, and only then acknowledges.
+
+mod body;
+mod bookmark;
+mod decoder;
+mod delivery;
+mod inbox;
+mod intake;
+mod log;
+mod receipt;
+mod waiting;
+
+pub(crate) use bookmark::Bookmark;
+pub(crate) use delivery::{Naming, Post, PostSyntax};
+pub(crate) use inbox::Inbox;
+pub(super) use intake::Intake;
+pub(crate) use log::{LogPlace, logs, prune_log};
+pub(crate) use receipt::{Receipt, Refusal};
+pub(crate) use waiting::Check;

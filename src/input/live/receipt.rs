@@ -1,0 +1,69 @@
+//! What the sender of a delivery is told.
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits;
+use crate::record::{Batch, Tally};
+
+/// What parsing made of a post. A key may yet refuse an accepted reading for its time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    pub(crate) rows: u64,
+    /// These three count readings. A row is one, or with `--wide` several.
+    pub(crate) accepted: u64,
+    pub(crate) missing: u64,
+    pub(crate) rejected: u64,
+    /// The first of them.
+    pub(crate) bad_lines: Vec<BadLine>,
+    /// An earlier post had the same idempotency key, and this is its receipt.
+    pub(crate) duplicate: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BadLine {
+    /// From 1. In a JSON array it counts items.
+    pub(crate) line: u64,
+    pub(crate) reason: String,
+    pub(crate) detail: String,
+}
+
+/// Why none of a post was taken.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("too much is waiting; send it again later")]
+    Overloaded,
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("the job is stopping")]
+    Stopping,
+}
+
+impl Receipt {
+    /// For what has been added to a batch since a mark.
+    pub(super) fn since(before: &Mark, batch: &Batch) -> Self {
+        let (now, then) = (&batch.tally, &before.0);
+        let (missing, rejected) = (now.missing - then.missing, now.rejected() - then.rejected());
+        let bad_lines = batch.rejects[before.1..].iter().take(limits::BAD_LINES).map(|reject| BadLine {
+            line: reject.origin.line,
+            reason: reject.reason.to_string(),
+            detail: reject.detail.clone(),
+        });
+        Self {
+            rows: now.rows - then.rows,
+            accepted: now.accepted() - then.accepted(),
+            missing,
+            rejected,
+            bad_lines: bad_lines.collect(),
+            duplicate: false,
+        }
+    }
+}
+
+/// How far a batch had been built: its tally, and the number of its rejects.
+pub(super) struct Mark(Tally, usize);
+
+impl Mark {
+    pub(super) fn of(batch: &Batch) -> Self {
+        Self(batch.tally, batch.rejects.len())
+    }
+}

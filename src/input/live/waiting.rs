@@ -1,0 +1,102 @@
+//! A job with no history waits for the first message that it can use, which settles its columns.
+
+use std::time::{Duration, Instant};
+
+use super::body::Body;
+use super::delivery::Message;
+use super::{Intake, PostSyntax, Refusal};
+use crate::error::Error;
+use crate::input::infer::{describe, fit};
+use crate::input::{Choice, InputOptions};
+use crate::{Clock, limits};
+
+/// Fails if the job cannot run on these columns.
+pub(crate) type Check<'a> = &'a dyn Fn(&Choice, &InputOptions) -> Result<(), Error>;
+
+/// The messages that are warned of, before the rest are only kept.
+const WARNINGS: usize = 5;
+
+impl Intake {
+    /// `None` if no usable message comes in this time. The one that does is taken later, like any other.
+    pub(crate) fn await_choice(
+        &mut self,
+        check: Check<'_>,
+        patience: Duration,
+    ) -> Result<Option<Choice>, Error> {
+        self.open()?;
+        let deadline = Instant::now() + patience;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            let Some((index, mut delivery)) = self.next_arrival() else {
+                std::thread::park_timeout(left);
+                continue;
+            };
+            let mut problem = String::new();
+            let settled = delivery.messages().find_map(|message| {
+                self.settle(message, delivery.syntax, check).map_err(|why| problem = why).ok()
+            });
+            let name = &self.inputs[index].inbox;
+            if let Some((choice, description)) = settled {
+                self.console.note(format_args!("{name}: {description}"));
+                self.held.push_back((index, delivery));
+                return Ok(Some(choice));
+            } else if delivery.is_post {
+                delivery.answer(Err(Refusal::Unreadable(problem)));
+                continue;
+            } else if delivery.len() > 0
+                && self.held.iter().filter(|held| held.1.len() > 0).count() < WARNINGS
+            {
+                self.console.warn(format_args!("{name}: the job cannot start from a message: {problem}"));
+            }
+            // A broker sends no more until it hears back. The message is kept for the account.
+            delivery.answer(Err(Refusal::Unreadable(problem.clone())));
+            self.held_weight += delivery.weight();
+            if self.held_weight > limits::INBOX_BYTES {
+                let problem = format!("of its first messages, none can be used: {problem}");
+                return Err(Error::Input { name: name.to_string(), problem });
+            }
+            self.held.push_back((index, delivery));
+        }
+        Ok(None)
+    }
+
+    fn settle(
+        &self,
+        message: Message<'_>,
+        syntax: Option<PostSyntax>,
+        check: Check<'_>,
+    ) -> Result<(Choice, String), String> {
+        let options = &self.options;
+        let body = Body::new(message.body, syntax, options)?;
+        let (rows, line) = body.rows();
+        let mut sample = body.sample(rows, options)?;
+        if sample.rows.is_empty() {
+            return Err("it has no row that is a number, JSON, line protocol, or CSV under a header".into());
+        }
+        let fit = fit(&mut sample, options, None, message.naming).map_err(|doubt| doubt.to_string())?;
+        let first = fit.layout.parse(rows, line);
+        if first.readings.len() == 0 {
+            return Err(first
+                .rejects
+                .first()
+                .map_or("its values are missing".into(), |reject| reject.detail.clone()));
+        }
+        let (mut choice, mut description) =
+            (fit.layout.choice(options, fit.layout.is_dated(&first), false), describe(&sample, &fit.layout));
+        // Later messages may bring a time or a key of their own.
+        if choice.clock == Clock::Positions
+            && !options.time.iter().any(|name| name.eq_ignore_ascii_case("none"))
+        {
+            (choice.time, choice.clock, choice.dated) = (options.time.clone(), Clock::Dates, true);
+            description = description.replacen("no time column", "the time of arrival", 1);
+        }
+        if fit.named {
+            choice.key.clear();
+            description =
+                description.replacen("no key column", &format!("keys such as {:?}", message.name), 1);
+        }
+        let mut adopted = options.clone();
+        adopted.adopt(&choice);
+        check(&choice, &adopted).map_err(|error| error.to_string())?;
+        Ok((choice, description))
+    }
+}
