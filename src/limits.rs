@@ -26,6 +26,12 @@ pub(crate) const WORKERS: usize = 256;
 pub(crate) const LABELS: usize = 1_000_000;
 /// Classes that a backtest lists.
 pub(crate) const REPORTED_CLASSES: usize = 4096;
+/// Bytes in a pipeline file.
+pub(crate) const PIPELINE_BYTES: usize = 1 << 20;
+/// Sources in a pipeline, and operators, sinks and queries likewise.
+pub(crate) const TABLES: usize = 1024;
+/// Mistakes that are reported of a pipeline.
+pub(crate) const MISTAKES: usize = 100;
 /// Keys in a plot.
 pub(crate) const PLOTTED_KEYS: usize = 64;
 /// Lines in one post or message.

@@ -16,6 +16,7 @@ mod input;
 mod library;
 mod mixture;
 mod monitor;
+mod pipelines;
 mod plots;
 mod process;
 mod reference;

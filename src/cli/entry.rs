@@ -69,6 +69,13 @@ impl Entry {
             .disable_help_subcommand(true)
     }
 
+    /// With the flags that [`plan`](Self::plan) reads, and no others.
+    pub(super) fn stage_command(&self) -> Command {
+        let own = (self.own_flags)(Command::new(self.name));
+        let about = own.get_about().cloned().unwrap_or_default();
+        StageOptions::augment_args((self.report_flags)(Settings::augment_args(own))).about(about)
+    }
+
     /// The job of a one-line command.
     pub(super) fn pipeline(&self, matches: &ArgMatches) -> Result<Pipeline, Error> {
         let (InputList { input }, job): (_, JobOptions) = (parsed(matches), parsed(matches));
@@ -82,7 +89,7 @@ impl Entry {
         }
         let (mut stage, mut options): (_, InputOptions) = ((self.plan)(matches), parsed(matches));
         options.wanted = stage.wanted.clone();
-        stage.identity.flags.0.extend(given(InputOptions::augment_args(Command::new("input")), matches).0);
+        stage.identity.flags.0.extend(input_flags(matches).0);
         stage.sinks.push(parsed(matches));
         Ok(Pipeline::new(vec![SourcePlan { inputs, options }], vec![stage], job))
     }
@@ -125,6 +132,11 @@ fn plan<E: Estimator<Params: Args>, R: Reporting>(matches: &ArgMatches) -> Stage
         options,
         sinks: Vec::new(),
     }
+}
+
+/// The options of a source that were given.
+pub(super) fn input_flags(matches: &ArgMatches) -> Flags {
+    given(InputOptions::augment_args(Command::new("input")), matches)
 }
 
 /// Those of the `command`'s options that were given and that decide the results.

@@ -2,7 +2,9 @@
 
 mod backtest;
 mod entry;
+mod file;
 mod inputs;
+mod offer;
 mod options;
 mod outlet;
 mod pipeline;

@@ -9,6 +9,7 @@ use clap::{ArgMatches, Args, Command};
 
 use super::backtest::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
 use super::entry::{Entry, parsed};
+use super::file;
 use super::state::StateOptions;
 use super::supervise::supervise;
 use crate::error::Error;
@@ -71,13 +72,17 @@ impl Registry {
 
     /// Runs the command line of this process. The caller must then exit, with the code returned.
     pub fn main(&self) -> ExitCode {
-        let matches =
-            self.command(true).subcommand(StateOptions::augment_args(Command::new("state"))).get_matches();
-        let outcome = if let Some(matches) = matches.subcommand_matches("state") {
-            parsed::<StateOptions>(matches).describe()
-        } else {
-            let (entry, matches) = self.chosen(&matches);
-            entry.pipeline(matches).and_then(supervise)
+        let command = self.command(true).subcommands(file::commands());
+        let matches = command.subcommand(StateOptions::augment_args(Command::new("state"))).get_matches();
+        let outcome = match matches.subcommand() {
+            Some(("run", matches)) => file::run(&self.entries, matches),
+            Some(("check", matches)) => file::check(&self.entries, matches),
+            Some(("schema", _)) => file::schema(&self.entries),
+            Some(("state", matches)) => parsed::<StateOptions>(matches).describe(),
+            _ => {
+                let (entry, matches) = self.chosen(&matches);
+                entry.pipeline(matches).and_then(supervise)
+            }
         };
         match outcome {
             Ok(()) => ExitCode::SUCCESS,

@@ -7,7 +7,6 @@ use super::inputs::open_inputs;
 use super::outlet::{Outlet, Unopened};
 use super::pipeline::Pipeline;
 use super::resume::Resumption;
-use crate::SettingError;
 use crate::alarm::Alarm;
 use crate::checkpoint::SavedSource;
 use crate::cluster::Cluster;
@@ -86,10 +85,13 @@ pub(super) fn run(
     for (plan, (account, _)) in pipeline.stages.iter().zip(&settled) {
         console.note(pipeline.about(plan, account.summary(plan.options.rejects.is_some())));
     }
-    let concluded = outlets
-        .into_iter()
-        .zip(settled)
-        .map(|(outlet, (account, drawn))| outlet.conclude(&account, &drawn, finished));
+    let concluded =
+        outlets.into_iter().zip(settled).zip(&pipeline.stages).map(|((outlet, (account, drawn)), plan)| {
+            outlet.conclude(&account, &drawn, finished).map_err(|error| match error {
+                Error::Stopped(why) => Error::Stopped(pipeline.about(plan, why)),
+                error => error,
+            })
+        });
     concluded.fold(Ok(()), Result::and).map(|()| finished)
 }
 
@@ -103,20 +105,12 @@ fn build<'a>(
     for plan in &pipeline.stages {
         let (schema, upstream) =
             (sources[plan.source].choice.schema(), plan.upstream.map(|stage| &stages[stage]));
-        let (stage, report) =
-            plan.stage(schema, upstream, readers[plan.source].options()).map_err(|error| match error {
+        let (stage, report) = plan.stage(schema, upstream, readers[plan.source].options(), job).map_err(
+            |error| match error {
                 Error::Setting(error) => Error::Refused(pipeline.about(plan, error)),
                 error => error,
-            })?;
-        if report.is_some() && (job.state.is_some() || job.hosts.len() > 1) {
-            let option = if job.state.is_some() { "state" } else { "hosts" };
-            return Err(SettingError::new(
-                option,
-                "with backtest",
-                "its table needs one whole run in one process",
-            )
-            .into());
-        }
+            },
+        )?;
         outlets.push(Unopened::new(plan, &stage, report)?);
         stages.push(stage);
     }

@@ -1,11 +1,47 @@
 //! Builds a pipeline's operators, once their sources' columns are known.
 
-use super::pipeline::StagePlan;
+use super::offer::{Among, Offer};
+use super::options::JobOptions;
+use super::pipeline::{SourcePlan, StagePlan};
 use crate::engine::{Projection, Stage};
 use crate::error::Error;
 use crate::input::{InputOptions, read_points};
 use crate::report::Report;
-use crate::{ColumnKind, Schema, SettingError};
+use crate::{Clock, Inputs, Schema, SettingError};
+
+impl SourcePlan {
+    /// Makes it read all that its `readers` want. One that has it to itself needs no projection.
+    pub(super) fn serve(&mut self, readers: &mut [&mut StagePlan]) {
+        let (options, values) =
+            (&mut self.options, |stage: &StagePlan| stage.values.clone().unwrap_or_default());
+        if let [reader] = readers
+            && (options.value.is_empty() || values(reader).is_empty())
+        {
+            options.value.extend(reader.values.take().into_iter().flatten());
+            options.wanted = reader.wanted.clone();
+            return;
+        }
+        let (mut wanted, mut named) = (Inputs::default(), Vec::new());
+        (wanted.all_numeric, wanted.partial) = (true, true);
+        for stage in readers.iter() {
+            let Inputs { label, texts, extra, worded, .. } = stage.wanted.clone();
+            match label {
+                Some(label) if wanted.label.is_some() => wanted.texts.push(("label", label)),
+                label => wanted.label = wanted.label.take().or(label),
+            }
+            wanted.texts.extend(texts);
+            wanted.worded |= worded;
+            named.extend(values(stage).into_iter().chain(extra.iter().map(|(_, name)| name.clone())));
+            wanted.extra.extend(extra.into_iter().filter(|_| options.wide));
+        }
+        // A column that nobody names should not get a row rejected.
+        if options.value.is_empty() && !options.wide && readers.iter().all(|stage| !values(stage).is_empty())
+        {
+            options.value = named;
+        }
+        options.wanted = wanted;
+    }
+}
 
 impl StagePlan {
     /// `source` is the schema of its source, and `upstream` the stage that it reads, if any.
@@ -14,6 +50,7 @@ impl StagePlan {
         source: Schema,
         upstream: Option<&Stage>,
         input: &InputOptions,
+        job: &JobOptions,
     ) -> Result<(Stage, Option<Box<dyn Report>>), Error> {
         let (schema, projection) = match &self.values {
             None => (source, None),
@@ -22,6 +59,11 @@ impl StagePlan {
             }
         };
         let (mut operator, report) = (self.build)(schema, input)?;
+        if report.is_some() && (job.state.is_some() || job.hosts.len() > 1) {
+            let option = if job.state.is_some() { "state" } else { "hosts" };
+            let allowed = "its table needs one whole run in one process";
+            return Err(SettingError::new(option, "with backtest", allowed).into());
+        }
         if let Some(path) = &self.options.at {
             let points = read_points(path, operator.points()?, operator.schema(), input)?;
             operator = operator.at(&points)?;
@@ -36,34 +78,42 @@ impl StagePlan {
         upstream: Option<&Stage>,
         values: &[String],
     ) -> Result<(Schema, Projection), SettingError> {
-        let own = |name: &String| Some(name.clone());
-        let mut columns = Vec::from_iter(schema.values.iter().map(own));
-        if let Some(Stage { operator, .. }) = upstream {
-            columns = operator.schema().values.iter().map(own).collect();
-            columns.extend(operator.columns().iter().map(|column| {
-                matches!(column.kind, ColumnKind::Number | ColumnKind::Integer).then(|| column.name.clone())
-            }));
-            (schema.weighted, schema.texts) = (false, Vec::new());
+        let offer = upstream.map_or_else(|| Offer::of_source(&schema), Offer::of_rows);
+        let (wanted, numbers) = (&self.wanted, offer.numbers);
+        let label = wanted.label.iter().map(|label| ("label", label));
+        let mut texts = Vec::new();
+        for (option, list) in label.chain(wanted.texts.iter().map(|(option, list)| (*option, list))) {
+            texts.extend(offer.find(option, list, Among::Texts)?);
         }
-        let listed = Vec::from_iter(columns.iter().flatten().cloned()).join(", ");
-        // An operator's own column wins over a value of the same name, which its output renames.
-        let find = |name: &String| {
-            let is_named = |column: &Option<String>| {
-                column.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name.trim()))
-            };
-            let allowed = format!("the numeric columns are {listed}");
-            columns.iter().rposition(is_named).ok_or_else(|| SettingError::new("value", name, allowed))
-        };
-        let extra = self.wanted.extra.iter().map(|(_, name)| find(name)).collect::<Result<Vec<_>, _>>()?;
-        let mut chosen = values.iter().map(find).collect::<Result<Vec<_>, _>>()?;
+        let mut extra = Vec::new();
+        for (option, name) in &wanted.extra {
+            extra.extend(offer.find(option, name, Among::Numbers)?);
+        }
+        let (mut chosen, among) = (Vec::new(), if wanted.worded { Among::All } else { Among::Numbers });
+        for list in values {
+            chosen.extend(offer.find("value", list, among)?);
+        }
         if values.is_empty() {
-            chosen.extend((0..columns.len()).filter(|column| !extra.contains(column)));
-            if upstream.is_some() || (chosen.len() > 1 && !self.wanted.all_numeric) {
-                return Err(SettingError::new("value", "left out", format!("choose among {listed}")));
+            chosen.extend(offer.columns(Among::Numbers).into_iter().filter(|column| !extra.contains(column)));
+            if upstream.is_some() || (chosen.len() > 1 && !wanted.all_numeric) {
+                let allowed = format!("choose among {}", offer.names(&chosen).join(", "));
+                return Err(SettingError::new("value", "left out", allowed));
             }
         }
+        let worded = Vec::from_iter(
+            chosen.extract_if(.., |column| *column >= numbers).filter(|column| !texts.contains(column)),
+        );
+        texts.extend(worded);
         chosen.extend(extra);
-        schema.values = chosen.iter().flat_map(|&column| columns[column].clone()).collect();
-        Ok((schema, Projection(chosen)))
+
+        let tags = schema.texts.len()..schema.texts.len() + schema.tags.len();
+        (schema.values, schema.texts) = (offer.names(&chosen), offer.names(&texts));
+        schema.weighted &= upstream.is_none();
+        // A row keeps the position of its record, however many before it gave none.
+        if upstream.is_some() && schema.clock == Clock::Positions {
+            schema.clock = Clock::Numbers { decimals: 0 };
+        }
+        let texts = texts.iter().map(|column| column - numbers).chain(tags).collect();
+        Ok((schema, Projection { values: chosen, texts }))
     }
 }

@@ -57,25 +57,32 @@ pub(crate) struct Membership {
 impl Membership {
     /// With no `hosts` the process is alone.
     pub(crate) fn new(hosts: Vec<String>, process: usize, timeout: Duration) -> Result<Self, SettingError> {
-        let refuse = |allowed: String| Err(SettingError::new("hosts", hosts.join(","), allowed));
+        Self::check(&hosts, process)?;
         let secret = std::env::var_os(SECRET).unwrap_or_default().into_encoded_bytes();
-        let has_port = |host: &String| {
-            host.rsplit_once(':')
-                .is_some_and(|(name, port)| !name.is_empty() && matches!(port.parse::<u16>(), Ok(1..)))
-        };
         let is_loopback = |host: &String| {
             host.parse()
                 .map_or(host.starts_with("localhost:"), |address: SocketAddr| address.ip().is_loopback())
+        };
+        if secret.is_empty() && !hosts.iter().all(is_loopback) {
+            let allowed = format!("off loopback, every process needs the same secret in {SECRET}");
+            return Err(SettingError::new("hosts", hosts.join(","), allowed));
+        }
+        Ok(Self { hosts, process, timeout, secret })
+    }
+
+    /// All that does not depend on the environment.
+    pub(crate) fn check(hosts: &[String], process: usize) -> Result<(), SettingError> {
+        let refuse = |allowed: String| Err(SettingError::new("hosts", hosts.join(","), allowed));
+        let has_port = |host: &String| {
+            host.rsplit_once(':')
+                .is_some_and(|(name, port)| !name.is_empty() && matches!(port.parse::<u16>(), Ok(1..)))
         };
         if hosts.len() > limits::PROCESSES {
             return refuse(format!("a job has at most {} processes", limits::PROCESSES));
         } else if !hosts.iter().all(has_port) || (1..hosts.len()).any(|at| hosts[..at].contains(&hosts[at])) {
             return refuse("give each process its own HOST:PORT".into());
-        } else if secret.is_empty() && !hosts.iter().all(is_loopback) {
-            return refuse(format!("off loopback, every process needs the same secret in {SECRET}"));
         }
-        let process = SettingError::within("process", process, 0..=hosts.len().saturating_sub(1))?;
-        Ok(Self { hosts, process, timeout, secret })
+        SettingError::within("process", process, 0..=hosts.len().saturating_sub(1)).map(drop)
     }
 
     /// Waits for all the others, which must run the same `operator` with the same `flags`.

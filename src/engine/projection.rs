@@ -2,11 +2,15 @@
 
 use super::Shard;
 use crate::record::{Batch, BatchBuilder, Head, Reading, Results, is_whole_enough};
-use crate::{Operator, Reject};
+use crate::{Operator, Reject, Texts};
 
-/// For each of a stage's values, its index upstream. A row's values come before its cells.
 #[derive(Clone, Debug)]
-pub(crate) struct Projection(pub(crate) Vec<usize>);
+pub(crate) struct Projection {
+    /// For each of a stage's values, its index upstream. A row's values come before its cells.
+    pub(crate) values: Vec<usize>,
+    /// For each of its cells of text and then its tags, the index among those of the source.
+    pub(crate) texts: Vec<usize>,
+}
 
 /// The records made so far from an epoch's rows.
 #[derive(Default)]
@@ -27,13 +31,18 @@ impl Projection {
             signal: *signal,
             ..Batch::default()
         };
-        let mut values = Vec::new();
+        let (mut values, mut texts, schema) = (Vec::new(), String::new(), &operator.schema);
         for (index, (&owner, &order)) in whole.owners.iter().zip(&whole.orders).enumerate() {
             let reading = whole.readings.get(index);
             values.clear();
-            values.extend(self.0.iter().map(|&column| reading.values[column]));
-            let reading = Reading { values: &values, ..reading };
-            if is_whole_enough(reading, &operator.inputs, 0, operator.schema.clock) {
+            values.extend(self.values.iter().map(|&column| reading.values[column]));
+            texts.clear();
+            for &column in &self.texts {
+                texts.push_str(reading.texts.get(column));
+                texts.push(Texts::END);
+            }
+            let reading = Reading { head: reading.head, values: &values, texts: Texts::new(&texts) };
+            if is_whole_enough(reading, &operator.inputs, schema.texts.len(), schema.clock) {
                 batch.readings.push(reading);
                 batch.owners.push(owner);
                 batch.orders.push(order);
@@ -60,7 +69,7 @@ impl Projection {
                 Some(cell) => row.cells[cell].number().unwrap_or(f64::NAN),
             };
             values.clear();
-            values.extend(self.0.iter().map(|&column| number(column)));
+            values.extend(self.values.iter().map(|&column| number(column)));
             builder.batch.tally.rows += 1;
             builder.batch.tally.readings += 1;
             let own = Head { time: head.time, weight: 1.0, places: head.places, ..Head::default() };

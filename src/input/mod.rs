@@ -17,6 +17,7 @@ mod options;
 mod parquet;
 mod points;
 mod position;
+mod preview;
 mod reader;
 mod recognition;
 mod sorter;
@@ -25,6 +26,7 @@ mod syntax;
 mod text;
 
 pub(crate) use console::Console;
+pub(crate) use infer::find_columns;
 pub(crate) use labels::{Label, read_labels};
 pub(crate) use live::{Bookmark, Check, logs, prune_log};
 #[allow(unused_imports, reason = "for the service")]
@@ -32,6 +34,7 @@ pub(crate) use live::{Inbox, Post, PostSyntax, Receipt, Refusal};
 pub(crate) use options::InputOptions;
 pub(crate) use points::read_points;
 pub(crate) use position::{Choice, Input, Position, Progress};
+pub(crate) use preview::preview;
 pub(crate) use reader::{Moves, Past, Planned, Reader, Work};
 pub(crate) use recognition::{Recognised, recognise};
 pub(crate) use source::Source;

@@ -22,7 +22,7 @@ pub(crate) struct InputOptions {
     pub(super) key: Vec<String>,
     /// The value columns, by name, by number from 1, or by a JSON path such as data.temp
     #[arg(long, value_name = "COL[,COL]")]
-    pub(super) value: Vec<String>,
+    pub(crate) value: Vec<String>,
     /// A column of weights
     #[arg(long, value_name = "COL")]
     pub(super) weight: Option<String>,
@@ -31,7 +31,7 @@ pub(crate) struct InputOptions {
     pub(super) tag: Vec<String>,
     /// Make each value column its own series
     #[arg(long)]
-    pub(super) wide: bool,
+    pub(crate) wide: bool,
     /// More words or numbers that stand for a missing value, such as -200 or MM
     #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
     pub(super) missing: Vec<String>,

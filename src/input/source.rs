@@ -55,7 +55,7 @@ impl Source {
     }
 
     /// Fails for a name that cannot be read, before any result has been written.
-    pub(super) fn check(&self) -> io::Result<()> {
+    pub(crate) fn check(&self) -> io::Result<()> {
         match self {
             Self::File(path) if path.metadata()?.is_dir() => {
                 Err(io::Error::other("it is a folder; name the files in it"))

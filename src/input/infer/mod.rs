@@ -12,6 +12,7 @@ use super::InputOptions;
 use super::layout::Layout;
 pub(super) use dates::{DateEvidence, Scan};
 pub(super) use message::{Fit, fit};
+pub(crate) use names::find_columns;
 pub(super) use review::{describe, is_newest_first, warnings};
 pub(super) use sample::Sample;
 

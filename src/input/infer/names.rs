@@ -135,6 +135,13 @@ pub(super) fn find_all(names: &[String], lists: &[String], option: &str) -> Resu
     Ok(columns)
 }
 
+/// Those that a list names. A number counts an input's columns, so it finds none of these.
+pub(crate) fn find_columns(names: &[String], list: &str) -> Option<Vec<usize>> {
+    let is_number =
+        |part: &str| part.trim().parse::<usize>().is_ok() && names.iter().all(|name| name != part.trim());
+    find_all(names, &[list.to_owned()], "").ok().filter(|_| !list.split(',').any(is_number))
+}
+
 /// By its exact name, its name in any case or spacing, its name without a unit, or its number.
 pub(super) fn find(names: &[String], wanted: &str, option: &str) -> Result<usize, Doubt> {
     let (wanted, folded) = (wanted.trim(), fold(wanted));

@@ -1,0 +1,139 @@
+//! Builds a pipeline's operators on the columns of their inputs, without running them.
+
+use super::arguments::Parser;
+use super::guess::{guess, is_guessed};
+use super::links::Links;
+use super::mistake::Mistake;
+use super::paths::Paths;
+use super::table::{Section, Table};
+use crate::Schema;
+use crate::cli::pipeline::{Pipeline, SourcePlan, StagePlan};
+use crate::cluster::Membership;
+use crate::engine::Stage;
+use crate::error::Error;
+use crate::input::{InputOptions, preview};
+
+pub(super) struct Trial<'a> {
+    pub(super) parser: &'a Parser<'a>,
+    pub(super) links: &'a Links<'a>,
+    /// One for each of the pipeline's stages.
+    pub(super) operators: Vec<&'a Table>,
+    /// The operators that a mistake has left without a source.
+    pub(super) strays: Vec<(&'a Table, StagePlan)>,
+}
+
+/// The columns of a source, and its options with what was inferred.
+type Columns = (Schema, InputOptions);
+
+impl Trial<'_> {
+    pub(super) fn run(&self, pipeline: &Pipeline, found: &mut Vec<Mistake>) {
+        let (document, job, paths) = (self.parser.document, &pipeline.job, Paths::new(self.parser));
+        let tables = Vec::from_iter(&document.tables);
+        let checked = Membership::check(&job.hosts, job.process).and_then(|()| pipeline.check());
+        found.extend(checked.err().map(|error| paths.blame(&tables, &error.into())));
+        paths.check_targets(found);
+        self.check_ends(pipeline, found);
+
+        let open = |(table, source): (&&Table, _)| self.columns(table, source, pipeline, found);
+        let columns = Vec::from_iter(self.links.sources.iter().zip(&pipeline.sources).map(open));
+        let mut stages = Vec::<Option<Stage>>::new();
+        let mut blame = |tables: &[&Table], error| {
+            found.extend(
+                Some(error).filter(|error| !is_guessed(error)).map(|error| paths.blame(tables, &error)),
+            );
+        };
+        for (&table, plan) in self.operators.iter().zip(&pipeline.stages) {
+            let (source, own) = (self.links.sources[plan.source], &columns[plan.source]);
+            let options = own.as_ref().map_or(&pipeline.sources[plan.source].options, |own| &own.1);
+            let upstream = plan.upstream.and_then(|stage| stages[stage].as_ref());
+            let schema = match plan.upstream {
+                Some(_) => upstream.map(|stage| stage.operator.schema().clone()),
+                None => own.as_ref().map(|own| own.0.clone()),
+            };
+            let (is_known, source_if_read) =
+                (schema.is_some(), Some(source).filter(|_| plan.upstream.is_none()));
+            let built = schema.map(|schema| plan.stage(schema, upstream, options, job));
+            let mut stage = built
+                .and_then(|built| built.map_err(|error| blame(&[table, source, document.job()], error)).ok())
+                .map(|built| built.0);
+            // An error for want of `value` may hide others.
+            if stage.is_none() && !(is_known && table.key("value").is_some()) {
+                let guessed = guess(table, source_if_read.filter(|_| !is_known), plan, options);
+                stage = guessed.map_err(|error| blame(&[table], error)).ok();
+            }
+            stages.push(stage);
+        }
+        for (table, plan) in &self.strays {
+            _ = guess(table, None, plan, &InputOptions::default()).map_err(|error| blame(&[table], error));
+        }
+    }
+
+    /// `None` if its files are mistaken, or if only its first records will tell.
+    fn columns(
+        &self,
+        table: &Table,
+        source: &SourcePlan,
+        pipeline: &Pipeline,
+        found: &mut Vec<Mistake>,
+    ) -> Option<Columns> {
+        let missing = source.inputs.iter().filter_map(|input| Some((input, input.check().err()?)));
+        let missing =
+            Vec::from_iter(missing.map(|(input, error)| table.mistake("input", format!("{input}: {error}"))));
+        if !missing.is_empty() {
+            found.extend(missing);
+            return None;
+        }
+        // A checkpoint may settle what these files leave open.
+        let resumes =
+            self.parser.document.will_run && pipeline.job.state.as_ref().is_some_and(|state| state.exists());
+        let tables = Vec::from_iter([table].into_iter().chain(self.links.readers(table)));
+        let blame = |error: Error| match Mistake::blaming(&tables, &error) {
+            Mistake { key: None, follows: false, .. } if !error.to_string().contains(" --") => {
+                table.mistake("input", error)
+            }
+            mistake => mistake,
+        };
+        preview(&source.inputs, &source.options)
+            .map_err(|error| found.extend((!resumes).then(|| blame(error))))
+            .ok()?
+    }
+
+    /// Every source needs something to read, and every operator somewhere for its rows to go.
+    fn check_ends(&self, pipeline: &Pipeline, found: &mut Vec<Mistake>) {
+        let (document, links, job) = (self.parser.document, self.links, &pipeline.job);
+        let mut has_stdin = false;
+        for (table, source) in links.sources.iter().zip(&pipeline.sources) {
+            let (inputs, processes) = (table.texts("input"), job.hosts.len().max(1));
+            let is_stdin = inputs.iter().any(|input| input == "-");
+            if inputs.is_empty() && source.inputs.is_empty() {
+                found.push(table.mistake("input", "it needs an `input`"));
+            } else if is_stdin && std::mem::replace(&mut has_stdin, true) {
+                found.push(table.mistake("input", "another source reads standard input"));
+            }
+            let is_absent =
+                |process: &String| process.parse().is_ok_and(|process: usize| process >= processes);
+            if table.texts("process").iter().any(is_absent) {
+                let mistake = table.mistake(
+                    "process",
+                    format!("`process` must be below {processes}, the number of `hosts`"),
+                );
+                found.push(Mistake { follows: document.job().has_withdrawn("hosts"), ..mistake });
+            }
+        }
+        let is_used = |operator: &Table| {
+            document.tables.iter().any(|table| links.reads(table, operator)) || operator.mentions("plot")
+        };
+        let unused =
+            links.operators.iter().filter(|operator| links.all_known(document) && !is_used(operator));
+        found
+            .extend(unused.map(|operator| operator.fault("its rows go nowhere; add a [sink.name] for them")));
+
+        let is_stdout = |sink: &&Table| {
+            !sink.has_withdrawn("output") && sink.texts("output").iter().all(|path| path == "-")
+        };
+        let clashing = document.section(Section::Sink).filter(is_stdout).skip(1);
+        found.extend(clashing.map(|sink| {
+            sink.mistake("output", "another sink writes to standard output; name a file in `output`")
+        }));
+    }
+}
