@@ -117,7 +117,8 @@ fn check(pipeline: &Pipeline, source: usize, choice: &Choice, options: &InputOpt
     let mut stages = Vec::new();
     for plan in &pipeline.stages {
         let upstream = plan.upstream.and_then(|stage| Option::as_ref(&stages[stage]));
-        let built = (plan.source == source).then(|| plan.stage(choice.schema(), upstream, options));
+        let built =
+            (plan.source == source).then(|| plan.stage(choice.schema(), upstream, options, &pipeline.job));
         stages.push(built.transpose()?.map(|(stage, _)| stage));
     }
     Ok(())

@@ -14,8 +14,12 @@ pub(crate) fn preview(
     let files = Vec::from_iter(sources.iter().take_while(|source| source.len().is_some()));
     for first in 0..files.len() {
         // Later files may settle the order of day and month.
-        let planned =
-            files[first..].iter().map(|&source| Planned { source: source.clone(), id: 0, position: None });
+        let planned = files[first..].iter().map(|&source| Planned {
+            source: source.clone(),
+            id: 0,
+            position: None,
+            past: Default::default(),
+        });
         let options = settled.as_ref().map_or(options, |settled| &settled.1).clone();
         let mut reader = Reader::new(planned.collect(), options, Console::silent());
         if let Some(choice) = reader.choose(true)?.filter(|choice| !choice.provisional) {
