@@ -3,6 +3,7 @@
 mod accounting;
 mod allocation;
 mod backtest;
+mod bandwidths;
 mod battery;
 mod classify;
 mod cluster;

@@ -1,6 +1,7 @@
 //! Vector arithmetic and small dense algebra.
 
 pub(crate) mod cholesky;
+pub(crate) mod fixed_point;
 pub(crate) mod gram;
 pub(crate) mod lanes;
 pub(crate) mod multinomial;

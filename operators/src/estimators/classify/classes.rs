@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Classify, Rule, Scratch, encode};
-use crate::bandwidth::Moments;
+use crate::bandwidth::{Moments, Selection};
 use crate::{Change, Estimator, Mixture, Sample, Texts, Window};
 
 /// A key's state.
@@ -13,6 +13,7 @@ use crate::{Change, Estimator, Mixture, Sample, Texts, Window};
 pub struct State {
     /// Of the whole window.
     pub(super) moments: Moments,
+    pub(super) selection: Selection,
     /// By label.
     pub(super) classes: BTreeMap<Box<str>, Class>,
     /// For each discrete feature.
@@ -25,6 +26,7 @@ pub(super) struct Class {
     /// Its records' features. Apart from the others', they can be summed as vectors.
     pub(super) window: Window,
     pub(super) moments: Moments,
+    pub(super) selection: Selection,
     pub(super) mixture: Option<Box<<Mixture as Estimator>::State>>,
     /// The key's count of records when it last got one.
     pub(super) seen: u64,
@@ -58,6 +60,7 @@ impl State {
     pub(super) fn new(classify: &Classify) -> Self {
         Self {
             moments: Moments::new(classify.names.len()),
+            selection: Selection::default(),
             classes: BTreeMap::new(),
             levels: vec![Levels::default(); classify.discrete],
             learned: 0,
@@ -87,6 +90,11 @@ impl State {
         scratch: &mut Scratch,
     ) {
         self.moments.learn(window, change);
+        let selector =
+            |by_class| classify.selector.as_ref().filter(|_| classify.selects_by_class() == by_class);
+        if let Some(selector) = selector(false) {
+            selector.learn(&mut self.selection, window, &self.moments, change);
+        }
         let (Change::Inserted(_, sample) | Change::Removed(_, sample)) = change;
         let (label, arrives) = (sample.texts.get(0), matches!(change, Change::Inserted(..)));
         if sample.weight == 0.0 {
@@ -116,6 +124,8 @@ impl State {
         class.moments.learn(&class.window, change);
         if class.window.is_empty() {
             self.classes.remove(label);
+        } else if let Some(selector) = selector(true) {
+            selector.learn(&mut class.selection, &class.window, &class.moments, change);
         } else if let (Rule::Mixture(mixture), Some(fit)) = (&classify.rule, &mut class.mixture) {
             mixture.learn(fit, &class.window, change, &mut scratch.mixture);
         }
@@ -127,6 +137,7 @@ impl Class {
         Self {
             window: Window::new(classify.names.len() + classify.discrete, classify.weighted),
             moments: Moments::new(classify.names.len()),
+            selection: Selection::default(),
             mixture: match &classify.rule {
                 Rule::Mixture(mixture) => Some(Box::new(mixture.start())),
                 _ => None,

@@ -5,32 +5,11 @@
 
 use super::classes::{Class, State};
 use super::{Classify, Rule, Scratch};
-use crate::bandwidth::Moments;
 use crate::estimators::density::exact;
-use crate::estimators::mixture::HIGHEST_FLOOR;
 use crate::numerics::lanes::*;
-use crate::{Bandwidth, Estimator, Kernel, Question, Rows, Status, Texts};
+use crate::{Estimator, Kernel, Question, Rows, Status, Texts};
 
 impl Classify {
-    /// Puts one over each column's bandwidth in `scales`, for the records that have `moments`.
-    /// Where they have no spread, the whole window's stands in.
-    pub(super) fn scales(&self, moments: &Moments, state: &State, scales: &mut Vec<f64>) {
-        scales.clear();
-        if let Bandwidth::Fixed(widths) = &self.bandwidth {
-            return scales.extend(widths.iter().map(|width| 1.0 / width));
-        }
-        let dimensions = if matches!(self.rule, Rule::NaiveBayes) { 1 } else { self.names.len() };
-        let factor = self.deviation / self.bandwidth.factor(moments.records(), dimensions);
-        // A column that is flat throughout is ignored, so all classes share a scale: that of a mixture.
-        scales.extend((0..self.names.len()).map(|column| {
-            let spread = moments.spread(column).or_else(|| state.moments.spread(column));
-            spread.map_or_else(
-                || 1.0 / (HIGHEST_FLOOR * state.moments.deviation(column)),
-                |spread| factor / spread,
-            )
-        }));
-    }
-
     pub(super) fn weigh_densities(&self, state: &State, scratch: &mut Scratch) -> Result<Status, Status> {
         // A mixture reaches everywhere, so the kernel decides whether a point has support.
         if matches!(self.rule, Rule::Mixture(_)) && self.kernel != Kernel::Gaussian {
@@ -39,8 +18,8 @@ impl Classify {
                 return Err(Status::NO_SUPPORT);
             }
         }
-        for class in state.classes.values() {
-            let log_density = self.log_density(class, state, scratch);
+        for (index, class) in state.classes.values().enumerate() {
+            let log_density = self.log_density(index, class, state, scratch);
             scratch.log_densities.push(log_density);
             scratch.scores.push(log_density + class.moments.weight().ln());
         }
@@ -48,7 +27,13 @@ impl Classify {
     }
 
     /// At `scratch.features`. A class with too few records for a mixture has a kernel density.
-    pub(super) fn log_density(&self, class: &Class, state: &State, scratch: &mut Scratch) -> f64 {
+    pub(super) fn log_density(
+        &self,
+        index: usize,
+        class: &Class,
+        state: &State,
+        scratch: &mut Scratch,
+    ) -> f64 {
         let Scratch { features, scales, mixture_rows, .. } = scratch;
         if let (Rule::Mixture(mixture), Some(fit)) = (&self.rule, &class.mixture) {
             let rows = mixture_rows.get_or_insert_with(|| Rows::new(mixture.plan().columns.len()));
@@ -58,12 +43,12 @@ impl Classify {
                 return log_density;
             }
         }
-        self.scales(&class.moments, state, scales);
+        let scales = scales.of_class(index);
         let (point, codes) = features.split_at(self.names.len());
         if !matches!(self.rule, Rule::NaiveBayes) {
             return class.log_kernel_sum(self.kernel, 0, point, scales) - self.log_volume;
         }
-        let numeric = point.iter().zip(&*scales).enumerate().map(|(column, (&x, &scale))| {
+        let numeric = point.iter().zip(scales).enumerate().map(|(column, (&x, &scale))| {
             class.log_kernel_sum(self.kernel, column, &[x], &[scale]) - self.log_volume
         });
         // A level that is missing, or new to the window, is no evidence.

@@ -12,8 +12,10 @@ mod neighbors;
 mod params;
 mod picture;
 mod priors;
+mod scales;
 mod verdict;
 
+use crate::bandwidth::Selector;
 use crate::{
     Answers, Bandwidth, Change, Column, Estimator, Inputs, Kernel, Mixture, Panel, Plan, Points, Question,
     Rows, Schema, SettingError, Status, Texts, Trace, Window, limits,
@@ -23,6 +25,7 @@ use logistic::Logistic;
 use neighbors::{Neighborhood, Neighbors};
 pub use params::{ClassifyParams, Method};
 pub use priors::Priors;
+use scales::Scales;
 use verdict::Layout;
 
 /// The window holds more classes than the method can tell apart in reasonable time.
@@ -35,6 +38,7 @@ pub struct Classify {
     rule: Rule,
     kernel: Kernel,
     bandwidth: Bandwidth,
+    selector: Option<Selector>,
     priors: Priors,
     /// The numeric features.
     names: Vec<String>,
@@ -68,8 +72,7 @@ enum Rule {
 pub struct Scratch {
     /// A record's numeric features, and then the [codes](Texts::code) of its discrete ones.
     features: Vec<f64>,
-    /// One over each column's bandwidth.
-    scales: Vec<f64>,
+    scales: Scales,
     /// For each class: the log of its score and then its probability, and its log density.
     scores: Vec<f64>,
     log_densities: Vec<f64>,
@@ -86,8 +89,8 @@ fn encode(values: &[f64], texts: Texts<'_>, discrete: usize, features: &mut Vec<
 }
 
 impl Classify {
-    /// Puts each class's probability at `scratch.features` in `scratch.scores`. Without any, the
-    /// status is the error.
+    /// Puts each class's probability at `scratch.features` in `scratch.scores`, once the scales are
+    /// found. Without any, the status is the error.
     fn posterior(&self, state: &State, scratch: &mut Scratch) -> Result<Status, Status> {
         if state.classes.len() > limits::CLASSES {
             return Err(TOO_MANY_CLASSES);
@@ -160,16 +163,18 @@ impl Estimator for Classify {
     fn answer(
         &self,
         state: &State,
-        _: &Window,
+        window: &Window,
         question: Question<'_>,
         scratch: &mut Scratch,
         rows: &mut Rows,
     ) {
         if let Question::Record(sample) = question {
+            self.find_scales(state, None, &mut scratch.scales);
             encode(sample.values, sample.texts, self.discrete, &mut scratch.features);
             let texts = (0..=self.discrete).map(|column| sample.texts.get(column));
             return self.report(state, texts, scratch, rows);
         }
+        self.find_scales(state, Some(window), &mut scratch.scales);
         let shape = self.points();
         for point in shape.split(question.points()) {
             shape.echo(point, rows);
@@ -180,7 +185,8 @@ impl Estimator for Classify {
         }
     }
 
-    fn draw(&self, state: &State, _: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {
+    fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {
+        self.find_scales(state, Some(window), &mut scratch.scales);
         self.picture(state, scratch)
     }
 }

@@ -59,14 +59,13 @@ impl Neighborhood {
 impl Classify {
     /// Measures from `scratch.features`, in the bandwidths of the whole window.
     pub(super) fn measure(&self, state: &State, scratch: &mut Scratch) {
-        self.scales(&state.moments, state, &mut scratch.scales);
         let distances = &mut scratch.neighborhood.distances;
         distances.resize(state.classes.values().map(|class| padded(class.window.len())).sum(), 0.0);
         let mut rest = &mut distances[..];
         for Class { window, .. } in state.classes.values() {
             let own;
             (own, rest) = rest.split_at_mut(padded(window.len()));
-            squared_distances(window, &scratch.features, &scratch.scales, own);
+            squared_distances(window, &scratch.features, scratch.scales.of_window(), own);
         }
     }
 

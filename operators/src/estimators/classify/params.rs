@@ -6,6 +6,7 @@ use super::logistic::USUAL_SHRINK;
 use super::neighbors::Neighbors;
 use super::verdict::Layout;
 use super::{Classify, Priors, Rule};
+use crate::bandwidth::Selector;
 use crate::{
     Bandwidth, Components, Covariance, Estimator, Kernel, Mixture, MixtureParams, Schema, SettingError,
     WindowSize, limits,
@@ -30,11 +31,11 @@ pub struct ClassifyParams {
     /// The kernel; a compact one abstains where it reaches no record [default: gaussian, or tricube for a logistic fit on neighbours]
     #[arg(long, value_enum, ignore_case = true)]
     pub kernel: Option<Kernel>,
-    /// A width in the data's units (or one for each column), scott or silverman; neighbours are found in these widths [default: scott]
+    /// A width in the data's units (or one for each column), scott, silverman, likelihood or sheather-jones; neighbours are found in these widths [default: scott]
     #[arg(long, value_name = "NUMBER|RULE")]
     pub bandwidth: Option<Bandwidth>,
     /// The records that vote, or that a logistic fit reaches [default: 15 for knn]
-    #[arg(long, value_name = "K")]
+    #[arg(long, value_name = "K", alias = "neighbours")]
     pub neighbors: Option<usize>,
     /// Like --neighbors, as a share of the window [default: 0.5 for logistic without a --bandwidth]
     #[arg(long, value_name = "SHARE")]
@@ -93,10 +94,13 @@ impl ClassifyParams {
         let kernel = self.kernel.unwrap_or(usual);
         let dimensions = if self.method == Method::NaiveBayes { 1 } else { schema.values.len().max(1) };
         let layout = self.layout()?;
+        let bandwidth = self.bandwidth.clone().unwrap_or_default().checked(schema.values.len())?;
+        let apart = self.method == Method::NaiveBayes;
         Ok(Classify {
             rule,
             kernel,
-            bandwidth: self.bandwidth.clone().unwrap_or_default().checked(schema.values.len())?,
+            selector: Selector::new(&bandwidth, vec![None; schema.values.len()], apart),
+            bandwidth,
             priors: self.priors.checked()?,
             names: schema.values.clone(),
             discrete: schema.texts.len().saturating_sub(1),

@@ -37,13 +37,12 @@ impl Classify {
     /// Each class's kernel density of one column, or its mixture if there is no other column.
     fn densities(&self, column: usize, state: &State, scratch: &mut Scratch) -> Panel {
         let xs = spaced(range(state, column), CURVE);
-        layers(Panel::new(&self.names[column], "density"), state, |_, class| {
-            self.scales(&class.moments, state, &mut scratch.scales);
-            let scale = scratch.scales[column];
+        layers(Panel::new(&self.names[column], "density"), state, |index, class| {
+            let scale = scratch.scales.of_class(index)[column];
             let mut log_density = |x: f64| match self.rule {
                 Rule::Mixture(_) if self.names.len() == 1 => {
                     self.place(&[x], scratch);
-                    self.log_density(class, state, scratch)
+                    self.log_density(index, class, state, scratch)
                 }
                 _ => class.log_kernel_sum(self.kernel, column, &[x], &[scale]) - self.kernel.log_volume(1),
             };

@@ -7,11 +7,11 @@ use std::f64::consts::SQRT_2;
 
 use super::domain::Domain;
 use super::folding::Folding;
-use super::{Density, DensityParams, Grid, Scratch, State, grid};
+use super::{Density, DensityParams, Grid, State, grid, widths};
 use crate::bandwidth::flat_spread;
 use crate::numerics::lanes::extent;
 use crate::views::Pool;
-use crate::{Bandwidth, Clock, Estimator, Kernel, Question, Rows, Sample, Schema, SettingError, Window};
+use crate::{Bandwidth, Clock, Estimator, Kernel, Rows, Sample, Schema, SettingError, Window};
 
 /// Past so many bandwidths, a kernel holds less than 1e-18 of its mass.
 const REACH: f64 = 9.0;
@@ -91,6 +91,8 @@ impl Smoother {
         let (mut values, mut point, mut scratch) = Default::default();
         let (mut own, mut state) =
             (Window::new(self.columns.len(), window.weights().is_some()), self.density.start());
+        // Its curve selects the widths once, so the schedule has nothing to do.
+        state.selection = None;
         for index in 0..window.len() {
             let sample = window.get(index, &mut values);
             if self.admit(sample.values, &mut point) {
@@ -153,7 +155,9 @@ impl Density {
     ) -> Result<Self, SettingError> {
         let schema = Schema { weighted, ..Schema::new(names, Clock::Positions) };
         let density = Self::new(&DensityParams { kernel, bandwidth, ..DensityParams::default() }, &schema)?;
-        Ok(Self { folding: Folding::new(domains.collect(), &density.bandwidth)?, ..density })
+        let domains = Vec::from_iter(domains);
+        let selector = widths::selector(&density.bandwidth, &domains);
+        Ok(Self { folding: Folding::new(domains, &density.bandwidth)?, selector, ..density })
     }
 }
 
@@ -161,7 +165,7 @@ impl<'a> Curve<'a> {
     /// From a key of the operator `density`.
     pub fn new(density: &'a Density, state: &'a State, window: &'a Window) -> Self {
         let mut scales = Vec::new();
-        density.scales(&state.moments, &mut scales);
+        density.fresh_scales(state, state.folded.as_deref().unwrap_or(window), &mut scales);
         Self { density, state, window, scales }
     }
 
@@ -191,13 +195,7 @@ impl<'a> Curve<'a> {
     /// A row for each point, with the log density in its first cell.
     pub fn densities(&self, points: &[f64]) -> Rows {
         let mut rows = Rows::new(self.density.plan().columns.len());
-        self.density.answer(
-            self.state,
-            self.window,
-            Question::Points(points),
-            &mut Scratch::default(),
-            &mut rows,
-        );
+        self.density.score(self.state, self.records(), points, &self.scales, &mut Vec::new(), &mut rows);
         rows
     }
 

@@ -13,10 +13,11 @@ mod grid;
 mod lattice;
 mod picture;
 mod sum;
+mod widths;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bandwidth::Moments;
+use crate::bandwidth::{Moments, Selection, Selector};
 use crate::{
     Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Panel, Plan, Points, Question,
     Rows, Schema, SettingError, Status, Trace, Window,
@@ -37,7 +38,7 @@ pub struct DensityParams {
     /// The kernel
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub kernel: Kernel,
-    /// A width in the data's units (or one for each column), scott or silverman
+    /// A width in the data's units (or one for each column), scott, silverman, likelihood (by cross-validation) or sheather-jones
     #[arg(long, value_name = "NUMBER|RULE", default_value_t)]
     pub bandwidth: Bandwidth,
     /// The largest error allowed in a log density; above 0, large windows cost no more than small ones
@@ -46,16 +47,21 @@ pub struct DensityParams {
     /// Write each key's curve at N points across its window, or from LOW to HIGH; a list gives each column its own axis
     #[arg(long, value_name = "N|LOW:HIGH:N", allow_hyphen_values = true)]
     pub grid: Option<Grid>,
+    /// Add each column's bandwidth to the results
+    #[arg(long)]
+    pub explain: bool,
     /// The bounded and circular columns.
     #[command(flatten)]
     pub domains: Domains,
 }
 
-/// The `density` estimator. Its one column is `log_density`.
+/// The `density` estimator. Its first column is `log_density`.
 #[derive(Debug)]
 pub struct Density {
     kernel: Kernel,
     bandwidth: Bandwidth,
+    selector: Option<Selector>,
+    explain: bool,
     names: Vec<String>,
     dimensions: usize,
     log_volume: f64,
@@ -71,6 +77,7 @@ pub struct Density {
 #[derive(Serialize, Deserialize)]
 pub struct State {
     moments: Moments,
+    selection: Option<Box<Selection>>,
     lattice: Option<Box<Lattice>>,
     /// With bounded or circular columns, this stands in for the engine's window.
     folded: Option<Box<Window>>,
@@ -91,26 +98,36 @@ impl Density {
         self.folding.as_ref().map_or(Domain::LINE, |folding| folding.domains[column])
     }
 
-    /// Puts one over each column's bandwidth in `scales`, if the window can give them.
-    fn scales(&self, moments: &Moments, scales: &mut Vec<f64>) -> bool {
-        scales.clear();
-        match &self.bandwidth {
-            Bandwidth::Fixed(widths) if moments.weight() > 0.0 => {
-                scales.extend(widths.iter().map(|width| 1.0 / width))
-            }
-            rule if moments.has_spread() => {
-                let factor = self.deviation / rule.factor(moments.records(), self.dimensions);
-                scales.extend((0..self.dimensions).map(|column| {
-                    match &self.folding {
-                        None => factor / moments.deviation(column),
-                        Some(folding) => (factor / folding.deviation(moments, column))
-                            .max(1.0 / folding.domains[column].length()),
-                    }
-                }));
-            }
-            _ => return false,
+    /// Adds a row for each of the `points`. Without `scales` it is warming up.
+    fn score(
+        &self,
+        state: &State,
+        window: &Window,
+        points: &[f64],
+        scales: &[f64],
+        row: &mut Vec<f64>,
+        rows: &mut Rows,
+    ) {
+        let weight = state.moments.weight();
+        let log_scale = scales.iter().map(|scale| scale.ln()).sum::<f64>() - weight.ln() - self.log_volume;
+        for point in points.chunks_exact(self.dimensions) {
+            rows.about(point);
+            let log_sum = match &self.folding {
+                Some(folding) if !folding.admit(point, row) => Err(OUT_OF_BOUNDS),
+                _ if scales.is_empty() => Err(Status::WARMING_UP),
+                Some(folding) => {
+                    self.folded_log_sum(folding, state, window, row, scales).ok_or(Status::NO_SUPPORT)
+                }
+                None => self.log_sum(state, window, point, scales).ok_or(Status::NO_SUPPORT),
+            };
+            let (status, log_density) = match log_sum {
+                Ok(log_sum) => (Status::OK, Cell::Number(log_sum + log_scale)),
+                Err(status) => (status, Cell::Empty),
+            };
+            let widths =
+                if self.explain { scales } else { &[] }.iter().map(|scale| Cell::Number(1.0 / scale));
+            rows.push(status, [log_density].into_iter().chain(widths));
         }
-        true
     }
 }
 
@@ -125,10 +142,13 @@ impl Estimator for Density {
         let (kernel, dimensions) = (params.kernel, schema.values.len());
         let tolerance = SettingError::within("tolerance", params.tolerance, 0.0..=1.0)?;
         let bandwidth = params.bandwidth.checked(dimensions)?;
+        let domains = params.domains.checked(&schema.values)?;
         Ok(Self {
             kernel,
+            selector: widths::selector(&bandwidth, &domains),
+            explain: params.explain,
             names: schema.values.clone(),
-            folding: Folding::new(params.domains.checked(&schema.values)?, &bandwidth)?,
+            folding: Folding::new(domains, &bandwidth)?,
             weighted: schema.weighted,
             bandwidth,
             dimensions,
@@ -140,7 +160,10 @@ impl Estimator for Density {
     }
 
     fn plan(&self) -> Plan {
-        let plan = Plan::new(Answers::Scores, vec![Column::new("log_density", ColumnKind::Number)]);
+        let widths = self.names.iter().filter(|_| self.explain).map(|name| format!("bandwidth_{name}"));
+        let names = ["log_density".to_owned()].into_iter().chain(widths);
+        let plan =
+            Plan::new(Answers::Scores, names.map(|name| Column::new(name, ColumnKind::Number)).collect());
         match &self.grid {
             Some(grid) => Plan { answers: Answers::Summary, rows_per_answer: grid.size(), ..plan },
             None => Plan { points: Some(Points::of(0..self.dimensions)), ..plan },
@@ -151,7 +174,7 @@ impl Estimator for Density {
         let columns = self.folding.as_ref().map_or(self.dimensions, Folding::columns);
         let moments = Moments::new(if matches!(self.bandwidth, Bandwidth::Fixed(_)) { 0 } else { columns });
         let folded = self.folding.is_some().then(|| Box::new(Window::new(columns, self.weighted)));
-        State { moments, lattice: None, folded }
+        State { moments, selection: self.selector.as_ref().map(|_| Box::default()), lattice: None, folded }
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
@@ -163,6 +186,9 @@ impl Estimator for Density {
             }
         };
         state.moments.learn(window, change);
+        if let Some((selector, selection)) = self.selector.as_ref().zip(state.selection.as_mut()) {
+            selector.learn(selection, window, &state.moments, change);
+        }
         let Some(accuracy) = &self.accuracy else { return };
         if let Some(lattice) = &mut state.lattice {
             lattice.learn(accuracy, change);
@@ -172,7 +198,7 @@ impl Estimator for Density {
             state.lattice = None;
         } else if matches!(change, Change::Inserted(..))
             && window.len() >= accuracy.worthwhile()
-            && self.scales(&state.moments, &mut scratch.scales)
+            && self.scales(&state.moments, state.selection.as_deref(), &mut scratch.scales)
             && state
                 .lattice
                 .as_ref()
@@ -198,8 +224,10 @@ impl Estimator for Density {
     ) {
         let Scratch { scales, points, row } = scratch;
         let window = state.folded.as_deref().unwrap_or(window);
-
-        let warm = self.scales(&state.moments, scales);
+        let warm = match question {
+            Question::Record(_) => self.scales(&state.moments, state.selection.as_deref(), scales),
+            _ => self.fresh_scales(state, window, scales),
+        };
         let points = match self.grid.as_ref().filter(|_| matches!(question, Question::Window)) {
             Some(_) if !warm => return rows.push(Status::WARMING_UP, []),
             Some(grid) => grid.points(
@@ -208,36 +236,20 @@ impl Estimator for Density {
             ),
             None => question.points(),
         };
-        let weight = state.moments.weight();
-        let log_scale = scales.iter().map(|scale| scale.ln()).sum::<f64>() - weight.ln() - self.log_volume;
-        for point in points.chunks_exact(self.dimensions) {
-            rows.about(point);
-            let log_sum = match &self.folding {
-                Some(folding) if !folding.admit(point, row) => Err(OUT_OF_BOUNDS),
-                _ if !warm => Err(Status::WARMING_UP),
-                Some(folding) => {
-                    self.folded_log_sum(folding, state, window, row, scales).ok_or(Status::NO_SUPPORT)
-                }
-                None => self.log_sum(state, window, point, scales).ok_or(Status::NO_SUPPORT),
-            };
-            match log_sum {
-                Ok(log_sum) => rows.push(Status::OK, [Cell::Number(log_sum + log_scale)]),
-                Err(status) => rows.push(status, []),
-            }
-        }
+        self.score(state, window, points, scales, row, rows);
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {
-        if !self.scales(&state.moments, &mut scratch.scales) {
+        let folded = state.folded.as_deref().unwrap_or(window);
+        if !self.fresh_scales(state, folded, &mut scratch.scales) {
             return Vec::new();
         }
-        let folded = state.folded.as_deref().unwrap_or(window);
         let ranges = Vec::from_iter(scratch.scales.iter().enumerate().map(|(column, scale)| {
             grid::span(folded.column(column), self.domain(column), *scale, self.kernel)
         }));
         picture::picture(&self.names, folded, &ranges, |points| {
-            let mut rows = Rows::new(1);
-            self.answer(state, window, Question::Points(points), scratch, &mut rows);
+            let mut rows = Rows::new(self.plan().columns.len());
+            self.score(state, folded, points, &scratch.scales, &mut scratch.row, &mut rows);
             rows.iter().map(|row| row.cells[0].number().map_or(0.0, f64::exp)).collect()
         })
     }

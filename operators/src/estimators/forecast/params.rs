@@ -212,6 +212,11 @@ impl ForecastParams {
     fn checked_reach(&self) -> Result<Reach, SettingError> {
         const ONE: &str = "give only one of --bandwidth, --neighbors and --span";
         match (&self.bandwidth, self.neighbors, self.span) {
+            (Some(rule), None, None) if rule.is_selected() => {
+                let allowed =
+                    "that rule is for densities; without --bandwidth a forecast tunes its own widths";
+                Err(SettingError::new("bandwidth", rule, allowed))
+            }
             (bandwidth, None, None) => {
                 Ok(Reach::Bandwidth(bandwidth.clone().unwrap_or_default().checked(1)?))
             }

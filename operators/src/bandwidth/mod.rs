@@ -1,5 +1,10 @@
 //! Bandwidths, and the running moments that their rules need.
 
+mod extract;
+mod likelihood;
+mod selection;
+mod sheather_jones;
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -7,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::setting::comma_list;
 use crate::{Change, Sample, SettingError, Window, limits};
+pub(crate) use selection::{Selection, Selector};
 
 /// A kernel's width: given, or from a rule that follows the window column by column.
 ///
@@ -23,6 +29,10 @@ pub enum Bandwidth {
     Scott,
     /// `σ (n(d+2)/4)^(-1/(d+4))`.
     Silverman,
+    /// For densities: the widths with the greatest leave-one-out likelihood.
+    Likelihood,
+    /// For densities: Sheather and Jones's plug-in width of each column.
+    SheatherJones,
 }
 
 impl FromStr for Bandwidth {
@@ -32,9 +42,11 @@ impl FromStr for Bandwidth {
         match text.to_ascii_lowercase().as_str() {
             "scott" => Ok(Self::Scott),
             "silverman" => Ok(Self::Silverman),
+            "likelihood" | "lcv" => Ok(Self::Likelihood),
+            "sheather-jones" | "sj" => Ok(Self::SheatherJones),
             numbers => (numbers.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>())
                 .map(Self::Fixed)
-                .map_err(|_| "expected a positive number, scott or silverman".to_owned()),
+                .map_err(|_| "expected a positive number, scott or silverman, or for a density likelihood or sheather-jones".to_owned()),
         }
     }
 }
@@ -45,6 +57,8 @@ impl fmt::Display for Bandwidth {
             Self::Fixed(widths) => f.write_str(&comma_list(widths)),
             Self::Scott => f.write_str("scott"),
             Self::Silverman => f.write_str("silverman"),
+            Self::Likelihood => f.write_str("likelihood"),
+            Self::SheatherJones => f.write_str("sheather-jones"),
         }
     }
 }
@@ -55,7 +69,9 @@ impl Bandwidth {
         let Self::Fixed(widths) = self else { return Ok(self.clone()) };
         let refuse = |allowed: String| Err(SettingError::new("bandwidth", self, allowed));
         if !widths.iter().all(|width| (1.0 / limits::MAGNITUDE..=limits::MAGNITUDE).contains(width)) {
-            return refuse("it must be scott, silverman, or a positive number from 1e-100 to 1e100".into());
+            return refuse(
+                "it must be a rule such as scott, or a positive number from 1e-100 to 1e100".into(),
+            );
         }
         match widths[..] {
             [width] => Ok(Self::Fixed(vec![width; columns])),
@@ -64,7 +80,12 @@ impl Bandwidth {
         }
     }
 
-    /// What a rule multiplies σ by.
+    /// Whether it needs a [`Selector`].
+    pub(crate) fn is_selected(&self) -> bool {
+        matches!(self, Self::Likelihood | Self::SheatherJones)
+    }
+
+    /// What a rule multiplies σ by. For a selected one this is Scott's.
     pub(crate) fn factor(&self, records: f64, dimensions: usize) -> f64 {
         let d = dimensions as f64;
         let records = if *self == Self::Silverman { records * (d + 2.0) / 4.0 } else { records };
