@@ -1,7 +1,7 @@
 //! What files need in order to outlast a crash and to have one writer.
 
-use std::fs::{File, TryLockError};
-use std::io;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -25,4 +25,17 @@ pub(crate) fn lock(file: &File) -> io::Result<()> {
 /// Makes a folder's new and renamed entries durable. Only Unix can.
 pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+}
+
+/// Gives a file new contents in one step, so that neither a reader nor a crash finds a part of them.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // Renaming would put a file in the place of a device, a pipe or a link.
+    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let (path, partial) = (std::path::absolute(path)?, path.with_added_extension("partial"));
+    let mut file = File::create(&partial)?;
+    file.write_all(bytes).and_then(|()| file.sync_all())?;
+    fs::rename(partial, &path)?;
+    path.parent().map_or(Ok(()), sync_folder)
 }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The links of one process. Clones share them.
@@ -13,7 +14,7 @@ pub(crate) struct Health(Arc<Mutex<Vec<Link>>>);
 #[derive(Clone, Debug)]
 pub(crate) struct Link(Arc<Mutex<LinkState>>);
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct LinkState {
     /// It holds no credentials, and no other link has it.
     pub(crate) name: String,

@@ -39,8 +39,10 @@ mod limits;
 mod output;
 mod place;
 mod plot;
+mod query;
 mod record;
 mod report;
+mod service;
 
 pub use cli::Registry;
 pub use dataflow::{Estimate, timely};

@@ -44,3 +44,31 @@ pub(crate) const BAD_LINES: usize = 100;
 pub(crate) const IDEMPOTENCY_KEYS: usize = 100_000;
 /// Bytes of bad lines in their receipts. Beyond it, the oldest keep only their counts.
 pub(crate) const RECEIPT_BYTES: usize = 4 << 20;
+/// Rows in a query's answer about one key or pool.
+pub(crate) const ANSWER_ROWS: usize = 4096;
+/// Rows for each key or group in any other answer.
+pub(crate) const ANSWER_ROWS_EACH: usize = 256;
+/// Columns in a pooled density.
+pub(crate) const POOLED_DENSITY_COLUMNS: usize = 4;
+/// Columns in a pooled mixture.
+pub(crate) const POOLED_MIXTURE_COLUMNS: usize = 8;
+/// Standing queries.
+pub(crate) const QUERIES: usize = 10_000;
+/// Those of them that name no key.
+pub(crate) const WIDE_QUERIES: usize = 256;
+/// Requests that wait for the workers.
+pub(crate) const WAITING_REQUESTS: usize = 4096;
+/// Bodies that are being received at one time.
+pub(crate) const UPLOADS: usize = 64;
+/// Bytes in a body of records, before and after gzip.
+pub(crate) const POST_BYTES: usize = 16 << 20;
+/// Bytes in a query.
+pub(crate) const QUERY_BYTES: usize = 256 << 10;
+/// Bytes in an idempotency key.
+pub(crate) const IDEMPOTENCY_KEY_BYTES: usize = 256;
+/// Streams of changes from one process.
+pub(crate) const SUBSCRIBERS: usize = 256;
+/// Bytes of changes that wait for one subscriber.
+pub(crate) const BACKLOG_BYTES: usize = 16 << 20;
+/// Keys in one page of a list.
+pub(crate) const LISTED_KEYS: usize = 1000;

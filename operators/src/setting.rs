@@ -18,6 +18,11 @@ impl SettingError {
         Self { option, value: value.to_string(), allowed: allowed.to_string() }
     }
 
+    /// The option's name, and what is allowed.
+    pub fn parts(&self) -> (&'static str, &str) {
+        (self.option, &self.allowed)
+    }
+
     /// Returns `value` if it lies in `range`, which NaN never does.
     pub fn within<T: PartialOrd + Display>(
         option: &'static str,

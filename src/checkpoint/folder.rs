@@ -99,6 +99,12 @@ impl Folder {
         self.0.join(format!("{PUBLISHED}{number:08}"))
     }
 
+    /// The time since the newest checkpoint was published.
+    pub(crate) fn age(&self) -> Option<std::time::Duration> {
+        let written = self.published(*self.numbers().ok()?.first()?).metadata().ok()?.modified().ok()?;
+        Some(written.elapsed().unwrap_or_default())
+    }
+
     /// Where a checkpoint is put together. A process of an earlier start cannot write there.
     pub(crate) fn partial(&self, number: u64, generation: u64) -> PathBuf {
         self.0.join(format!("{PARTIAL}{number:08}-{generation:016x}"))

@@ -80,7 +80,7 @@ impl Entry {
     pub(super) fn pipeline(&self, matches: &ArgMatches) -> Result<Pipeline, Error> {
         let (InputList { input }, job): (_, JobOptions) = (parsed(matches), parsed(matches));
         let mut inputs = Vec::from_iter(input.iter().map(|path| Source::new(path)));
-        if inputs.is_empty() && job.hosts.is_empty() {
+        if inputs.is_empty() && job.hosts.is_empty() && job.serve.is_none() {
             if io::stdin().is_terminal() {
                 let problem = "name a file, or - to read standard input".into();
                 return Err(Error::Input { name: "no input".into(), problem });
@@ -91,7 +91,7 @@ impl Entry {
         options.wanted = stage.wanted.clone();
         stage.identity.flags.0.extend(input_flags(matches).0);
         stage.sinks.push(parsed(matches));
-        Ok(Pipeline::new(vec![SourcePlan { inputs, options }], vec![stage], job))
+        Ok(Pipeline::new(vec![SourcePlan { name: "input".into(), inputs, options }], vec![stage], job))
     }
 
     /// The innermost subcommand that was given, and its arguments.

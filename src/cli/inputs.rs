@@ -16,13 +16,14 @@ use crate::place::Place;
 const ROUND: Duration = Duration::from_millis(50);
 
 /// For one of the pipeline's sources: a reader of what is unread in this process's inputs, and
-/// every input that the job knows.
+/// every input that the job knows. It calls `waiting` before it waits for a first record.
 pub(super) fn open_inputs(
     pipeline: &Pipeline,
     source: usize,
     saved: Option<&SavedSource>,
     cluster: &Cluster,
     console: &Console,
+    waiting: &dyn Fn(),
 ) -> Result<(Reader, SavedSource), Error> {
     let (mut sources, mut options) =
         (pipeline.sources[source].inputs.clone(), pipeline.sources[source].options.clone());
@@ -54,7 +55,7 @@ pub(super) fn open_inputs(
     let mut reader = Reader::new(planned, options, console.clone());
     let choice = match saved.map(|saved| &saved.choice).filter(|choice| !choice.provisional) {
         Some(choice) => choice.clone(),
-        None => choose(&mut reader, &everyone, cluster, &|choice, options| {
+        None => choose(&mut reader, &everyone, cluster, waiting, &|choice, options| {
             check(pipeline, source, choice, options)
         })?,
     };
@@ -129,6 +130,7 @@ fn choose(
     reader: &mut Reader,
     everyone: &[Vec<Recognised>],
     cluster: &Cluster,
+    waiting: &dyn Fn(),
     check: Check<'_>,
 ) -> Result<Choice, Error> {
     let is_live = everyone.iter().flatten().any(|input| input.live);
@@ -136,7 +138,10 @@ fn choose(
     let mut choosers = Vec::from_iter((0..everyone.len()).filter_map(first_text));
     // A pipe may keep everyone waiting for its first row, so files are asked first.
     choosers.sort_by_key(|(input, _)| input.place.is_pipe());
-    for (turn, &(_, process)) in choosers.iter().enumerate() {
+    for (turn, &(input, process)) in choosers.iter().enumerate() {
+        if input.place.is_pipe() {
+            waiting();
+        }
         let optional = is_live || turn + 1 < choosers.len();
         let own = if process == cluster.process { reader.choose(optional)? } else { None };
         if let Some(choice) = cluster.gather(&own)?.swap_remove(process) {
@@ -146,6 +151,7 @@ fn choose(
     if !is_live {
         return Err(Error::Refused("no process has an input; name a file, or - for standard input".into()));
     }
+    waiting();
     let patience = if cluster.processes() > 1 { ROUND } else { Duration::from_secs(3600) };
     loop {
         if let Some(choice) =

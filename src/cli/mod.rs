@@ -8,11 +8,10 @@ mod offer;
 mod options;
 mod outlet;
 mod pipeline;
-#[cfg(test)]
-mod posts;
 mod registry;
 mod resume;
 mod run;
+mod serving;
 mod state;
 mod supervise;
 mod wiring;

@@ -12,7 +12,7 @@ const RECOVERY: &str = "Checkpoints and clusters";
 
 #[derive(Debug, clap::Args)]
 pub(super) struct InputList {
-    /// Files to read in order, or - for standard input [default: -, or none in a cluster]
+    /// Files to read in order, or - for standard input [default: -, or none with --serve or in a cluster]
     #[arg(value_name = "INPUT", help_heading = "Arguments")]
     pub(super) input: Vec<PathBuf>,
 }
@@ -65,6 +65,9 @@ pub(super) struct JobOptions {
     /// Write nothing but errors to standard error
     #[arg(short, long)]
     pub(super) quiet: bool,
+    /// Serve the HTTP API and the dashboard at HOST:PORT, or at a port of 127.0.0.1, until a signal
+    #[arg(long, value_name = "ADDR")]
+    pub(super) serve: Option<String>,
     /// Keep checkpoints in this folder, and go on from the newest
     #[arg(long, value_name = "DIR", help_heading = RECOVERY)]
     pub(super) state: Option<PathBuf>,

@@ -9,6 +9,7 @@ use super::options::{JobOptions, SinkOptions, StageOptions};
 use crate::checkpoint::Identity;
 use crate::error::Error;
 use crate::input::{InputOptions, Source};
+use crate::query::Declared;
 use crate::report::Report;
 use crate::{Inputs, Operator, Schema, SettingError};
 
@@ -20,6 +21,7 @@ pub(super) struct Pipeline {
     pub(super) sources: Vec<SourcePlan>,
     /// Each comes after the one that it reads.
     pub(super) stages: Vec<StagePlan>,
+    pub(super) queries: Vec<Declared>,
     pub(super) job: JobOptions,
     /// Set when reading is to stop. All the sources share it.
     pub(super) halt: Arc<AtomicBool>,
@@ -27,6 +29,7 @@ pub(super) struct Pipeline {
 
 /// Inputs that have the same columns.
 pub(super) struct SourcePlan {
+    pub(super) name: String,
     pub(super) inputs: Vec<Source>,
     pub(super) options: InputOptions,
 }
@@ -48,7 +51,7 @@ impl Pipeline {
     pub(super) fn new(mut sources: Vec<SourcePlan>, stages: Vec<StagePlan>, job: JobOptions) -> Self {
         let halt = Arc::default();
         sources.iter_mut().for_each(|source| source.options.halt = Arc::clone(&halt));
-        Self { sources, stages, job, halt }
+        Self { sources, stages, queries: Vec::new(), job, halt }
     }
 
     /// All that can be checked before anything is opened.
@@ -73,6 +76,11 @@ impl Pipeline {
         self.sources.iter().flat_map(|source| source.inputs.clone()).collect()
     }
 
+    /// Whether a signal ends it in good order, and not at once.
+    pub(super) fn catches_signals(&self) -> bool {
+        self.job.state.is_some() || self.inputs().iter().any(Source::is_live)
+    }
+
     pub(super) fn sinks(&self) -> impl Iterator<Item = &SinkOptions> {
         self.stages.iter().flat_map(|stage| &stage.sinks)
     }
@@ -92,6 +100,9 @@ impl Pipeline {
             [("rejects", options.rejects.as_deref()), ("plot", options.plot.as_deref())]
         });
         let targets = self.sinks().map(|sink| ("output", sink.output())).chain(others);
+        let targets = targets.chain(
+            self.queries.iter().filter(|_| self.job.process == 0).map(|query| ("output", query.file())),
+        );
         targets.filter_map(|(option, path)| Some((option, path?)))
     }
 

@@ -15,12 +15,14 @@ use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::{Console, Reader};
 use crate::output::{Account, OutputFile};
+use crate::query::Desk;
 
 /// Tells whether the input ended; otherwise a signal stopped it. `starting` is called once
 /// nothing more is to be waited for.
 pub(super) fn run(
     pipeline: &Pipeline,
     cluster: &Arc<Cluster>,
+    desk: Option<Arc<Desk>>,
     console: &Console,
     alarm: &Alarm,
     starting: impl FnOnce(),
@@ -28,11 +30,14 @@ pub(super) fn run(
     let job = &pipeline.job;
     let resumption = Resumption::find(pipeline, cluster, console)?;
     let saved = resumption.as_ref().and_then(Resumption::saved);
-    let open =
-        |source| open_inputs(pipeline, source, saved.map(|saved| &saved.sources[source]), cluster, console);
+    let waiting = || desk.iter().for_each(|desk| desk.start_afresh());
+    let open = |source| {
+        open_inputs(pipeline, source, saved.map(|saved| &saved.sources[source]), cluster, console, &waiting)
+    };
     let (mut readers, sources): (Vec<_>, Vec<_>) =
         (0..pipeline.sources.len()).map(open).collect::<Result<_, _>>()?;
     let (stages, outlets) = build(pipeline, &sources, &mut readers)?;
+    desk.iter().try_for_each(|desk| desk.check(&stages))?;
     // A bar between rows on the same terminal would garble both.
     let mut targets = outlets.iter().flat_map(Unopened::targets);
     if targets.all(|target| target.path.is_some()) || !io::stdout().is_terminal() {
@@ -70,10 +75,15 @@ pub(super) fn run(
         workers: job.workers,
         cluster: Arc::clone(cluster),
         storage,
+        desk: desk.clone(),
         halt: Arc::clone(&pipeline.halt),
         alarm: alarm.clone(),
     };
-    let outcome = dataflow.run(&mut Vec::from_iter(outlets.iter_mut().map(Outlet::writer)));
+    let run = || dataflow.run(&mut Vec::from_iter(outlets.iter_mut().map(Outlet::writer)));
+    let outcome = match desk {
+        Some(desk) => desk.publishing(alarm, run),
+        None => run(),
+    };
     console.finish();
     let closed = outlets.iter_mut().map(Outlet::close).fold(Ok(()), Result::and);
     let finished = outcome.and_then(|finished| closed.map(|()| finished))?;

@@ -8,6 +8,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::pipeline::Pipeline;
 use super::run::run;
+use super::serving::{Doors, open_desk};
 use crate::alarm::Alarm;
 use crate::checkpoint::Folder;
 use crate::cluster::Membership;
@@ -20,12 +21,13 @@ const POLL: Duration = Duration::from_millis(100);
 /// A signal this soon after the first is the same one, sent to the process and then to its group.
 const ECHO: Duration = Duration::from_secs(1);
 
-pub(super) fn supervise(pipeline: Pipeline) -> Result<(), Error> {
+pub(super) fn supervise(mut pipeline: Pipeline) -> Result<(), Error> {
     pipeline.check()?;
+    let doors = Doors::open(&mut pipeline)?;
     let job = &pipeline.job;
     let membership = Membership::new(job.hosts.clone(), job.process, job.connect_timeout()?)?;
     let [signalled, again] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
-    for flag in [&signalled, &again, &pipeline.halt].into_iter().filter(|_| job.state.is_some()) {
+    for flag in [&signalled, &again, &pipeline.halt].into_iter().filter(|_| pipeline.catches_signals()) {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(flag)).map_err(Error::io("the signal handler"))?;
         }
@@ -33,7 +35,7 @@ pub(super) fn supervise(pipeline: Pipeline) -> Result<(), Error> {
     let _lock =
         job.state.as_deref().filter(|_| job.process == 0).map(|path| Folder::new(path).lock()).transpose()?;
 
-    let wait = if job.state.is_some() { POLL } else { Duration::from_secs(3600) };
+    let wait = if pipeline.catches_signals() { POLL } else { Duration::from_secs(3600) };
 
     // Peers must also agree on these, which a checkpoint leaves free.
     let (operators, mut flags) = shared_settings(&pipeline);
@@ -47,13 +49,14 @@ pub(super) fn supervise(pipeline: Pipeline) -> Result<(), Error> {
         let (console, alarm, joined, started, signalled) = shared;
         let cluster = Arc::new(membership.join(&operators, flags, &alarm)?);
         let cluster = joined.get_or_init(|| cluster);
-        if !run(&pipeline, cluster, &console, &alarm, || started.store(true, Relaxed))? {
-            if !signalled.load(Relaxed) {
-                return Err(Error::Peer(
-                    "a signal to another process stopped the job, after a checkpoint".into(),
-                ));
+        let desk = open_desk(&pipeline, doors, cluster, &console, &alarm)?;
+        if !run(&pipeline, cluster, desk, &console, &alarm, || started.store(true, Relaxed))? {
+            match (signalled.load(Relaxed), pipeline.job.state.is_some()) {
+                (false, true) => return Err(Error::Peer("a signal to another process stopped the job, after a checkpoint".into())),
+                (false, false) => return Err(Error::Peer("a signal to another process stopped the job".into())),
+                (true, true) => console.note("stopped by a signal, after a checkpoint; a restart goes on from there in files, and takes all that a pipe gives as new"),
+                (true, false) => console.note("stopped by a signal; without --state, the windows are not kept"),
             }
-            console.note("stopped by a signal, after a checkpoint; a restart goes on from there in files, and takes all that a pipe gives as new");
         }
         alarm.end(Ok(()));
         Ok(())

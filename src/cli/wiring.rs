@@ -69,7 +69,16 @@ impl StagePlan {
             operator = operator.at(&points)?;
         }
         operator.plotted = self.options.plotted()?;
-        Ok((Stage { operator, source: self.source, upstream: self.upstream, projection }, report))
+        Ok((
+            Stage {
+                name: self.identity.name.clone(),
+                operator,
+                source: self.source,
+                upstream: self.upstream,
+                projection,
+            },
+            report,
+        ))
     }
 
     fn project(

@@ -19,6 +19,7 @@ use crate::checkpoint::{Checkpoint, Folder, KeyFile, Manifest, Part};
 use crate::cluster::Cluster;
 use crate::codec;
 use crate::error::Error;
+use crate::query::Desk;
 
 /// How often it looks for a signal from the operating system, and at the clock.
 const POLL: Duration = Duration::from_millis(100);
@@ -63,6 +64,7 @@ pub(super) struct Conductor {
     pub(super) cluster: Arc<Cluster>,
     pub(super) dealer: Arc<Dealer>,
     pub(super) storage: Option<Arc<Storage>>,
+    pub(super) desk: Option<Arc<Desk>>,
     pub(super) workers: usize,
     /// Set by a signal, or by a peer that has had one.
     pub(super) halt: Arc<AtomicBool>,
@@ -86,9 +88,7 @@ impl Conductor {
         let mut leader = (cluster.process == 0).then(|| Leader::new(self)).transpose()?;
         let (mut go, mut reading, mut told) = (Some(go), true, false);
         let (mut keys, mut written) = (Vec::new(), None);
-        let poll = storage
-            .as_ref()
-            .map_or(Duration::from_secs(3600), |storage| storage.every.clamp(POLL / 100, POLL));
+        let poll = storage.as_ref().map_or(POLL, |storage| storage.every.clamp(POLL / 100, POLL));
         loop {
             leader.iter_mut().for_each(|leader| leader.decide(self));
             let mut read = None;
@@ -107,7 +107,7 @@ impl Conductor {
                             self.halt.store(true, Relaxed);
                         }
                         (Ok(Message::Read(epoch, ended)), Some(leader)) => {
-                            dealer.observe(epoch);
+                            dealer.observe(epoch, true);
                             leader.readers.push(ended);
                         }
                         (Ok(Message::Part(part)), Some(leader)) => leader.take(*part, self)?,
@@ -124,7 +124,7 @@ impl Conductor {
             }
             if let Some(ended) = read.filter(|_| reading) {
                 reading = false;
-                cluster.send(0, &Message::Read(dealer.latest(), ended));
+                cluster.send(0, &Message::Read(dealer.changed(), ended));
             }
             if let Some(storage) = storage
                 && let Some((mut part, outputs)) = written.take_if(|_| keys.len() == self.workers)

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::parcel::Parcel;
 use crate::input::{Moves, Progress, Work};
+use crate::query::{Command, Line};
 use crate::record::Signal;
 
 /// Epochs in flight for each worker.
@@ -27,7 +28,7 @@ pub(super) enum Card {
 impl Card {
     pub(super) fn into_parcel(self) -> Parcel {
         match self {
-            Self::Work(source, work) => Parcel { source: Some(source), batch: work.into_batch() },
+            Self::Work(source, work) => Parcel::records(source, work.into_batch()),
             Self::Parcel(parcel) => *parcel,
         }
     }
@@ -43,9 +44,12 @@ pub(super) struct Dealer {
 struct State {
     /// The greatest epoch that has been dealt or seen.
     latest: u64,
+    /// The same, leaving out those of commands, which give a checkpoint nothing to save.
+    changed: u64,
     hands: Vec<Hand>,
     turn: usize,
-    in_flight: VecDeque<u64>,
+    /// Each with the time when it was offered.
+    in_flight: VecDeque<(u64, Instant)>,
     /// Those of the epochs that have not been written yet.
     moves: VecDeque<(u64, usize, Moves)>,
     /// When work was last dealt, or `None` while some waits for a credit.
@@ -66,7 +70,17 @@ impl Dealer {
     pub(super) fn new(process: usize, processes: usize, workers: usize, latest: u64) -> Self {
         let (hands, quiet_since) = ((0..workers).map(|_| Hand::default()).collect(), Some(Instant::now()));
         let (turn, in_flight, moves, sealed, readers) = Default::default();
-        let state = Mutex::new(State { latest, hands, turn, in_flight, moves, quiet_since, sealed, readers });
+        let state = Mutex::new(State {
+            latest,
+            changed: latest,
+            hands,
+            turn,
+            in_flight,
+            moves,
+            quiet_since,
+            sealed,
+            readers,
+        });
         Self { process: process as u64, processes: processes as u64, state, credit: Condvar::new() }
     }
 
@@ -90,7 +104,7 @@ impl Dealer {
 
     /// Waits for a credit. It refuses once it is sealed.
     pub(super) fn deal(&self, source: usize, work: Work, moves: Moves) -> ControlFlow<()> {
-        let mut state = self.state();
+        let (mut state, offered) = (self.state(), Instant::now());
         state.quiet_since = None;
         let is_full = |state: &mut State| state.in_flight.len() >= CREDITS * state.hands.len();
         let mut state =
@@ -99,7 +113,8 @@ impl Dealer {
             return ControlFlow::Break(());
         }
         let epoch = self.put(&mut state, Card::Work(source, work));
-        state.in_flight.push_back(epoch);
+        state.changed = epoch;
+        state.in_flight.push_back((epoch, offered));
         state.moves.push_back((epoch, source, moves));
         state.quiet_since = Some(Instant::now());
         ControlFlow::Continue(())
@@ -107,7 +122,9 @@ impl Dealer {
 
     /// Sends a signal to all workers, after every epoch seen so far. Returns its epoch.
     pub(super) fn signal(&self, signal: Signal) -> u64 {
-        self.put(&mut self.state(), Card::Parcel(Box::new(Parcel::signal(signal))))
+        let mut state = self.state();
+        state.changed = self.put(&mut state, Card::Parcel(Box::new(Parcel::signal(signal))));
+        state.changed
     }
 
     /// The calling thread is one that deals.
@@ -123,20 +140,22 @@ impl Dealer {
         state.sealed
     }
 
-    pub(super) fn observe(&self, epoch: u64) {
+    pub(super) fn observe(&self, epoch: u64, changes_state: bool) {
         let mut state = self.state();
         state.latest = state.latest.max(epoch);
+        state.changed = state.changed.max(if changes_state { epoch } else { 0 });
     }
 
-    pub(super) fn latest(&self) -> u64 {
-        self.state().latest
+    /// The greatest epoch so far that may have changed any key.
+    pub(super) fn changed(&self) -> u64 {
+        self.state().changed
     }
 
     /// Moves a worker's work into `work`, and returns the least epoch that it may be dealt later.
     /// Every epoch below `frontier` is complete on all workers.
     pub(super) fn collect(&self, worker: usize, frontier: u64, work: &mut Vec<(u64, Card)>) -> u64 {
         let mut state = self.state();
-        while state.in_flight.pop_front_if(|epoch| *epoch < frontier).is_some() {
+        while state.in_flight.pop_front_if(|(epoch, _)| *epoch < frontier).is_some() {
             self.credit.notify_one();
         }
         let hand = &mut state.hands[worker];
@@ -151,5 +170,19 @@ impl Dealer {
         std::iter::from_fn(|| state.moves.pop_front_if(|moves| moves.0 <= epoch))
             .flat_map(|(_, source, moves)| moves.into_iter().map(move |(input, at)| ((source, input), at)))
             .collect()
+    }
+}
+
+impl Line for Dealer {
+    fn send(&self, command: Command) -> u64 {
+        self.put(&mut self.state(), Card::Parcel(Box::new(Parcel::command(command))))
+    }
+
+    fn latest(&self) -> u64 {
+        self.state().latest
+    }
+
+    fn lag(&self) -> Duration {
+        self.state().in_flight.front().map_or(Duration::ZERO, |(_, offered)| offered.elapsed())
     }
 }

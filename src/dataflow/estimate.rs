@@ -50,7 +50,7 @@ impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
                         let records = containers.flat_map(|records| records.drain(..));
                         let batch = gate.batch(records, order);
                         order += (batch.orders.len() + batch.rejects.len()) as u64;
-                        output.session(&stamp).give(Parcel { source: Some(0), batch });
+                        output.session(&stamp).give(Parcel::records(0, batch));
                     });
                     if let Some(end) = end.take_if(|_| frontier.is_empty()) {
                         output.session(&end).give(Parcel::signal(Signal::Finish));
@@ -58,8 +58,14 @@ impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
                 }
             },
         );
-        let stage = Stage { operator: operator.clone(), source: 0, upstream: None, projection: None };
-        let results = keyed(batches, Chain::new([stage].into()), ());
+        let stage = Stage {
+            name: operator.kind().into(),
+            operator: operator.clone(),
+            source: 0,
+            upstream: None,
+            projection: None,
+        };
+        let (results, _) = keyed(batches, Chain::new([stage].into()), None, ());
         (
             results.clone().flat_map(|results| results.owned_rows().collect::<Vec<_>>()),
             results.flat_map(|results| results.rejects),

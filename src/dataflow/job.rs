@@ -16,8 +16,9 @@ use crate::checkpoint::Part;
 use crate::cluster::Cluster;
 use crate::engine::Stage;
 use crate::error::Error;
-use crate::input::Reader;
+use crate::input::{History, Reader};
 use crate::output::{Format, Writer};
+use crate::query::{Command, Desk, Line};
 use crate::record::{Results, Signal};
 
 pub(crate) struct Job {
@@ -29,6 +30,8 @@ pub(crate) struct Job {
     pub(crate) workers: usize,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) storage: Option<Storage>,
+    /// A process that serves has one, and so has process 0 of a job with any queries.
+    pub(crate) desk: Option<Arc<Desk>>,
     pub(crate) halt: Arc<AtomicBool>,
     pub(crate) alarm: Alarm,
 }
@@ -37,10 +40,16 @@ impl Job {
     /// Takes a writer for each stage, and tells whether the input ended; otherwise a signal
     /// stopped it. The threads are left behind, for the process to end.
     pub(crate) fn run(self, writers: &mut [Writer<'_>]) -> Result<bool, Error> {
-        let Self { readers, stages, formats, workers, cluster, storage, halt, alarm } = self;
+        let Self { readers, stages, formats, workers, cluster, storage, desk, halt, alarm } = self;
+        let desks = cluster.gather(&desk.is_some())?;
+        let keepers = (0..desks.len()).filter(|&process| desks[process]).map(|process| process * workers);
         let storage = storage.map(Arc::new);
         let latest = storage.as_ref().map_or(0, |storage| storage.base.epoch);
         let dealer = Arc::new(Dealer::new(cluster.process, cluster.processes(), workers, latest));
+        if let Some(desk) = &desk {
+            desk.attach(Arc::clone(&dealer) as _, Arc::clone(&stages));
+        }
+        let history = desks.contains(&true).then(|| Arc::new(CatchingUp(Arc::clone(&dealer))) as History);
         let (senders, pieces): (Vec<_>, Vec<_>) = (0..workers).map(|_| bounded(CREDITS * workers)).unzip();
         let (events, inbox) = unbounded();
 
@@ -50,6 +59,8 @@ impl Job {
             formats,
             storage: storage_too,
             dealer: dealer_too,
+            desk: desk.clone(),
+            keepers: keepers.collect(),
             pieces: senders,
             events: events_too,
         };
@@ -60,9 +71,11 @@ impl Job {
         })?;
 
         let conductor =
-            Conductor { cluster, dealer: Arc::clone(&dealer), storage, workers, halt, events: inbox };
+            Conductor { cluster, dealer: Arc::clone(&dealer), storage, desk, workers, halt, events: inbox };
         let (feed, stopped, spawner) = (Arc::clone(&dealer), events.clone(), alarm.clone());
-        alarm.spawn("conductor", move || conductor.run(|| start(readers, &feed, &stopped, &spawner)))?;
+        alarm.spawn("conductor", move || {
+            conductor.run(|| start(readers, history, &feed, &stopped, &spawner))
+        })?;
 
         let next = |worker: usize| pieces[worker].recv().map_err(|_| Error::Panicked);
         let mut positions = BTreeMap::new();
@@ -90,15 +103,29 @@ impl Job {
     }
 }
 
+/// Tells the desks when the last of a process's readers has let go of it.
+struct CatchingUp(Arc<Dealer>);
+
+impl Drop for CatchingUp {
+    fn drop(&mut self) {
+        self.0.send(Command::CaughtUp);
+    }
+}
+
 /// Starts the readers side by side. The last to stop tells the conductor.
 fn start(
     readers: Vec<Reader>,
+    history: Option<History>,
     dealer: &Arc<Dealer>,
     events: &Sender<Event>,
     alarm: &Alarm,
 ) -> Result<(), Error> {
+    let split =
+        |(source, reader): (usize, Reader)| reader.split(history.clone()).map(move |reader| (source, reader));
+    let readers = Vec::from_iter(readers.into_iter().enumerate().flat_map(split));
+    drop(history);
     let progress = Arc::new(Mutex::new((readers.len(), true)));
-    readers.into_iter().enumerate().try_for_each(|(source, reader)| {
+    readers.into_iter().try_for_each(|(source, reader)| {
         let (dealer, events, progress) = (Arc::clone(dealer), events.clone(), Arc::clone(&progress));
         alarm.spawn("reader", move || {
             dealer.enrol();

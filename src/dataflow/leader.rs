@@ -61,7 +61,7 @@ impl Leader {
     /// Takes the next step, unless a checkpoint is under way.
     pub(super) fn decide(&mut self, conductor: &Conductor) {
         let Conductor { cluster, dealer, storage, .. } = conductor;
-        let (has_news, ended) = (dealer.latest() > self.epoch, self.readers.iter().all(|&ended| ended));
+        let (has_news, ended) = (dealer.changed() > self.epoch, self.readers.iter().all(|&ended| ended));
         match self.stage {
             _ if self.parts.is_some() => {}
             Stage::Starting => {
@@ -89,6 +89,7 @@ impl Leader {
             }
             Stage::Closing => {
                 self.stage = Stage::Closed;
+                conductor.desk.iter().for_each(|desk| desk.settle());
                 dealer.signal(Signal::End { finished: ended });
             }
             Stage::Closed => {}

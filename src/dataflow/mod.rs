@@ -8,6 +8,7 @@ mod keyed;
 mod leader;
 mod network;
 mod parcel;
+mod views;
 mod worker;
 
 pub(crate) use conductor::Storage;

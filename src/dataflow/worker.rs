@@ -12,10 +12,12 @@ use timely::worker::Worker;
 use super::conductor::{Event, Storage};
 use super::dealer::Dealer;
 use super::keyed::{Hooks, keyed};
+use super::views::{deliver, notices};
 use crate::checkpoint::KeyWriter;
 use crate::engine::{Chain, Shard, Stage};
 use crate::error::Error;
 use crate::output::{Format, Piece};
+use crate::query::{Desk, Watcher};
 use crate::record::worker_of_slot;
 
 /// What a process's workers share.
@@ -25,6 +27,9 @@ pub(super) struct Crew {
     pub(super) formats: Vec<Vec<Arc<Format>>>,
     pub(super) storage: Option<Arc<Storage>>,
     pub(super) dealer: Arc<Dealer>,
+    pub(super) desk: Option<Arc<Desk>>,
+    /// The first worker of each process that has a desk.
+    pub(super) keepers: Arc<[usize]>,
     /// One for each worker.
     pub(super) pieces: Vec<Sender<Vec<Piece>>>,
     pub(super) events: Sender<Event>,
@@ -37,8 +42,8 @@ struct Member {
 }
 
 impl Hooks for Member {
-    fn observe(&self, epoch: u64) {
-        self.crew.dealer.observe(epoch);
+    fn observe(&self, epoch: u64, changes_state: bool) {
+        self.crew.dealer.observe(epoch, changes_state);
     }
 
     fn checkpoint(&self, number: u64, chain: &Chain) {
@@ -73,7 +78,13 @@ pub(super) fn serve(worker: &mut Worker, crew: &Arc<Crew>) -> Error {
     let (probe, own) = (ProbeHandle::new(), Arc::clone(crew));
     let mut input = worker.dataflow(|scope| {
         let (input, batches) = scope.new_input::<Vec<_>>();
-        let results = keyed(batches, chain, Member { crew: Arc::clone(crew), index });
+        let watcher = (!crew.keepers.is_empty()).then(|| Watcher::new(Arc::clone(&crew.stages), index == 0));
+        let (results, news) = keyed(batches, chain, watcher, Member { crew: Arc::clone(crew), index });
+        if !crew.keepers.is_empty() {
+            let (notices, desk) =
+                (notices(&news, Arc::clone(&crew.stages)), crew.desk.clone().filter(|_| local == 0));
+            deliver(notices, Arc::clone(&crew.keepers), desk).probe_with(&probe);
+        }
         results.probe_with(&probe).sink(Pipeline, "Format", move |(results, _)| {
             results.for_each(|_, results| {
                 for results in results.drain(..).map(Arc::new) {

@@ -8,7 +8,7 @@ use crate::{Change, Estimator, Panel, Question, Rows, Trace, Window, codec};
 pub(super) type Opaque = Box<dyn Any + Send>;
 
 /// [`Estimator`], without its types.
-pub(super) trait Erased: Send + Sync {
+pub(super) trait Erased: Any + Send + Sync {
     /// The name and version under which its state is saved.
     fn identity(&self) -> (&'static str, u32);
     fn start(&self) -> Opaque;

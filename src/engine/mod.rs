@@ -7,6 +7,7 @@
 mod chain;
 mod erased;
 mod guard;
+mod journal;
 mod key;
 mod operator;
 mod plotting;
@@ -19,6 +20,8 @@ mod shard;
 mod stage;
 
 pub(crate) use chain::Chain;
+pub(crate) use journal::{Detail, Touched};
+pub(crate) use key::KeyView;
 pub use operator::Operator;
 pub(crate) use plotting::Plotted;
 pub(crate) use projection::Projection;

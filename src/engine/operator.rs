@@ -1,5 +1,6 @@
 //! An estimator together with everything that the engine needs to run it.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -18,8 +19,8 @@ use crate::{
 pub struct Operator {
     pub(super) estimator: Arc<dyn Erased>,
     pub(super) schema: Schema,
-    pub(super) inputs: Inputs,
-    pub(super) plan: Plan,
+    pub(crate) inputs: Inputs,
+    pub(crate) plan: Plan,
     pub(super) timing: Timing,
     pub(super) window: WindowSize,
     pub(super) emit: Emit,
@@ -98,7 +99,7 @@ impl Operator {
     /// What one of its points is made of. It fails if the estimator takes none.
     pub fn points(&self) -> Result<&Points, SettingError> {
         self.plan.points.as_ref().ok_or_else(|| {
-            let name = self.estimator.identity().0;
+            let name = self.kind();
             SettingError::new("at", "here", format!("{name} does not answer at points with these settings"))
         })
     }
@@ -132,6 +133,16 @@ impl Operator {
         &self.schema
     }
 
+    /// The estimator's name.
+    pub(crate) fn kind(&self) -> &'static str {
+        self.estimator.identity().0
+    }
+
+    /// The estimator, if it is an `E`.
+    pub(crate) fn estimator<E: Estimator>(&self) -> Option<&E> {
+        (&*self.estimator as &dyn Any).downcast_ref()
+    }
+
     pub(crate) fn emit(&self) -> Emit {
         self.emit
     }
@@ -155,7 +166,7 @@ impl Operator {
 impl fmt::Debug for Operator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Operator")
-            .field("estimator", &self.estimator.identity().0)
+            .field("estimator", &self.kind())
             .field("window", &self.window)
             .finish_non_exhaustive()
     }

@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 
 use super::Plotted;
 use super::erased::Opaque;
-use super::key::{Bench, Key};
+use super::journal::Journal;
+use super::key::{Bench, Key, KeyView};
 use super::sequencer::Released;
 use crate::record::{Batch, Results, Signal, slot_of_key};
 use crate::{Operator, Question, Reason, Rows, codec};
@@ -29,11 +30,12 @@ pub(crate) struct Shard {
     scratch: Opaque,
     values: Vec<f64>,
     released: Released,
+    pub(crate) journal: Journal,
 }
 
 impl Shard {
     pub(crate) fn new(operator: Operator) -> Self {
-        let (keys, leaving, values, released) = Default::default();
+        let (keys, leaving, values, released, journal) = Default::default();
         Self {
             scratch: operator.estimator.scratch(),
             operator,
@@ -45,6 +47,7 @@ impl Shard {
             traced: 0,
             values,
             released,
+            journal,
         }
     }
 
@@ -74,7 +77,7 @@ impl Shard {
         let Batch { keys, readings, owners, orders, rejects, tally, lenient, .. } = batch;
         let mut results = Results { keys, rejects, tally, ..self.results() };
         results.heads.reserve(readings.len());
-        let Self { operator, scratch, values, released, .. } = self;
+        let Self { operator, scratch, values, released, journal, .. } = self;
         let by_key = grouped(owners.iter().map(|&owner| owner as usize), results.keys.len());
         for indices in by_key.chunk_by(|&a, &b| owners[a as usize] == owners[b as usize]) {
             let (first, owner) = (indices[0] as usize, owners[indices[0] as usize]);
@@ -86,7 +89,8 @@ impl Shard {
                     .ok()?;
                 Some(self.keys.insert_full(name.into(), Key::new(operator, birth(orders[first]))).0)
             });
-            let mut bench = Bench { operator, scratch, values, results: &mut results, key: owner, order: 0 };
+            let mut bench =
+                Bench { operator, scratch, values, journal, results: &mut results, key: owner, order: 0 };
             let Some(slot) = slot else {
                 for &index in indices {
                     bench.order = orders[index as usize].into();
@@ -100,6 +104,7 @@ impl Shard {
                 continue;
             };
             let key = &mut self.keys[slot];
+            bench.journal.open(bench.results.keys.get(owner), &key.kept.tags);
             key.reconsider(readings.heads[first].time, &mut bench);
             key.kept.active = self.live_time;
             let wanted = |plotted: &Plotted| {
@@ -137,13 +142,15 @@ impl Shard {
         self.live_time = self.live_time.max(self.clocks[source] + nanos);
         self.clocks[source] = self.live_time;
         let mut results = self.results();
-        let Self { operator, scratch, values, live_time, .. } = self;
+        let Self { operator, scratch, values, live_time, journal, .. } = self;
         // Keys are held in order of first appearance.
         for (name, key) in &mut self.keys {
             let waited = *live_time - key.kept.active;
             if key.falls_silent(waited, operator) {
+                journal.open(name, &key.kept.tags);
                 let (index, order) = (results.keys.push(name), key.kept.first);
-                let mut bench = Bench { operator, scratch, values, results: &mut results, key: index, order };
+                let mut bench =
+                    Bench { operator, scratch, values, journal, results: &mut results, key: index, order };
                 key.notice_silence(waited, &mut bench);
             }
         }
@@ -168,16 +175,18 @@ impl Shard {
     /// The next piece of the last rows of the keys that have ended, in order of first appearance.
     pub(crate) fn resume(&mut self) -> Results {
         let mut results = self.results();
-        let Self { operator, scratch, values, released, .. } = self;
+        let Self { operator, scratch, values, released, journal, .. } = self;
         while results.heads.len().max(results.keys.len()) < PIECE_ROWS
             && let Some((name, mut key)) = self.leaving.pop()
         {
             let order = key.kept.first;
+            journal.open(&name, &key.kept.tags);
             let mut bench = Bench {
                 operator,
                 scratch,
                 values,
                 key: results.keys.push(&name),
+                journal,
                 results: &mut results,
                 order,
             };
@@ -186,6 +195,7 @@ impl Shard {
             if self.staying {
                 self.keys.insert(name, key);
             } else {
+                key.journal_window(-1.0, &mut bench);
                 operator.live_keys.fetch_sub(1, Relaxed);
             }
         }
@@ -197,7 +207,7 @@ impl Shard {
     pub(super) fn ask(&mut self, name: &str, question: Question<'_>) -> Results {
         let mut results = self.results();
         if let Some(key) = self.keys.get(name) {
-            let Self { operator, scratch, values, .. } = self;
+            let Self { operator, scratch, values, journal, .. } = self;
             key.ask(
                 question,
                 &mut Bench {
@@ -205,12 +215,24 @@ impl Shard {
                     scratch,
                     values,
                     key: results.keys.push(name),
+                    journal,
                     results: &mut results,
                     order: 0,
                 },
             );
         }
         results
+    }
+
+    pub(crate) fn view(&mut self, name: &str) -> Option<KeyView<'_>> {
+        let (name, key) = self.keys.get_key_value(name)?;
+        Some(KeyView::new(name, key, &self.operator, &mut self.scratch))
+    }
+
+    pub(crate) fn view_each(&mut self, mut visit: impl FnMut(KeyView<'_>)) {
+        for (name, key) in &self.keys {
+            visit(KeyView::new(name, key, &self.operator, &mut self.scratch));
+        }
     }
 
     pub(super) fn tags(&self, name: &str) -> Option<crate::Texts<'_>> {

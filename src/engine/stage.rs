@@ -6,6 +6,7 @@ use crate::Operator;
 /// One of a job's operators. It comes after the one that it reads.
 #[derive(Clone, Debug)]
 pub(crate) struct Stage {
+    pub(crate) name: String,
     pub(crate) operator: Operator,
     /// The source that its records come from, perhaps through other stages.
     pub(crate) source: usize,

@@ -29,12 +29,11 @@ pub(crate) use console::Console;
 pub(crate) use infer::find_columns;
 pub(crate) use labels::{Label, read_labels};
 pub(crate) use live::{Bookmark, Check, logs, prune_log};
-#[allow(unused_imports, reason = "for the service")]
 pub(crate) use live::{Inbox, Post, PostSyntax, Receipt, Refusal};
 pub(crate) use options::InputOptions;
 pub(crate) use points::read_points;
 pub(crate) use position::{Choice, Input, Position, Progress};
 pub(crate) use preview::preview;
-pub(crate) use reader::{Moves, Past, Planned, Reader, Work};
+pub(crate) use reader::{History, Moves, Past, Planned, Reader, Work};
 pub(crate) use recognition::{Recognised, recognise};
 pub(crate) use source::Source;

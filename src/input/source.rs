@@ -18,7 +18,6 @@ pub(crate) enum Source {
     Stdin,
     File(PathBuf),
     /// What is posted to the job.
-    #[allow(dead_code, reason = "until the service posts")]
     Inbox(Inbox),
     /// What was taken from inputs that cannot give it again.
     Log(LogPlace),

@@ -16,4 +16,5 @@ pub(crate) use format::{Format, OutputFormat, Piece};
 pub(crate) use ledger::Ledger;
 pub(crate) use recovery::{Claim, Recovery};
 pub(crate) use sink::{Consumer, Sink};
+pub(crate) use text::{write_csv, write_json};
 pub(crate) use writer::Writer;

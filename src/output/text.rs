@@ -1,7 +1,7 @@
 //! Users' text as a cell that stays text.
 
 /// Appends a CSV cell. Unless `raw`, text that a spreadsheet would run gains a leading `'`.
-pub(super) fn write_csv(line: &mut Vec<u8>, text: &str, raw: bool) {
+pub(crate) fn write_csv(line: &mut Vec<u8>, text: &str, raw: bool) {
     let formula = !raw
         && text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
         && !is_number(text);
@@ -22,6 +22,6 @@ fn is_number(text: &str) -> bool {
 }
 
 /// Appends a JSON string.
-pub(super) fn write_json(line: &mut Vec<u8>, text: &str) {
+pub(crate) fn write_json(line: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(line, text).expect("writing to memory cannot fail");
 }

@@ -4,6 +4,7 @@ mod command;
 mod programs;
 mod running;
 mod series;
+mod server;
 
 use kernelflow::{Clock, Operator, Record, Registry, Row, Runner, Schema};
 
@@ -11,6 +12,7 @@ pub use command::{Folder, Live, Outcome, run};
 pub use programs::program;
 pub use running::{Running, free_hosts, wait_until};
 pub use series::{Noise, SECOND, Shape, csv, fleet, labelled, records};
+pub use server::{Changes, Server};
 
 /// Unweighted records with dates and the columns `x0`, `x1` and so on.
 pub fn schema(dimensions: usize) -> Schema {

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Seek, Write};
 use std::net::TcpListener;
+use std::os::unix::fs::FileExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -55,6 +56,13 @@ impl Running {
     pub fn signal(&self, name: &str) {
         let script = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    /// What it has written to standard error so far.
+    pub fn said(&self) -> String {
+        let mut bytes = vec![0; self.outputs[1].metadata().unwrap().len() as usize];
+        self.outputs[1].read_exact_at(&mut bytes, 0).unwrap();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     pub fn has_exited(&mut self) -> bool {

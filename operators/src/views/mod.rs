@@ -7,7 +7,22 @@ mod pool;
 
 pub use crate::estimators::density::curve::{Curve, Fitted, Smoother};
 pub use crate::estimators::forecast::answer::ahead;
-pub use crate::estimators::mixture::batch::{BatchMixture, parameters};
+pub use crate::estimators::mixture::batch::{BatchMixture, likeliest, parameters};
 pub use crate::estimators::monitor::history::{Alert, alerts, reference, score};
 pub use outliers::{distances, sketch, surprise};
 pub use pool::{Lattice, Place, Pool, Sums};
+
+use crate::{Sample, Window};
+
+/// These `columns` of the records that have them all.
+pub fn complete(window: &Window, columns: &[usize]) -> Window {
+    let (mut own, mut point) = (Window::new(columns.len(), window.weights().is_some()), Vec::new());
+    for (index, &time) in window.times().iter().enumerate() {
+        point.clear();
+        point.extend(columns.iter().map(|&column| window.column(column)[index]));
+        if !point.iter().any(|value| value.is_nan()) {
+            own.insert(Sample::new(time, &point, window.weight(index)));
+        }
+    }
+    own
+}

@@ -38,7 +38,7 @@ pub(super) fn assemble(
     let (mut sources, mut flags) = (Vec::new(), Vec::new());
     for table in &links.sources {
         let matches = matches[table.index].as_ref()?;
-        sources.push(source(matches, &job));
+        sources.push(source(table, matches, &job));
         flags.push(input_flags(matches));
     }
     let mut trial = Trial { parser: &parser, links: &links, operators: Vec::new(), strays: Vec::new() };
@@ -77,11 +77,11 @@ pub(super) fn assemble(
     Some(pipeline)
 }
 
-fn source(matches: &ArgMatches, job: &JobOptions) -> SourcePlan {
+fn source(table: &Table, matches: &ArgMatches, job: &JobOptions) -> SourcePlan {
     let (InputList { input }, SourceKeys { process }) = (parsed(matches), parsed(matches));
     let is_own = process.is_none_or(|process| process == job.process);
     let inputs = input.iter().filter(|_| is_own).map(|path| Source::new(path)).collect();
-    SourcePlan { inputs, options: parsed(matches) }
+    SourcePlan { name: table.name.clone(), inputs, options: parsed(matches) }
 }
 
 fn stage(table: &Table, kind: &Kind<'_>, matches: &ArgMatches) -> StagePlan {

@@ -42,6 +42,7 @@ pub(super) fn guess(
             match (plan.build)(schema, options) {
                 Ok((operator, _)) => {
                     return Ok(Stage {
+                        name: plan.identity.name.clone(),
                         operator,
                         source: plan.source,
                         upstream: plan.upstream,

@@ -105,7 +105,7 @@ impl Trial<'_> {
         for (table, source) in links.sources.iter().zip(&pipeline.sources) {
             let (inputs, processes) = (table.texts("input"), job.hosts.len().max(1));
             let is_stdin = inputs.iter().any(|input| input == "-");
-            if inputs.is_empty() && source.inputs.is_empty() {
+            if inputs.is_empty() && source.inputs.is_empty() && job.serve.is_none() {
                 found.push(table.mistake("input", "it needs an `input`"));
             } else if is_stdin && std::mem::replace(&mut has_stdin, true) {
                 found.push(table.mistake("input", "another source reads standard input"));

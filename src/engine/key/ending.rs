@@ -40,7 +40,9 @@ impl Key {
         if let Some(undo) = self.kept.undo.take().filter(|undo| refutes(undo)) {
             let earlier =
                 Self::load(bench.operator, &mut &undo.key[..]).expect("these bytes were saved from a key");
+            self.journal_window(-1.0, bench);
             *self = Self { trace: self.trace.take(), ..earlier };
+            self.journal_window(1.0, bench);
             // It counts as read again, so that this run's account adds up.
             bench.results.tally.rows += 1;
             bench.results.tally.readings += 1;

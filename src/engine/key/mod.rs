@@ -4,21 +4,28 @@ mod answers;
 mod ending;
 mod labels;
 mod tags;
+mod view;
+
+use std::cell::Cell;
 
 use serde::{Deserialize, Serialize};
 
 use super::erased::Opaque;
+use super::journal::Journal;
 use super::sequencer::{DUPLICATE, Released, Sequencer};
 use crate::record::{Reading, Reject, Results, RowHead};
 use crate::{
     Answers, Duplicates, Emit, Operator, Question, Reason, Rows, Status, Trace, Window, WindowSize, codec,
 };
+pub(crate) use view::KeyView;
 
 pub(super) struct Key {
     pub(super) kept: Kept,
     state: Opaque,
     /// Kept only if the key is to be drawn.
     pub(super) trace: Option<Box<Trace>>,
+    /// The length of its window when it was last found to be past warming up.
+    warm_at: Cell<usize>,
 }
 
 /// What the engine itself keeps for a key.
@@ -32,7 +39,7 @@ pub(super) struct Kept {
     window: Window,
     /// The records that wait for their labels.
     unlabelled: Option<Box<Window>>,
-    tags: Box<str>,
+    pub(super) tags: Box<str>,
     /// The digits after the point of its newest time.
     places: u8,
     /// The estimator has heard of the silence since that time.
@@ -50,6 +57,7 @@ pub(super) struct Bench<'a> {
     pub(super) scratch: &'a mut Opaque,
     pub(super) values: &'a mut Vec<f64>,
     pub(super) results: &'a mut Results,
+    pub(super) journal: &'a mut Journal,
     /// The key's index in the results.
     pub(super) key: u32,
     /// The order of the rows and rejects being made.
@@ -94,7 +102,7 @@ impl Key {
             score: None,
             undo: None,
         };
-        Self { kept, state: operator.estimator.start(), trace: None }
+        Self { kept, state: operator.estimator.start(), trace: None, warm_at: Cell::new(usize::MAX) }
     }
 
     pub(super) fn save(&self, operator: &Operator, bytes: &mut Vec<u8>) {
@@ -103,7 +111,12 @@ impl Key {
     }
 
     pub(super) fn load(operator: &Operator, bytes: &mut &[u8]) -> Result<Self, codec::Error> {
-        Ok(Self { kept: codec::decode(bytes)?, state: operator.estimator.load(bytes)?, trace: None })
+        Ok(Self {
+            kept: codec::decode(bytes)?,
+            state: operator.estimator.load(bytes)?,
+            trace: None,
+            warm_at: Cell::new(usize::MAX),
+        })
     }
 
     /// Learns and answers all that the sequencer released. `order` maps a cause to its order.
@@ -114,7 +127,7 @@ impl Key {
         }
         bench.results.tally.replaced += released.replaced;
         for (index, &cause) in released.causes.iter().enumerate() {
-            self.restart_if(released.restart == Some(index), bench.operator);
+            self.restart_if(released.restart == Some(index), bench);
             bench.order = order(cause);
             let (operator, mut reading) = (bench.operator, released.readings.get(index));
             if !operator.schema.tags.is_empty() {
@@ -130,16 +143,23 @@ impl Key {
             let next = released.readings.heads.get(index + 1).map(|next| next.time);
             self.apply(reading, next.filter(|_| !is_bare_label(released.readings.get(index + 1))), bench);
         }
-        self.restart_if(released.restart == Some(released.causes.len()), bench.operator);
+        self.restart_if(released.restart == Some(released.causes.len()), bench);
     }
 
     #[inline]
-    fn restart_if(&mut self, wanted: bool, operator: &Operator) {
+    fn restart_if(&mut self, wanted: bool, bench: &mut Bench<'_>) {
         if wanted {
+            let operator = bench.operator;
+            self.journal_window(-1.0, bench);
             (self.kept.window, self.kept.score, self.state) =
                 (empty_window(operator), None, operator.estimator.start());
             self.kept.unlabelled = None;
         }
+    }
+
+    /// Notes that all its records join, or leave if `sign` is -1.
+    pub(super) fn journal_window(&self, sign: f64, bench: &mut Bench<'_>) {
+        bench.journal.note_all(&self.kept.window, sign, bench.values);
     }
 
     /// The window that holds its newest record.
@@ -161,7 +181,7 @@ impl Key {
         self.notice_silence(newest.map_or(0, |newest| time.saturating_sub(newest)), bench);
         if newest.is_some_and(|newest| operator.timing.expires(newest, time)) {
             self.conclude(bench);
-            self.restart_if(true, operator);
+            self.restart_if(true, bench);
         }
         if self.kept.unlabelled.is_some() && !lacks_label(reading, operator) {
             self.stop_waiting(reading, bench);
@@ -218,6 +238,7 @@ impl Key {
             if matches!(operator.window, WindowSize::Count(count) if self.kept.window.len() >= count) {
                 self.remove(0, bench);
             }
+            bench.journal.note(reading.sample(), 1.0);
             let change = self.kept.window.insert(reading.sample());
             operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
         }
@@ -292,6 +313,7 @@ impl Key {
     #[inline]
     fn remove(&mut self, index: usize, bench: &mut Bench<'_>) {
         let removed = self.kept.window.remove(index, bench.values);
+        bench.journal.note(removed.sample(), -1.0);
         bench.operator.estimator.learn(&mut self.state, &self.kept.window, removed.change(), bench.scratch);
     }
 }

@@ -11,7 +11,7 @@ use super::receipt::Mark;
 use super::{Bookmark, Inbox, Receipt, Refusal};
 use crate::error::Error;
 use crate::input::cells::DateOrder;
-use crate::input::reader::{Feed, Pace, Stop, give};
+use crate::input::reader::{Feed, History, Pace, Stop, give};
 use crate::input::{Choice, Console, InputOptions, Moves, Planned, Progress, Source};
 use crate::record::{Batch, BatchBuilder, Signal};
 
@@ -23,6 +23,7 @@ pub(crate) struct Intake {
     /// The logs to replay. Its own, if it writes one, is the last.
     logs: Vec<Log>,
     memory: Memory,
+    pub(in crate::input) history: Option<History>,
     /// Deliveries that were taken before the job began, each after the index of its input, and their memory.
     pub(super) held: VecDeque<(usize, Delivery)>,
     pub(super) held_weight: usize,
@@ -58,7 +59,18 @@ impl Intake {
             }
         }
         let (memory, held) = Default::default();
-        Self { inputs, options, console, logs, memory, held, held_weight: 0, turn: 0, opened: false }
+        Self {
+            inputs,
+            options,
+            console,
+            logs,
+            memory,
+            history: None,
+            held,
+            held_weight: 0,
+            turn: 0,
+            opened: false,
+        }
     }
 
     /// A file's order of day and month also serves messages whose own dates leave it open.
@@ -104,6 +116,7 @@ impl Intake {
                 false => give(feed, batch.into(), moves),
             })?;
         }
+        self.history = None;
         self.logs.retain(Log::is_own);
         let Some(source) = self.inputs.first().map(|input| input.id) else { return Ok(()) };
         let mut decoder = Decoder::new(self.options.clone(), choice);

@@ -1,12 +1,13 @@
 //! What the sender of a delivery is told.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::limits;
 use crate::record::{Batch, Tally};
 
 /// What parsing made of a post. A key may yet refuse an accepted reading for its time.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Receipt {
     pub(crate) rows: u64,
     /// These three count readings. A row is one, or with `--wide` several.
@@ -19,7 +20,7 @@ pub(crate) struct Receipt {
     pub(crate) duplicate: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct BadLine {
     /// From 1. In a JSON array it counts items.
     pub(crate) line: u64,

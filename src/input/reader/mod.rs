@@ -49,6 +49,9 @@ pub(crate) type Moves = Vec<(u32, Progress)>;
 /// Takes work, or says that no more is wanted.
 pub(crate) type Feed<'a> = &'a mut dyn FnMut(Work, Moves) -> ControlFlow<()>;
 
+/// What a reader holds until it has dealt its files and its logs.
+pub(crate) type History = Arc<dyn Send + Sync>;
+
 pub(crate) struct Reader {
     /// The files and pipes.
     inputs: Vec<Planned>,
@@ -144,6 +147,17 @@ impl Reader {
         self.tick = patience.map(|nanos| {
             Duration::from_nanos(nanos as u64 / 8).clamp(Duration::from_millis(50), Duration::from_secs(60))
         });
+    }
+
+    /// The readers to run side by side. A pipe may never end, so the live inputs do not wait for it.
+    pub(crate) fn split(mut self, history: Option<History>) -> impl Iterator<Item = Self> {
+        self.intake.history = history;
+        let live = self.inputs.iter().any(|input| input.source.is_pipe()).then(|| {
+            let mut live = Self::new(Vec::new(), self.options.clone(), self.console.clone());
+            std::mem::swap(&mut live.intake, &mut self.intake);
+            Self { choice: self.choice.clone(), pace: self.pace.clone(), tick: self.tick, ..live }
+        });
+        std::iter::once(self).chain(live)
     }
 
     /// Feeds the input, and tells whether that was all of it. A failure travels as the last piece

@@ -11,6 +11,7 @@ use crate::input::text::BLOCK;
 /// An epoch grows after a wait shorter than the first, and shrinks after one longer than the second.
 const WAITS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(40)];
 
+#[derive(Clone)]
 pub(crate) struct Pace {
     bytes: Cell<usize>,
     least: usize,

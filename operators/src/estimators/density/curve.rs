@@ -73,6 +73,11 @@ impl Smoother {
         grid.checked(self.columns.len()).map(|grid| (grid.clone(), grid.size()))
     }
 
+    /// Whether its first column wraps around.
+    pub fn is_circular(&self) -> bool {
+        matches!(self.density.domain(0), Domain::Circle(_))
+    }
+
     /// Puts its columns of a record in `point`, and tells whether the record counts.
     #[inline]
     pub fn admit(&self, values: &[f64], point: &mut Vec<f64>) -> bool {

@@ -23,6 +23,12 @@ pub fn parameters(
     (columns, rows)
 }
 
+/// Which of the `normals`, each a weight, a mean and a standard deviation, best explains a value.
+pub fn likeliest(normals: &[[f64; 3]], value: f64) -> Option<usize> {
+    let log = |[weight, mean, sd]: [f64; 3]| (weight / sd).ln() - 0.5 * ((value - mean) / sd).powi(2);
+    (0..normals.len()).max_by(|&a, &b| log(normals[a]).total_cmp(&log(normals[b])))
+}
+
 /// Fits afresh each time, from fixed seeds, so that the result depends on the records alone.
 #[derive(Debug)]
 pub struct BatchMixture(Mixture);

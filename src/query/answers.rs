@@ -1,0 +1,107 @@
+//! A view's rows for one key.
+
+use kernelflow_operators::views::{self, Curve};
+
+use super::sheet::{Row, Sheet};
+use super::view::{Ask, OfCurve, View};
+use crate::engine::KeyView;
+use crate::{Cell, Density, Forecast, Mixture, Monitor, Question, Status};
+
+impl View {
+    pub(super) fn group<'a>(&self, tags: crate::Texts<'a>) -> Option<&'a str> {
+        self.tag.map(|tag| tags.get(tag))
+    }
+
+    /// A key whose window is empty has none.
+    pub(super) fn rows(&self, key: &mut KeyView<'_>) -> Vec<Row> {
+        let (operator, window) = (key.operator, key.window);
+        if window.is_empty() {
+            return Vec::new();
+        }
+        let shared = [("group", self.group(key.tags())), ("key", Some(key.name))];
+        let mut sheet = Sheet::new(key.name, &shared, operator.schema().clock, key.places());
+        match &self.ask {
+            Ask::Curve(smoother, question) => match key.parts::<Density>().filter(|_| self.is_own) {
+                Some((density, state, _)) => question.write(&Curve::new(density, state, window), &mut sheet),
+                None => question.write(&smoother.curve(&smoother.fit(window)), &mut sheet),
+            },
+            Ask::Mixture(batch) => {
+                let (columns, rows) = match key.parts::<Mixture>().filter(|_| self.is_own) {
+                    Some((mixture, state, scratch)) => views::parameters(mixture, state, window, scratch),
+                    None => (batch.columns(), batch.fit(&views::complete(window, &self.columns))),
+                };
+                rows.iter().for_each(|row| sheet.end_with(&columns, row));
+            }
+            Ask::Forecast(horizon) => {
+                if let Some((forecast, state, scratch)) = key.parts::<Forecast>() {
+                    let rows = views::ahead(forecast, state, window, *horizon, scratch);
+                    rows.iter().for_each(|row| sheet.end_with(operator.columns(), row));
+                }
+            }
+            Ask::Points(points) => {
+                let mut rows = key.answer(Question::Points(points));
+                let (dates, columns) =
+                    (rows.take_dates(), operator.points().map_or(0..0, |shape| shape.columns.clone()));
+                for (index, row) in rows.iter().enumerate() {
+                    let time =
+                        dates[..dates.partition_point(|date| date.0 <= index)].last().map(|date| date.1);
+                    sheet.point(time, &row.values[columns.clone()]).end_with(operator.columns(), row);
+                }
+            }
+            Ask::Alerts => {
+                let latest = key.state::<Monitor>().and_then(|state| views::alerts(state).next_back());
+                if let Some(alert) = latest.filter(|alert| alert.closed.is_none()) {
+                    sheet
+                        .cell("episode", &Cell::Integer(alert.episode))
+                        .cell("opened", &Cell::Time(alert.opened));
+                    sheet.text("reason", &alert.reason).end(&Status::OK);
+                }
+            }
+            Ask::Anomalies(_) | Ask::Outliers(_) => {}
+        }
+        sheet.rows
+    }
+}
+
+impl OfCurve {
+    pub(super) fn write(&self, curve: &Curve<'_>, sheet: &mut Sheet) {
+        let status = |answer: Option<f64>| answer.map_or(Status::WARMING_UP, |_| Status::OK);
+        let densities = |points: &[f64], sheet: &mut Sheet| {
+            for row in curve.densities(points).iter() {
+                let log = row.cells[0].number();
+                // Beyond every kernel's reach the density is known, and has no logarithm.
+                let density = log.map(f64::exp).or((*row.status == Status::NO_SUPPORT).then_some(0.0));
+                sheet
+                    .point(None, row.values)
+                    .number("density", density)
+                    .number("log_density", log)
+                    .end(row.status);
+            }
+        };
+        match self {
+            Self::Points(points) => densities(points, sheet),
+            Self::Grid(grid) => match &curve.grid(grid)[..] {
+                [] => sheet
+                    .number("at", None)
+                    .number("density", None)
+                    .number("log_density", None)
+                    .end(&status(None)),
+                points => densities(points, sheet),
+            },
+            &Self::Range(low, high) => {
+                let answer =
+                    curve.probability(low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY));
+                sheet
+                    .number("low", low)
+                    .number("high", high)
+                    .number("probability", answer)
+                    .end(&status(answer));
+            }
+            Self::Quantiles(levels) => {
+                for (&level, answer) in levels.iter().map(|level| (level, curve.quantile(*level))) {
+                    sheet.number("level", Some(level)).number("quantile", answer).end(&status(answer));
+                }
+            }
+        }
+    }
+}

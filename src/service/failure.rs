@@ -1,0 +1,79 @@
+//! Why a request fails, as a status and a JSON body.
+
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::input::Refusal;
+use crate::query::Trouble;
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Failure {
+    #[serde(skip)]
+    status: StatusCode,
+    error: String,
+}
+
+pub(super) type Outcome = Result<Response, Failure>;
+
+impl Failure {
+    pub(super) fn new(status: StatusCode, error: impl ToString) -> Self {
+        Self { status, error: error.to_string() }
+    }
+
+    pub(super) fn invalid(error: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, error)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let mut response = super::json(self.status, &self);
+        response.headers_mut().extend(match self.status {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Some((header::RETRY_AFTER, 1.into()))
+            }
+            _ => None,
+        });
+        response
+    }
+}
+
+impl From<Trouble> for Failure {
+    fn from(trouble: Trouble) -> Self {
+        let status = match trouble {
+            Trouble::Invalid(_) => StatusCode::BAD_REQUEST,
+            Trouble::Unknown(_) => StatusCode::NOT_FOUND,
+            Trouble::Conflict(_) => StatusCode::CONFLICT,
+            Trouble::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
+            Trouble::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, trouble)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal {
+            Refusal::Overloaded => StatusCode::TOO_MANY_REQUESTS,
+            Refusal::Unreadable(_) => StatusCode::BAD_REQUEST,
+            Refusal::Stopping => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, refusal)
+    }
+}
+
+impl From<QueryRejection> for Failure {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::invalid(rejection.body_text())
+    }
+}
+
+impl From<PathRejection> for Failure {
+    fn from(rejection: PathRejection) -> Self {
+        Self::invalid(rejection.body_text())
+    }
+}

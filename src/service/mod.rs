@@ -1,0 +1,134 @@
+//! The HTTP service of `--serve`. It runs on one thread, and never makes the job wait.
+
+mod access;
+mod changes;
+mod failure;
+mod keys;
+mod metrics;
+mod openapi;
+mod queries;
+mod records;
+mod status;
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use serde::Serialize;
+use tokio::sync::Semaphore;
+
+use crate::checkpoint::Folder;
+use crate::error::Error;
+use crate::health::Health;
+use crate::input::Inbox;
+use crate::query::{Census, Desk};
+use crate::{SettingError, limits};
+use access::Access;
+use failure::Failure;
+
+/// The job, as the service sees it.
+pub(crate) struct Backend {
+    pub(crate) desk: Arc<Desk>,
+    /// One for each source, after its name.
+    pub(crate) inboxes: Vec<(String, Inbox)>,
+    pub(crate) health: Health,
+    pub(crate) folder: Option<Folder>,
+    pub(crate) is_alone: bool,
+}
+
+struct Service {
+    job: Backend,
+    access: Access,
+    started: Instant,
+    /// A permit for each body that is being received.
+    uploads: Semaphore,
+    /// The latest, which stands in while the job is too busy to give another.
+    census: Mutex<Census>,
+    /// For each operator, the most accepted readings that the metrics have shown.
+    accepted: Mutex<Vec<u64>>,
+}
+
+type State = axum::extract::State<Arc<Service>>;
+
+/// An address that has been taken, and is not served yet.
+pub(crate) struct Listener {
+    socket: std::net::TcpListener,
+    pub(crate) address: SocketAddr,
+    access: Access,
+}
+
+impl Listener {
+    /// A bare port is one on loopback.
+    pub(crate) fn bind(text: &str) -> Result<Self, SettingError> {
+        let refuse = |problem: &dyn std::fmt::Display| SettingError::new("serve", text, problem);
+        let port = text.strip_prefix(':').unwrap_or(text).parse::<u16>();
+        let found = port
+            .map_or_else(|_| text.to_socket_addrs(), |port| format!("127.0.0.1:{port}").to_socket_addrs());
+        let mut addresses =
+            Vec::from_iter(found.map_err(|error| refuse(&format!("{error}; give HOST:PORT, or a port")))?);
+        addresses.sort_by_key(SocketAddr::is_ipv6);
+        let access = Access::new(addresses.iter().all(|address| address.ip().is_loopback()))
+            .map_err(|why| refuse(&why))?;
+        let socket = std::net::TcpListener::bind(&addresses[..]).map_err(|error| refuse(&error))?;
+        Ok(Self { address: socket.local_addr().map_err(|error| refuse(&error))?, socket, access })
+    }
+
+    /// Serves until the process ends.
+    pub(crate) fn serve(self, job: Backend) -> Result<(), Error> {
+        let operators = job.desk.operators().len();
+        let service = Arc::new(Service {
+            job,
+            access: self.access,
+            started: Instant::now(),
+            uploads: Semaphore::new(limits::UPLOADS),
+            census: Mutex::new(vec![Default::default(); operators]),
+            accepted: Mutex::new(vec![0; operators]),
+        });
+        let serve = || -> io::Result<()> {
+            self.socket.set_nonblocking(true)?;
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+                let listener = tokio::net::TcpListener::from_std(self.socket)?
+                    .tap_io(|stream| _ = stream.set_nodelay(true));
+                axum::serve(listener, routes(service)).await
+            })
+        };
+        serve().map_err(Error::io("the service"))
+    }
+}
+
+fn routes(service: Arc<Service>) -> Router {
+    let guarded = Router::new()
+        .route("/v1/records", post(records::post))
+        .route("/v1/queries", get(queries::list).post(queries::add))
+        .route("/v1/queries/{id}", get(queries::answer).delete(queries::remove))
+        .route("/v1/queries/{id}/changes", get(changes::changes))
+        .route("/v1/keys", get(keys::list))
+        .route("/v1/keys/", get(keys::state))
+        .route("/v1/keys/{*key}", get(keys::state))
+        .route("/v1/portrait", get(keys::portrait))
+        .route("/v1/status", get(status::status))
+        .route("/metrics", get(metrics::metrics))
+        .route_layer(middleware::from_fn_with_state(Arc::clone(&service), access::guard));
+    // These tell nothing of the data.
+    let open =
+        Router::new().route("/healthz", get(status::health)).route("/openapi.json", get(openapi::document));
+    (guarded.merge(open))
+        .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json"))
+        .method_not_allowed_fallback(async || {
+            Failure::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
+        })
+        .layer(middleware::map_response(access::shield))
+        .with_state(service)
+}
+
+fn json(status: StatusCode, body: &impl Serialize) -> Response {
+    let mut body = serde_json::to_vec(body).expect("a response is plain data");
+    body.push(b'\n');
+    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+}
