@@ -109,6 +109,7 @@ fn bad_files_and_settings_are_refused_with_their_cause() {
         ("2\nenergy=1\nH 0 0 0\n", "line 1: the file ends"),
         ("1\nfree_energy=1\nH 0 0 0\n", "line 2: expected energy"),
         ("1\nenergy=1 pbc=\"F T F\"\nH 0 0 0\n", "line 2: periodic"),
+        ("1\nenergy=1 Properties=species:S:1:forces:R:3:pos:R:3\n", "line 2: Properties"),
         ("1\nenergy=1\nH 0 NaN 0\n", "line 3: expected a symbol"),
     ] {
         assert!(Trajectory::parse(text).is_err_and(|error| error.contains(cause)), "{cause}");

@@ -4,6 +4,9 @@ use kernelflow::Record;
 
 use crate::descriptor::{Atom, dot};
 
+/// The first columns of an atom's line.
+const COLUMNS: &str = "species:S:1:pos:R:3";
+
 #[derive(Clone, Default)]
 pub struct Trajectory {
     /// The elements' symbols, in order of appearance.
@@ -45,6 +48,9 @@ impl Trajectory {
             let periodic = |flags: &str| flags.contains(['T', 't', '1']);
             if property(comment, "pbc").map_or(property(comment, "lattice").is_some(), periodic) {
                 return Err(format!("line {at}: periodic cells are not supported"));
+            }
+            if property(comment, "properties").is_some_and(|columns| !columns.starts_with(COLUMNS)) {
+                return Err(format!("line {at}: Properties must start with {COLUMNS}"));
             }
             let energy = property(comment, "energy").and_then(number);
             let energy = energy.ok_or(format!("line {at}: expected energy=NUMBER"))?;

@@ -13,6 +13,9 @@ const TOLERANCE: f64 = 1e-10;
 const STEPS: usize = 20_000;
 /// EM cannot revive a share of 0, so a component starts with at least this.
 const FAINT: f64 = 1e-3;
+/// When the misfit grows by the first factor, a peak starts again if that shrinks it by the second.
+const JUMP: f64 = 3.0;
+const GAIN: f64 = 0.8;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Peak {
@@ -93,15 +96,33 @@ impl Fit {
         fit.converge(channels);
         for index in 0..count {
             if fit.peaks.get(index).is_none_or(|peak| peak.share < FAINT) {
-                let peak = fit.seed(channels);
-                fit.peaks.splice(index..fit.peaks.len().min(index + 1), [peak]);
-                fit.converge(channels);
+                fit = fit.restart(channels, index);
+            }
+        }
+        // A peak whose band has gone may spread into the background instead of fading.
+        for index in 0..self.peaks.len() {
+            if fit.misfit > JUMP * self.misfit {
+                let other = fit.restart(channels, index);
+                fit =
+                    if other.misfit < GAIN * fit.misfit { other } else { Self { steps: other.steps, ..fit } };
             }
         }
         if self.peaks.is_empty() {
             fit.peaks.sort_by(|a, b| a.position.total_cmp(&b.position));
         }
-        fit.misfit = 0.5 * fit.residuals(channels).map(f64::abs).sum::<f64>();
+        fit
+    }
+
+    /// The fit with a new peak at `index`, in place of any that is there.
+    fn restart(&self, channels: &Channels, index: usize) -> Self {
+        let mut fit = self.clone();
+        if index < fit.peaks.len() {
+            fit.peaks.remove(index);
+            fit.ramps = fit.ramps.map(|share| share.max(FAINT));
+            fit.converge(channels);
+        }
+        fit.peaks.insert(index, fit.seed(channels));
+        fit.converge(channels);
         fit
     }
 
@@ -137,6 +158,7 @@ impl Fit {
             let likelihood = self.step(channels);
             likelihood - std::mem::replace(&mut best, likelihood) < TOLERANCE
         });
+        self.misfit = 0.5 * self.residuals(channels).map(f64::abs).sum::<f64>();
     }
 
     /// One step of EM. Returns the mean log likelihood before it.

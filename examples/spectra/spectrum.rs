@@ -11,20 +11,25 @@ use crate::fit::Peak;
 pub struct Spectrum(pub Vec<(f64, f64)>);
 
 impl Spectrum {
-    /// A line has a shift and an intensity, with blanks or a comma between. The first may be a
-    /// heading, and `#` starts a comment.
+    /// A line has a shift and an intensity, with blanks, a comma or a semicolon between. Lines
+    /// without numbers may come first, and `#` starts a comment.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
-        let lines = lines.map(|(line, at)| (line.split('#').next().unwrap_or_default().trim(), at));
-        let mut channels = Vec::new();
-        for (index, (line, at)) in lines.filter(|(line, _)| !line.is_empty()).enumerate() {
-            let words = line.split([' ', '\t', ',']).filter(|word| !word.is_empty());
-            let numbers = words.map(|word| word.parse().ok().filter(|number: &f64| number.is_finite()));
-            match Vec::from_iter(numbers)[..] {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut channels: Vec<(f64, f64)> = Vec::new();
+        for (line, at) in text.split(['\n', '\r']).zip(1..) {
+            let line = line.split('#').next().unwrap_or_default();
+            let words = line.split([' ', '\t', ',', ';']).map(|word| word.trim_matches('"'));
+            let number = |word: &str| word.parse().ok().filter(|number: &f64| number.is_finite());
+            match Vec::from_iter(words.filter(|word| !word.is_empty()).map(number))[..] {
                 [Some(shift), Some(intensity)] => channels.push((shift, intensity)),
-                [None, ..] if index == 0 => {}
-                _ => return Err(format!("line {at}: expected two numbers, a shift and an intensity")),
+                [] => {}
+                ref words if channels.is_empty() && words.iter().all(Option::is_none) => {}
+                _ => return Err(format!("line {at}: expected just a shift and an intensity, not {line:?}")),
             }
+        }
+        let shifts = || channels.iter().map(|channel| channel.0);
+        if !shifts().is_sorted() && !shifts().rev().is_sorted() {
+            return Err("the first column must be the shift, in rising or falling order".into());
         }
         if channels.is_empty() { Err("it holds no channel".into()) } else { Ok(Self(channels)) }
     }

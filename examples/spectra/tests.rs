@@ -78,7 +78,10 @@ fn a_dark_or_tiny_spectrum_gets_a_status_and_spoils_nothing() {
 fn a_file_may_have_a_heading_and_comments_but_no_bad_line() {
     let spectrum = Spectrum::parse("\u{feff}# glass\r\nshift,counts\r\n1, 2\r\n\r\n3\t4 # dim\r\n");
     assert_eq!(spectrum.unwrap().0, [(1.0, 2.0), (3.0, 4.0)]);
-    for text in ["1 2\n3\n", "1 2\n3 NaN\n", "1 2\n3,5 4,5\n"] {
+    let spectrum = Spectrum::parse("Glass\rshift;counts\r\"3\";\"4\"\r1;2\r;\r");
+    assert_eq!(spectrum.unwrap().0, [(3.0, 4.0), (1.0, 2.0)]);
+    assert!(Spectrum::parse("5 1\n9 2\n6 3\n").is_err_and(|error| error.contains("first column")));
+    for text in ["\nNaN 2\n", "1 2\n3\n", "1 2\n3 NaN\n", "1 2\n3,5 4,5\n"] {
         assert!(Spectrum::parse(text).is_err_and(|error| error.starts_with("line 2")), "{text}");
     }
 }

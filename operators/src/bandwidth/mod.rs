@@ -42,7 +42,7 @@ impl FromStr for Bandwidth {
         match text.to_ascii_lowercase().as_str() {
             "scott" => Ok(Self::Scott),
             "silverman" => Ok(Self::Silverman),
-            "likelihood" | "lcv" => Ok(Self::Likelihood),
+            "likelihood" | "cv" | "lcv" => Ok(Self::Likelihood),
             "sheather-jones" | "sj" => Ok(Self::SheatherJones),
             numbers => (numbers.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>())
                 .map(Self::Fixed)
