@@ -1,4 +1,4 @@
-"""Measures how a job scales over workers and processes, and what its checkpoints cost.
+"""Measures how a job scales over processes, and what its checkpoints cost.
 
     python benches/scale.py [--binary target/release/kernelflow] [--only parallel|checkpoints]
 
@@ -42,17 +42,16 @@ def parallel(binary: Path, folder: str, repeats: int) -> None:
     header, *rows = Path(folder, "all.csv").read_text().splitlines(keepends=True)
     for half in range(2):
         Path(folder, f"{half}.csv").write_text(header + "".join(rows[half::2]))
-    print("| Forecast, 100 keys | One worker | Two workers | Two processes |\n|---|---|---|---|")
+    print("| Forecast, 100 keys | One process | Two processes |\n|---|---|---|")
     for name, flags in (("Textbook", TEXTBOOK), ("Self-tuning", "forecast --window 1024")):
         setups = [
             [f"{flags} all.csv -o out.csv"],
-            [f"{flags} all.csv -o out.csv --workers 2"],
             [f"{flags} {half}.csv -o out{half}.csv {HOSTS} --process {half}" for half in range(2)],
         ]
         runs = [[measure(binary, folder, *jobs)[0] for jobs in setups] for _ in range(repeats)]
         rate = job.records / statistics.median(run[0] for run in runs)
-        gains = [f"{statistics.median(run[0] / run[setup] for run in runs):.2f} ×" for setup in (1, 2)]
-        print(f"| {name} | {rate:,.0f} records a second | {' | '.join(gains)} |", flush=True)
+        gain = statistics.median(one / two for one, two in runs)
+        print(f"| {name} | {rate:,.0f} records a second | {gain:.2f} × |", flush=True)
 
 
 def write_fleet(path: Path, steps: range) -> None:
