@@ -51,7 +51,7 @@ fn a_bad_line_is_reported_by_number_and_costs_no_good_one() {
     let folder = Folder::new();
     let server = folder.serve("forecast --window 1h --max-keys 2 --strict");
     let post = |body: &str| server.send("POST", "/v1/records", &[], body);
-    post("hello").refuses(400, "no row");
+    post("hello").refuses(400, "no column holds numbers");
     post("key,time,a,b\nx,2026-01-01,1,2\n").refuses(400, "--value");
     let receipt =
         post("key,time,v\nx,2026-01-01,1\nx,2026-01-02,1.2.3\ny,2026-01-02,3\nx,2026-01-03,\n").json(200);
