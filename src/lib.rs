@@ -50,9 +50,10 @@ pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, Win
 #[doc(inline)]
 pub use kernelflow_operators::{
     Answers, Backtest, BacktestParams, Bandwidth, Cell, Change, Classify, ClassifyParams, Clock, Column,
-    ColumnKind, Components, Covariance, Density, DensityParams, Direction, Domains, Estimator, Folds,
+    ColumnKind, Components, Covariance, Density, DensityParams, Direction, Domains, Estimator, Family, Folds,
     FoldsParams, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel, Layer, Mark, Method, Mixture,
-    MixtureParams, Monitor, MonitorParams, Panel, Plan, Points, Priors, Question, Removed, RowView, Rows,
-    Sample, Schema, SettingError, Span, Status, Texts, Tone, Trace, Window, WindowSize,
+    MixtureParams, Monitor, MonitorParams, Panel, Plan, Points, Priors, Question, Rbf, RbfParams, Removed,
+    RowView, Rows, Sample, Schema, SettingError, Smooth, SmoothParams, Span, Status, Texts, Tone, Trace,
+    Variance, Width, Window, WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

@@ -2,7 +2,8 @@
 
 use clap::{Args, Command, FromArgMatches};
 use kernelflow::{
-    Answers, Density, Estimator, Forecast, Mixture, Monitor, Question, Rows, Sample, Window, WindowSize,
+    Answers, Density, Estimator, Forecast, Mixture, Monitor, Question, Rows, Sample, Smooth, Window,
+    WindowSize,
 };
 
 use crate::support::{Shape, schema};
@@ -49,5 +50,7 @@ fn warm_estimators_do_not_allocate() {
     assert!(allocations::<Density>("density --tolerance 1e-3", 1) <= GROWTH);
     assert!(allocations::<Mixture>("mixture --components 3", 4) <= GROWTH);
     assert!(allocations::<Density>("density --bounds x0=0:100 --circular x1=24", 2) <= GROWTH);
+    assert!(allocations::<Smooth>("smooth --by x1 --bandwidth 1", 2) <= GROWTH);
+    assert!(allocations::<Smooth>("smooth --by x1,x2 --span 0.2 --degree 2 --family poisson", 3) <= GROWTH);
     assert!(allocations::<Monitor>("monitor", 2) <= GROWTH);
 }

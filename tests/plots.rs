@@ -39,6 +39,12 @@ fn each_operator_draws_its_own_picture_and_writes_the_same_results() {
         ("mixture --value x --components 2", "component 1, weight 0.50"),
         ("mixture --value x,y,z --components 2", "component 1, weight 0.50"),
         ("monitor", "score"),
+        ("smooth --value x", "two standard errors"),
+        ("smooth --value x --by y,z --span 0.5", "above"),
+        ("smooth --value x --by y,z --additive --span 0.5", "term z"),
+        ("smooth --value x --linear y", "coefficient of y"),
+        ("rbf --value x --by y", "estimate"),
+        ("rbf --value x --by y,z --over-time", "estimate, other predictors at their means"),
     ] {
         assert!(texts(&folder, flags).contains(&label.to_owned()), "{flags}");
         let results = |plot| folder.run(&format!("{flags} in.csv {plot}")).stdout;
@@ -74,7 +80,7 @@ fn short_flat_and_huge_series_are_drawn() {
     {
         let text = values.iter().fold("x\n".to_owned(), |text, value| text + &format!("{value:e}\n"));
         let folder = Folder::new().with("in.csv", text);
-        for operator in ["forecast", "density", "mixture", "monitor"] {
+        for operator in ["forecast", "density", "mixture", "monitor", "smooth", "rbf"] {
             assert!(texts(&folder, operator).contains(&"x".to_owned()), "{operator} on {:e}", values[0]);
         }
     }

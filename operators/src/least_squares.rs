@@ -54,6 +54,26 @@ impl LeastSquares {
         &self.coefficients
     }
 
+    /// The latest fit's predictors, less those that depend on earlier ones.
+    pub(crate) fn rank(&self) -> usize {
+        let size = self.lengths.len();
+        (0..size - 1).filter(|column| self.factor[column * (size + 1)] != 0.0).count()
+    }
+
+    /// Multiplies a row of predictors by the inverse of the latest fit's Gram matrix.
+    pub(crate) fn solve(&self, row: &mut [f64]) {
+        cholesky::solve_lower(&self.factor, self.lengths.len(), row);
+        cholesky::solve_upper(&self.factor, self.lengths.len(), row);
+    }
+
+    /// The leading coefficients that make one of the predictors orthonormal to the earlier ones.
+    pub(crate) fn orthonormal(&self, column: usize, coefficients: &mut Vec<f64>) {
+        coefficients.clear();
+        coefficients.resize(column, 0.0);
+        coefficients.push(1.0);
+        cholesky::solve_upper(&self.factor, self.lengths.len(), coefficients);
+    }
+
     /// The same factor from the columns themselves, by modified Gram-Schmidt.
     #[cold]
     fn orthogonalize(&mut self, columns: Columns<'_>, weights: &[f64]) {

@@ -26,3 +26,13 @@ pub const COEFFICIENTS: usize = 512;
 pub const WAITING_STEPS: usize = 1_000_000;
 /// Folds of a cross-validation.
 pub const FOLDS: usize = 10_000;
+/// The degree of a local polynomial.
+pub const DEGREE: usize = 5;
+/// Coefficients in a local polynomial.
+pub const TERMS: usize = 256;
+/// A smoother's robustness passes.
+pub const ROBUST_PASSES: usize = 20;
+/// Centres in a radial basis function network.
+pub const CENTERS: usize = 256;
+/// Parameters of such a network that are refined together: coefficients, widths and coordinates.
+pub const REFINED: usize = 1024;

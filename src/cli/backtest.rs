@@ -62,8 +62,11 @@ impl<R: Report + for<'a> From<&'a Operator> + 'static> Reporting for RecordRepor
             return Ok(None);
         }
         if operator.rows_per_record() > 1 || operator.column("candidate").is_some() {
-            let allowed =
-                "the table needs one row for each record, which --probabilities and --grid do not give";
+            let allowed = "the table needs one row for each record, which --probabilities, --grid and --equivalent-kernel do not give";
+            return Err(SettingError::new("rows", false, allowed).into());
+        }
+        if !operator.predicts() && operator.column("fold").is_none() {
+            let allowed = "the table needs each record's row from before it is learned, which these settings do not give";
             return Err(SettingError::new("rows", false, allowed).into());
         }
         needs_every_row(operator)?;

@@ -13,8 +13,10 @@ use super::file;
 use super::state::StateOptions;
 use super::supervise::supervise;
 use crate::error::Error;
-use crate::report::{LabelReport, LikelihoodReport};
-use crate::{Backtest, Classify, Density, Estimator, Folds, Forecast, Mixture, Monitor, Operator, Schema};
+use crate::report::{LabelReport, LikelihoodReport, RegressionReport};
+use crate::{
+    Backtest, Classify, Density, Estimator, Folds, Forecast, Mixture, Monitor, Operator, Rbf, Schema, Smooth,
+};
 
 /// Estimators by name. The default one holds the built-in ones.
 ///
@@ -31,6 +33,8 @@ impl Default for Registry {
             .with::<Density>()
             .with::<Mixture>()
             .with::<Monitor>()
+            .with::<Smooth>()
+            .with::<Rbf>()
             .with::<Classify>();
         let mut backtest = Entry::new::<Backtest, ForecastReporting>();
         let about = "Replay a file through monitor, and score its alerts against labelled intervals";
@@ -39,6 +43,10 @@ impl Default for Registry {
         backtest.children.push((Entry::new::<Folds<Classify>, RecordReporting<LabelReport>>(), about));
         let about = "Replay a file through density, or cross-validate it, and give the mean log density";
         backtest.children.push((Entry::new::<Folds<Density>, RecordReporting<LikelihoodReport>>(), about));
+        let about = "Replay a file through smooth, or cross-validate it, and give its errors";
+        backtest.children.push((Entry::new::<Folds<Smooth>, RecordReporting<RegressionReport>>(), about));
+        let about = "Replay a file through rbf, or cross-validate it, and give its errors";
+        backtest.children.push((Entry::new::<Folds<Rbf>, RecordReporting<RegressionReport>>(), about));
         registry.entries.push(backtest);
         registry
     }

@@ -143,6 +143,11 @@ impl Operator {
         (&*self.estimator as &dyn Any).downcast_ref()
     }
 
+    /// Whether a record's row is made before the record is learned.
+    pub(crate) fn predicts(&self) -> bool {
+        self.plan.answers == Answers::Scores
+    }
+
     pub(crate) fn emit(&self) -> Emit {
         self.emit
     }

@@ -4,6 +4,7 @@ mod alerts;
 mod forecasts;
 mod labels;
 mod likelihood;
+mod regression;
 mod table;
 
 use std::ops::Range;
@@ -16,6 +17,7 @@ pub(crate) use alerts::AlertReport;
 pub(crate) use forecasts::ForecastReport;
 pub(crate) use labels::LabelReport;
 pub(crate) use likelihood::LikelihoodReport;
+pub(crate) use regression::RegressionReport;
 pub(crate) use table::Table;
 
 pub(crate) trait Report {

@@ -2,8 +2,8 @@
 
 use clap::{Args, Command};
 use kernelflow::{
-    Answers, Backtest, Cell, Classify, Density, Estimator, Forecast, Mixture, Monitor, Question, Record, Row,
-    Rows, Sample, Schema, Status, Texts, Window, WindowSize,
+    Answers, Backtest, Cell, Classify, Density, Estimator, Forecast, Mixture, Monitor, Question, Rbf, Record,
+    Row, Rows, Sample, Schema, Smooth, Status, Texts, Window, WindowSize,
 };
 
 use crate::support::{Shape, labelled, schema};
@@ -79,6 +79,14 @@ pub fn cases() -> Vec<Case> {
         decisions: &["predicted"],
         twin: plain_loop::<Classify>,
     };
+    let smooth = |arguments, dimensions, windowed| Case {
+        arguments,
+        dimensions,
+        windowed,
+        decisions: &[],
+        twin: plain_loop::<Smooth>,
+    };
+    let rbf = |arguments, dimensions| Case { twin: plain_loop::<Rbf>, ..smooth(arguments, dimensions, &[]) };
     vec![
         Case { decisions: &["period", "lags"], ..forecast("forecast --horizon 2 --explain", &[]) },
         Case { dimensions: 2, ..forecast("forecast --with x1 --horizon 30 --level 0.8", &[]) },
@@ -86,6 +94,7 @@ pub fn cases() -> Vec<Case> {
         forecast("forecast --global", &[]),
         forecast("forecast --order 3 --bandwidth UNIT --shrink 5 --horizon 3", &["forecast"]),
         forecast("forecast --lags 1,2,24 --kernel tricube --span 0.9 --shrink 0", &["forecast"]),
+        forecast("forecast --order 2 --bandwidth cv", &[]),
         density("density", 1),
         density("density --bandwidth silverman --kernel epanechnikov", 3),
         density("density --bandwidth UNIT --kernel tricube", 2),
@@ -107,6 +116,17 @@ pub fn cases() -> Vec<Case> {
         classify("classify --label class --method knn --bandwidth sheather-jones", 2, &[]),
         classify("classify --label class --method mixture", 2, &[]),
         classify("classify --label class --method logistic", 2, &["probability"]),
+        smooth("smooth", 1, &[]),
+        smooth("smooth --by x1 --bandwidth UNIT", 2, &["estimate", "std_error"]),
+        smooth("smooth --by x1,x2 --degree 2 --span 0.7", 3, &["estimate"]),
+        smooth("smooth --by x1,x2 --degree 0 --neighbors 5 --metric 2,1,1,1", 3, &["estimate"]),
+        smooth("smooth --linear x1 --bandwidth scott --slopes --inclusive", 2, &["estimate", "slope_x1"]),
+        smooth("smooth --by x1 --robust 2 --bandwidth gcv --explain", 2, &[]),
+        smooth("smooth --by x1,x2 --additive --span 0.6", 3, &[]),
+        smooth("smooth --by x1 --family poisson --bandwidth silverman", 2, &["estimate"]),
+        rbf("rbf", 1),
+        rbf("rbf --by x1,x2 --centers 6 --renormalize --bandwidth cv", 3),
+        rbf("rbf --by x1 --centers 3 --refine", 2),
         monitor("monitor", 1),
         monitor("monitor --min-deviation UNIT --direction above --stuck-after 20", 3),
         monitor("monitor --baseline 100", 2),

@@ -6,3 +6,5 @@ pub(crate) mod density;
 pub(crate) mod forecast;
 pub(crate) mod mixture;
 pub(crate) mod monitor;
+pub(crate) mod rbf;
+pub(crate) mod smooth;

@@ -24,6 +24,12 @@ pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Do
         tags: named(&options.tag, "tag")?,
         ..Roles::default()
     };
+    let mut extra = options.wanted.extra.iter().zip(&roles.extra);
+    if let Some(((option, name), _)) = extra.find(|(_, column)| sample.kinds[**column] == Kind::Date) {
+        return Err(Doubt::Ask(format!(
+            "--{option} {name:?} holds dates, which can only be the records' time; leave it out of --{option}, and see --help for how time is used"
+        )));
+    }
     texts(sample, &mut roles, options)?;
     let free = |roles: &Roles| {
         let taken: HashSet<_> = [&roles.time, &roles.key, &roles.values, &roles.extra, &roles.texts]

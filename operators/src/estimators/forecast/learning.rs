@@ -50,6 +50,14 @@ impl Forecast {
         }
     }
 
+    /// Renews a cross-validated width, when that is due.
+    #[inline]
+    pub(super) fn resize(&self, state: &mut State, window: &Window, scratch: &mut Scratch) {
+        let Some((single, mut sizing)) = self.single.as_ref().zip(state.sizing.take()) else { return };
+        single.resize(&mut sizing, &state.series, self.single_lags(state), window.len(), &mut scratch.pairs);
+        state.sizing = Some(sizing);
+    }
+
     /// Forecasts from the newest record, at `time`, and keeps the result to be scored.
     pub(super) fn issue(&self, state: &mut State, time: i64, scratch: &mut Scratch) {
         let whole = state.review.origins.sample(self.horizon, self.paths);

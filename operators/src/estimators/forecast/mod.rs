@@ -21,7 +21,6 @@ mod tuned;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bandwidth::Moments;
 use crate::{
     Answers, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Panel, Plan, Question,
     Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
@@ -34,7 +33,7 @@ pub use params::ForecastParams;
 use path::Path;
 use review::Review;
 use series::Series;
-use single::Single;
+use single::{Single, Sizing};
 use tuned::Tuner;
 
 /// The `forecast` estimator. Its columns are `step`, `target_time`, `forecast`, `lower` and
@@ -67,8 +66,7 @@ pub struct Forecast {
 pub struct State {
     cadence: Cadence,
     series: Series,
-    /// Kept only for a bandwidth rule.
-    moments: Moments,
+    sizing: Option<Box<Sizing>>,
     /// There is none if both the lags and the fit are given.
     tuner: Option<Box<Tuner>>,
     review: Review,
@@ -122,7 +120,7 @@ impl Forecast {
         if let Some(single) = &self.single {
             return single.forecast(
                 &state.series,
-                &state.moments,
+                state.sizing.as_deref(),
                 self.single_lags(state),
                 steps,
                 pairs,
@@ -184,7 +182,7 @@ impl Estimator for Forecast {
         State {
             cadence: Cadence::default(),
             series: Series::new(self.covariates.len()),
-            moments: Moments::new(1),
+            sizing: self.single.as_ref().and_then(Single::sizing),
             tuner: tunes.then(|| Box::new(Tuner::new(self.covariates.len(), 0))),
             review: Review::default(),
             first_step: None,
@@ -192,14 +190,13 @@ impl Estimator for Forecast {
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
-        if self.single.as_ref().is_some_and(Single::has_rule) {
-            state.moments.learn(window, change);
-        }
+        state.sizing.iter_mut().for_each(|sizing| sizing.learn(window, change));
         state.first_step = None;
         match change {
             Change::Inserted(index, sample) if index + 1 == window.len() => {
                 state.review.residual = None;
                 self.append(state, window, sample, scratch);
+                self.resize(state, window, scratch);
                 self.issue(state, sample.time, scratch);
             }
             Change::Removed(0, _) => {

@@ -7,6 +7,8 @@ use crate::least_squares::LeastSquares;
 use crate::numerics::cholesky::inner;
 use crate::numerics::gram::Columns;
 use crate::numerics::lanes::*;
+use crate::regression::search::Effort;
+use crate::regression::{Criterion, sample};
 
 /// How far the kernel reaches.
 #[derive(Clone, Copy, Debug)]
@@ -113,6 +115,46 @@ impl Pairs {
         for column in self.data.chunks(self.stride).take((self.starts.len() - 2) / lags.len()).skip(1) {
             self.query.extend(lags.iter().map(|lag| column[(self.slots + ahead - lag).min(self.slots - 1)]));
         }
+        self.fit(kernel, width, shrink).map(|offset| self.level + offset)
+    }
+
+    /// The criterion of a fit of this `width`, on a sample of the pairs.
+    pub(super) fn cross_validate(
+        &mut self,
+        criterion: Criterion,
+        kernel: Kernel,
+        width: f64,
+        shrink: f64,
+    ) -> f64 {
+        let usable = Vec::from_iter((0..self.priors.len()).filter(|&pair| self.priors[pair] > 0.0));
+        let tested = sample(usable.len(), Effort::Quick.records(usable.len())).map(|index| usable[index]);
+        let (last, mut loss, mut trace, mut dual) = (self.starts.len() - 1, 0.0, 0.0, Vec::new());
+        for pair in tested.clone() {
+            self.query.clear();
+            self.query.extend(self.starts[1..last].iter().map(|start| self.data[start + pair]));
+            let (prior, target) = (self.priors[pair], self.data[self.starts[last] + pair]);
+            if criterion == Criterion::LeaveOneOut {
+                self.priors[pair] = 0.0;
+            }
+            let fitted = self.fit(kernel, Width::Metric(width), shrink);
+            self.priors[pair] = prior;
+            // Without a fit the forecast is the nearest lag. That one's error is also a floor, so
+            // that rounding cannot choose among perfect fits.
+            let naive = (target - self.query[0]).powi(2);
+            loss += prior * (fitted.map_or(naive, |fitted| (target - fitted).powi(2)) + 1e-9 * naive);
+            if criterion == Criterion::Generalized && fitted.is_some() {
+                dual.clear();
+                dual.extend([1.0].iter().chain(&self.query));
+                self.solver.solve(&mut dual);
+                trace += self.weights[pair] * (dual[0] + inner(&dual[1..], &self.query));
+            }
+        }
+        Criterion::generalized(loss, trace / tested.count() as f64)
+    }
+
+    /// The fit at the query, measured from the latest value.
+    #[inline]
+    fn fit(&mut self, kernel: Kernel, width: Width, shrink: f64) -> Option<f64> {
         let nearest = self.measure();
         let squared_width = match width {
             Width::Global => f64::INFINITY,
@@ -131,7 +173,7 @@ impl Pairs {
             return None;
         }
         let coefficients = self.solver.fit(Columns { data: &self.data, starts: &self.starts }, &self.weights);
-        Some(self.level + (coefficients[0] + inner(&coefficients[1..], &self.query)))
+        Some(coefficients[0] + inner(&coefficients[1..], &self.query))
     }
 
     /// Describes the latest fit.

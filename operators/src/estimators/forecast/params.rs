@@ -3,8 +3,9 @@
 use super::Forecast;
 use super::conformal::Level;
 use super::single::{Reach, Single};
+use crate::regression::Criterion;
 use crate::setting::comma_list;
-use crate::{Bandwidth, Clock, Interval, Kernel, Schema, SettingError, Span, WindowSize, limits};
+use crate::{Bandwidth, Clock, Interval, Kernel, Schema, SettingError, Span, Width, WindowSize, limits};
 
 /// The records after which a forecast that chooses its own lags first answers.
 const WARM_UP: usize = 24;
@@ -45,9 +46,9 @@ pub struct ForecastParams {
     /// The kernel that weighs earlier lag vectors by their distance from the present one
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub kernel: Kernel,
-    /// Make a single fit of this width: in the data's units, scott or silverman [default: a blend of widths]
+    /// Make a single fit of this width: in the data's units, cv, gcv, scott or silverman [default: a blend of widths]
     #[arg(long, value_name = "NUMBER|RULE")]
-    pub bandwidth: Option<Bandwidth>,
+    pub bandwidth: Option<Width>,
     /// Make a single fit whose width is the distance to the K-th nearest lag vector
     #[arg(long, value_name = "K", alias = "neighbours")]
     pub neighbors: Option<usize>,
@@ -212,14 +213,17 @@ impl ForecastParams {
     fn checked_reach(&self) -> Result<Reach, SettingError> {
         const ONE: &str = "give only one of --bandwidth, --neighbors and --span";
         match (&self.bandwidth, self.neighbors, self.span) {
-            (Some(rule), None, None) if rule.is_selected() => {
-                let allowed =
-                    "that rule is for densities; without --bandwidth a forecast tunes its own widths";
-                Err(SettingError::new("bandwidth", rule, allowed))
+            (None, None, None) => Ok(Reach::Bandwidth(Bandwidth::default())),
+            (Some(Width::Bandwidth(bandwidth)), None, None) => {
+                Ok(Reach::Bandwidth(Width::plain(bandwidth, 1)?))
             }
-            (bandwidth, None, None) => {
-                Ok(Reach::Bandwidth(bandwidth.clone().unwrap_or_default().checked(1)?))
-            }
+            (Some(Width::LeaveOneOut), None, None) => Ok(Reach::Search(Criterion::LeaveOneOut)),
+            (Some(Width::Generalized), None, None) => Ok(Reach::Search(Criterion::Generalized)),
+            (Some(time @ Width::Time(_)), None, None) => Err(SettingError::new(
+                "bandwidth",
+                time,
+                "a forecast's is a distance between values, not times",
+            )),
             (None, Some(count), None) => {
                 Ok(Reach::Neighbors(SettingError::within("neighbors", count, 1..=limits::WINDOW)?))
             }
