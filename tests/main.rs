@@ -8,6 +8,7 @@ mod battery;
 mod classify;
 mod cluster;
 mod crashes;
+mod dashboard;
 mod density;
 mod domains;
 mod exports;

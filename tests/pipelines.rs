@@ -1,6 +1,7 @@
 //! Pipeline files give the rows of the one-line commands that they are made of.
 
 mod mistakes;
+mod queries;
 
 use std::fmt::Write as _;
 
@@ -78,6 +79,12 @@ fn sorted(texts: impl IntoIterator<Item = String>) -> Vec<String> {
     rows.retain(|row| !row.starts_with("key,"));
     rows.sort_unstable();
     rows
+}
+
+/// One column of numbers in a CSV file.
+#[track_caller]
+fn column(folder: &Folder, file: &str, name: &str) -> Vec<f64> {
+    Outcome { code: Some(0), stdout: folder.read(file), stderr: String::new() }.numbers(name)
 }
 
 fn cluster(folder: &Folder, arguments: &str) -> Vec<Outcome> {
@@ -201,6 +208,11 @@ fn the_example_of_forecasting_runs() {
     assert!(forecasts.len() == 3 * 24 && forecasts.iter().all(|degrees| (25.0..70.0).contains(degrees)));
     assert!(folder.read("out/surprises.csv").starts_with("key,time,residual,log_density,status\n"));
     assert!(folder.read("out/surprises.csv").lines().count() > 6000 && folder.size("out/tomorrow.svg") > 0);
+    // Three densities, at steps of a quarter.
+    let mass = column(&folder, "out/errors.csv", "density").iter().sum::<f64>() / 4.0;
+    assert!((2.9..3.01).contains(&mass), "{mass}");
+    let errors = column(&folder, "out/usual-errors.csv", "quantile");
+    assert!(errors[0] < -1.0 && errors[1].abs() < 0.5 && errors[2] > 1.0, "{errors:?}");
 }
 
 #[test]
@@ -210,6 +222,11 @@ fn the_example_of_monitoring_runs() {
     assert!(events.iter().any(|event| event == "open"));
     assert_eq!(folder.read("out/alerts.jsonl").lines().count(), events.len());
     assert_eq!(folder.rows("out/regimes.parquet").lines().count(), 6451);
+    let count = |name| events.iter().filter(|event| *event == name).count();
+    assert_eq!(folder.read("out/open.jsonl").lines().count(), count("open") - count("close"));
+    assert_eq!(column(&folder, "out/strangest.csv", "rank"), [1.0, 2.0, 3.0]);
+    let frost = column(&folder, "out/frost.csv", "probability");
+    assert!(frost.len() == 3 && frost.iter().all(|share| (0.02..0.3).contains(share)), "{frost:?}");
 }
 
 #[test]
@@ -220,6 +237,8 @@ fn the_example_of_a_cluster_runs() {
     let written = |name| [0, 1].map(|process| folder.read(&format!("out/{name}-{process}.csv")));
     assert!(sorted(written("pressure")) == sorted([alone]));
     assert!(sorted(written("jumps")).len() > 5000);
+    let fleet = column(&folder, "out/fleet.csv", "quantile");
+    assert!(fleet.is_sorted() && (1010.0..1020.0).contains(&fleet[1]), "{fleet:?}");
 }
 
 #[test]

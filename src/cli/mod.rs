@@ -1,6 +1,7 @@
 //! The command line.
 
 mod backtest;
+mod demo;
 mod entry;
 mod file;
 mod inputs;

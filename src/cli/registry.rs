@@ -8,6 +8,7 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command};
 
 use super::backtest::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
+use super::demo::DemoOptions;
 use super::entry::{Entry, parsed};
 use super::file;
 use super::state::StateOptions;
@@ -81,11 +82,13 @@ impl Registry {
     /// Runs the command line of this process. The caller must then exit, with the code returned.
     pub fn main(&self) -> ExitCode {
         let command = self.command(true).subcommands(file::commands());
+        let command = command.subcommand(DemoOptions::augment_args(Command::new("demo")));
         let matches = command.subcommand(StateOptions::augment_args(Command::new("state"))).get_matches();
         let outcome = match matches.subcommand() {
             Some(("run", matches)) => file::run(&self.entries, matches),
             Some(("check", matches)) => file::check(&self.entries, matches),
             Some(("schema", _)) => file::schema(&self.entries),
+            Some(("demo", matches)) => parsed::<DemoOptions>(matches).run(&self.entries),
             Some(("state", matches)) => parsed::<StateOptions>(matches).describe(),
             _ => {
                 let (entry, matches) = self.chosen(&matches);

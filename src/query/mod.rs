@@ -30,7 +30,7 @@ pub(crate) use desk::{Desk, Line, Trouble};
 pub(crate) use inquiry::{Census, Detailed, KeyList, KeyOrder, KeySearch, OperatorCensus};
 pub(crate) use news::{Command, Id, News, Notice};
 pub(crate) use portrait::Portrait;
-pub(crate) use spec::Spec;
+pub(crate) use spec::{Fault, Spec};
 pub(crate) use subscription::{Ending, Revision};
 pub(crate) use summary::{Summary, conclude, leaders};
 pub(crate) use watcher::Watcher;

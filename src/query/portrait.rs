@@ -26,7 +26,8 @@ pub(crate) struct Portrait {
     times: Vec<f64>,
     series: Vec<f64>,
     forecast: Option<Fan>,
-    alerts: Vec<Episode>,
+    /// Null unless a monitor watches the column.
+    alerts: Option<Vec<Episode>>,
     density: Option<Curves>,
     regimes: Option<Regimes>,
 }
@@ -97,7 +98,7 @@ pub(super) fn portrait(mut keys: Vec<KeyView<'_>>, value: Option<&str>) -> Resul
         key: longest.name.to_owned(),
         dated: clock == Clock::Dates,
         times: window.times()[start..].iter().copied().map(number).collect(),
-        alerts: monitor.iter().flat_map(|(state, _)| views::alerts(state)).map(episode).collect(),
+        alerts: monitor.map(|(state, _)| views::alerts(state).map(episode).collect()),
         density: curves(&series[series.len().saturating_sub(RECENT)..], reference),
         forecast: keys.iter_mut().filter(|key| column(key) == 0).find_map(|key| fan(key, number)),
         regimes: regimes(&mut keys, &window, &value, &series),

@@ -14,6 +14,7 @@ use crate::{Bandwidth, Components, Estimator, Forecast, Grid, Kernel, Monitor, l
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Query")]
 pub(crate) struct Spec {
+    /// What it asks.
     pub(super) kind: Kind,
     /// The operator whose windows it asks. The default is the first that suits the kind.
     pub(super) operator: Option<String>,
@@ -90,7 +91,7 @@ pub(super) enum Several<T> {
 }
 
 /// What is wrong with one field.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{field}: {problem}")]
 pub(crate) struct Fault {
     pub(crate) field: &'static str,
@@ -168,7 +169,7 @@ impl Spec {
     }
 
     /// Which of the job's `operators`, each a name and a kind, it asks.
-    pub(super) fn stage(&self, operators: &[(&str, &str)]) -> Result<usize, Fault> {
+    pub(crate) fn stage(&self, operators: &[(&str, &str)]) -> Result<usize, Fault> {
         let (best, needed) = match self.kind {
             Kind::Forecast => (Forecast::NAME, true),
             Kind::Alerts => (Monitor::NAME, true),

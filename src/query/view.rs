@@ -44,6 +44,13 @@ impl From<SettingError> for Fault {
     }
 }
 
+impl Spec {
+    /// The first fault that shows on the columns of the `stage` that it asks.
+    pub(crate) fn fit(&self, stage: &Stage) -> Result<(), Fault> {
+        View::new(self, std::slice::from_ref(stage)).map(drop)
+    }
+}
+
 impl View {
     /// From a query as it travels between workers.
     pub(super) fn parse(json: &str, stages: &[Stage]) -> Result<Self, String> {

@@ -2,6 +2,7 @@
 
 mod access;
 mod changes;
+mod dashboard;
 mod failure;
 mod keys;
 mod metrics;
@@ -65,14 +66,19 @@ pub(crate) struct Listener {
 
 impl Listener {
     /// A bare port is one on loopback.
-    pub(crate) fn bind(text: &str) -> Result<Self, SettingError> {
-        let refuse = |problem: &dyn std::fmt::Display| SettingError::new("serve", text, problem);
+    pub(crate) fn resolve(text: &str) -> Result<Vec<SocketAddr>, SettingError> {
         let port = text.strip_prefix(':').unwrap_or(text).parse::<u16>();
         let found = port
             .map_or_else(|_| text.to_socket_addrs(), |port| format!("127.0.0.1:{port}").to_socket_addrs());
-        let mut addresses =
-            Vec::from_iter(found.map_err(|error| refuse(&format!("{error}; give HOST:PORT, or a port")))?);
+        let refuse = |error| SettingError::new("serve", text, format!("{error}; give HOST:PORT, or a port"));
+        let mut addresses = Vec::from_iter(found.map_err(refuse)?);
         addresses.sort_by_key(SocketAddr::is_ipv6);
+        Ok(addresses)
+    }
+
+    pub(crate) fn bind(text: &str) -> Result<Self, SettingError> {
+        let refuse = |problem: &dyn std::fmt::Display| SettingError::new("serve", text, problem);
+        let addresses = Self::resolve(text)?;
         let access = Access::new(addresses.iter().all(|address| address.ip().is_loopback()))
             .map_err(|why| refuse(&why))?;
         let socket = std::net::TcpListener::bind(&addresses[..]).map_err(|error| refuse(&error))?;
@@ -118,7 +124,7 @@ fn routes(service: Arc<Service>) -> Router {
     // These tell nothing of the data.
     let open =
         Router::new().route("/healthz", get(status::health)).route("/openapi.json", get(openapi::document));
-    (guarded.merge(open))
+    (guarded.merge(open).merge(dashboard::routes()))
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json"))
         .method_not_allowed_fallback(async || {
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")

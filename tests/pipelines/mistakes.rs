@@ -76,7 +76,7 @@ fn links_between_tables() {
         kind = "density"
         from = "hen"                #! hen reads egg reads hen
         [sink.a]                    #! `from` must name one operator
-        [sink.b]                    #! another sink writes to standard output
+        [sink.b]                    #! the sink "a" writes to standard output
         from = "hen"
         [sinks.c]                   #! did you mean `sink`?
         "#,
@@ -142,6 +142,66 @@ fn columns_and_files() {
         [sink.m]
         from = "m"
         output = "no/m.csv"         #! its folder does not exist
+        "#,
+    );
+}
+
+#[test]
+fn queries() {
+    assert_marked(
+        r#"
+        serve = "nowhere"           #! invalid `serve`
+        source.s.input = "in.csv"
+        operator.d = { kind = "density", value = "a,b" }
+        [query.typo]
+        kind = "quantils"           #! did you mean `quantiles`?
+        level = 0.5                 #! did you mean `levels`?
+        [query.kindless]            #! `kind` must be one of density, probability
+        [query.types]
+        kind = "density"
+        at = true                   #! invalid `at`
+        pool = "yes"                #! expected a boolean
+        from = "d"                  #! did you mean `operator`?
+        output = 3                  #! the name of a file
+        [query.values]
+        kind = "quantiles"
+        levels = [0.5, 2]           #! between 0 and 1
+        horizon = 3                 #! does not go with the kind quantiles
+        operator = "e"              #! choose among d
+        [query.lacking]
+        kind = "forecast"           #! it needs a forecast operator
+        [query.column]
+        kind = "mixture"
+        value = "c"                 #! "c" is not among a, b
+        [query.tag]
+        kind = "outliers"
+        group-by = "site"           #! invalid `group-by`: the job has no tags
+        [query.vague]               #! it needs `value`
+        kind = "probability"
+        low = 1
+        "#,
+    );
+    assert_marked(
+        r#"
+        source.s.input = "in.csv"
+        operator.m.kind = "monitor"
+        operator.idle = { kind = "density", value = "a" }   #! its rows go nowhere
+        query.mute.kind = "alerts"                          #! its answer goes nowhere
+        query.first = { kind = "alerts", output = "-" }
+        query.second = { kind = "alerts", output = "-" }    #! the query "first" writes to standard output
+        query.over = { kind = "alerts", output = "in.csv" } #! it is also an input
+        query.zip = { kind = "alerts", output = "a.gz" }    #! plain csv or jsonl
+        query.lost = { kind = "alerts", output = "no/a" }   #! its folder does not exist
+        "#,
+    );
+    // What is wrong with an operator is not held against its queries.
+    assert_marked(
+        r#"
+        source.s.input = "in.csv"
+        operator.f = { kind = "forcast", value = "a" }      #! did you mean `forecast`?
+        operator.m = { kind = "monitor", value = "c" }      #! "c" is not a column
+        query.ahead = { kind = "forecast", output = "out.csv" }
+        query.median = { kind = "quantiles", operator = "m", levels = 0.5, output = "-" }
         "#,
     );
 }

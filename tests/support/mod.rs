@@ -1,5 +1,6 @@
 //! Ways to run kernelflow, and data to run it on.
 
+mod browser;
 mod command;
 mod programs;
 mod running;
@@ -8,6 +9,7 @@ mod server;
 
 use kernelflow::{Clock, Operator, Record, Registry, Row, Runner, Schema};
 
+pub use browser::Browser;
 pub use command::{Folder, Live, Outcome, run};
 pub use programs::program;
 pub use running::{Running, free_hosts, wait_until};

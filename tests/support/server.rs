@@ -30,6 +30,12 @@ pub struct Changes {
     time: Option<u64>,
 }
 
+/// A client for loopback, to which no status is an error.
+pub(super) fn agent() -> ureq::Agent {
+    let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+    config.timeout_global(Some(HUNG)).build().into()
+}
+
 impl Folder {
     /// Serves on a free port, and waits until the job is ready.
     #[track_caller]
@@ -53,9 +59,7 @@ impl Server {
         wait_until(|| process.has_exited() || address(process.said()).is_some());
         let address =
             address(process.said()).unwrap_or_else(|| panic!("it does not serve:\n{}", process.said()));
-        let config =
-            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(HUNG));
-        Self { process, address, agent: config.build().into() }
+        Self { process, address, agent: agent() }
     }
 
     #[track_caller]

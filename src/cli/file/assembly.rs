@@ -16,13 +16,18 @@ use crate::flags::Flags;
 use crate::input::Source;
 
 /// The pipeline, as far as its tables are sound. It may only be run if nothing was `found`.
-pub(super) fn assemble(
-    document: &Document,
+pub(super) fn assemble<'a>(
+    document: &'a Document,
     grammar: &Grammar<'_>,
     found: &mut Vec<Mistake>,
 ) -> Option<Pipeline> {
     let parser = Parser { document, grammar };
-    let parse = |table: &Table| {
+    let mut queries = Vec::new();
+    let parse = |table: &'a Table| {
+        if table.section == Section::Query {
+            queries.extend(parser.query(table).map(|query| (table, query)).map_err(|all| found.extend(all)));
+            return None;
+        }
         let matches =
             grammar.command(table).map_err(|mistake| vec![mistake]).and_then(|own| parser.parse(table, own));
         matches.map_err(|mistakes| found.extend(mistakes)).ok()
@@ -41,7 +46,8 @@ pub(super) fn assemble(
         sources.push(source(table, matches, &job));
         flags.push(input_flags(matches));
     }
-    let mut trial = Trial { parser: &parser, links: &links, operators: Vec::new(), strays: Vec::new() };
+    let mut trial =
+        Trial { parser: &parser, links: &links, operators: Vec::new(), strays: Vec::new(), queries };
     let mut stages = Vec::<StagePlan>::new();
     for &table in &links.operators {
         let (Ok(kind), Some(own)) = (grammar.kind(table), &matches[table.index]) else { continue };
@@ -72,7 +78,8 @@ pub(super) fn assemble(
             stage.identity.flags.0.insert("from".into(), Vec::from_iter(origin));
         }
     }
-    let pipeline = Pipeline::new(sources, stages, job);
+    let mut pipeline = Pipeline::new(sources, stages, job);
+    pipeline.queries = trial.queries.iter().map(|(_, query)| query.clone()).collect();
     trial.run(&pipeline, found);
     Some(pipeline)
 }

@@ -3,6 +3,7 @@
 use clap::{Arg, Args, Command};
 
 use super::mistake::{Mistake, nearest, suggestion};
+use super::query;
 use super::table::{Section, Table};
 use crate::cli::entry::Entry;
 use crate::cli::options::{InputList, JobOptions, SinkOptions};
@@ -18,6 +19,7 @@ pub(super) struct SourceKeys {
 pub(super) struct Grammar<'a> {
     pub(super) job: Command,
     pub(super) source: Command,
+    pub(super) query: Command,
     pub(super) sink: Command,
     pub(super) kinds: Vec<Kind<'a>>,
 }
@@ -42,7 +44,13 @@ impl<'a> Grammar<'a> {
             let children = entry.children.iter().map(|(child, _)| child);
             kinds.extend(children.map(|child| Kind::new(format!("{} {}", entry.name, child.name), child)));
         }
-        Self { job: Self::job(), source: finished(source), sink: finished(sink), kinds }
+        Self {
+            job: Self::job(),
+            source: finished(source),
+            query: query::command(),
+            sink: finished(sink),
+            kinds,
+        }
     }
 
     pub(super) fn job() -> Command {
@@ -54,6 +62,7 @@ impl<'a> Grammar<'a> {
             Section::Job => &self.job,
             Section::Source => &self.source,
             Section::Operator => &self.kind(table)?.command,
+            Section::Query => &self.query,
             Section::Sink => &self.sink,
         })
     }
@@ -78,7 +87,10 @@ impl<'a> Grammar<'a> {
         if table.section == Section::Job {
             own.extend(Section::NAMED.map(|(word, _)| word));
         }
-        let advice = if has_key(&self.job) {
+        let advice = if table.section == Section::Query {
+            own.retain(|name| !name.contains('_'));
+            suggestion(if key == "from" { "operator" } else { key }, &own)
+        } else if has_key(&self.job) {
             "it belongs above the first table".to_owned()
         } else if has_key(&self.source) {
             "it belongs to a source".to_owned()
@@ -88,6 +100,8 @@ impl<'a> Grammar<'a> {
             "it belongs to an operator".to_owned()
         } else if !kinds.is_empty() {
             format!("it belongs to an operator of the kind {}", kinds.join(" or "))
+        } else if has_key(&self.query) && nearest(key, &own).is_none() {
+            "it belongs to a query".to_owned()
         } else {
             suggestion(key, &own)
         };

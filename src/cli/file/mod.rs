@@ -15,12 +15,13 @@ mod guess;
 mod links;
 mod mistake;
 mod paths;
+mod query;
 mod schema;
 mod table;
 mod trial;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::Resettable;
 use clap::{ArgMatches, Args, Command};
@@ -71,6 +72,11 @@ pub(super) fn check(entries: &[Entry], matches: &ArgMatches) -> Result<(), Error
 
 pub(super) fn schema(entries: &[Entry]) -> Result<(), Error> {
     print(format!("{:#}", schema::schema(&Grammar::new(entries))))
+}
+
+/// A pipeline that is part of the program.
+pub(super) fn built_in(text: &str, entries: &[Entry]) -> Result<Pipeline, Error> {
+    pipeline(Document::parse(Path::new("built-in"), text), entries)
 }
 
 fn print(text: String) -> Result<(), Error> {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::arguments::{is_list, is_path, is_switch};
 use super::grammar::{Grammar, name};
 use super::mistake::with_keys;
+use super::query;
 
 pub(super) fn schema(grammar: &Grammar<'_>) -> Value {
     let mut definitions = Map::new();
@@ -25,6 +26,7 @@ pub(super) fn schema(grammar: &Grammar<'_>) -> Value {
     for (section, description, each) in [
         ("source", "Inputs that have the same columns, by name", table(&grammar.source)),
         ("operator", "Methods over a source or over another operator's rows, by name", operator),
+        ("query", "Standing queries, by name", query::SCHEMA.clone()),
         ("sink", "Where operators' rows go, by name", table(&grammar.sink)),
     ] {
         schema["properties"][section] =

@@ -12,13 +12,18 @@ pub(super) enum Section {
     Job,
     Source,
     Operator,
+    Query,
     Sink,
 }
 
 impl Section {
     /// Those that hold tables, by the word that starts their headers.
-    pub(super) const NAMED: [(&str, Self); 3] =
-        [("source", Self::Source), ("operator", Self::Operator), ("sink", Self::Sink)];
+    pub(super) const NAMED: [(&str, Self); 4] = [
+        ("source", Self::Source),
+        ("operator", Self::Operator),
+        ("query", Self::Query),
+        ("sink", Self::Sink),
+    ];
 }
 
 impl fmt::Display for Section {

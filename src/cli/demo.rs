@@ -1,0 +1,77 @@
+//! `kernelflow demo`: a pipeline that is posted the sample, an hour at a time.
+
+use std::time::{Duration, Instant};
+
+use super::entry::Entry;
+use super::file;
+use super::supervise::supervise;
+use crate::SettingError;
+use crate::error::Error;
+use crate::input::{Console, Inbox, Post, Refusal, Source};
+
+const SAMPLE: &str = include_str!("../../examples/data/weather.csv");
+
+/// Hours that are given at once, so that every operator has warmed up when the page opens.
+const HEAD_START: usize = 21 * 24;
+
+const PIPELINE: &str = r#"
+    operator.watch = { kind = "monitor" }
+    operator.ahead = { kind = "forecast", horizon = 24 }
+    operator.regimes = { kind = "mixture", window = "21d" }
+    query.alerts = { kind = "alerts" }
+    query.strangest = { kind = "anomalies", limit = 3 }
+
+    [source.weather]
+    time = "time"
+    key = "station"
+    value = ["temp", "dewp", "humidity", "pressure"]
+    wide = true
+"#;
+
+/// Replay three months of airport weather, to watch on the dashboard
+#[derive(clap::Args)]
+pub(super) struct DemoOptions {
+    /// Serve at HOST:PORT, or at a port of 127.0.0.1; port 0 is any free one
+    #[arg(long, value_name = "ADDR", default_value = "0")]
+    serve: String,
+    /// Hours of weather in a second
+    #[arg(long, value_name = "HOURS", default_value_t = 2, allow_negative_numbers = true)]
+    speed: usize,
+}
+
+impl DemoOptions {
+    pub(super) fn run(self, entries: &[Entry]) -> Result<(), Error> {
+        SettingError::within("speed", self.speed, 1..=1000)?;
+        let mut pipeline = file::built_in(&format!("serve = 0\n{PIPELINE}"), entries)?;
+        let (inbox, hour) = (Inbox::new("the sample"), Duration::from_secs(1) / self.speed as u32);
+        pipeline.job.serve = Some(self.serve);
+        pipeline.sources[0].inputs.push(Source::Inbox(inbox.clone()));
+        std::thread::spawn(move || {
+            let console = Console::new(&[], false);
+            match replay(&inbox, hour) {
+                Ok(()) => console.note("the sample has ended; the dashboard stays until Ctrl-C"),
+                Err(Refusal::Stopping) => {}
+                Err(refusal) => console.warn(format_args!("the sample was refused: {refusal}")),
+            }
+        });
+        supervise(pipeline)
+    }
+}
+
+fn replay(inbox: &Inbox, hour: Duration) -> Result<(), Refusal> {
+    let lines = Vec::from_iter(SAMPLE.lines());
+    let hours = Vec::from_iter(lines[1..].chunk_by(|a, b| a.split(',').next() == b.split(',').next()));
+    let post = |rows: &[&str]| {
+        let (reply, receipt) = crossbeam_channel::bounded(1);
+        let body = [&lines[..1], rows].concat().join("\n").into_bytes();
+        let post = Post { body, syntax: None, idempotency_key: None };
+        inbox.post(post, Box::new(move |outcome| _ = reply.send(outcome)));
+        receipt.recv().unwrap_or(Err(Refusal::Stopping)).map(drop)
+    };
+    post(&hours[..HEAD_START].concat())?;
+    let start = Instant::now();
+    hours[HEAD_START..].iter().zip(1..).try_for_each(|(rows, count)| {
+        std::thread::sleep((hour * count).saturating_sub(start.elapsed()));
+        post(rows)
+    })
+}

@@ -1,0 +1,36 @@
+//! The dashboard's files. They hold no data: the page gets that from the API, like any client.
+
+use axum::Router;
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
+use axum::routing::get;
+
+/// Only the job's own files may load, no other page may frame this one, and the browser refuses
+/// to parse any string as markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+macro_rules! files {
+    ($($kind:literal: $($name:literal),+;)+) => {
+        &[
+            ("/", "text/html; charset=utf-8", include_str!("index.html")),
+            $($((concat!("/dashboard/", $name), concat!($kind, "; charset=utf-8"), include_str!($name)),)+)+
+        ]
+    };
+}
+
+/// The path, media type and text of each.
+const FILES: &[(&str, &str, &str)] = files! {
+    "image/svg+xml": "icon.svg";
+    "text/css": "charts.css", "page.css";
+    "text/javascript": "api.js", "axis.js", "chart.js", "distributions.js", "dom.js", "fleet.js",
+        "format.js", "health.js", "main.js", "sensor.js", "series.js";
+};
+
+pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    FILES.iter().fold(Router::new(), |router, &(path, kind, text)| {
+        let headers =
+            [(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")];
+        router.route(path, get(move || async move { (headers, text) }))
+    })
+}
