@@ -1,14 +1,29 @@
 //! How each live source and sink is doing, for the service to show.
 
 use std::fmt::Display;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The links of one process. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Health(Arc<Mutex<Vec<Link>>>);
+pub(crate) struct Health {
+    links: Arc<Mutex<Vec<Link>>>,
+    /// The sources that have yet to take leave of their brokers.
+    farewells: Arc<AtomicUsize>,
+}
+
+/// A source holds it until it has sent its last acknowledgements.
+pub(crate) struct Farewell(Arc<AtomicUsize>);
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
 
 /// One source's or sink's own handle on its state.
 #[derive(Clone, Debug)]
@@ -38,7 +53,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Health {
     /// A new link, which is not connected yet. A name that is taken gains a number.
     pub(crate) fn link(&self, name: impl Display) -> Link {
-        let mut links = locked(&self.0);
+        let mut links = locked(&self.links);
         let numbered = (2..).map(|number| format!("{name} ({number})"));
         let is_free = |name: &String| links.iter().all(|link| link.state().name != *name);
         let name = std::iter::once(name.to_string()).chain(numbered).find(is_free).unwrap_or_default();
@@ -48,7 +63,20 @@ impl Health {
     }
 
     pub(crate) fn links(&self) -> Vec<LinkState> {
-        locked(&self.0).iter().map(|link| link.state().clone()).collect()
+        locked(&self.links).iter().map(|link| link.state().clone()).collect()
+    }
+
+    pub(crate) fn farewell(&self) -> Farewell {
+        self.farewells.fetch_add(1, Relaxed);
+        Farewell(Arc::clone(&self.farewells))
+    }
+
+    /// A broker that does not answer delays the end of the process by a few seconds at most.
+    pub(crate) fn await_farewells(&self) {
+        let deadline = Instant::now() + Duration::from_secs(3);
+        while self.farewells.load(Relaxed) > 0 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 }
 
@@ -57,19 +85,19 @@ impl Link {
         locked(&self.0)
     }
 
-    /// Tells whether this ends an outage.
-    pub(crate) fn up(&self) -> bool {
+    pub(crate) fn name(&self) -> String {
+        self.state().name.clone()
+    }
+
+    pub(crate) fn up(&self) {
         let mut state = self.state();
         let was_down = !std::mem::replace(&mut state.connected, true);
         state.reconnects += u64::from(std::mem::replace(&mut state.has_connected, true) && was_down);
-        was_down && state.last_error.is_some()
     }
 
-    /// Tells whether this is news: an outage has begun, or has another cause.
-    pub(crate) fn down(&self, error: impl Display) -> bool {
-        let (mut state, error) = (self.state(), Some(error.to_string()));
-        std::mem::take(&mut state.connected)
-            | (std::mem::replace(&mut state.last_error, error) != state.last_error)
+    pub(crate) fn down(&self, error: impl Display) {
+        let mut state = self.state();
+        (state.connected, state.last_error) = (false, Some(error.to_string()));
     }
 
     /// Tells whether these are the first.

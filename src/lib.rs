@@ -32,7 +32,6 @@ mod durable;
 mod engine;
 mod error;
 mod flags;
-#[allow(dead_code, reason = "until the service shows it")]
 mod health;
 mod input;
 mod limits;
@@ -41,6 +40,7 @@ mod place;
 mod plot;
 mod query;
 mod record;
+mod remote;
 mod report;
 mod service;
 

@@ -34,6 +34,10 @@ pub(crate) const TABLES: usize = 1024;
 pub(crate) const MISTAKES: usize = 100;
 /// Keys in a plot.
 pub(crate) const PLOTTED_KEYS: usize = 64;
+/// Bytes in a broker's message.
+pub(crate) const MESSAGE_BYTES: usize = 16 << 20;
+/// Bytes that may wait for a broker or an endpoint before the job does.
+pub(crate) const OUTBOX_BYTES: usize = 32 << 20;
 /// Lines in one post or message.
 pub(crate) const MESSAGE_LINES: usize = 1_000_000;
 /// Bytes that may wait in a live input's queue before it takes no more.

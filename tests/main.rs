@@ -16,6 +16,7 @@ mod forecast;
 mod formats;
 mod input;
 mod library;
+mod live;
 mod mixture;
 mod monitor;
 mod pipelines;

@@ -8,8 +8,9 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::backtest::Reporting;
-use super::options::{InputList, JobOptions, SinkOptions, StageOptions};
+use super::options::{InputList, JobOptions, StageOptions};
 use super::pipeline::{Pipeline, SourcePlan, StagePlan};
+use super::sink::SinkOptions;
 use crate::checkpoint::Identity;
 use crate::error::Error;
 use crate::flags::Flags;
@@ -78,8 +79,7 @@ impl Entry {
 
     /// The job of a one-line command.
     pub(super) fn pipeline(&self, matches: &ArgMatches) -> Result<Pipeline, Error> {
-        let (InputList { input }, job): (_, JobOptions) = (parsed(matches), parsed(matches));
-        let mut inputs = Vec::from_iter(input.iter().map(|path| Source::new(path)));
+        let (mut inputs, job): (_, JobOptions) = (parsed::<InputList>(matches).sources(), parsed(matches));
         if inputs.is_empty() && job.hosts.is_empty() && job.serve.is_none() {
             if io::stdin().is_terminal() {
                 let problem = "name a file, or - to read standard input".into();

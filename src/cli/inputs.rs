@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::brokers::check_sharing;
 use super::pipeline::Pipeline;
 use crate::checkpoint::SavedSource;
 use crate::cluster::Cluster;
@@ -33,6 +34,7 @@ pub(super) fn open_inputs(
     }
     let mut inputs = saved.map_or(Vec::new(), |saved| saved.inputs.clone());
     let everyone = cluster.gather(&recognise(&sources, &inputs, &options, cluster.process)?)?;
+    check_sharing(&everyone)?;
     options.recall(&inputs);
     let ids = enlist(&mut inputs, &everyone)?;
     check_targets(pipeline, &inputs, cluster)?;
@@ -43,13 +45,13 @@ pub(super) fn open_inputs(
         }
     }
 
-    let mut planned = Vec::new();
+    let (mut planned, named) = (Vec::new(), ids.concat());
     for ((source, given), &id) in
         sources.into_iter().zip(&everyone[cluster.process]).zip(&ids[cluster.process])
     {
         match given.exhausted {
             true => console.skip(&source),
-            false => planned.push(Planned::new(source, id, &inputs)),
+            false => planned.push(Planned::new(source, id, &inputs, &named)),
         }
     }
     let mut reader = Reader::new(planned, options, console.clone());

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod backtest;
+mod brokers;
 mod demo;
 mod entry;
 mod file;
@@ -13,6 +14,7 @@ mod registry;
 mod resume;
 mod run;
 mod serving;
+mod sink;
 mod state;
 mod supervise;
 mod wiring;

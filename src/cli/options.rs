@@ -1,35 +1,30 @@
 //! The options that say what a job reads, where it writes, and how it runs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::engine::Plotted;
-use crate::output::OutputFormat;
+use crate::input::Source;
 use crate::{Clock, SettingError, Span, limits};
 
-const OUTPUT: &str = "Output and running";
+pub(super) const OUTPUT: &str = "Output and running";
 const RECOVERY: &str = "Checkpoints and clusters";
 
 #[derive(Debug, clap::Args)]
 pub(super) struct InputList {
-    /// Files to read in order, or - for standard input [default: -, or none with --serve or in a cluster]
+    /// Files to read in order, brokers' URLs, or - for standard input [default: -, or none with --serve or in a cluster]
     #[arg(value_name = "INPUT", help_heading = "Arguments")]
-    pub(super) input: Vec<PathBuf>,
+    input: Vec<PathBuf>,
+    /// Go on reading the files as they grow and are rotated, until a signal
+    #[arg(long, help_heading = "Input (inferred when left out)")]
+    follow: bool,
 }
 
-/// Where one operator's rows go.
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = OUTPUT)]
-pub(super) struct SinkOptions {
-    /// Write the results here [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// The format of the results [default: by the output's extension, else csv]
-    #[arg(long, value_enum, ignore_case = true)]
-    format: Option<OutputFormat>,
-    /// In CSV, do not put a ' before text that a spreadsheet would run as a formula
-    #[arg(long)]
-    pub(super) raw_text: bool,
+impl InputList {
+    pub(super) fn sources(&self) -> Vec<Source> {
+        let sources = self.input.iter().map(|path| Source::new(path));
+        sources.map(|source| if self.follow { source.followed() } else { source }).collect()
+    }
 }
 
 /// The other files of one operator.
@@ -118,31 +113,7 @@ impl StageOptions {
     }
 }
 
-impl SinkOptions {
-    pub(super) fn output(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|path| *path != Path::new("-"))
-    }
-
-    /// `None` if neither a file nor a format is named.
-    pub(super) fn format(&self) -> Result<Option<OutputFormat>, SettingError> {
-        let Some(path) = self.output() else { return Ok(self.format) };
-        let by_extension = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("jsonl" | "ndjson" | "json") => OutputFormat::Jsonl,
-            Some("parquet") => OutputFormat::Parquet,
-            Some("gz" | "zst" | "xlsx") => {
-                return Err(SettingError::new(
-                    "output",
-                    path.display(),
-                    "results are written as plain csv, jsonl or parquet",
-                ));
-            }
-            _ => OutputFormat::Csv,
-        };
-        Ok(self.format.or(Some(by_extension)))
-    }
-}
-
 /// A bare number counts seconds.
-fn duration(span: &Span, option: &'static str) -> Result<Duration, SettingError> {
+pub(super) fn duration(span: &Span, option: &'static str) -> Result<Duration, SettingError> {
     Ok(Duration::from_nanos(span.positive_on(Clock::Numbers { decimals: 9 }, option)?.ticks() as u64))
 }

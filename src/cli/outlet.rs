@@ -4,17 +4,17 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::options::SinkOptions;
 use super::pipeline::StagePlan;
-use crate::Schema;
+use super::sink::SinkOptions;
 use crate::cluster::Cluster;
 use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::Console;
-use crate::output::{Account, Consumer, Format, Ledger, OutputFile, Sink, Writer};
+use crate::output::{Account, Consumer, Dispatch, Format, Ledger, OutputFile, RemoteSink, Sink, Writer};
 use crate::plot::Plot;
 use crate::record::Figure;
 use crate::report::{Report, Table};
+use crate::{Column, Schema};
 
 /// A file that checkpoints follow. Without a path it is standard output.
 pub(super) struct Target<'a> {
@@ -27,6 +27,8 @@ pub(super) struct Target<'a> {
 pub(super) struct Unopened<'a> {
     plan: &'a StagePlan,
     schema: Schema,
+    /// The operator's own.
+    columns: Vec<Column>,
     /// One for each sink, unless a report takes the rows.
     pub(super) formats: Vec<Arc<Format>>,
     report: Option<Box<dyn Report>>,
@@ -35,9 +37,14 @@ pub(super) struct Unopened<'a> {
 
 pub(super) struct Outlet<'a> {
     parts: Unopened<'a>,
-    sinks: Vec<Sink>,
+    sinks: Vec<Opened>,
     ledger: Ledger,
     figures: Vec<Figure>,
+}
+
+enum Opened {
+    File(Box<Sink>),
+    Remote(RemoteSink),
 }
 
 impl<'a> Unopened<'a> {
@@ -46,21 +53,20 @@ impl<'a> Unopened<'a> {
         stage: &Stage,
         report: Option<Box<dyn Report>>,
     ) -> Result<Self, Error> {
-        let schema = stage.operator.schema().clone();
+        let (schema, columns) = (stage.operator.schema().clone(), stage.operator.columns().to_vec());
         let format = |sink: &SinkOptions| {
-            let kind = sink.format()?.unwrap_or_default();
-            Ok(Arc::new(Format::new(kind, &schema, stage.operator.columns(), sink.raw_text)))
+            Ok(Arc::new(Format::new(sink.style(&plan.identity.name)?, &schema, &columns)))
         };
         let formats =
             plan.sinks.iter().filter(|_| report.is_none()).map(format).collect::<Result<_, Error>>()?;
         let plot = plan.options.plot.as_deref().map(|path| Plot::create(path, schema.clock)).transpose()?;
-        Ok(Self { plan, schema, formats, report, plot })
+        Ok(Self { plan, schema, columns, formats, report, plot })
     }
 
     pub(super) fn targets(&self) -> impl Iterator<Item = Target<'a>> {
-        let sinks = self.plan.sinks.iter().zip(&self.formats);
+        let sinks = self.plan.sinks.iter().zip(&self.formats).filter(|(sink, _)| sink.url().is_none());
         let rejects = self.plan.options.rejects.as_deref();
-        (sinks.map(|(sink, format)| Target { path: sink.output(), contents: format.contents() }))
+        (sinks.map(|(sink, format)| Target { path: sink.file(), contents: format.contents() }))
             .chain(rejects.map(|path| Target { path: Some(path), contents: "rejects".into() }))
     }
 
@@ -71,9 +77,17 @@ impl<'a> Unopened<'a> {
         inputs: Vec<String>,
         account: Account,
         strict: bool,
+        dispatch: &Dispatch<'_>,
     ) -> Result<Outlet<'a>, Error> {
-        let sinks = self.formats.iter().zip(&mut *files).map(|(format, file)| Sink::new(file, format));
-        let sinks = sinks.collect::<Result<_, _>>()?;
+        let mut sinks = Vec::new();
+        for (sink, format) in self.plan.sinks.iter().zip(&self.formats) {
+            sinks.push(match sink.destination()? {
+                Some(destination) => Opened::Remote(RemoteSink::start(destination, &self.columns, dispatch)?),
+                None => {
+                    Opened::File(Sink::new(files.next().expect("each target has a file"), format)?.into())
+                }
+            });
+        }
         let rejects = self.plan.options.rejects.as_ref().and_then(|_| files.next());
         let raw_text = self.plan.sinks.first().is_some_and(|sink| sink.raw_text);
         let ledger = Ledger::new(inputs, rejects, account, strict, raw_text)?;
@@ -83,14 +97,23 @@ impl<'a> Unopened<'a> {
 
 impl Outlet<'_> {
     pub(super) fn writer(&mut self) -> Writer<'_> {
-        let sinks = self.sinks.iter_mut().map(|sink| sink as &mut dyn Consumer);
+        let sinks = self.sinks.iter_mut().map(|sink| match sink {
+            Opened::File(sink) => &mut **sink as &mut dyn Consumer,
+            Opened::Remote(sink) => sink,
+        });
         let consumers = sinks.chain(self.parts.report.iter_mut().map(|report| report as _));
         Writer::new(consumers.collect(), &mut self.ledger, &mut self.figures)
     }
 
     /// Completes the sinks with the rows written so far, also after a failure.
     pub(super) fn close(&mut self) -> Result<(), Error> {
-        self.sinks.drain(..).map(Sink::close).fold(Ok(()), Result::and)
+        let close = |sink| match sink {
+            Opened::File(sink) => sink.close(),
+            Opened::Remote(sink) => sink.close(),
+        };
+        // The files are whole even if a server never answers.
+        self.sinks.sort_by_key(|sink| matches!(sink, Opened::Remote(_)));
+        self.sinks.drain(..).map(close).fold(Ok(()), Result::and)
     }
 
     /// Writes the report, and gathers the account and the drawn keys of all the processes.
@@ -107,7 +130,7 @@ impl Outlet<'_> {
             report.warning().iter().for_each(|warning| console.warn(warning));
             let table = report.table().map_err(Error::Stopped)?;
             for sink in &plan.sinks {
-                self.ledger.account.written = write_table(sink, &table, schema.clone())?;
+                self.ledger.account.written = write_table(sink, &plan.identity.name, &table, schema.clone())?;
             }
             report.illustrate(&mut self.figures);
         }
@@ -136,13 +159,13 @@ impl Outlet<'_> {
 }
 
 /// Writes aligned text unless a file or a format was named. Returns the number of lines.
-fn write_table(options: &SinkOptions, table: &Table, mut schema: Schema) -> Result<u64, Error> {
+fn write_table(options: &SinkOptions, name: &str, table: &Table, mut schema: Schema) -> Result<u64, Error> {
     let results = table.results();
     let lines = results.heads.len();
-    if let Some(kind) = options.format()? {
+    if options.format()?.is_some() {
         schema.values.clear();
-        let format = Format::new(kind, &schema, &table.columns, options.raw_text);
-        let mut sink = Sink::new(OutputFile::create(options.output())?, &format)?;
+        let format = Format::new(options.style(name)?, &schema, &table.columns);
+        let mut sink = Sink::new(OutputFile::create(options.file())?, &format)?;
         sink.write(&format.render(Arc::new(results)), 0..lines)?;
         sink.close()?;
     } else {

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::options::{JobOptions, SinkOptions, StageOptions};
+use super::brokers::check_echo;
+use super::options::{JobOptions, StageOptions};
+use super::sink::SinkOptions;
 use crate::checkpoint::Identity;
 use crate::error::Error;
 use crate::input::{InputOptions, Source};
@@ -57,9 +59,14 @@ impl Pipeline {
     /// All that can be checked before anything is opened.
     pub(super) fn check(&self) -> Result<(), SettingError> {
         self.job.check()?;
-        self.sinks().try_for_each(|sink| sink.format().map(drop))?;
+        self.sinks().try_for_each(|sink| sink.destination().map(drop))?;
+        check_echo(self)?;
         self.stages.iter().try_for_each(|stage| stage.options.plotted().map(drop))?;
         self.check_targets()?;
+        let is_followed = |input: &Source| matches!(input, Source::Followed { .. });
+        if self.sources.iter().any(|source| source.options.sort && source.inputs.iter().any(is_followed)) {
+            return Err(SettingError::new("sort", "with --follow", "sorting needs an end; see --lateness"));
+        }
         let sorts_a_pipe =
             |source: &SourcePlan| source.options.sort && source.inputs.iter().any(Source::is_pipe);
         if self.job.state.is_some() && self.sources.iter().any(sorts_a_pipe) {
@@ -99,7 +106,7 @@ impl Pipeline {
         let others = self.stages.iter().flat_map(|StagePlan { options, .. }| {
             [("rejects", options.rejects.as_deref()), ("plot", options.plot.as_deref())]
         });
-        let targets = self.sinks().map(|sink| ("output", sink.output())).chain(others);
+        let targets = self.sinks().map(|sink| ("output", sink.file())).chain(others);
         let targets = targets.chain(
             self.queries.iter().filter(|_| self.job.process == 0).map(|query| ("output", query.file())),
         );
@@ -118,7 +125,7 @@ impl Pipeline {
             let written = handle(target);
             let is_written = |source: &Source| match source {
                 Source::Stdin => same_file::Handle::stdin().ok() == written,
-                Source::File(path) => handle(path) == written,
+                Source::File(path) | Source::Followed { path, .. } => handle(path) == written,
                 _ => false,
             };
             if written.is_some() && read.iter().any(is_written) {

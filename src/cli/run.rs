@@ -14,7 +14,7 @@ use crate::dataflow::Job;
 use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::{Console, Reader};
-use crate::output::{Account, OutputFile};
+use crate::output::{Account, Dispatch, OutputFile};
 use crate::query::Desk;
 
 /// Tells whether the input ended; otherwise a signal stopped it. `starting` is called once
@@ -62,8 +62,11 @@ pub(super) fn run(
     };
     let (formats, mut files) =
         (outlets.iter().map(|outlet| outlet.formats.clone()).collect(), files.into_iter());
+    let endless = pipeline.inputs().iter().any(|input| input.is_live() || input.is_pipe());
+    let dispatch =
+        Dispatch { console, alarm, halt: &pipeline.halt, endless: cluster.gather(&endless)?.contains(&true) };
     let mut outlets = (outlets.into_iter().zip(names).zip(accounts))
-        .map(|((outlet, names), account)| outlet.open(&mut files, names, account, job.strict))
+        .map(|((outlet, names), account)| outlet.open(&mut files, names, account, job.strict, &dispatch))
         .collect::<Result<Vec<_>, _>>()?;
     let folder = storage.as_ref().map(|storage| storage.folder.clone());
     starting();
@@ -92,6 +95,7 @@ pub(super) fn run(
         outlets.iter_mut().map(|outlet| outlet.settle(cluster, console)).collect::<Result<Vec<_>, _>>()?;
     folder.filter(|_| cluster.process == 0).map_or(Ok(()), |folder| folder.set_running(false))?;
     cluster.leave();
+    console.health().await_farewells();
     for (plan, (account, _)) in pipeline.stages.iter().zip(&settled) {
         console.note(pipeline.about(plan, account.summary(plan.options.rejects.is_some())));
     }

@@ -54,7 +54,7 @@ pub(super) fn supervise(mut pipeline: Pipeline) -> Result<(), Error> {
             match (signalled.load(Relaxed), pipeline.job.state.is_some()) {
                 (false, true) => return Err(Error::Peer("a signal to another process stopped the job, after a checkpoint".into())),
                 (false, false) => return Err(Error::Peer("a signal to another process stopped the job".into())),
-                (true, true) => console.note("stopped by a signal, after a checkpoint; a restart goes on from there in files, and takes all that a pipe gives as new"),
+                (true, true) => console.note("stopped by a signal, after a checkpoint; a restart goes on from there, but takes all that a pipe gives as new"),
                 (true, false) => console.note("stopped by a signal; without --state, the windows are not kept"),
             }
         }

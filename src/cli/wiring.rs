@@ -64,6 +64,9 @@ impl StagePlan {
             let allowed = "its table needs one whole run in one process";
             return Err(SettingError::new(option, "with backtest", allowed).into());
         }
+        if let Some(url) = self.sinks.iter().find_map(|sink| sink.url()).filter(|_| report.is_some()) {
+            return Err(SettingError::new("output", url, "the table of a backtest goes to a file").into());
+        }
         if let Some(path) = &self.options.at {
             let points = read_points(path, operator.points()?, operator.schema(), input)?;
             operator = operator.at(&points)?;

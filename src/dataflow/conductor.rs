@@ -19,6 +19,7 @@ use crate::checkpoint::{Checkpoint, Folder, KeyFile, Manifest, Part};
 use crate::cluster::Cluster;
 use crate::codec;
 use crate::error::Error;
+use crate::output::Ticket;
 use crate::query::Desk;
 
 /// How often it looks for a signal from the operating system, and at the clock.
@@ -44,8 +45,8 @@ pub(super) enum Event {
     Read(bool),
     /// A worker has written its keys for the checkpoint, in a file for each stage.
     Keys(io::Result<Vec<(KeyFile, File)>>),
-    /// The writer has reached the checkpoint. The files are its outputs.
-    Written(Part, Vec<File>),
+    /// The writer has reached the checkpoint. The files are its outputs, and the tickets those of its servers.
+    Written(Part, Vec<File>, Vec<Ticket>),
 }
 
 /// Between processes.
@@ -96,7 +97,7 @@ impl Conductor {
                 recv(self.events) -> event => match event.expect("the workers hold a sender") {
                     Event::Read(ended) => read = Some(ended),
                     Event::Keys(file) => keys.push(file),
-                    Event::Written(part, outputs) => written = Some((part, outputs)),
+                    Event::Written(part, outputs, tickets) => written = Some((part, outputs, tickets)),
                 },
                 recv(cluster.messages) -> bytes => {
                     let bytes = bytes.expect("the cluster holds a sender");
@@ -127,7 +128,9 @@ impl Conductor {
                 cluster.send(0, &Message::Read(dealer.changed(), ended));
             }
             if let Some(storage) = storage
-                && let Some((mut part, outputs)) = written.take_if(|_| keys.len() == self.workers)
+                && let Some((mut part, outputs, _)) = written.take_if(|(.., tickets)| {
+                    keys.len() == self.workers && tickets.iter().all(Ticket::is_settled)
+                })
             {
                 for saved in keys.drain(..) {
                     for (described, file) in saved.map_err(storage.folder.failed())? {

@@ -94,6 +94,7 @@ impl Job {
                     _ = events.send(Event::Written(
                         Part { positions, outputs, accounts, key_files: Vec::new() },
                         files,
+                        writers.iter().flat_map(Writer::tickets).collect(),
                     ));
                 }
                 Some(Signal::End { finished }) => return Ok(finished),

@@ -6,7 +6,8 @@ use std::io::{self, Read, Write};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::Source;
-use crate::health::Health;
+use crate::health::{Health, Link};
+use crate::remote::{Contact, Remark};
 
 #[derive(Clone)]
 pub(crate) struct Console {
@@ -46,6 +47,15 @@ impl Console {
     /// Of the live sources and sinks that report here.
     pub(crate) fn health(&self) -> &Health {
         &self.health
+    }
+
+    /// Its remarks appear here.
+    pub(crate) fn contact(&self, link: Link) -> Contact {
+        let console = self.clone();
+        Contact::new(link, move |remark| match remark {
+            Remark::Note(text) => console.note(text),
+            Remark::Warning(text) => console.warn(text),
+        })
     }
 
     pub(crate) fn note(&self, text: impl Display) {

@@ -10,7 +10,6 @@ mod infer;
 mod json_array;
 mod labels;
 mod layout;
-#[allow(dead_code, reason = "until the service posts")]
 mod live;
 mod opened;
 mod options;
@@ -23,6 +22,7 @@ mod recognition;
 mod sorter;
 mod source;
 mod syntax;
+mod tail;
 mod text;
 
 pub(crate) use console::Console;

@@ -34,6 +34,7 @@ pub(crate) fn recognise(
         source.check().map_err(Error::io(source))?;
         let place = match source {
             Source::File(path) if source.len().is_some() => Place::of_file(path, process),
+            Source::Followed { name, .. } => Place::of_file(name, process),
             _ => Place::of_pipe(source.to_string(), process),
         };
         let is_same = |other: &Place| match place.is_pipe() {
@@ -47,6 +48,8 @@ pub(crate) fn recognise(
         };
         let same = free.iter().copied().find(|&index| is_same(&known[index].place));
         let (index, exhausted) = match same.map(|index| (index, &known[index].position)) {
+            // It may have been rotated since. Its follower finds out.
+            Some(_) if !source.is_text() => (same, false),
             Some((index, Some(position))) => {
                 let found = by_content(source, options, known, &[index])?.ok_or_else(|| {
                     Error::Refused(format!(
@@ -58,8 +61,15 @@ pub(crate) fn recognise(
                 found.map(|(index, exhausted)| (Some(index), exhausted))?
             }
             _ if place.is_pipe() => (same, false),
-            _ => by_content(source, options, known, &free)?
-                .map_or((same, false), |found| (Some(found.0), found.1)),
+            _ => match source {
+                Source::Followed { path, .. } if !path.exists() => (None, false),
+                Source::Followed { path, .. } => (
+                    by_content(&Source::File(path.clone()), options, known, &free)?.map(|found| found.0),
+                    false,
+                ),
+                _ => by_content(source, options, known, &free)?
+                    .map_or((same, false), |found| (Some(found.0), found.1)),
+            },
         };
         free.retain(|&other| Some(other) != index);
         Ok(Recognised { place, known: index, exhausted, text: source.is_text(), live: source.is_live() })

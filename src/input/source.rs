@@ -10,13 +10,22 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Console;
 use super::json_array::{ArrayLines, starts_array};
-use super::live::{Inbox, LogPlace};
+use super::live::{Inbox, LogPlace, check_url};
 use super::parquet::ParquetText;
+use super::tail::Tail;
+use crate::remote::{Scheme, Url};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Source {
     Stdin,
     File(PathBuf),
+    /// A file that grows. After a rotation, the part at `path` no longer has the file's `name`.
+    Followed {
+        path: PathBuf,
+        name: PathBuf,
+    },
+    /// A broker's topic.
+    Url(Url),
     /// What is posted to the job.
     Inbox(Inbox),
     /// What was taken from inputs that cannot give it again.
@@ -25,7 +34,21 @@ pub(crate) enum Source {
 
 impl Source {
     pub(crate) fn new(path: &Path) -> Self {
-        if path == Path::new("-") { Self::Stdin } else { Self::File(path.to_owned()) }
+        match Url::of(path) {
+            Some(url) => Self::Url(url),
+            None if path == Path::new("-") => Self::Stdin,
+            None => Self::File(path.to_owned()),
+        }
+    }
+
+    /// A file is to be read as it grows, even if it is not there yet. Anything else stays as it is.
+    pub(crate) fn followed(self) -> Self {
+        match self {
+            Self::File(path) if path.is_file() || !path.exists() => {
+                Self::Followed { name: path.clone(), path }
+            }
+            other => other,
+        }
     }
 
     /// The size of a regular file. Anything else can be read once, and may pause.
@@ -50,7 +73,10 @@ impl Source {
 
     /// Whether a job with a state folder must keep its records before it acknowledges them.
     pub(super) fn is_logged(&self) -> bool {
-        matches!(self, Self::Inbox(_))
+        match self {
+            Self::Url(url) => url.scheme() == Ok(Scheme::Mqtt),
+            _ => matches!(self, Self::Inbox(_)),
+        }
     }
 
     /// Fails for a name that cannot be read, before any result has been written.
@@ -59,6 +85,7 @@ impl Source {
             Self::File(path) if path.metadata()?.is_dir() => {
                 Err(io::Error::other("it is a folder; name the files in it"))
             }
+            Self::Url(url) => check_url(url).map_err(io::Error::other),
             _ => Ok(()),
         }
     }
@@ -72,6 +99,7 @@ impl Source {
         let raw: Box<dyn Read + Send> = match self {
             Self::Stdin => Box::new(io::stdin()),
             Self::File(path) => Box::new(File::open(path)?),
+            Self::Followed { path, name } => Box::new(Tail::open(path, name)?),
             _ => unreachable!("live inputs go to the intake"),
         };
         let (mut raw, mut magic) = (console.count(raw), Vec::new());
@@ -85,6 +113,9 @@ impl Source {
             }
             (b"PAR1", Self::File(path), Some(len)) => {
                 return Ok((Box::new(ParquetText::open(path, len, console.clone())?), true));
+            }
+            (b"PAR1", Self::Followed { .. }, _) => {
+                return Err(io::Error::other("Parquet cannot be followed"));
             }
             (b"PAR1", ..) => {
                 return Err(io::Error::other("Parquet cannot be read from a pipe; name the file"));
@@ -118,7 +149,8 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stdin => f.write_str("standard input"),
-            Self::File(path) => path.display().fmt(f),
+            Self::File(path) | Self::Followed { path, .. } => path.display().fmt(f),
+            Self::Url(url) => url.fmt(f),
             Self::Inbox(inbox) => inbox.fmt(f),
             Self::Log(log) => log.fmt(f),
         }

@@ -8,6 +8,7 @@ use std::time::Instant;
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::layout::excerpt;
 use super::position::Cursor;
 use super::syntax::{Delimiter, Lines};
 use crate::alarm::rest;
@@ -137,6 +138,26 @@ impl Text {
         }
     }
 
+    /// Whether [`cut`](Self::cut) has failed at a line that is too long.
+    pub(super) fn is_at_long_line(&self) -> bool {
+        self.pending().len() > limits::LINE_BYTES
+    }
+
+    /// Passes over a line of any length, and returns its start.
+    pub(super) fn pass_line(&mut self) -> io::Result<String> {
+        let start = excerpt(&String::from_utf8_lossy(self.pending())).to_string();
+        while self.has_more()? {
+            match memchr::memchr(b'\n', self.pending()) {
+                Some(end) => {
+                    self.skip(end + 1, self.line + 1);
+                    break;
+                }
+                None => self.skip(self.pending().len(), self.line),
+            }
+        }
+        Ok(start)
+    }
+
     /// The next chunk of about `size` bytes. A live source gives what it has at once.
     pub(super) fn cut(
         &mut self,
@@ -162,7 +183,7 @@ impl Text {
                 let chunk = Chunk { bytes: self.pending()[..len].to_vec(), line: self.line };
                 self.skip(len, next);
                 return Ok(Cut::Chunk(chunk));
-            } else if self.pending().len() > limits::LINE_BYTES {
+            } else if self.is_at_long_line() {
                 return Err(io::Error::other(too_long()));
             } else if let Some(error) = self.failure.take() {
                 return Err(error);

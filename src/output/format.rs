@@ -1,8 +1,10 @@
-//! The columns of the output, and rows as CSV or JSON Lines.
+//! The columns of the output, and rows as text.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::id::result_id;
+use super::line_protocol::{self, write_point};
 use super::text::{write_csv, write_json};
 use crate::record::{Results, write_number, write_time};
 use crate::{Cell, Clock, Column, ColumnKind, Schema};
@@ -14,15 +16,29 @@ pub(crate) enum OutputFormat {
     #[value(alias = "ndjson")]
     Jsonl,
     Parquet,
+    #[value(name = "line-protocol", alias = "lp", alias = "influx")]
+    LineProtocol,
+}
+
+/// How one sink wants its rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Style<'a> {
+    pub(crate) kind: OutputFormat,
+    /// The name of the operator.
+    pub(crate) operator: &'a str,
+    pub(crate) raw_text: bool,
+    pub(crate) ids: bool,
 }
 
 /// How rows are written. Workers share it, so that formatting runs in parallel.
 pub(crate) struct Format {
     pub(super) kind: OutputFormat,
-    /// `key`, `time`, the values, the estimator's own, and `status`.
+    /// `key`, `time`, the values, the estimator's own, perhaps `result_id`, and `status`.
     pub(super) columns: Vec<Column>,
     pub(super) clock: Clock,
     raw_text: bool,
+    /// The operator's name, if rows have ids.
+    identified: Option<String>,
     /// What comes before each column's cell.
     openings: Vec<Vec<u8>>,
 }
@@ -33,21 +49,26 @@ pub(crate) struct Piece {
     pub(super) text: Vec<u8>,
     /// Where each row's text starts, and where the last ends.
     pub(super) bounds: Vec<usize>,
+    /// One for each row, if the format has them.
+    pub(super) ids: Vec<u128>,
 }
 
 impl From<Arc<Results>> for Piece {
     fn from(results: Arc<Results>) -> Self {
-        Self { results, text: Vec::new(), bounds: Vec::new() }
+        Self { results, text: Vec::new(), bounds: Vec::new(), ids: Vec::new() }
     }
 }
 
 impl Format {
     /// For rows that echo the schema's values and have `own` columns.
-    pub(crate) fn new(kind: OutputFormat, schema: &Schema, own: &[Column], raw_text: bool) -> Self {
+    pub(crate) fn new(style: Style<'_>, schema: &Schema, own: &[Column]) -> Self {
+        let Style { kind, operator, raw_text, ids } = style;
         let mut columns = vec![Column::new("key", ColumnKind::Text), Column::new("time", ColumnKind::Time)];
-        let results = [own, &[Column::new("status", ColumnKind::Text)]].concat();
+        let last = ["result_id", "status"].map(|name| Column::new(name, ColumnKind::Text));
+        let results = [own, &last[usize::from(!ids)..]].concat();
         let mut taken: HashSet<String> =
             columns.iter().chain(&results).map(|column| column.name.to_lowercase()).collect();
+        taken.extend((kind == OutputFormat::LineProtocol).then(|| line_protocol::ROW.into()));
         for name in &schema.values {
             let mut name = name.clone();
             while !taken.insert(name.to_lowercase()) {
@@ -63,16 +84,26 @@ impl Format {
                 opening.push(b':');
                 opening
             }
+            OutputFormat::LineProtocol if index == 0 => line_protocol::measurement(operator),
+            OutputFormat::LineProtocol => line_protocol::field(&column.name),
             _ => vec![b','; index.min(1)],
         };
         let openings = columns.iter().enumerate().map(opening).collect();
-        Self { kind, columns, clock: schema.clock, raw_text, openings }
+        Self {
+            kind,
+            columns,
+            clock: schema.clock,
+            raw_text,
+            identified: ids.then(|| operator.to_owned()),
+            openings,
+        }
     }
 
     /// What must stay the same throughout a file.
     pub(crate) fn contents(&self) -> String {
         let raw = if self.raw_text && self.kind == OutputFormat::Csv { " with --raw-text" } else { "" };
-        format!("{:?}{raw}", self.kind).to_lowercase()
+        let ids = if self.identified.is_some() { " with --ids" } else { "" };
+        format!("{:?}{raw}{ids}", self.kind).to_lowercase()
     }
 
     /// What a file starts with.
@@ -91,18 +122,38 @@ impl Format {
     }
 
     pub(crate) fn render(&self, results: Arc<Results>) -> Piece {
+        let (mut piece, mut scratch) = (Piece::from(Arc::clone(&results)), Vec::new());
+        if let Some(operator) = &self.identified {
+            piece
+                .ids
+                .extend(results.heads.iter().map(|head| result_id(operator, &results, head, &mut scratch)));
+        }
+        if self.kind != OutputFormat::Parquet {
+            piece.text.reserve(results.heads.len() * self.columns.len() * 16);
+            piece.bounds.reserve(results.heads.len() + 1);
+            piece.bounds.push(0);
+        }
         match self.kind {
-            OutputFormat::Csv => self.render_text::<false>(results),
-            OutputFormat::Jsonl => self.render_text::<true>(results),
-            OutputFormat::Parquet => results.into(),
+            OutputFormat::Csv => self.render_text::<false>(piece),
+            OutputFormat::Jsonl => self.render_text::<true>(piece),
+            OutputFormat::LineProtocol => self.render_points(piece),
+            OutputFormat::Parquet => piece,
         }
     }
 
-    fn render_text<const JSON: bool>(&self, results: Arc<Results>) -> Piece {
-        let mut text = Vec::with_capacity(results.heads.len() * self.columns.len() * 16);
-        let mut bounds = Vec::with_capacity(results.heads.len() + 1);
-        bounds.push(0);
-        for head in &results.heads {
+    fn render_points(&self, Piece { results, mut text, mut bounds, ids }: Piece) -> Piece {
+        let mut ids_left = ids.iter().copied();
+        for answer in results.heads.chunk_by(|a, b| (a.order, a.key, a.time) == (b.order, b.key, b.time)) {
+            for (head, place) in answer.iter().zip(1..) {
+                write_point(&mut text, &self.openings, &results, head, place, ids_left.next());
+                bounds.push(text.len());
+            }
+        }
+        Piece { results, text, bounds, ids }
+    }
+
+    fn render_text<const JSON: bool>(&self, Piece { results, mut text, mut bounds, ids }: Piece) -> Piece {
+        for (index, head) in results.heads.iter().enumerate() {
             let (row, mut openings) = (results.row(head), self.openings.iter());
             let mut open = |text: &mut Vec<u8>| match JSON {
                 true => text.extend_from_slice(openings.next().map_or(&[], Vec::as_slice)),
@@ -141,12 +192,16 @@ impl Format {
                     Cell::Text(cell) => self.write_text(&mut text, cell),
                 }
             }
+            if let Some(id) = ids.get(index) {
+                open(&mut text);
+                self.write_text(&mut text, &format!("{id:032x}"));
+            }
             open(&mut text);
             self.write_text(&mut text, row.status.as_str());
             text.extend_from_slice(if JSON { b"}\n" } else { b"\n" });
             bounds.push(text.len());
         }
-        Piece { results, text, bounds }
+        Piece { results, text, bounds, ids }
     }
 
     #[inline]

@@ -115,8 +115,8 @@ impl ParquetGroups {
         })
     }
 
-    pub(super) fn push(&mut self, results: &Results, heads: &[RowHead]) {
-        for head in heads {
+    pub(super) fn push(&mut self, results: &Results, heads: &[RowHead], ids: &[u128]) {
+        for (index, head) in heads.iter().enumerate() {
             let row = results.row(head);
             let [key, middle @ .., status] = &mut self.columns[..] else {
                 unreachable!("rows have a key and a status")
@@ -129,7 +129,8 @@ impl ParquetGroups {
                         .iter()
                         .map(|&value| if value.is_nan() { Cell::Empty } else { Cell::Number(value) }),
                 )
-                .chain(row.cells.iter().cloned());
+                .chain(row.cells.iter().cloned())
+                .chain(ids.get(index).map(|id| Cell::Text(format!("{id:032x}").into())));
             middle.iter_mut().zip(cells).for_each(|(column, cell)| column.push(&cell, self.clock));
             status.push_text(row.status.as_str());
         }

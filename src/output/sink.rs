@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 
 use super::parquet::ParquetGroups;
-use super::{Format, OutputFile, OutputFormat, OutputMark, Piece};
+use super::{Format, OutputFile, OutputFormat, OutputMark, Piece, Ticket};
 use crate::error::Error;
 
 /// Takes rows in the order of output.
@@ -20,6 +20,11 @@ pub(crate) trait Consumer {
     /// For a checkpoint: how far its file has been written, and a handle through which to sync it.
     fn mark(&mut self) -> Result<Option<(OutputMark, File)>, Error> {
         Ok(None)
+    }
+
+    /// For a checkpoint: what it must wait for, if the rows go to a server.
+    fn ticket(&self) -> Option<Ticket> {
+        None
     }
 }
 
@@ -61,11 +66,15 @@ impl Sink {
 }
 
 impl Consumer for Sink {
-    fn write(&mut self, Piece { results, text, bounds }: &Piece, rows: Range<usize>) -> Result<(), Error> {
+    fn write(
+        &mut self,
+        Piece { results, text, bounds, ids }: &Piece,
+        rows: Range<usize>,
+    ) -> Result<(), Error> {
         let Some(parquet) = &mut self.parquet else {
             return self.file.append(&text[bounds[rows.start]..bounds[rows.end]]);
         };
-        parquet.push(results, &results.heads[rows]);
+        parquet.push(results, &results.heads[rows.clone()], ids.get(rows).unwrap_or_default());
         if parquet.is_full() { self.write_group() } else { Ok(()) }
     }
 

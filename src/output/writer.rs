@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use super::{Account, Consumer, Ledger, OutputFile, OutputMark, Piece};
+use super::{Account, Consumer, Ledger, OutputFile, OutputMark, Piece, Ticket};
 use crate::error::Error;
 use crate::record::{Figure, Results};
 
@@ -95,6 +95,10 @@ impl<'a> Writer<'a> {
 
     pub(crate) fn account(&self) -> Account {
         self.ledger.account.clone()
+    }
+
+    pub(crate) fn tickets(&self) -> impl Iterator<Item = Ticket> {
+        self.consumers.iter().filter_map(|consumer| consumer.ticket())
     }
 
     /// For a checkpoint: how far each file has been written, and a handle through which to sync it.

@@ -10,10 +10,10 @@ use super::mistake::Mistake;
 use super::table::{Section, Table};
 use super::trial::Trial;
 use crate::cli::entry::{input_flags, parsed};
-use crate::cli::options::{InputList, JobOptions, SinkOptions};
+use crate::cli::options::{InputList, JobOptions};
 use crate::cli::pipeline::{Pipeline, SourcePlan, StagePlan};
+use crate::cli::sink::SinkOptions;
 use crate::flags::Flags;
-use crate::input::Source;
 
 /// The pipeline, as far as its tables are sound. It may only be run if nothing was `found`.
 pub(super) fn assemble<'a>(
@@ -85,9 +85,9 @@ pub(super) fn assemble<'a>(
 }
 
 fn source(table: &Table, matches: &ArgMatches, job: &JobOptions) -> SourcePlan {
-    let (InputList { input }, SourceKeys { process }) = (parsed(matches), parsed(matches));
+    let SourceKeys { process } = parsed(matches);
     let is_own = process.is_none_or(|process| process == job.process);
-    let inputs = input.iter().filter(|_| is_own).map(|path| Source::new(path)).collect();
+    let inputs = if is_own { parsed::<InputList>(matches).sources() } else { Vec::new() };
     SourcePlan { name: table.name.clone(), inputs, options: parsed(matches) }
 }
 

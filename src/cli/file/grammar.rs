@@ -6,7 +6,8 @@ use super::mistake::{Mistake, nearest, suggestion};
 use super::query;
 use super::table::{Section, Table};
 use crate::cli::entry::Entry;
-use crate::cli::options::{InputList, JobOptions, SinkOptions};
+use crate::cli::options::{InputList, JobOptions};
+use crate::cli::sink::SinkOptions;
 use crate::input::InputOptions;
 
 #[derive(clap::Args)]

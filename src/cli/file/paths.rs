@@ -7,6 +7,7 @@ use super::grammar::name;
 use super::mistake::Mistake;
 use super::table::Table;
 use crate::error::Error;
+use crate::remote::Url;
 
 /// The keys of files that are written.
 const TARGETS: [&str; 3] = ["output", "rejects", "plot"];
@@ -36,7 +37,8 @@ impl<'a> Paths<'a> {
     pub(super) fn blame(&self, tables: &[&Table], error: &Error) -> Mistake {
         let (text, mistake) = (error.to_string(), Mistake::blaming(tables, error));
         let is_meant = |(table, key, path): &&(&Table, &str, PathBuf)| {
-            let starts = [format!("{}: ", path.display()), format!("invalid --{key} {}: ", path.display())];
+            let name = Url::of(path).map_or(path.display().to_string(), |url| url.to_string());
+            let starts = [format!("{name}: "), format!("invalid --{key} {name}: ")];
             tables.iter().any(|other| other.index == table.index)
                 && starts.iter().any(|start| text.starts_with(start))
         };
@@ -53,6 +55,7 @@ impl<'a> Paths<'a> {
             let problem = match *key {
                 "state" if path.exists() && !path.is_dir() => "it is not a folder",
                 key if !TARGETS.contains(&key) || path == Path::new("-") => continue,
+                "output" if Url::of(path).is_some() => continue,
                 _ if path.is_dir() => "it is a folder",
                 _ if !folder.is_dir() => "its folder does not exist",
                 _ if path.is_file() && same_file::is_same_file(path, self.pipeline).unwrap_or(false) => {

@@ -34,6 +34,9 @@ impl<'a> Body<'a> {
         stated: Option<PostSyntax>,
         options: &InputOptions,
     ) -> Result<Self, String> {
+        if bytes.len() > limits::MESSAGE_BYTES {
+            return Err(format!("it is larger than the limit of {} bytes", limits::MESSAGE_BYTES));
+        }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let plain = |syntax, text| Self { text, syntax, header: None, start: (0, 1) };
         let body = match stated.unwrap_or_else(|| guess(bytes)) {

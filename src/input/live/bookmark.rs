@@ -1,5 +1,6 @@
 //! How far a live input has been taken, as a checkpoint keeps it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,12 +9,36 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum Bookmark {
     /// The number of a log's next entry.
     Log(u64),
+    Kafka(Offsets),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Offsets {
+    /// The id of the cluster, in which alone they mean something.
+    pub(super) cluster: String,
+    pub(super) topic: String,
+    /// By partition. One that is not here is read from its start.
+    pub(super) next: BTreeMap<i32, i64>,
+}
+
+#[cfg(feature = "kafka")]
+impl Offsets {
+    /// It never goes back. Tells whether it has moved.
+    pub(super) fn advance(&mut self, partition: i32, next: i64) -> bool {
+        let known = self.next.entry(partition).or_insert(-1);
+        next > std::mem::replace(known, next.max(*known))
+    }
 }
 
 impl fmt::Display for Bookmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Log(next) => write!(f, "{next} entries taken"),
+            Self::Kafka(Offsets { next, .. }) => {
+                let offsets =
+                    Vec::from_iter(next.iter().map(|(partition, next)| format!("{partition}:{next}")));
+                write!(f, "next offsets {}", offsets.join(" "))
+            }
         }
     }
 }

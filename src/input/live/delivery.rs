@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Bookmark, Receipt, Refusal};
+use super::{Receipt, Refusal};
+use crate::input::{Choice, Progress};
+use crate::limits;
+use crate::record::Batch;
 
 /// The body of a request.
 pub(crate) struct Post {
@@ -53,8 +56,19 @@ struct Packed {
     rest: Message<'static>,
 }
 
+/// What a delivery may hold in place of messages.
+pub(super) enum Report {
+    /// Records that are already parsed, from so many bytes.
+    Batch(Box<Batch>, usize),
+    /// The columns that a followed file would give the job, if it has none yet.
+    Proposal(Result<Box<Choice>, String>),
+    /// The input cannot go on.
+    Failure(String),
+}
+
 #[derive(Default)]
 pub(super) struct Delivery {
+    pub(super) report: Option<Report>,
     bodies: Vec<u8>,
     names: String,
     messages: Vec<Packed>,
@@ -63,11 +77,30 @@ pub(super) struct Delivery {
     /// It is one body whose sender hears of a refusal, so that it need not be kept as a reject.
     pub(super) is_post: bool,
     /// Where its source stands after it.
-    pub(super) bookmark: Option<Bookmark>,
+    pub(super) progress: Option<Progress>,
     pub(super) reply: Option<Reply>,
 }
 
+impl From<Report> for Delivery {
+    fn from(report: Report) -> Self {
+        Self { report: Some(report), ..Self::default() }
+    }
+}
+
 impl Delivery {
+    /// Of a body over the limit it keeps only enough to show that.
+    pub(super) fn push(&mut self, Message { body, name, naming, time, number }: Message<'_>) {
+        let starts = (self.bodies.len(), self.names.len());
+        self.bodies.extend_from_slice(&body[..body.len().min(limits::MESSAGE_BYTES + 1)]);
+        self.names.push_str(name);
+        let rest = Message { naming, time, number, ..Message::default() };
+        self.messages.push(Packed {
+            body: starts.0..self.bodies.len(),
+            name: starts.1..self.names.len(),
+            rest,
+        });
+    }
+
     pub(super) fn of_post(Post { body, syntax, idempotency_key }: Post, reply: Reply) -> Self {
         let rest = Message { time: now(), ..Message::default() };
         let messages = vec![Packed { body: 0..body.len(), name: 0..0, rest }];
@@ -96,12 +129,12 @@ impl Delivery {
 
     /// The bytes of its bodies.
     pub(super) fn bytes(&self) -> usize {
-        self.bodies.len()
+        if let Some(Report::Batch(_, bytes)) = self.report { bytes } else { self.bodies.len() }
     }
 
     /// About how much memory it holds.
     pub(super) fn weight(&self) -> usize {
-        self.bodies.len() + self.names.len() + self.len() * size_of::<Packed>() + size_of::<Self>()
+        self.bytes() + self.names.len() + self.len() * size_of::<Packed>() + size_of::<Self>()
     }
 
     pub(super) fn answer(&mut self, outcome: Result<Receipt, Refusal>) {

@@ -5,6 +5,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::Thread;
 
+use tokio::sync::watch;
+
 use super::delivery::{Delivery, Reply};
 use super::{Post, Refusal};
 use crate::health::Link;
@@ -17,6 +19,8 @@ pub(crate) struct Inbox(Arc<Shared>);
 struct Shared {
     name: String,
     queue: Mutex<Queue>,
+    /// Set with the queue's own flag, for feeders that wait on a socket.
+    closed: watch::Sender<bool>,
 }
 
 #[derive(Default)]
@@ -43,7 +47,11 @@ impl Queue {
 impl Inbox {
     /// Rejects and checkpoints know it by this name.
     pub(crate) fn new(name: impl Into<String>) -> Self {
-        Self(Arc::new(Shared { name: name.into(), queue: Mutex::default() }))
+        Self(Arc::new(Shared {
+            name: name.into(),
+            queue: Mutex::default(),
+            closed: watch::Sender::new(false),
+        }))
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
@@ -64,6 +72,30 @@ impl Inbox {
         };
         drop(queue);
         delivery.answer(Err(refusal));
+    }
+
+    /// For a feeder, which holds back by itself while there is no room.
+    pub(super) fn deliver(&self, mut delivery: Delivery) {
+        let mut queue = self.queue();
+        if queue.closed {
+            drop(queue);
+            delivery.answer(Err(Refusal::Stopping));
+        } else {
+            queue.push(delivery);
+        }
+    }
+
+    /// A feeder's source keeps what it does not take, so it needs less than posts do.
+    pub(super) fn has_room(&self) -> bool {
+        self.queue().weight < limits::INBOX_BYTES / 8
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.queue().closed
+    }
+
+    pub(super) async fn closing(&self) {
+        _ = self.0.closed.subscribe().wait_for(|&closed| closed).await;
     }
 
     /// Its queue shows in this link.
@@ -87,6 +119,7 @@ impl Inbox {
     /// Refuses what waits, and all that comes later.
     pub(super) fn close(&self) {
         self.queue().closed = true;
+        self.0.closed.send_replace(true);
         std::iter::from_fn(|| self.take()).for_each(|mut delivery| delivery.answer(Err(Refusal::Stopping)));
     }
 }

@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::decoder::Decoder;
-use super::delivery::{Delivery, now};
+use super::delivery::{Delivery, Report, now};
+use super::feeders::LiveInput;
 use super::log::{Entry, Log, Memory};
 use super::receipt::Mark;
-use super::{Bookmark, Inbox, Receipt, Refusal};
+use super::{Bookmark, Receipt, Refusal};
 use crate::error::Error;
 use crate::input::cells::DateOrder;
-use crate::input::reader::{Feed, History, Pace, Stop, give};
+use crate::input::reader::{Feed, History, Pace, Stop, failed, give};
 use crate::input::{Choice, Console, InputOptions, Moves, Planned, Progress, Source};
 use crate::record::{Batch, BatchBuilder, Signal};
 
@@ -27,18 +28,14 @@ pub(crate) struct Intake {
     /// Deliveries that were taken before the job began, each after the index of its input, and their memory.
     pub(super) held: VecDeque<(usize, Delivery)>,
     pub(super) held_weight: usize,
+    /// When the first message came that the job could not start from.
+    pub(super) doubted: Option<Instant>,
     /// The input that is asked first, so that none starves.
     turn: usize,
-    opened: bool,
+    pub(super) opened: bool,
 }
 
-pub(super) struct LiveInput {
-    /// Its index in the job.
-    id: u32,
-    pub(super) inbox: Inbox,
-}
-
-/// The deliveries of one epoch.
+/// The deliveries of one epoch, which are all from one input.
 #[derive(Default)]
 struct Round {
     builder: BatchBuilder,
@@ -46,16 +43,17 @@ struct Round {
     moves: Moves,
     answers: Vec<(Delivery, Result<Receipt, Refusal>)>,
     bytes: usize,
+    /// Its input cannot give them again.
+    logged: bool,
 }
 
 impl Intake {
     pub(crate) fn new(planned: Vec<Planned>, options: InputOptions, console: Console) -> Self {
         let (mut inputs, mut logs) = (Vec::new(), Vec::new());
-        for Planned { source, id, past, .. } in planned {
-            match source {
-                Source::Inbox(inbox) => inputs.push(LiveInput { id, inbox }),
-                Source::Log(place) => logs.push(Log::new(place, id, &past)),
-                Source::Stdin | Source::File(_) => unreachable!("the reader keeps these"),
+        for planned in planned {
+            match planned.source {
+                Source::Log(place) => logs.push(Log::new(place, planned.id, &planned.past)),
+                _ => inputs.push(LiveInput::new(planned)),
             }
         }
         let (memory, held) = Default::default();
@@ -68,6 +66,7 @@ impl Intake {
             history: None,
             held,
             held_weight: 0,
+            doubted: None,
             turn: 0,
             opened: false,
         }
@@ -81,11 +80,15 @@ impl Intake {
     /// Lets the inputs begin, and wake the calling thread.
     pub(crate) fn open(&mut self) -> Result<(), Error> {
         if !std::mem::replace(&mut self.opened, true) {
-            for LiveInput { inbox, .. } in &self.inputs {
-                let link = self.console.health().link(inbox);
-                link.up();
-                inbox.report_to(link);
+            for LiveInput { planned, inbox, link } in &mut self.inputs {
+                let link = link.insert(self.console.health().link(&inbox));
+                if let Source::Inbox(_) = planned.source {
+                    link.up();
+                }
+                inbox.report_to(link.clone());
             }
+            let log = self.logs.last_mut().filter(|log| log.is_own()).map(Log::identity).transpose();
+            self.start_brokers(log.map_err(Error::io("the log in the state folder"))?)?;
         }
         self.inputs.iter().for_each(|input| input.inbox.listen());
         Ok(())
@@ -118,17 +121,13 @@ impl Intake {
         }
         self.history = None;
         self.logs.retain(Log::is_own);
-        let Some(source) = self.inputs.first().map(|input| input.id) else { return Ok(()) };
+        let Some(source) = self.inputs.first().map(|input| input.planned.id) else { return Ok(()) };
+        self.start_followers(&choice, pace.bytes()).map_err(|error| failed(error.to_string()))?;
         let mut decoder = Decoder::new(self.options.clone(), choice);
         let mut due = tick.map(|tick| Instant::now() + tick);
         while !self.options.halt.load(Relaxed) {
-            let mut round = Round::default();
             decoder.now = now();
-            while round.bytes < pace.bytes()
-                && let Some((index, delivery)) = self.held.pop_front().or_else(|| self.next_arrival())
-            {
-                self.unpack(index, delivery, &mut decoder, &mut round);
-            }
+            let round = self.gather(&mut decoder, pace)?;
             if round.answers.is_empty() {
                 // A delivery unparks it, and so does a halt.
                 due.map_or_else(std::thread::park, |due| std::thread::park_timeout(due - Instant::now()));
@@ -137,7 +136,9 @@ impl Intake {
             }
             // A tick counts its nominal length, so time spent waiting for a slow sink expires nothing.
             if let Some(tick) = tick.filter(|_| due.is_some_and(|due| Instant::now() >= due)) {
-                let mut round = Round::default();
+                // After a crash, logged ticks would come before the records that are read again.
+                let logged = self.inputs.iter().all(|input| input.planned.source.is_logged());
+                let mut round = Round { logged, ..Round::default() };
                 round.builder.batch.signal = Some(Signal::Tick { source, nanos: tick.as_nanos() as i64 });
                 self.commit(round, pace, feed)?;
                 due = Some(Instant::now() + tick);
@@ -146,8 +147,39 @@ impl Intake {
         Err(Stop::Unwanted)
     }
 
+    /// All that waits at the next input that has any, up to the size of an epoch.
+    fn gather(&mut self, decoder: &mut Decoder, pace: &Pace) -> Result<Round, Stop> {
+        let Some((index, first)) = self.held.pop_front().or_else(|| self.next_arrival()) else {
+            return Ok(Round::default());
+        };
+        let mut round = Round { logged: self.inputs[index].planned.source.is_logged(), ..Round::default() };
+        let mut next = Some(first);
+        while let Some(mut delivery) = next.take() {
+            let is_alone = match delivery.report.take() {
+                Some(report) if !round.answers.is_empty() => {
+                    delivery.report = Some(report);
+                    self.held.push_front((index, delivery));
+                    break;
+                }
+                Some(Report::Failure(problem)) => {
+                    return Err(failed(format!("{}: {problem}", self.inputs[index].inbox)));
+                }
+                Some(Report::Batch(batch, _)) => {
+                    round.builder.batch = *batch;
+                    true
+                }
+                Some(Report::Proposal(_)) | None => false,
+            };
+            self.unpack(index, delivery, decoder, &mut round);
+            if !is_alone && round.bytes < pace.bytes() && self.held.is_empty() {
+                next = self.inputs[index].inbox.take();
+            }
+        }
+        Ok(round)
+    }
+
     fn unpack(&mut self, index: usize, mut delivery: Delivery, decoder: &mut Decoder, round: &mut Round) {
-        let (source, before) = (self.inputs[index].id, Mark::of(&round.builder.batch));
+        let (source, before) = (self.inputs[index].planned.id, Mark::of(&round.builder.batch));
         let key = delivery.idempotency_key.as_deref().map(Memory::digest);
         let pending =
             |key| round.receipts.iter().find(|(other, _)| *other == key).map(|(_, receipt)| receipt);
@@ -169,18 +201,18 @@ impl Intake {
             round.receipts.extend(key.and_then(|key| Some((key, outcome.clone().ok()?))));
             outcome
         };
-        round.moves.extend(delivery.bookmark.take().map(|bookmark| (source, Progress::Live(bookmark))));
+        round.moves.extend(delivery.progress.take().map(|progress| (source, progress)));
         round.bytes += delivery.bytes() + 1;
         round.answers.push((delivery, outcome));
     }
 
     /// Logs, deals and acknowledges, in that order.
     fn commit(&mut self, round: Round, pace: &Pace, feed: Feed<'_>) -> Result<(), Stop> {
-        let Round { builder, receipts, mut moves, answers, .. } = round;
+        let Round { builder, receipts, mut moves, answers, logged, .. } = round;
         let entry = Entry { batch: Batch { lenient: true, ..builder.batch }, receipts };
         let is_news =
             entry.batch.tally.rows > 0 || entry.batch.signal.is_some() || !entry.receipts.is_empty();
-        let log = self.logs.last_mut().filter(|_| is_news);
+        let log = self.logs.last_mut().filter(|_| is_news && logged);
         let logged = log.map(|log| Ok((log.id, log.append(&entry, &self.memory)?))).transpose();
         let durable = matches!(logged, Ok(Some(_)));
         let dealt = logged.and_then(|logged| {

@@ -8,14 +8,20 @@ mod body;
 mod bookmark;
 mod decoder;
 mod delivery;
+mod feeders;
+mod follow;
 mod inbox;
 mod intake;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod log;
+mod mqtt;
 mod receipt;
 mod waiting;
 
 pub(crate) use bookmark::Bookmark;
 pub(crate) use delivery::{Naming, Post, PostSyntax};
+pub(super) use feeders::check_url;
 pub(crate) use inbox::Inbox;
 pub(super) use intake::Intake;
 pub(crate) use log::{LogPlace, logs, prune_log};

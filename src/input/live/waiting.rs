@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::body::Body;
-use super::delivery::Message;
+use super::delivery::{Delivery, Message, Report};
 use super::{Intake, PostSyntax, Refusal};
 use crate::error::Error;
 use crate::input::infer::{describe, fit};
@@ -15,6 +15,9 @@ pub(crate) type Check<'a> = &'a dyn Fn(&Choice, &InputOptions) -> Result<(), Err
 
 /// The messages that are warned of, before the rest are only kept.
 const WARNINGS: usize = 5;
+/// For this long they are not acknowledged, so that a restart with other options gets them again.
+/// Then they are, because a broker sends only so many before it hears back.
+const DOUBT: Duration = Duration::from_secs(30);
 
 impl Intake {
     /// `None` if no usable message comes in this time. The one that does is taken later, like any other.
@@ -23,39 +26,69 @@ impl Intake {
         check: Check<'_>,
         patience: Duration,
     ) -> Result<Option<Choice>, Error> {
-        self.open()?;
+        if !self.opened {
+            self.open()?;
+            self.start_scouts()?;
+        }
         let deadline = Instant::now() + patience;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            let Some((index, mut delivery)) = self.next_arrival() else {
-                std::thread::park_timeout(left);
-                continue;
-            };
-            let mut problem = String::new();
-            let settled = delivery.messages().find_map(|message| {
-                self.settle(message, delivery.syntax, check).map_err(|why| problem = why).ok()
-            });
-            let name = &self.inputs[index].inbox;
-            if let Some((choice, description)) = settled {
-                self.console.note(format_args!("{name}: {description}"));
-                self.held.push_back((index, delivery));
-                return Ok(Some(choice));
-            } else if delivery.is_post {
-                delivery.answer(Err(Refusal::Unreadable(problem)));
-                continue;
-            } else if delivery.len() > 0
-                && self.held.iter().filter(|held| held.1.len() > 0).count() < WARNINGS
-            {
+            if self.doubted.is_some_and(|since| since.elapsed() >= DOUBT) {
+                let answered = self.held.iter().rposition(|(_, delivery)| delivery.reply.is_none());
+                for (_, delivery) in self.held.range_mut(answered.map_or(0, |last| last + 1)..) {
+                    delivery.answer(Err(Refusal::Unreadable("the job has not started".into())));
+                }
+            }
+            match self.next_arrival() {
+                Some((index, delivery)) => {
+                    if let Some(choice) = self.consider(index, delivery, check)? {
+                        return Ok(Some(choice));
+                    }
+                }
+                None => std::thread::park_timeout(left.min(DOUBT / 8)),
+            }
+        }
+        Ok(None)
+    }
+
+    fn consider(
+        &mut self,
+        index: usize,
+        mut delivery: Delivery,
+        check: Check<'_>,
+    ) -> Result<Option<Choice>, Error> {
+        let name = self.inputs[index].inbox.to_string();
+        match delivery.report.take() {
+            Some(Report::Proposal(Ok(choice))) => return Ok(Some(*choice)),
+            Some(Report::Proposal(Err(problem)) | Report::Failure(problem)) => {
+                return Err(Error::Input { name, problem });
+            }
+            Some(Report::Batch(..)) => unreachable!("a file is followed once the job has its columns"),
+            None => {}
+        }
+        let mut problem = String::new();
+        let settled = delivery.messages().find_map(|message| {
+            self.settle(message, delivery.syntax, check).map_err(|why| problem = why).ok()
+        });
+        if let Some((choice, description)) = settled {
+            self.console.note(format_args!("{name}: {description}"));
+            self.held.push_back((index, delivery));
+            return Ok(Some(choice));
+        } else if delivery.is_post {
+            delivery.answer(Err(Refusal::Unreadable(problem)));
+            return Ok(None);
+        } else if delivery.len() > 0 {
+            self.doubted.get_or_insert_with(Instant::now);
+            if self.held.iter().filter(|held| held.1.len() > 0).nth(WARNINGS - 1).is_none() {
                 self.console.warn(format_args!("{name}: the job cannot start from a message: {problem}"));
             }
-            // A broker sends no more until it hears back. The message is kept for the account.
-            delivery.answer(Err(Refusal::Unreadable(problem.clone())));
-            self.held_weight += delivery.weight();
-            if self.held_weight > limits::INBOX_BYTES {
-                let problem = format!("of its first messages, none can be used: {problem}");
-                return Err(Error::Input { name: name.to_string(), problem });
-            }
-            self.held.push_back((index, delivery));
         }
+        // It is kept for the account.
+        self.held_weight += delivery.weight();
+        if self.held_weight > limits::INBOX_BYTES {
+            let problem = format!("of its first messages, none can be used: {problem}");
+            return Err(Error::Input { name, problem });
+        }
+        self.held.push_back((index, delivery));
         Ok(None)
     }
 

@@ -281,7 +281,7 @@ impl Reader {
 }
 
 /// The rest of a line that was read before its writer had ended it.
-fn torn_line(chunk: &Chunk, source: u32) -> Batch {
+pub(super) fn torn_line(chunk: &Chunk, source: u32) -> Batch {
     let (mut builder, rest) = (BatchBuilder::default(), String::from_utf8_lossy(chunk.bytes.trim_ascii()));
     if !rest.is_empty() {
         let detail = "it continues a line that an earlier run took, perhaps wrongly, as complete";

@@ -49,7 +49,7 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn new(place: LogPlace, id: u32, past: &Past) -> Self {
-        let next = past.bookmarks.iter().map(|Bookmark::Log(next)| *next).max().unwrap_or(0);
+        let next = if let Some(Bookmark::Log(next)) = past.own { next } else { 0 };
         Self {
             place,
             id,

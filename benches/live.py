@@ -1,0 +1,153 @@
+"""Times jobs with --state that read MQTT and Kafka.
+
+    cargo build --release --features kafka
+    python benches/live.py [--binary target/release/kernelflow] [--only mqtt|kafka]
+
+It needs mosquitto, its clients and kcat. The Kafka cluster is the mock in the librdkafka that kcat uses.
+Times are wall-clock, until the last result is in the output file. Each figure is a median.
+"""
+
+import argparse
+import ctypes
+import os
+import random
+import shutil
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+OPERATORS = ["density --window 64", "monitor"]
+# mosquitto_pub stops early once its message ids have wrapped around, so each sends fewer than 65,536.
+PUBLISHERS, MESSAGES = 4, 50_000
+# The mock keeps 5 MB of each partition.
+PARTITIONS, RECORDS, KEYS = 64, 2_000_000, 1_000
+PATIENCE = 600
+
+
+@contextmanager
+def running(command: list[str], stdout: Path | None = None) -> Iterator[subprocess.Popen[bytes]]:
+    with open(stdout or os.devnull, "wb") as file:
+        process = subprocess.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def await_lines(path: Path, lines: int, process: subprocess.Popen[bytes]) -> None:
+    deadline, offset = time.monotonic() + PATIENCE, 0
+    while lines > 0:
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise SystemExit(f"{process.args!r} ended or stalled with {lines} lines to go")
+        time.sleep(0.01)
+        if path.exists():
+            with path.open("rb") as file:
+                file.seek(offset)
+                text = file.read()
+            lines, offset = lines - text.count(b"\n"), offset + len(text)
+
+
+def job(binary: str, operator: str, url: str, folder: Path) -> list[str]:
+    return [binary, *operator.split(), url, "--state", f"{folder}/state", "-o", f"{folder}/out"]
+
+
+def mqtt_rate(binary: str, subscriber: str) -> float:
+    """Messages a second from a new broker, for `mosquitto_sub OPTIONS` or an operator and a URL's query."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    client = ["-h", "127.0.0.1", "-p", port, "-q", "1"]
+    with tempfile.TemporaryDirectory() as name:
+        folder, noise = Path(name), random.Random(1)
+        (folder / "values").write_text("".join(f"{noise.gauss(20, 1):.3f}\n" for _ in range(MESSAGES)))
+        (folder / "conf").write_text(
+            f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n"
+        )
+        operator, mark, query = subscriber.partition(" ?")
+        is_peer = subscriber.startswith("mosquitto_sub")
+        url = f"mqtt://127.0.0.1:{port}/plant/+/temp{mark.strip()}{query}"
+        command = (
+            [*subscriber.split(), *client, "-t", "plant/+/temp"]
+            if is_peer
+            else job(binary, operator, url, folder)
+        )
+        with running([shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", f"{folder}/conf"]):
+            time.sleep(0.5)
+            with running(command, folder / "out" if is_peer else None) as process:
+                time.sleep(1)
+                start = time.monotonic()
+                for index in range(PUBLISHERS):
+                    with (folder / "values").open() as values:
+                        publish = ["mosquitto_pub", *client, "-t", f"plant/{index}/temp", "-l"]
+                        subprocess.run(publish, stdin=values, check=True)
+                await_lines(folder / "out", PUBLISHERS * MESSAGES + (not is_peer), process)
+                return PUBLISHERS * MESSAGES / (time.monotonic() - start)
+
+
+def mqtt(binary: str, repeats: int) -> None:
+    peers = ["mosquitto_sub -V 311", "mosquitto_sub -V 5"]
+    subscribers = [*peers, *OPERATORS, "monitor ?version=3.1.1"]
+    rounds = [[mqtt_rate(binary, subscriber) for subscriber in subscribers] for _ in range(repeats)]
+    rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    print("| MQTT subscriber | Messages a second | Of the faster mosquitto_sub |\n|---|---|---|")
+    for subscriber, rate in zip(subscribers, rates, strict=True):
+        print(f"| `{subscriber}` | {rate:,.0f} | {rate / max(rates[: len(peers)]):.0%} |", flush=True)
+
+
+def mock_cluster() -> str:
+    """The address of a broker in this process, with the topic t."""
+    library, pointer = ctypes.CDLL("librdkafka.so.1"), ctypes.c_void_p
+    library.rd_kafka_new.restype = library.rd_kafka_mock_cluster_new.restype = pointer
+    library.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+    client = pointer(library.rd_kafka_new(0, None, None, ctypes.c_size_t(0)))
+    cluster = pointer(library.rd_kafka_mock_cluster_new(client, 1))
+    library.rd_kafka_mock_topic_create(cluster, b"t", PARTITIONS, 1)
+    return str(library.rd_kafka_mock_cluster_bootstraps(cluster).decode())
+
+
+def kafka_run(binary: str, operator: str, url: str) -> tuple[float, float]:
+    """Records a second from the start of the process, and its CPU nanoseconds for each."""
+    with tempfile.TemporaryDirectory() as name:
+        before, start = os.times(), time.monotonic()
+        with running(job(binary, operator, url, Path(name))) as process:
+            await_lines(Path(name, "out"), RECORDS + 1, process)
+            seconds = time.monotonic() - start
+        after = os.times()
+    busy = after.children_user + after.children_system - before.children_user - before.children_system
+    return RECORDS / seconds, busy * 1e9 / RECORDS
+
+
+def kafka(binary: str, repeats: int) -> None:
+    print("| Kafka job | Message | Records a second | CPU ns a record |\n|---|---|---|---|")
+    for form, template in [("A bare number", "{1:.3f}"), ("JSON", '{{"time":{0},"temp":{1:.3f}}}')]:
+        address, noise = mock_cluster(), random.Random(1)
+        lines = (
+            f"sensor{index % KEYS}|{template.format(1_767_571_200 + index // KEYS, noise.gauss(20, 1))}\n"
+            for index in range(RECORDS)
+        )
+        produce = ["kcat", "-P", "-b", address, "-t", "t", "-K", "|"]
+        subprocess.run(produce, input="".join(lines), text=True, check=True)
+        for operator in OPERATORS:
+            runs = [kafka_run(binary, operator, f"kafka://{address}/t") for _ in range(repeats)]
+            rate, nanos = (statistics.median(column) for column in zip(*runs, strict=True))
+            print(f"| `{operator}` | {form} | {rate:,.0f} | {nanos:,.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", default="target/release/kernelflow")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=["mqtt", "kafka"])
+    arguments = parser.parse_args()
+    for bench in (mqtt, kafka):
+        if arguments.only in (None, bench.__name__):
+            bench(arguments.binary, arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+//! Publishes a message for each row, at QoS 1 and not retained.
+
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tokio::time::timeout;
+
+use super::{Carrier, Letter, Rejected};
+use crate::remote::mqtt::{self, Broker, Connection, Packet, PubAckReason as Reason, Session};
+use crate::remote::{Fault, Url};
+
+/// An idle connection is read for this long at a time.
+const GLANCE: Duration = Duration::from_millis(1);
+
+pub(super) fn broker(url: &Url) -> Result<Broker, String> {
+    let (broker, _) = Broker::new(url, &[])?;
+    if mqtt::valid_topic(&broker.topic) {
+        Ok(broker)
+    } else {
+        Err("a topic to publish to has no + or #".into())
+    }
+}
+
+pub(super) struct Publisher {
+    broker: Broker,
+    session: Session,
+    timeout: Duration,
+    connection: Option<Connection>,
+    runtime: Runtime,
+}
+
+impl Publisher {
+    pub(super) fn new(broker: Broker, timeout: Duration) -> Result<Self, String> {
+        let session = Session::new(&broker, getrandom::u64().map_err(|error| error.to_string())?, 0);
+        Ok(Self { broker, session, timeout, connection: None, runtime: mqtt::runtime()? })
+    }
+
+    /// A fault drops the connection.
+    fn connected<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Connection, &str) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.runtime.block_on(async {
+            let mut connection = match self.connection.take() {
+                Some(connection) => connection,
+                None => Connection::open(&self.broker, &self.session).await?,
+            };
+            let outcome = work(&mut connection, &self.broker.topic).await?;
+            self.connection = Some(connection);
+            Ok(outcome)
+        })
+    }
+}
+
+/// Waits for at least one acknowledgement, and returns how many came.
+async fn answers(connection: &mut Connection, rejected: &mut Rejected) -> Result<usize, Fault> {
+    let mut count = 0;
+    while count == 0 {
+        connection.flush().await?;
+        connection.receive().await?;
+        while let Some(packet) = connection.packet()? {
+            let Packet::PubAck(answer) = packet else { continue };
+            count += 1;
+            let problem = || format!("the broker refused a message ({:?})", answer.reason);
+            match answer.reason {
+                Reason::Success | Reason::NoMatchingSubscribers => {}
+                Reason::ImplementationSpecificError | Reason::PayloadFormatInvalid => {
+                    rejected.push(problem())
+                }
+                Reason::NotAuthorized | Reason::TopicNameInvalid => return Err(Fault::Refusal(problem())),
+                _ => return Err(Fault::Outage(problem())),
+            }
+        }
+    }
+    Ok(count)
+}
+
+impl Carrier for Publisher {
+    fn capacity(&self) -> usize {
+        1000
+    }
+
+    fn carry(&mut self, letters: &[Letter]) -> Result<Rejected, Fault> {
+        let patience = self.timeout;
+        self.connected(async |connection, topic| {
+            let window = connection.window.into();
+            let (mut unsent, mut in_flight, mut rejected) = ((1..).zip(letters), 0_usize, Vec::new());
+            loop {
+                while in_flight < window
+                    && let Some((id, letter)) = unsent.next()
+                {
+                    match connection.publish(topic, id, &letter.body) {
+                        Ok(()) => in_flight += 1,
+                        Err(_) => rejected.push("a result is larger than the broker allows".into()),
+                    }
+                }
+                if in_flight == 0 {
+                    return Ok(rejected);
+                }
+                let answered = timeout(patience, answers(connection, &mut rejected)).await;
+                let answered =
+                    answered.map_err(|_| Fault::Outage("the broker did not answer in time".into()))?;
+                in_flight = in_flight.saturating_sub(answered?);
+            }
+        })
+    }
+
+    fn idle(&mut self) -> Result<bool, Fault> {
+        self.connected(async |connection, _| {
+            timeout(GLANCE, connection.receive()).await.unwrap_or(Ok(()))?;
+            while connection.packet()?.is_some() {}
+            connection.flush().await.map(|()| true)
+        })
+    }
+}
