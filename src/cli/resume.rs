@@ -7,7 +7,7 @@ use crate::checkpoint::{Checkpoint, Folder, Identity, Manifest, SavedSource};
 use crate::cluster::Cluster;
 use crate::dataflow::Storage;
 use crate::error::Error;
-use crate::input::Console;
+use crate::input::{Console, Input, Source};
 use crate::output::{Account, Claim, OutputFile, OutputMark, Recovery};
 
 /// Options that may change once the input has ended, because they leave no mark on a key's state.
@@ -131,9 +131,12 @@ impl Resumption {
         let files = own.into_iter().zip(targets).map(open).collect::<Result<_, _>>()?;
         let has_news = |(index, SavedSource { inputs, .. }): (usize, &SavedSource)| {
             let Some(saved) = self.saved().map(|saved| &saved.sources[index]) else { return true };
-            let is_unread = |id: usize| inputs[id].unread && !saved.inputs[id].unread;
-            // A log is replayed with the columns and the list of inputs that it was written with.
-            saved.choice.provisional || inputs.len() > saved.inputs.len() || (0..inputs.len()).any(is_unread)
+            let is_news = |(id, input): (usize, &Input)| match saved.inputs.get(id) {
+                Some(saved) => input.unread && !saved.unread,
+                // A log is replayed with the list of inputs that it was written with. No log holds standard input.
+                None => input.place.name != Source::Stdin.to_string(),
+            };
+            saved.choice.provisional || inputs.iter().enumerate().any(is_news)
         };
         let at_start = self.checkpoint.is_none()
             || sources.iter().enumerate().any(has_news)
