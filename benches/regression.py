@@ -22,7 +22,7 @@ WINDOW = 1024
 BANDWIDTH = 0.25
 KEYS = 4
 JOBS = {
-    f"smooth --by x --bandwidth {BANDWIDTH}": 400_000,
+    f"smooth --by x --bandwidth {BANDWIDTH}": 1_000_000,
     "smooth --bandwidth 3": 400_000,
     "smooth --by x --bandwidth scott": 400_000,
     "smooth --by x": 200_000,
@@ -32,7 +32,7 @@ JOBS = {
     "smooth --by x,z --bandwidth 1 --additive": 20_000,
     "smooth --by x --bandwidth 1 --family poisson": 40_000,
     "rbf --by x,z": 100_000,
-    "rbf --by x,z --window 16384": 200_000,
+    "rbf --by x,z --window 16384": 400_000,
 }
 
 
@@ -70,7 +70,7 @@ def main() -> None:
             if arguments.only not in flags:
                 continue
             source, target = Path(folder, "in.csv"), Path(folder, "out.csv")
-            write_input(source, Job(flags, "density", KEYS, records, "xyz"))
+            write_input(source, Job(flags, "density", KEYS, records, "xyz" if "z" in flags else "xy"))
             command = [arguments.binary, *flags.split(), "--value", "y", str(source), "-q", "-o", str(target)]
             rows, runs = first_key(source, "x", "y"), []
             for _ in range(arguments.repeats):

@@ -1,5 +1,6 @@
 //! Vector arithmetic and small dense algebra.
 
+pub(crate) mod bells;
 pub(crate) mod cholesky;
 pub(crate) mod fixed_point;
 pub(crate) mod gram;

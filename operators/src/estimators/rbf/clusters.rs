@@ -20,8 +20,8 @@ pub(super) struct Clusters {
     units: Vec<f64>,
     /// The squared distance of the farthest record from its centre when they last settled.
     radius: f64,
-    /// A record has since come well beyond that.
-    pub(super) is_outgrown: bool,
+    /// The records that have since come well beyond that.
+    pub(super) outsiders: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ struct Scatter {
 
 impl Clusters {
     pub(super) fn new(dimensions: usize) -> Self {
-        Self { clusters: Vec::new(), units: vec![1.0; dimensions], radius: 0.0, is_outgrown: false }
+        Self { clusters: Vec::new(), units: vec![1.0; dimensions], radius: 0.0, outsiders: 0 }
     }
 
     /// A column for each predictor.
@@ -70,7 +70,7 @@ impl Clusters {
         let Some(Cluster { centre, mass }) = self.clusters.get_mut(index).filter(|_| weight > 0.0) else {
             return;
         };
-        self.is_outgrown |= distance > 1.3 * self.radius;
+        self.outsiders += usize::from(distance > 1.3 * self.radius);
         *mass += weight;
         centre.iter_mut().zip(point).for_each(|(centre, x)| *centre += weight / *mass * (x - *centre));
     }
@@ -86,7 +86,7 @@ impl Clusters {
             weights.push(frame.weight(record) * counted.len() as f64 / counted.len().min(SAMPLE) as f64);
         }
         units.clone_into(&mut self.units);
-        self.is_outgrown = false;
+        self.outsiders = 0;
         self.clusters.iter_mut().for_each(|cluster| cluster.centre[0] += shift);
         self.clusters.truncate(if counted.is_empty() { 0 } else { count });
         if counted.is_empty() {

@@ -15,12 +15,13 @@ const RECORDS_PER_CENTRE: usize = 3;
 
 impl Rbf {
     /// Records beyond the centres' reach, as all new ones are in time, bring a refit forward.
+    /// The few that any long window has in its tails do not.
     #[inline]
     pub(super) fn is_due(&self, State { schedule, clusters, network, .. }: &State, len: usize) -> bool {
         let Some(network) = network else { return schedule.is_due(len, len.div_ceil(64)) };
         network.equations.is_cancelled()
             || schedule.is_due(len, self.refit.unwrap_or(len.div_ceil(2)))
-            || (clusters.is_outgrown && 64 * schedule.since() >= len)
+            || (256 * clusters.outsiders >= len && 64 * schedule.since() >= len)
     }
 
     pub(super) fn refit(&self, state: &mut State, frame: Frame<'_>, work: &mut Work) {

@@ -5,7 +5,9 @@ use std::ops::Range;
 use super::{Query, Smoother};
 use crate::Kernel;
 use crate::kernel::TIE;
+use crate::numerics::bells::bells;
 use crate::numerics::lanes::*;
+use crate::numerics::select::kth_least;
 use crate::regression::Frame;
 
 /// A Gaussian this many bandwidths beyond the nearest record has 1e-32 of the weight of that one.
@@ -59,10 +61,7 @@ impl Neighborhood {
 
         self.measure(smoother, frame, query);
         if let Some(count) = count {
-            // The bits of numbers that are not negative are in the same order as the numbers.
-            self.ranks.clear();
-            self.ranks.extend(self.distances[..frame.len()].iter().map(|distance| distance.to_bits()));
-            self.width = f64::from_bits(*self.ranks.select_nth_unstable(count - 1).1).sqrt();
+            self.width = kth_least(&self.distances[..frame.len()], count, &mut self.ranks).sqrt();
         }
         let stretch = self.stretch(smoother);
         self.profile(kernel, 0.0, stretch, frame);
@@ -97,11 +96,17 @@ impl Neighborhood {
         let weights = frame.weights.map(|weights| &weights[self.range.clone()]);
         self.kernel.resize(padded(x.len()), 0.0);
         let out = &mut self.kernel[..];
-        self.total = vectorized!(simd => match (kernel, weights) {
-            // The commonest case gets a loop with nothing but the arithmetic.
-            (Kernel::Gaussian, None) => along(simd, Kernel::Gaussian, x, point, scale, None, out),
-            _ => along(simd, kernel, x, point, scale, weights, out),
-        });
+        self.total = match (kernel, weights) {
+            (Kernel::Gaussian, None) => bells(x, point, scale, out),
+            _ => vectorized!(simd => {
+                let mut total = splat(simd, 0.0);
+                for at in (0..x.len()).step_by(LANES) {
+                    let offset = (load(simd, x, at, f64::INFINITY) - point) * scale;
+                    total += keep(simd, kernel.profile(simd, offset * offset), weights, out, at);
+                }
+                total.reduce_sum()
+            }),
+        };
     }
 
     /// The squared distance to each record. It is infinite for the padding and the record left out.
@@ -149,24 +154,6 @@ impl Neighborhood {
             total.reduce_sum()
         });
     }
-}
-
-#[inline(always)]
-fn along<S: Simd>(
-    simd: S,
-    kernel: Kernel,
-    x: &[f64],
-    point: f64,
-    scale: f64,
-    weights: Option<&[f64]>,
-    out: &mut [f64],
-) -> f64 {
-    let mut total = splat(simd, 0.0);
-    for at in (0..x.len()).step_by(LANES) {
-        let offset = (load(simd, x, at, f64::INFINITY) - point) * scale;
-        total += keep(simd, kernel.profile(simd, offset * offset), weights, out, at);
-    }
-    total.reduce_sum()
 }
 
 /// Stores and returns the `profile` of those records that have weight.
