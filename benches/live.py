@@ -18,12 +18,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 OPERATORS = ["density --window 64", "monitor"]
-# mosquitto_pub stops early once its message ids have wrapped around, so each sends fewer than 65,536.
-PUBLISHERS, MESSAGES = 4, 50_000
+# Fewer than there are message ids.
+MESSAGES = 60_000
 # The mock keeps 5 MB of each partition.
 PARTITIONS, RECORDS, KEYS = 64, 2_000_000, 1_000
 PATIENCE = 600
@@ -57,46 +58,46 @@ def job(binary: str, operator: str, url: str, folder: Path) -> list[str]:
     return [binary, *operator.split(), url, "--state", f"{folder}/state", "-o", f"{folder}/out"]
 
 
-def mqtt_rate(binary: str, subscriber: str) -> float:
-    """Messages a second from a new broker, for `mosquitto_sub OPTIONS` or an operator and a URL's query."""
+def mqtt_rates(binary: str, operator: str, version: str) -> tuple[float, float]:
+    """Messages a second for a job and for mosquitto_sub, side by side, so that both meet the same load."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
-    client = ["-h", "127.0.0.1", "-p", port, "-q", "1"]
+    client = ["-h", "127.0.0.1", "-p", port, "-q", "1", "-t", "temp"]
     with tempfile.TemporaryDirectory() as name:
         folder, noise = Path(name), random.Random(1)
-        (folder / "values").write_text("".join(f"{noise.gauss(20, 1):.3f}\n" for _ in range(MESSAGES)))
-        (folder / "conf").write_text(
-            f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n"
-        )
-        operator, mark, query = subscriber.partition(" ?")
-        is_peer = subscriber.startswith("mosquitto_sub")
-        url = f"mqtt://127.0.0.1:{port}/plant/+/temp{mark.strip()}{query}"
-        command = (
-            [*subscriber.split(), *client, "-t", "plant/+/temp"]
-            if is_peer
-            else job(binary, operator, url, folder)
-        )
+        values = "".join(f"{noise.gauss(20, 1):.3f}\n" for _ in range(MESSAGES))
+        settings = f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n"
+        (folder / "conf").write_text(settings)
+        url = f"mqtt://127.0.0.1:{port}/temp?version={version}"
         with running([shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", f"{folder}/conf"]):
-            time.sleep(0.5)
-            with running(command, folder / "out" if is_peer else None) as process:
-                time.sleep(1)
+            time.sleep(1)
+            with (
+                running(job(binary, operator, url, folder)) as ours,
+                running(["mosquitto_sub", *client, "-V", version.replace(".", "")], folder / "peer") as peer,
+                ThreadPoolExecutor() as pool,
+            ):
+                time.sleep(1.5)
                 start = time.monotonic()
-                for index in range(PUBLISHERS):
-                    with (folder / "values").open() as values:
-                        publish = ["mosquitto_pub", *client, "-t", f"plant/{index}/temp", "-l"]
-                        subprocess.run(publish, stdin=values, check=True)
-                await_lines(folder / "out", PUBLISHERS * MESSAGES + (not is_peer), process)
-                return PUBLISHERS * MESSAGES / (time.monotonic() - start)
+
+                def rate(file: str, lines: int, process: subprocess.Popen[bytes]) -> float:
+                    await_lines(folder / file, lines, process)
+                    return MESSAGES / (time.monotonic() - start)
+
+                own, other = (
+                    pool.submit(rate, "out", MESSAGES + 1, ours),
+                    pool.submit(rate, "peer", MESSAGES, peer),
+                )
+                subprocess.run(["mosquitto_pub", *client, "-l"], input=values, text=True, check=True)
+                return own.result(), other.result()
 
 
 def mqtt(binary: str, repeats: int) -> None:
-    peers = ["mosquitto_sub -V 311", "mosquitto_sub -V 5"]
-    subscribers = [*peers, *OPERATORS, "monitor ?version=3.1.1"]
-    rounds = [[mqtt_rate(binary, subscriber) for subscriber in subscribers] for _ in range(repeats)]
-    rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    print("| MQTT subscriber | Messages a second | Of the faster mosquitto_sub |\n|---|---|---|")
-    for subscriber, rate in zip(subscribers, rates, strict=True):
-        print(f"| `{subscriber}` | {rate:,.0f} | {rate / max(rates[: len(peers)]):.0%} |", flush=True)
+    print("| MQTT job | Version | Messages a second | Of mosquitto_sub's |\n|---|---|---|---|")
+    for version in ("5", "3.1.1"):
+        runs = [mqtt_rates(binary, "monitor", version) for _ in range(repeats)]
+        rate = statistics.median(own for own, _ in runs)
+        share = statistics.median(own / other for own, other in runs)
+        print(f"| `monitor` | {version} | {rate:,.0f} | {share:.0%} |", flush=True)
 
 
 def mock_cluster() -> str:
