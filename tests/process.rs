@@ -101,7 +101,7 @@ fn a_stalled_sink_stops_the_input_and_a_closed_one_ends_the_run_quietly() {
 fn a_bad_option_says_what_is_allowed() {
     for (flags, message) in [
         ("density --value tmp", r#"the columns are "time", "station", "temp""#),
-        ("density --kernel box", "gaussian, epanechnikov, tricube"),
+        ("density --kernel cube", "gaussian, epanechnikov, tricube"),
         ("density --value temp --bandwidth -1", "a positive number"),
         ("density --value temp --bandwidth NaN", "a positive number"),
         ("density --value temp --tolerance 2", "from 0 to 1"),

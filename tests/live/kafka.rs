@@ -237,16 +237,12 @@ fn settings_reach_the_client_and_secrets_nothing_else() {
         ("?no.such.setting=hunter2", "no.such.setting"),
         ("?sasl.password=hunter2", "set KERNELFLOW_KAFKA_SASL_PASSWORD"),
         ("?auto.offset.reset=latest", "cannot be changed"),
+        ("?security.protocol=ssl&ssl.ca.location=absent.pem", "ssl.ca.location failed"),
     ] {
         assert!(!start(query).exit().fails_with(problem).stderr.contains("hunter2"));
     }
-    // The mock speaks neither, so this shows only that the client tries.
-    for (query, attempt) in [
-        ("?security.protocol=sasl_plaintext&sasl.mechanism=SCRAM-SHA-256", "SASL"),
-        ("?security.protocol=ssl", "ssl://"),
-    ] {
-        let mut job = start(query);
-        job.await_text(attempt, 1);
-        assert!(!job.said().contains("hunter2"));
-    }
+    // The mock does not speak SASL, so this shows only that the client tries.
+    let mut job = start("?security.protocol=sasl_plaintext&sasl.mechanism=SCRAM-SHA-256");
+    job.await_text("SASL", 1);
+    assert!(!job.said().contains("hunter2"));
 }
