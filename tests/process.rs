@@ -138,3 +138,19 @@ fn no_input_is_overwritten_and_a_mistake_spares_the_old_output() {
 fn a_full_disk_is_an_error() {
     run("density -o /dev/full", "x\n1\n").fails_with("/dev/full");
 }
+
+#[test]
+fn bash_completes_subcommands_and_their_options() {
+    let folder = Folder::new();
+    let script = folder.run("completions bash").output().to_owned();
+    let folder = folder.with("script", script);
+    let complete = |words: &str, index| {
+        let call =
+            r#"_kernelflow kernelflow "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}""#;
+        let line = format!("source script; COMP_WORDS=(kernelflow {words}); COMP_CWORD={index}; {call}");
+        let output =
+            std::process::Command::new("bash").args(["-c", &line]).current_dir(folder.path("")).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    assert_eq!([complete("fore", 1), complete("density --tol", 2)], ["forecast\n", "--tolerance\n"]);
+}

@@ -2,6 +2,7 @@
 
 mod backtest;
 mod brokers;
+mod completions;
 mod demo;
 mod entry;
 mod file;

@@ -8,6 +8,7 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command};
 
 use super::backtest::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
+use super::completions::Completions;
 use super::demo::DemoOptions;
 use super::entry::{Entry, parsed};
 use super::file;
@@ -83,12 +84,15 @@ impl Registry {
     pub fn main(&self) -> ExitCode {
         let command = self.command(true).subcommands(file::commands());
         let command = command.subcommand(DemoOptions::augment_args(Command::new("demo")));
-        let matches = command.subcommand(StateOptions::augment_args(Command::new("state"))).get_matches();
+        let command = command.subcommand(StateOptions::augment_args(Command::new("state")));
+        let command = command.subcommand(Completions::augment_args(Command::new("completions")));
+        let matches = command.clone().get_matches();
         let outcome = match matches.subcommand() {
             Some(("run", matches)) => file::run(&self.entries, matches),
             Some(("check", matches)) => file::check(&self.entries, matches),
             Some(("schema", _)) => file::schema(&self.entries),
             Some(("demo", matches)) => parsed::<DemoOptions>(matches).run(&self.entries),
+            Some(("completions", matches)) => parsed::<Completions>(matches).print(command),
             Some(("state", matches)) => parsed::<StateOptions>(matches).describe(),
             _ => {
                 let (entry, matches) = self.chosen(&matches);
