@@ -31,7 +31,7 @@ impl Kernel {
     pub(crate) fn profile<S: Simd>(self, simd: S, squared: Lanes<S>) -> Lanes<S> {
         let one = splat(simd, 1.0);
         match self {
-            Self::Gaussian => exp(simd, squared * -0.5),
+            Self::Gaussian => exps(simd, [squared], -0.5)[0],
             Self::Epanechnikov => one - squared.min(one),
             Self::Tricube => {
                 let squared = squared.min(one);
@@ -40,6 +40,23 @@ impl Kernel {
             }
             Self::Uniform => squared.simd_le(1.0 + TIE).select(one, splat(simd, 0.0)),
         }
+    }
+
+    /// The [profile](Self::profile) at `scale` times each of several vectors.
+    #[inline(always)]
+    pub(crate) fn profiles<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        mut squared: [Lanes<S>; N],
+        scale: f64,
+    ) -> [Lanes<S>; N] {
+        if self == Self::Gaussian {
+            return exps(simd, squared, -0.5 * scale);
+        }
+        for squared in &mut squared {
+            *squared = self.profile(simd, *squared * scale);
+        }
+        squared
     }
 
     /// The greatest squared distance at which the profile is positive.

@@ -1,7 +1,7 @@
 //! Weighted least squares that stays accurate, and finite, on collinear columns.
 
 use crate::numerics::cholesky;
-use crate::numerics::gram::{Columns, weighted_gram};
+use crate::numerics::gram::{Columns, ONES, weighted_gram};
 use crate::numerics::lanes::dot;
 
 /// The normal equations square the condition number. They are used only if every column keeps
@@ -83,6 +83,10 @@ impl LeastSquares {
         self.basis.resize((size + 1) * len, 0.0);
         let (roots, mut rest) = self.basis.split_at_mut(len);
         for (column, scaled) in rest.chunks_exact_mut(len).enumerate() {
+            if columns.starts[column] == ONES {
+                scaled.copy_from_slice(roots);
+                continue;
+            }
             for ((scaled, value), root) in scaled.iter_mut().zip(columns.column(column, len)).zip(&*roots) {
                 *scaled = value * root;
             }

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::numerics::append;
+
 /// One of an estimator's own output columns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -129,7 +131,7 @@ impl Rows {
     #[inline]
     pub fn about(&mut self, values: &[f64]) {
         self.subject.clear();
-        self.subject.extend_from_slice(values);
+        append(&mut self.subject, values);
     }
 
     /// The same for the columns from `first` on. The others are lacking.
@@ -168,8 +170,10 @@ impl Rows {
             });
         }
         assert!(self.cells.len() <= end, "a row has more cells than the plan has columns");
-        self.cells.resize(end, Cell::Empty);
-        self.values.extend_from_slice(&self.subject);
+        if self.cells.len() < end {
+            self.cells.resize(end, Cell::Empty);
+        }
+        append(&mut self.values, &self.subject);
         self.statuses.push(status);
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::settings::Timing;
-use crate::record::{Held, Reading};
+use crate::record::{Head, Held, Reading};
 
 /// A jump is suspect beyond this many of the key's usual gaps.
 const USUAL_GAPS: u64 = 1000;
@@ -120,15 +120,31 @@ impl Guard {
             && unusual()
     }
 
+    /// Takes the time of a record that raises no question, and tells whether this is one.
     #[inline]
+    pub(super) fn waves_through(&mut self, head: &Head, timing: &Timing) -> bool {
+        let is_next = |(_, latest): (i64, i64)| {
+            head.time >= latest && !self.is_far(head.time.abs_diff(latest), timing, true)
+        };
+        let is_plain = head.fold == 0 && self.suspect.is_none() && self.seen.is_some_and(is_next);
+        if is_plain {
+            self.note(head.time);
+        }
+        is_plain
+    }
+
     fn pass(&mut self, reading: Reading<'_>, verdict: &mut impl FnMut(Verdict<'_>)) {
-        let time = reading.head.time;
+        self.note(reading.head.time);
+        verdict(Verdict::Pass(reading));
+    }
+
+    #[inline]
+    fn note(&mut self, time: i64) {
         let (earliest, latest) = self.seen.unwrap_or((time, time));
         if time > latest {
             self.gaps.copy_within(..6, 1);
             self.gaps[0] = time.abs_diff(latest);
         }
         (self.seen, self.first) = (Some((earliest.min(time), latest.max(time))), None);
-        verdict(Verdict::Pass(reading));
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::guard::{Guard, Verdict};
 use super::resampler::Bucket;
 use super::settings::Timing;
-use crate::record::{Held, Reading, Readings};
+use crate::record::{Head, Held, Reading, Readings};
 use crate::{Clock, Reason};
 
 /// What a sequencer has let go of since it was last cleared.
@@ -66,6 +66,16 @@ struct Queue {
 }
 
 impl Sequencer {
+    /// Takes a record that is to be released at once and as it is, and tells whether this is one.
+    /// Any other is for [`admit`](Self::admit).
+    #[inline]
+    pub(super) fn waves_through(&mut self, head: &Head, timing: &Timing) -> bool {
+        timing.clock != Clock::Positions
+            && timing.lateness == 0
+            && timing.resample.is_none()
+            && self.guard.waves_through(head, timing)
+    }
+
     #[inline]
     pub(super) fn admit(&mut self, mut reading: Reading<'_>, timing: &Timing, released: &mut Released) {
         if timing.clock == Clock::Positions {

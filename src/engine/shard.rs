@@ -113,8 +113,17 @@ impl Shard {
             if key.trace.is_none() && operator.plotted.as_ref().is_some_and(wanted) {
                 (key.trace, self.traced) = (Some(Box::default()), self.traced + 1);
             }
+            let is_plain = |&&index: &&u32| {
+                key.kept.sequencer.waves_through(&readings.heads[index as usize], &operator.timing)
+            };
+            let (plain, others) = indices.split_at(indices.iter().take_while(is_plain).count());
+            key.take_run(
+                &readings,
+                plain.iter().map(|&index| (index as usize, orders[index as usize].into())),
+                &mut bench,
+            );
             released.clear();
-            for &index in indices {
+            for &index in others {
                 released.cause = index;
                 key.kept.sequencer.admit(readings.get(index as usize), &operator.timing, released);
             }

@@ -53,6 +53,8 @@ struct Parser<'a> {
     builder: BatchBuilder,
     cells: Cells<'a>,
     time: String,
+    /// The latest time that was one whole cell, since the records of a fleet often share it.
+    latest: Option<(&'a str, Head)>,
     key: String,
     values: Vec<f64>,
     texts: String,
@@ -127,7 +129,7 @@ impl Layout {
 
     #[inline]
     fn read<'a>(&self, line: &'a str, origin: Origin, parser: &mut Parser<'a>) -> Result<(), Fault> {
-        let Parser { builder, cells, time, key, values, texts } = parser;
+        let Parser { builder, cells, time, latest, key, values, texts } = parser;
         let column = |name: &str| self.fields.get(name).copied();
         self.syntax
             .split(line, cells, self.names.len(), column)
@@ -138,9 +140,16 @@ impl Layout {
         let mut head = Head::default();
         if let Some(times) = &self.times {
             let text = joined_time(&self.roles.time, cells, time);
-            head = times
-                .read(text)
-                .map_err(|problem| (Reason::BadTime, format!("the time {:?} {problem}", excerpt(text))))?;
+            let unreadable = |problem| (Reason::BadTime, format!("the time {:?} {problem}", excerpt(text)));
+            match latest {
+                Some(latest) if latest.0 == text => head = latest.1,
+                _ => {
+                    head = times.read(text).map_err(unreadable)?;
+                    if let ([_], Cow::Borrowed(cell)) = (&self.roles.time[..], &cells[self.roles.time[0]]) {
+                        *latest = Some((cell, head));
+                    }
+                }
+            }
         }
         key.clear();
         for &column in &self.roles.key {

@@ -175,7 +175,8 @@ impl Text {
         }
         loop {
             let mut lines = Lines::new(self.pending(), delimiter, self.line, self.ended);
-            let (mut len, mut next) = (0, self.line);
+            lines.skip_plain(size.min(limits::LINE_BYTES));
+            let (mut len, mut next) = lines.position();
             while len < size && lines.next().is_some_and(|line| line.bytes.len() <= limits::LINE_BYTES) {
                 (len, next) = lines.position();
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::id::result_id;
 use super::line_protocol::{self, write_point};
-use super::text::{write_csv, write_json};
+use super::text::{Repeat, write_csv, write_json};
 use crate::record::{Results, write_number, write_time};
 use crate::{Cell, Clock, Column, ColumnKind, Schema};
 
@@ -153,24 +153,29 @@ impl Format {
     }
 
     fn render_text<const JSON: bool>(&self, Piece { results, mut text, mut bounds, ids }: Piece) -> Piece {
-        for (index, head) in results.heads.iter().enumerate() {
+        let mut keys = vec![Repeat::default(); results.keys.len()];
+        let (mut times, mut statuses) = ([Repeat::default(); 2], Repeat::default());
+        for (index, head) in results.fetched_heads() {
             let (row, mut openings) = (results.row(head), self.openings.iter());
             let mut open = |text: &mut Vec<u8>| match JSON {
                 true => text.extend_from_slice(openings.next().map_or(&[], Vec::as_slice)),
                 false => text.push(b','),
             };
-            let write_time = |text: &mut Vec<u8>, time| {
-                let quote = (JSON && self.clock == Clock::Dates).then_some(b'"');
-                text.extend(quote);
-                write_time(text, time, self.clock, head.places);
-                text.extend(quote);
+            let mut write_time = |text: &mut Vec<u8>, column: usize, time| {
+                times[column].write(text, (time, head.places), |text| {
+                    let quote = (JSON && self.clock == Clock::Dates).then_some(b'"');
+                    text.extend(quote);
+                    write_time(text, time, self.clock, head.places);
+                    text.extend(quote);
+                });
             };
             if JSON {
                 open(&mut text);
             }
-            self.write_text(&mut text, results.keys.get(head.key));
+            keys[head.key as usize]
+                .write(&mut text, (), |text| self.write_text(text, results.keys.get(head.key)));
             open(&mut text);
-            write_time(&mut text, head.time);
+            write_time(&mut text, 0, head.time);
             for value in row.values {
                 open(&mut text);
                 match value.is_nan() {
@@ -188,7 +193,7 @@ impl Format {
                     Cell::Integer(integer) => {
                         text.extend_from_slice(itoa::Buffer::new().format(*integer).as_bytes())
                     }
-                    Cell::Time(time) => write_time(&mut text, *time),
+                    Cell::Time(time) => write_time(&mut text, 1, *time),
                     Cell::Text(cell) => self.write_text(&mut text, cell),
                 }
             }
@@ -197,7 +202,8 @@ impl Format {
                 self.write_text(&mut text, &format!("{id:032x}"));
             }
             open(&mut text);
-            self.write_text(&mut text, row.status.as_str());
+            let status = row.status.as_str();
+            statuses.write(&mut text, (status.as_ptr(), status.len()), |text| self.write_text(text, status));
             text.extend_from_slice(if JSON { b"}\n" } else { b"\n" });
             bounds.push(text.len());
         }

@@ -25,3 +25,34 @@ fn is_number(text: &str) -> bool {
 pub(crate) fn write_json(line: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(line, text).expect("writing to memory cannot fail");
 }
+
+/// A cell that is likely to come again, and is then copied from where it was first written.
+#[derive(Clone, Copy)]
+pub(super) struct Repeat<T>(Option<(T, usize, usize)>);
+
+impl<T> Default for Repeat<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T: PartialEq> Repeat<T> {
+    /// `text` must be the same buffer each time.
+    #[inline(always)]
+    pub(super) fn write(&mut self, text: &mut Vec<u8>, value: T, write: impl FnOnce(&mut Vec<u8>)) {
+        /// A copy of a fixed length needs no call.
+        const SHORT: usize = 32;
+        let end = text.len();
+        match self.0 {
+            Some((ref known, start, len)) if *known == value && len <= SHORT && start + SHORT <= end => {
+                text.extend_from_within(start..start + SHORT);
+                text.truncate(end + len);
+            }
+            Some((ref known, start, len)) if *known == value => text.extend_from_within(start..start + len),
+            _ => {
+                write(text);
+                self.0 = Some((value, end, text.len() - end));
+            }
+        }
+    }
+}

@@ -101,7 +101,7 @@ impl Readings {
     #[inline]
     pub(crate) fn push(&mut self, reading: Reading<'_>) {
         self.heads.push(reading.head);
-        self.values.extend(reading.values.iter().copied());
+        reading.values.iter().for_each(|&value| self.values.push(value));
         self.dimensions = reading.values.len();
         if !reading.texts.is_empty() {
             self.texts.push(reading.texts.joined());

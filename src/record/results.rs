@@ -1,7 +1,7 @@
 //! What one worker makes of one batch.
 
 use super::{Keys, Reject, Row, Signal, Tally};
-use crate::{Panel, RowView, Rows};
+use crate::{Cell, Panel, RowView, Rows};
 
 /// All of a row but its numbers.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,6 +49,28 @@ impl Results {
     #[inline]
     pub(crate) fn row(&self, head: &RowHead) -> RowView<'_> {
         self.rows.get(head.row as usize)
+    }
+
+    /// The heads with their indices. Rows lie key by key, so reading them in this order would wait
+    /// for memory at each. Here a run of them is first touched in a loop in which those waits overlap.
+    #[inline]
+    pub(crate) fn fetched_heads(&self) -> impl Iterator<Item = (usize, &RowHead)> {
+        const RUN: usize = 128;
+        let touch = |head: &RowHead| {
+            let RowView { values, cells, status, .. } = self.row(head);
+            let is_empty = |cell: Option<&Cell>| usize::from(matches!(cell, Some(Cell::Empty)));
+            values.last().map_or(0, |value| value.to_bits() as usize)
+                ^ is_empty(cells.first())
+                ^ is_empty(cells.last())
+                ^ status.as_str().len()
+        };
+        self.heads.iter().enumerate().inspect(move |(index, _)| {
+            if index % RUN == 0 {
+                std::hint::black_box(
+                    self.heads[*index..].iter().take(RUN).map(touch).fold(0, |all, one| all ^ one),
+                );
+            }
+        })
     }
 
     /// The rows as a library user gets them.

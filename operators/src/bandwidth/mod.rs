@@ -5,6 +5,7 @@ mod likelihood;
 mod selection;
 mod sheather_jones;
 
+use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 
@@ -112,7 +113,7 @@ impl Sum {
     #[inline]
     pub(crate) fn add(&mut self, term: f64) {
         self.value += term;
-        self.peak = self.peak.max(self.value);
+        self.peak = if self.value > self.peak { self.value } else { self.peak };
     }
 
     /// Whether `result`, which was computed from this sum, is too small to trust.
@@ -132,6 +133,9 @@ pub(crate) struct Moments {
     squared_weight: Sum,
     axes: Vec<Axis>,
     removals: usize,
+    /// The effective number of records that a rule was last asked about, and its factor.
+    #[serde(skip)]
+    factor: Cell<(f64, f64)>,
 }
 
 /// `Σ w (x - origin)` and `Σ w (x - origin)²`.
@@ -155,6 +159,7 @@ impl Moments {
             squared_weight: Sum::default(),
             axes: vec![Axis::default(); columns],
             removals: 0,
+            factor: Cell::default(),
         }
     }
 
@@ -163,21 +168,35 @@ impl Moments {
     }
 
     /// The effective number of records, `(Σw)² / Σw²`.
+    #[inline]
     pub(crate) fn records(&self) -> f64 {
         self.weight.value / self.squared_weight.value * self.weight.value
     }
 
+    /// The [factor](Bandwidth::factor) for these records. It must always be the same rule and dimensions.
+    #[inline]
+    pub(crate) fn factor(&self, rule: &Bandwidth, dimensions: usize) -> f64 {
+        let records = self.records();
+        if self.factor.get().0 != records {
+            self.factor.set((records, rule.factor(records, dimensions)));
+        }
+        self.factor.get().1
+    }
+
     /// Whether there are enough records for a deviation.
+    #[inline]
     pub(crate) fn has_spread(&self) -> bool {
         self.records() > 1.0 + 1e-9
     }
 
     /// The unbiased weighted standard deviation, or the [`flat_spread`] where that is 0.
+    #[inline]
     pub(crate) fn deviation(&self, column: usize) -> f64 {
         self.spread(column).unwrap_or_else(|| flat_spread(self.axes[column].origin))
     }
 
     /// The same, unless it is 0 or there are too few records.
+    #[inline]
     pub(crate) fn spread(&self, column: usize) -> Option<f64> {
         let scatter = self.axes[column].scatter(self.weight());
         let variance = scatter / (self.weight() - self.squared_weight.value / self.weight());

@@ -6,7 +6,7 @@
 /// `repair(j, pivot)` gives the pivot to use for column `j`: the part of its variance that the
 /// earlier columns leave unexplained. Raising it adds the same to `matrix[j][j]`, and infinity
 /// takes the column out.
-#[inline]
+#[inline(always)]
 pub(crate) fn factor(matrix: &mut [f64], size: usize, mut repair: impl FnMut(usize, f64) -> f64) {
     for j in 0..size {
         let (above, below) = matrix[..size * size].split_at_mut((j + 1) * size);
@@ -20,7 +20,7 @@ pub(crate) fn factor(matrix: &mut [f64], size: usize, mut repair: impl FnMut(usi
 }
 
 /// Solves `L y = x` in place, with the leading rows of a [`factor`] of this `size`.
-#[inline]
+#[inline(always)]
 pub(crate) fn solve_lower(factor: &[f64], size: usize, x: &mut [f64]) {
     for j in 0..x.len() {
         let row = &factor[j * size..];
@@ -29,7 +29,7 @@ pub(crate) fn solve_lower(factor: &[f64], size: usize, x: &mut [f64]) {
 }
 
 /// Solves `Lᵀ y = x` in place, with the leading rows of a [`factor`] of this `size`.
-#[inline]
+#[inline(always)]
 pub(crate) fn solve_upper(factor: &[f64], size: usize, x: &mut [f64]) {
     for j in (0..x.len()).rev() {
         let row = &factor[j * size..];
@@ -40,7 +40,7 @@ pub(crate) fn solve_upper(factor: &[f64], size: usize, x: &mut [f64]) {
 }
 
 /// The inner product of two short slices, as far as the shorter goes.
-#[inline]
+#[inline(always)]
 pub(crate) fn inner(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

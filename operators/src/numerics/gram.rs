@@ -2,6 +2,9 @@
 
 use super::lanes::*;
 
+/// The start of a first column that is all ones. It needs no memory, and no multiplications.
+pub(crate) const ONES: usize = usize::MAX;
+
 /// Columns that are slices of one buffer. They may overlap, as the lags of a series do.
 #[derive(Clone, Copy)]
 pub(crate) struct Columns<'a> {
@@ -22,7 +25,7 @@ impl<'a> Columns<'a> {
 }
 
 /// Fills the square, row-major `gram`. The weights must be a whole number of vectors, and
-/// every column at least as long.
+/// every column at least as long. [`ONES`] may not be the only column.
 pub(crate) fn weighted_gram(columns: Columns<'_>, weights: &[f64], gram: &mut [f64]) {
     debug_assert_eq!(weights.len() % LANES, 0);
     vectorized!(simd => tiles(simd, columns, weights, gram));
@@ -34,7 +37,8 @@ pub(crate) fn weighted_gram(columns: Columns<'_>, weights: &[f64], gram: &mut [f
 fn tiles<S: Simd>(simd: S, columns: Columns<'_>, weights: &[f64], gram: &mut [f64]) {
     let wide = S::f64s::LEN == LANES;
     let (side, width) = (if wide { 5 } else { 3 }, columns.width());
-    for top in (0..width).step_by(side) {
+    let first = usize::from(columns.starts[0] == ONES);
+    for top in (first..width).step_by(side) {
         for left in (top..width).step_by(side) {
             macro_rules! tile {
                 ($rows:literal, $columns:literal, $diagonal:literal) => {
@@ -63,6 +67,7 @@ fn tiles<S: Simd>(simd: S, columns: Columns<'_>, weights: &[f64], gram: &mut [f6
     }
 }
 
+/// A tile on the diagonal also gives its columns' products with [`ONES`].
 #[inline(always)]
 fn tile<S: Simd, const ROWS: usize, const COLUMNS: usize, const DIAGONAL: bool>(
     simd: S,
@@ -75,31 +80,44 @@ fn tile<S: Simd, const ROWS: usize, const COLUMNS: usize, const DIAGONAL: bool>(
     let down: [&[f64]; ROWS] = std::array::from_fn(|row| columns.column(top + row, len));
     let across: [&[f64]; COLUMNS] = std::array::from_fn(|column| columns.column(left + column, len));
     let zero = S::f64s::splat(simd, 0.0);
-    let mut sums = [[zero; COLUMNS]; ROWS];
+    let (mut sums, mut totals, mut total) = ([[zero; ROWS]; COLUMNS], [zero; COLUMNS], zero);
     let mut at = 0;
     while at + lanes <= len {
         let weight = S::f64s::from_slice(simd, &weights[at..at + lanes]);
-        let mut values = [zero; COLUMNS];
-        for column in 0..COLUMNS {
-            values[column] = S::f64s::from_slice(simd, &across[column][at..at + lanes]);
-        }
+        let mut values = [zero; ROWS];
         for row in 0..ROWS {
+            values[row] = S::f64s::from_slice(simd, &down[row][at..at + lanes]);
+        }
+        total += weight;
+        for column in 0..COLUMNS {
             let weighted = weight
-                * if DIAGONAL { values[row] } else { S::f64s::from_slice(simd, &down[row][at..at + lanes]) };
-            for column in if DIAGONAL { row } else { 0 }..COLUMNS {
-                sums[row][column] = weighted.mul_add(values[column], sums[row][column]);
+                * if DIAGONAL {
+                    values[column]
+                } else {
+                    S::f64s::from_slice(simd, &across[column][at..at + lanes])
+                };
+            totals[column] += weighted;
+            for row in 0..if DIAGONAL { column + 1 } else { ROWS } {
+                sums[column][row] = weighted.mul_add(values[row], sums[column][row]);
             }
         }
         at += lanes;
     }
     let width = columns.width();
-    for (row, sums) in sums.into_iter().enumerate() {
-        for (column, sum) in sums.into_iter().enumerate() {
-            if !DIAGONAL || column >= row {
-                let sum = sum.reduce_sum();
-                gram[(top + row) * width + left + column] = sum;
-                gram[(left + column) * width + top + row] = sum;
+    let mut put = |row: usize, column: usize, sum: f64| {
+        (gram[row * width + column], gram[column * width + row]) = (sum, sum);
+    };
+    for (column, sums) in sums.into_iter().enumerate() {
+        for (row, sum) in sums.into_iter().enumerate() {
+            if !DIAGONAL || row <= column {
+                put(top + row, left + column, sum.reduce_sum());
             }
+        }
+    }
+    if DIAGONAL && columns.starts[0] == ONES {
+        put(0, 0, total.reduce_sum());
+        for (column, sum) in totals.into_iter().enumerate() {
+            put(0, left + column, sum.reduce_sum());
         }
     }
 }
@@ -114,12 +132,14 @@ mod tests {
         let data: Vec<f64> = (0..80).map(|i| f64::from(i * i % 37) - 18.0).collect();
         let weights: Vec<f64> = (0..24).map(|i| f64::from(i % 5)).collect();
         for (width, level) in (1..=16).flat_map(|width| [(width, Level::new()), (width, Level::baseline())]) {
-            let starts: Vec<usize> = (0..width).map(|column| column * 3).collect();
+            let mut starts: Vec<usize> = (0..width).map(|column| column * 3).collect();
+            starts[0] = if width % 3 == 2 { ONES } else { 0 };
+            let value = |start: usize, i: usize| if start == ONES { 1.0 } else { data[start + i] };
             let mut gram = vec![f64::NAN; width * width];
             dispatch!(level, simd => tiles(simd, Columns { data: &data, starts: &starts }, &weights, &mut gram));
             for (cell, sum) in gram.iter().enumerate() {
                 let (a, b) = (starts[cell / width], starts[cell % width]);
-                assert_eq!(*sum, (0..24).map(|i| weights[i] * data[a + i] * data[b + i]).sum::<f64>());
+                assert_eq!(*sum, (0..24).map(|i| weights[i] * value(a, i) * value(b, i)).sum::<f64>());
             }
         }
     }

@@ -46,29 +46,109 @@ pub(crate) fn store<S: Simd>(lanes: Lanes<S>, slice: &mut [f64], at: usize) {
     }
 }
 
-/// `exp(x)` for `x <= 700`, to a relative 2e-13. It is 0 below -600, which keeps products
+/// `exp(x)` for `x <= 700`, to a relative 2e-13. It is 0 below -601, which keeps products
 /// of the result away from slow subnormal numbers.
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(simd: S, x: Lanes<S>) -> Lanes<S> {
-    // x = k ln 2 + r. Adding 1.5 * 2^52 rounds k into the low bits, from where it shifts
-    // into the exponent of the Taylor polynomial of exp(r).
-    const ROUND: f64 = 6_755_399_441_055_744.0;
-    const TAYLOR: [f64; 12] = {
-        let (mut terms, mut k) = ([1.0; 12], 1);
-        while k < terms.len() {
-            terms[k] = terms[k - 1] / k as f64;
-            k += 1;
-        }
-        terms
-    };
-    let shifted = x.mul_add(std::f64::consts::LOG2_E, ROUND);
-    let r = (shifted - ROUND).mul_add(-std::f64::consts::LN_2, x);
-    let mut series = splat(simd, TAYLOR[11]);
-    for term in TAYLOR[..11].iter().rev() {
-        series = series.mul_add(r, *term);
+    exps(simd, [x], 1.0)[0]
+}
+
+/// [`exp`] of `factor` times each of several vectors. Side by side they hide each other's latency.
+#[inline(always)]
+pub(crate) fn exps<S: Simd, const N: usize>(simd: S, xs: [Lanes<S>; N], factor: f64) -> [Lanes<S>; N] {
+    let (shifted, mut series) = exp_parts(simd, xs, factor, ROUND);
+    for i in 0..N {
+        let bits = series[i].bitcast::<u64x8<S>>() + (shifted[i].bitcast::<u64x8<S>>() << 52);
+        series[i] = shifted[i].simd_gt(ROUND - 867.0).select(bits.bitcast::<Lanes<S>>(), splat(simd, 0.0));
     }
-    let bits = series.bitcast::<u64x8<S>>() + (shifted.bitcast::<u64x8<S>>() << 52);
-    x.simd_gt(-600.0).select(bits.bitcast::<Lanes<S>>(), splat(simd, 0.0))
+    series
+}
+
+/// Adds [`exps`] to `sum`, in fewer steps. The products with `factor` must lie within ±700.
+#[inline(always)]
+pub(crate) fn add_exps<S: Simd, const N: usize>(simd: S, xs: [Lanes<S>; N], factor: f64, sum: &mut Lanes<S>) {
+    // With the bias, the shifted bits are 2^k itself.
+    let (shifted, series) = exp_parts(simd, xs, factor, ROUND + 1023.0);
+    for i in 0..N {
+        *sum = series[i].mul_add((shifted[i].bitcast::<u64x8<S>>() << 52).bitcast::<Lanes<S>>(), *sum);
+    }
+}
+
+/// Adding this rounds a number k into the low bits, from where it shifts into an exponent.
+const ROUND: f64 = 1.5 * (1u64 << 52) as f64;
+
+/// `round + k` and `2^r`, where `exp(factor · x) = 2^(k + r)` and k is whole.
+#[inline(always)]
+fn exp_parts<S: Simd, const N: usize>(
+    simd: S,
+    xs: [Lanes<S>; N],
+    factor: f64,
+    round: f64,
+) -> ([Lanes<S>; N], [Lanes<S>; N]) {
+    /// `(2^r - 1) / r` interpolated at the nine Chebyshev nodes of ±1/2, the highest power first.
+    const POLYNOMIAL: [f64; 10] = [
+        1.020_312_106_339_243_6e-7,
+        1.325_522_487_866_881_7e-6,
+        1.525_268_684_626_771_5e-5,
+        1.540_345_585_245_383_8e-4,
+        1.333_355_817_904_311_2e-3,
+        9.618_129_159_402_558e-3,
+        5.550_410_866_476_042_4e-2,
+        0.240_226_506_958_129_9,
+        std::f64::consts::LN_2,
+        1.0,
+    ];
+    let factor = factor * std::f64::consts::LOG2_E;
+    let (mut shifted, mut r, mut series) = (xs, xs, [splat(simd, POLYNOMIAL[0]); N]);
+    for i in 0..N {
+        shifted[i] = xs[i].mul_add(factor, round);
+        r[i] = xs[i].mul_add(factor, splat(simd, round) - shifted[i]);
+    }
+    for term in &POLYNOMIAL[1..] {
+        for i in 0..N {
+            series[i] = series[i].mul_add(r[i], *term);
+        }
+    }
+    (shifted, series)
+}
+
+/// Evaluates `$body` with `$at` bound to each multiple of 8 below `$len`, and the constant `$n` to
+/// the number of vectors that it is to handle from there: four while they are whole, and then one.
+macro_rules! in_strides {
+    ($at:ident, $n:ident in $len:expr => $body:block) => {
+        let whole = $len / (4 * LANES) * (4 * LANES);
+        for $at in (0..whole).step_by(4 * LANES) {
+            const $n: usize = 4;
+            $body
+        }
+        for $at in (whole..$len).step_by(LANES) {
+            const $n: usize = 1;
+            $body
+        }
+    };
+}
+pub(crate) use in_strides;
+
+/// `N` vectors from `at` on. A single one has `fill` past the end, and several must be whole.
+#[inline(always)]
+pub(crate) fn loads<S: Simd, const N: usize>(simd: S, slice: &[f64], at: usize, fill: f64) -> [Lanes<S>; N] {
+    if N == 1 {
+        return [load(simd, slice, at, fill); N];
+    }
+    let (whole, mut vectors) = (&slice[at..at + N * LANES], [splat(simd, fill); N]);
+    for (i, vector) in vectors.iter_mut().enumerate() {
+        *vector = Lanes::from_slice(simd, &whole[i * LANES..][..LANES]);
+    }
+    vectors
+}
+
+/// Writes whole vectors from `at` on.
+#[inline(always)]
+pub(crate) fn stores<S: Simd, const N: usize>(vectors: [Lanes<S>; N], slice: &mut [f64], at: usize) {
+    let whole = &mut slice[at..at + N * LANES];
+    for (i, vector) in vectors.iter().enumerate() {
+        vector.store_slice(&mut whole[i * LANES..][..LANES]);
+    }
 }
 
 /// `ln(x)` for positive normal `x`, to 1e-14.
@@ -101,12 +181,13 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
 /// The least and greatest of `values`; (∞, -∞) if there are none.
 pub(crate) fn extent(values: &[f64]) -> (f64, f64) {
     vectorized!(simd => {
-        let (mut low, mut high) = (splat(simd, f64::INFINITY), splat(simd, f64::NEG_INFINITY));
-        for at in (0..values.len()).step_by(LANES) {
-            let lanes = load(simd, values, at, values[0]);
-            (low, high) = (low.min(lanes), high.max(lanes));
-        }
-        (low.reduce_min(), high.reduce_max())
+        let (mut low, mut high) = ([splat(simd, f64::INFINITY); 4], [splat(simd, f64::NEG_INFINITY); 4]);
+        in_strides!(at, N in values.len() => {
+            for (i, lanes) in loads::<_, N>(simd, values, at, values[0]).into_iter().enumerate() {
+                (low[i], high[i]) = (low[i].min(lanes), high[i].max(lanes));
+            }
+        });
+        (low[0].min(low[1]).min(low[2].min(low[3])).reduce_min(), high[0].max(high[1]).max(high[2].max(high[3])).reduce_max())
     })
 }
 

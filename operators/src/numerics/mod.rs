@@ -18,3 +18,50 @@ pub(crate) fn seeded() -> proptest::test_runner::Config {
         ..Default::default()
     }
 }
+
+/// Evaluates `$body` with `$size` bound to `$value`, as a constant if that is at most 4, so that the
+/// short loops in it unroll. Whatever it calls with `$size` must be `#[inline(always)]`.
+macro_rules! unrolled {
+    ($size:ident = $value:expr => $body:expr) => {
+        match $value {
+            1 => {
+                let $size = 1usize;
+                $body
+            }
+            2 => {
+                let $size = 2usize;
+                $body
+            }
+            3 => {
+                let $size = 3usize;
+                $body
+            }
+            4 => {
+                let $size = 4usize;
+                $body
+            }
+            $size => $body,
+        }
+    };
+}
+pub(crate) use unrolled;
+
+/// The log of a product of positive numbers. One logarithm serves, unless the product leaves the
+/// range of full precision on its way.
+#[inline(always)]
+pub(crate) fn log_product(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    let (product, least) = terms.clone().fold((1.0, 1.0), |(product, least): (f64, f64), term| {
+        (product * term, if product * term < least { product * term } else { least })
+    });
+    if least >= f64::MIN_POSITIVE && product < f64::INFINITY {
+        product.ln()
+    } else {
+        terms.map(f64::ln).sum()
+    }
+}
+
+/// Appends a few numbers without a call to `memcpy`.
+#[inline(always)]
+pub(crate) fn append(list: &mut Vec<f64>, few: &[f64]) {
+    unrolled!(len = few.len() => list.extend_from_slice(&few[..len]));
+}

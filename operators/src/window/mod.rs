@@ -161,15 +161,15 @@ impl Window {
         self.gather(index, buffer).with_texts(self.texts(index))
     }
 
-    #[inline]
+    #[inline(always)]
     fn gather<'a>(&self, index: usize, buffer: &'a mut Vec<f64>) -> Sample<'a> {
-        buffer.clear();
-        buffer.extend((0..self.dimensions).map(|column| self.numbers.column(column)[index]));
+        buffer.resize(self.dimensions, 0.0);
+        buffer.iter_mut().zip(self.numbers.row(index)).for_each(|(value, cell)| *value = cell);
         Sample::new(self.times()[index], buffer, self.weight(index))
     }
 
     /// Puts a record at its place in time, and returns the change for the estimator.
-    #[inline]
+    #[inline(always)]
     pub fn insert<'a>(&mut self, sample: Sample<'a>) -> Change<'a> {
         assert_eq!(sample.values.len(), self.dimensions, "a sample must have a value for each column");
         let index = match self.times() {
@@ -188,7 +188,7 @@ impl Window {
     }
 
     /// Takes out the record at `index`, with its values gathered into `buffer`.
-    #[inline]
+    #[inline(always)]
     pub fn remove<'a>(&mut self, index: usize, buffer: &'a mut Vec<f64>) -> Removed<'a> {
         let sample = self.gather(index, buffer);
         self.times.remove(index);

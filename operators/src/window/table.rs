@@ -40,19 +40,31 @@ impl<T: Copy + Default> Table<T> {
     }
 
     /// Inserts a row before the one at `index`, from a cell for each column.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, index: usize, row: impl IntoIterator<Item = T>) {
         if self.start + self.len == self.stride {
             self.make_room();
         }
-        self.len += 1;
-        for (column, cell) in (0..self.width).zip(row) {
-            let tail = &mut self.column_mut(column)[index..];
-            if tail.len() > 1 {
-                tail.rotate_right(1);
-            }
-            tail[0] = cell;
+        let mut at = self.start + self.len;
+        for cell in row.into_iter().take(self.width) {
+            (self.cells[at], at) = (cell, at + self.stride);
         }
+        self.len += 1;
+        if index + 1 != self.len {
+            self.rotate(index, <[T]>::rotate_right);
+        }
+    }
+
+    /// Turns each column's cells from `index` on by one place.
+    #[cold]
+    fn rotate(&mut self, index: usize, turn: fn(&mut [T], usize)) {
+        (0..self.width).for_each(|column| turn(&mut self.column_mut(column)[index..], 1));
+    }
+
+    #[inline(always)]
+    pub(crate) fn row(&self, index: usize) -> impl Iterator<Item = T> {
+        assert!(index < self.len, "there is no such row");
+        (0..self.width).map(move |column| self.cells[column * self.stride + self.start + index])
     }
 
     #[inline]
@@ -65,7 +77,7 @@ impl<T: Copy + Default> Table<T> {
         if index == 0 {
             self.start += 1;
         } else {
-            (0..self.width).for_each(|column| self.column_mut(column)[index..].rotate_left(1));
+            self.rotate(index, <[T]>::rotate_left);
         }
         self.len -= 1;
     }

@@ -7,13 +7,14 @@ mod tags;
 mod view;
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::erased::Opaque;
 use super::journal::Journal;
 use super::sequencer::{DUPLICATE, Released, Sequencer};
-use crate::record::{Reading, Reject, Results, RowHead};
+use crate::record::{Reading, Readings, Reject, Results, RowHead};
 use crate::{
     Answers, Duplicates, Emit, Operator, Question, Reason, Rows, Status, Trace, Window, WindowSize, codec,
 };
@@ -66,16 +67,12 @@ pub(super) struct Bench<'a> {
 
 impl Bench<'_> {
     /// Gives heads to the rows added since the last call.
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, time: i64, places: u8) {
         let Results { heads, rows, .. } = self.results;
-        heads.extend((heads.len()..rows.len()).map(|row| RowHead {
-            order: self.order,
-            time,
-            key: self.key,
-            row: row as u32,
-            places,
-        }));
+        for row in heads.len()..rows.len() {
+            heads.push(RowHead { order: self.order, time, key: self.key, row: row as u32, places });
+        }
     }
 
     #[cold]
@@ -126,24 +123,38 @@ impl Key {
             bench.reject(held.reading(), *reason, *detail);
         }
         bench.results.tally.replaced += released.replaced;
-        for (index, &cause) in released.causes.iter().enumerate() {
-            self.restart_if(released.restart == Some(index), bench);
-            bench.order = order(cause);
-            let (operator, mut reading) = (bench.operator, released.readings.get(index));
+        let run = |indices: Range<usize>| indices.map(|index| (index, order(released.causes[index])));
+        let (restart, end) = (released.restart.unwrap_or(0), released.causes.len());
+        self.take_run(&released.readings, run(0..restart), bench);
+        self.restart_if(released.restart.is_some(), bench);
+        self.take_run(&released.readings, run(restart..end), bench);
+    }
+
+    /// Learns and answers some of the `readings`, each given by its index and its order.
+    #[inline]
+    pub(super) fn take_run(
+        &mut self,
+        readings: &Readings,
+        run: impl Iterator<Item = (usize, u128)>,
+        bench: &mut Bench<'_>,
+    ) {
+        let (operator, mut run) = (bench.operator, run.peekable());
+        let is_bare_label = |index: usize| {
+            operator.inputs.label.is_some() && readings.get(index).is_bare_label(operator.schema.texts.len())
+        };
+        while let Some((index, order)) = run.next() {
+            bench.order = order;
+            let mut reading = readings.get(index);
             if !operator.schema.tags.is_empty() {
                 reading = self.take_tags(reading, operator);
             }
-            let is_bare_label = |reading: Reading<'_>| {
-                operator.inputs.label.is_some() && reading.is_bare_label(operator.schema.texts.len())
-            };
-            if is_bare_label(reading) {
+            if is_bare_label(index) {
                 self.attach_label(reading, bench);
                 continue;
             }
-            let next = released.readings.heads.get(index + 1).map(|next| next.time);
-            self.apply(reading, next.filter(|_| !is_bare_label(released.readings.get(index + 1))), bench);
+            let next = run.peek().map(|next| next.0).filter(|&next| !is_bare_label(next));
+            self.apply(reading, next.map(|next| readings.heads[next].time), bench);
         }
-        self.restart_if(released.restart == Some(released.causes.len()), bench);
     }
 
     #[inline]
@@ -174,7 +185,7 @@ impl Key {
         self.latest_window().times().last().copied()
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, reading: Reading<'_>, next: Option<i64>, bench: &mut Bench<'_>) {
         let (operator, time) = (bench.operator, reading.head.time);
         let newest = self.newest();
@@ -190,7 +201,7 @@ impl Key {
     }
 
     /// Answers and learns one record. `next` is the time of the one that follows, if that is in hand.
-    #[inline]
+    #[inline(always)]
     fn join(&mut self, reading: Reading<'_>, late: bool, next: Option<i64>, bench: &mut Bench<'_>) {
         let (operator, time) = (bench.operator, reading.head.time);
         let waits = lacks_label(reading, operator);

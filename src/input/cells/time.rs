@@ -129,6 +129,11 @@ impl Times {
 #[inline]
 fn fixed_point(text: &str, decimals: u8) -> Result<(i64, u8), &'static str> {
     const NO_NUMBER: &str = "is not a number, as the times before it are";
+    if let Some(time) =
+        text.parse::<i64>().ok().and_then(|whole| whole.checked_mul(10i64.pow(decimals.into())))
+    {
+        return Ok((time, 0));
+    }
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
     let (mut value, mut places, mut exponent, mut seen) = (0i128, None, 0, false);
     for (at, byte) in digits.bytes().enumerate() {

@@ -37,6 +37,16 @@ impl Delimiter {
     #[inline]
     pub(crate) fn split<'a>(self, line: &'a str, cells: &mut Cells<'a>) -> Result<(), String> {
         let mut rest = if self == Self::Spaces { line.trim_ascii() } else { line };
+        if let Self::Byte(delimiter) = self {
+            // Cells with neither quotes nor padding, which most are.
+            let is_plain = |byte: &u8| *byte > b'"';
+            while rest.as_bytes().first().is_some_and(is_plain) {
+                let end = position(delimiter, rest.as_bytes());
+                cells.push(Cow::Borrowed(rest[..end].trim_ascii_end()));
+                let Some(next) = rest.get(end + 1..) else { return Ok(()) };
+                rest = next;
+            }
+        }
         loop {
             rest = &rest[rest
                 .bytes()
@@ -62,6 +72,22 @@ impl Delimiter {
             }
         }
     }
+}
+
+/// Of the first such byte, or else the length. Cells are too short to repay a call to `memchr`.
+#[inline(always)]
+fn position(byte: u8, bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let (words, rest) = bytes.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        // The lowest byte that is now zero is the lowest to borrow.
+        let word = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if zeros != 0 {
+            return 8 * index + zeros.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + rest.iter().take_while(|&&other| other != byte).count()
 }
 
 /// The cell that `text` starts with, whose opening quote is gone, and what follows it.

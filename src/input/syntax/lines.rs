@@ -3,7 +3,7 @@
 //! A line ends at LF, CRLF or CR, except inside a quoted cell. A quote only counts if it opens a
 //! cell and is properly closed soon after, so a stray one costs its own line and no other.
 
-use memchr::{memchr2, memchr3};
+use memchr::{memchr_iter, memchr2, memchr3, memrchr};
 
 use super::Delimiter;
 use crate::limits;
@@ -34,6 +34,15 @@ impl<'a> Lines<'a> {
     /// The offset and number of the next line.
     pub(crate) fn position(&self) -> (usize, u64) {
         (self.offset, self.number)
+    }
+
+    /// Passes over whole lines within so many `bytes` at once, as far as they are sure to have no
+    /// quote and to end in LF alone.
+    pub(crate) fn skip_plain(&mut self, bytes: usize) {
+        let ahead = &self.bytes[self.offset..self.bytes.len().min(self.offset + bytes)];
+        let plain = &ahead[..memchr2(b'"', b'\r', ahead).unwrap_or(ahead.len())];
+        self.offset += memrchr(b'\n', plain).map_or(0, |last| last + 1);
+        self.number += memchr_iter(b'\n', plain).count() as u64;
     }
 
     /// Past the quote at `open`, and past its cell if it opens one; also the line breaks passed.
@@ -126,6 +135,9 @@ mod tests {
             let whole = lines(&bytes, true);
             for cut in 0..=bytes.len() {
                 prop_assert!(whole.starts_with(&lines(&bytes[..cut], false)));
+                let mut rest = Lines::new(&bytes, Some(Delimiter::Byte(b',')), 1, true);
+                rest.skip_plain(cut);
+                prop_assert!(whole.ends_with(&Vec::from_iter(rest.map(|line| (line.bytes, line.number)))));
             }
         }
     }

@@ -99,12 +99,16 @@ impl Query<'_> {
 /// The commonest case, one unweighted column, with nothing but the arithmetic in its loop.
 #[inline(always)]
 fn gaussian_sum<S: Simd>(simd: S, values: &[f64], point: f64, scale: f64) -> f64 {
-    let factor = -0.5 * scale * scale;
-    let mut sum = splat(simd, 0.0);
-    for at in (0..values.len()).step_by(LANES) {
-        let offset = load(simd, values, at, f64::INFINITY) - point;
-        sum += exp(simd, offset * offset * factor);
-    }
+    // A term is at least exp(-600), which is nothing beside a sum that is not far.
+    let (factor, mut sum) = (-0.5 * scale * scale, splat(simd, 0.0));
+    let farthest = splat(simd, -600.0 / factor);
+    in_strides!(at, N in values.len() => {
+        let mut squared = loads::<S, N>(simd, values, at, f64::INFINITY);
+        for value in &mut squared {
+            *value = ((*value - point) * (*value - point)).min(farthest);
+        }
+        add_exps(simd, squared, factor, &mut sum);
+    });
     sum.reduce_sum()
 }
 

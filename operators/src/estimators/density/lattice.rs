@@ -11,6 +11,7 @@
 //! small to outweigh it is refused. Counts are integers: a removal undoes an insertion exactly.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use fearless_simd::i64x8;
 use rustc_hash::FxHashMap;
@@ -27,8 +28,6 @@ const WIDEST: f64 = 1.5;
 const EXTENT: f64 = 1e6;
 /// Tighter tolerances drown in that rounding, and get the exact sum.
 const TIGHTEST: f64 = 1e-8;
-/// The most tiles that one Gaussian touches along an axis, at the tightest tolerance.
-const SPAN: usize = 6;
 
 /// What a tolerance demands of a lattice.
 #[derive(Debug)]
@@ -78,6 +77,7 @@ pub(super) struct Lattice {
     counts: Vec<[i64; LANES]>,
     free: Vec<usize>,
     records: usize,
+    insertions: u64,
     /// Records inserted off the lattice since it was built.
     strays: usize,
     /// The records lay too far apart to share nodes, so no counts are kept.
@@ -108,6 +108,7 @@ impl Lattice {
             counts,
             free,
             records: window.len(),
+            insertions: 0,
             strays: 0,
             abandoned: false,
         };
@@ -119,9 +120,20 @@ impl Lattice {
         lattice
     }
 
+    /// Whether to ask if it [is stale](Self::is_stale). Bandwidths that it no longer suits only
+    /// cost a few exact sums, so they are not looked at for every record.
+    #[inline]
+    pub(super) fn is_in_doubt(&self, weight: f64) -> bool {
+        self.insertions.is_multiple_of(8) || self.is_outgrown(weight)
+    }
+
+    #[inline]
+    fn is_outgrown(&self, weight: f64) -> bool {
+        self.strays > self.records / 2 || !(0.25 * self.weight..=4.0 * self.weight).contains(&weight)
+    }
+
     pub(super) fn is_stale(&self, accuracy: &Accuracy, scales: &[f64], weight: f64) -> bool {
-        self.strays > self.records / 2
-            || !(0.25..=4.0).contains(&(weight / self.weight))
+        self.is_outgrown(weight)
             || scales
                 .iter()
                 .zip(self.resolution)
@@ -131,7 +143,7 @@ impl Lattice {
     pub(super) fn learn(&mut self, accuracy: &Accuracy, change: Change<'_>) {
         match change {
             Change::Inserted(_, sample) => {
-                self.records += 1;
+                (self.records, self.insertions) = (self.records + 1, self.insertions + 1);
                 self.spread(accuracy, sample.values, sample.weight);
             }
             Change::Removed(_, sample) => {
@@ -161,20 +173,12 @@ impl Lattice {
         };
         let (counts, rows) = (weight / self.quantum(), accuracy.tile_rows());
         vectorized!(simd => {
-            let (across, down) = Bell::pair(simd, accuracy, position, [accuracy.spread; 2]);
-            for (y, heights) in down.tiles() {
-                for (x, profile) in across.tiles() {
-                    let start = self.tile([x, y], rows);
-                    let (profile, mut occupied) = (Lanes::load_array(simd, *profile) * counts, i64x8::splat(simd, 0));
-                    for (row, height) in self.counts[start..start + rows].iter_mut().zip(heights) {
-                        let sum = i64x8::load_array(simd, *row) + (profile * *height).to_int::<i64x8<_>>();
-                        sum.store_array(row);
-                        occupied |= sum;
-                    }
-                    if occupied.simd_eq(0).all_true() {
-                        self.free.extend(self.tiles.remove(&[x, y]));
-                    }
-                }
+            let [across, down] = position.map(|center| Bell { center, width: accuracy.spread });
+            if rows == 1 {
+                return self.add_row(simd, across, 0, &[counts]);
+            }
+            for y in down.tiles() {
+                self.add_row(simd, across, y, &(down.at(simd, y) * counts).to_array());
             }
         });
         // Memory stays within about 128 bytes a record.
@@ -184,14 +188,60 @@ impl Lattice {
         }
     }
 
+    /// Adds a bell to one row of tiles, with a height for each of their rows of nodes.
     #[inline(always)]
-    fn tile(&mut self, at: [i32; 2], rows: usize) -> usize {
-        *self.tiles.entry(at).or_insert_with(|| {
-            self.free.pop().unwrap_or_else(|| {
-                self.counts.resize(self.counts.len() + rows, [0; LANES]);
-                self.counts.len() - rows
-            })
-        })
+    fn add_row<S: Simd, const ROWS: usize>(&mut self, simd: S, across: Bell, y: i32, heights: &[f64; ROWS]) {
+        for x in across.tiles() {
+            let start = match self.tiles.get(&[x, y]) {
+                Some(&start) => start,
+                None => self.open([x, y], ROWS),
+            };
+            let (profile, mut occupied) = (across.at(simd, x), i64x8::splat(simd, 0));
+            for (row, height) in self.counts[start..start + ROWS].iter_mut().zip(heights) {
+                let sum = i64x8::load_array(simd, *row) + (profile * *height).to_int::<i64x8<_>>();
+                sum.store_array(row);
+                occupied |= sum;
+            }
+            if occupied.simd_eq(0).all_true() {
+                self.close([x, y]);
+            }
+        }
+    }
+
+    #[cold]
+    fn open(&mut self, tile: [i32; 2], rows: usize) -> usize {
+        let start = self.free.pop().unwrap_or_else(|| {
+            self.counts.resize(self.counts.len() + rows, [0; LANES]);
+            self.counts.len() - rows
+        });
+        self.tiles.insert(tile, start);
+        start
+    }
+
+    #[cold]
+    fn close(&mut self, tile: [i32; 2]) {
+        self.free.extend(self.tiles.remove(&tile));
+    }
+
+    /// The counts of one row of tiles under a bell, with a height for each of their rows of nodes.
+    #[inline(always)]
+    fn sum_row<S: Simd, const ROWS: usize>(
+        &self,
+        simd: S,
+        across: Bell,
+        y: i32,
+        heights: &[f64; ROWS],
+    ) -> Lanes<S> {
+        let mut sum = splat(simd, 0.0);
+        for x in across.tiles() {
+            let Some(&start) = self.tiles.get(&[x, y]) else { continue };
+            let mut tile = splat(simd, 0.0);
+            for (row, height) in self.counts[start..start + ROWS].iter().zip(heights) {
+                tile = i64x8::load_array(simd, *row).to_float::<Lanes<_>>().mul_add(*height, tile);
+            }
+            sum = tile.mul_add(across.at(simd, x), sum);
+        }
+        sum
     }
 
     /// `Σ wᵢ exp(-|(point - xᵢ) · scales|² / 2)`, if its log is sure to be within the tolerance.
@@ -218,19 +268,14 @@ impl Lattice {
             widths[axis] = accuracy.gather(bandwidth)?;
             factor *= bandwidth / ((2.0 * PI).sqrt() * accuracy.spread * widths[axis]);
         }
-        let rows = accuracy.tile_rows();
         let counts = vectorized!(simd => {
-            let (across, down) = Bell::pair(simd, accuracy, position, widths);
+            let [across, down] = [0, 1].map(|axis| Bell { center: position[axis], width: widths[axis] });
+            if accuracy.dimensions == 1 {
+                return self.sum_row(simd, across, 0, &[1.0]).reduce_sum();
+            }
             let mut sum = splat(simd, 0.0);
-            for (y, heights) in down.tiles() {
-                for (x, profile) in across.tiles() {
-                    let Some(&start) = self.tiles.get(&[x, y]) else { continue };
-                    let mut tile = splat(simd, 0.0);
-                    for (row, height) in self.counts[start..start + rows].iter().zip(heights) {
-                        tile = i64x8::load_array(simd, *row).to_float::<Lanes<_>>().mul_add(*height, tile);
-                    }
-                    sum = tile.mul_add(Lanes::load_array(simd, *profile), sum);
-                }
+            for y in down.tiles() {
+                sum += self.sum_row(simd, across, y, &down.at(simd, y).to_array());
             }
             sum.reduce_sum()
         });
@@ -238,42 +283,28 @@ impl Lattice {
     }
 }
 
-/// A Gaussian along one axis, at the nodes of the tiles that it touches.
+/// A Gaussian along one axis, in nodes.
+#[derive(Clone, Copy)]
 struct Bell {
-    first: i32,
-    len: usize,
-    heights: [[f64; LANES]; SPAN],
+    center: f64,
+    width: f64,
 }
 
 impl Bell {
+    /// Those that it touches.
     #[inline(always)]
-    fn new<S: Simd>(simd: S, center: f64, width: f64) -> Self {
-        let tile = |node: f64| (node / LANES as f64).floor() as i32;
-        let first = tile((center - CUTOFF * width).ceil());
-        let len = (tile(center + CUTOFF * width) - first + 1) as usize;
-        let mut offsets = Lanes::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
-            + (f64::from(first) * LANES as f64 - center);
-        let mut heights = [[0.0; LANES]; SPAN];
-        for heights in &mut heights[..len] {
-            exp(simd, offsets * offsets * (-0.5 / (width * width))).store_array(heights);
-            offsets += LANES as f64;
-        }
-        Self { first, len, heights }
+    fn tiles(self) -> Range<i32> {
+        // The offset makes the cast round down.
+        let tile = |node: f64| (node / LANES as f64 + EXTENT) as i32 - EXTENT as i32;
+        tile(self.center - CUTOFF * self.width + 1.0)..tile(self.center + CUTOFF * self.width) + 1
     }
 
-    /// The bells across and down. In one dimension the second is a single row of height 1.
+    /// Its heights at a tile's nodes.
     #[inline(always)]
-    fn pair<S: Simd>(simd: S, accuracy: &Accuracy, center: [f64; 2], widths: [f64; 2]) -> (Self, Self) {
-        let down = match accuracy.dimensions {
-            1 => Self { first: 0, len: 1, heights: [[1.0; LANES]; SPAN] },
-            _ => Self::new(simd, center[1], widths[1]),
-        };
-        (Self::new(simd, center[0], widths[0]), down)
-    }
-
-    #[inline(always)]
-    fn tiles(&self) -> impl Iterator<Item = (i32, &[f64; LANES])> {
-        (self.first..).zip(&self.heights[..self.len])
+    fn at<S: Simd>(self, simd: S, tile: i32) -> Lanes<S> {
+        let nodes = Lanes::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+        let offsets = nodes + (f64::from(tile) * LANES as f64 - self.center);
+        exps(simd, [offsets * offsets], -0.5 / (self.width * self.width))[0]
     }
 }
 

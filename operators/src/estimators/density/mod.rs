@@ -18,6 +18,7 @@ mod widths;
 use serde::{Deserialize, Serialize};
 
 use crate::bandwidth::{Moments, Selection, Selector};
+use crate::numerics::log_product;
 use crate::{
     Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Panel, Plan, Points, Question,
     Rows, Schema, SettingError, Status, Trace, Window,
@@ -109,7 +110,7 @@ impl Density {
         rows: &mut Rows,
     ) {
         let weight = state.moments.weight();
-        let log_scale = scales.iter().map(|scale| scale.ln()).sum::<f64>() - weight.ln() - self.log_volume;
+        let log_scale = log_product(scales.iter().copied().chain([1.0 / weight])) - self.log_volume;
         for point in points.chunks_exact(self.dimensions) {
             rows.about(point);
             let log_sum = match &self.folding {
@@ -198,6 +199,7 @@ impl Estimator for Density {
             state.lattice = None;
         } else if matches!(change, Change::Inserted(..))
             && window.len() >= accuracy.worthwhile()
+            && state.lattice.as_ref().is_none_or(|lattice| lattice.is_in_doubt(weight))
             && self.scales(&state.moments, state.selection.as_deref(), &mut scratch.scales)
             && state
                 .lattice

@@ -30,7 +30,7 @@ impl Density {
                 scales.extend(widths.iter().map(|width| 1.0 / width))
             }
             rule if moments.has_spread() => {
-                let factor = self.deviation / rule.factor(moments.records(), self.dimensions);
+                let factor = self.deviation / moments.factor(rule, self.dimensions);
                 scales.extend((0..self.dimensions).map(|column| {
                     let scale = match (selection.and_then(|selection| selection.width(column)), &self.folding)
                     {
@@ -38,7 +38,7 @@ impl Density {
                         (None, Some(folding)) => factor / folding.deviation(moments, column),
                         (None, None) => factor / moments.deviation(column),
                     };
-                    scale.max(1.0 / self.domain(column).length())
+                    if self.folding.is_some() { scale.max(1.0 / self.domain(column).length()) } else { scale }
                 }));
             }
             _ => return false,

@@ -5,10 +5,13 @@ use super::series::Series;
 use crate::Kernel;
 use crate::least_squares::LeastSquares;
 use crate::numerics::cholesky::inner;
-use crate::numerics::gram::Columns;
+use crate::numerics::gram::{Columns, ONES};
 use crate::numerics::lanes::*;
 use crate::regression::search::Effort;
 use crate::regression::{Criterion, sample};
+
+/// In squared bandwidths: a Gaussian is measured from the nearest lag vector if that is further off.
+const FAR: f64 = 100.0;
 
 /// How far the kernel reaches.
 #[derive(Clone, Copy, Debug)]
@@ -28,12 +31,14 @@ pub(super) enum Width {
 #[derive(Default)]
 pub(super) struct Pairs {
     level: f64,
-    /// The target and each covariate with their padding, and a column of ones.
+    /// The target and each covariate with their padding.
     data: Vec<f64>,
     /// Where the ones, each lag and the target start in `data`.
     starts: Vec<usize>,
     /// Each pair's own weight, padded; 0 if it may not be used.
     priors: Vec<f64>,
+    /// They are `usable` ones and then the padding, which the next even series can keep.
+    is_even: bool,
     usable: usize,
     total: f64,
     /// The latest values, and then the forecasts.
@@ -56,34 +61,19 @@ impl Pairs {
         let (len, level) = (padded(values.len() - longest), values[values.len() - 1]);
         self.level = level;
         self.priors.resize(len, 0.0);
-        self.distances.resize(len, 0.0);
         self.weights.resize(len, 0.0);
         (self.slots, self.stride) = (values.len(), padded(longest + len));
         let (stride, columns) = (self.stride, 1 + series.covariates());
-        let ones = columns * stride;
-        self.data.resize(ones + len, 0.0);
-        (self.usable, self.total) = vectorized!(simd => {
-            let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-            for (index, centred) in self.data[..ones].chunks_exact_mut(stride).enumerate() {
-                let values = series.column(index);
-                let level = values[values.len() - 1];
-                for at in (0..stride).step_by(LANES) {
-                    store(load(simd, values, at, level) - level, centred, at);
-                }
-            }
-            let (weights, runs) = (&series.weights()[longest..], &series.runs()[longest..]);
-            let (mut usable, mut total) = (zero, zero);
-            for at in (0..len).step_by(LANES) {
-                let prior = load(simd, runs, at, 0.0).simd_ge(longest as f64).select(load(simd, weights, at, 0.0), zero);
-                store(prior, &mut self.priors, at);
-                store(one, &mut self.data, ones + at);
-                usable += prior.simd_gt(0.0).select(one, zero);
-                total += prior;
-            }
-            (usable.reduce_sum() as usize, total.reduce_sum())
-        });
+        self.data.resize(columns * stride, 0.0);
+        for (index, centred) in self.data.chunks_exact_mut(stride).enumerate() {
+            centre(series.column(index), centred);
+        }
+        let was_even = std::mem::replace(&mut self.is_even, series.is_even_from(longest));
+        if !(was_even && self.is_even && self.usable == values.len() - longest) {
+            (self.usable, self.total) = priors(series, longest, &mut self.priors);
+        }
         self.starts.clear();
-        self.starts.push(ones);
+        self.starts.push(ONES);
         for column in 0..columns {
             self.starts.extend(lags.iter().map(|lag| column * stride + longest - lag));
         }
@@ -155,20 +145,22 @@ impl Pairs {
     /// The fit at the query, measured from the latest value.
     #[inline]
     fn fit(&mut self, kernel: Kernel, width: Width, shrink: f64) -> Option<f64> {
-        let nearest = self.measure();
         let squared_width = match width {
             Width::Global => f64::INFINITY,
             Width::Metric(width) => width * width,
             Width::Neighbors(count) => {
+                self.measure();
                 self.weights.copy_from_slice(&self.distances);
                 *self.weights.select_nth_unstable_by(count.clamp(1, self.usable) - 1, f64::total_cmp).1
             }
         };
         self.squared_width = squared_width;
+        let (scale, floor) = (1.0 / squared_width.max(f64::MIN_POSITIVE), shrink / self.usable as f64);
+        let (mut weighted, nearest) = self.weigh(kernel, 0.0, scale, floor);
         // Without shrinkage only the ratios of weights matter, and a Gaussian's need not underflow.
-        let less = if kernel == Kernel::Gaussian && shrink == 0.0 { nearest } else { 0.0 };
-        let weighted =
-            self.weigh(kernel, less, 1.0 / squared_width.max(f64::MIN_POSITIVE), shrink / self.usable as f64);
+        if kernel == Kernel::Gaussian && shrink == 0.0 && nearest * scale > FAR {
+            weighted = self.weigh(kernel, nearest, scale, floor).0;
+        }
         if weighted <= if kernel == Kernel::Gaussian { 0 } else { self.query.len() } {
             return None;
         }
@@ -177,7 +169,8 @@ impl Pairs {
     }
 
     /// Describes the latest fit.
-    pub(super) fn explain(&self, series: &Series, lags: &[usize], covariates: &[String]) -> Explanation {
+    pub(super) fn explain(&mut self, series: &Series, lags: &[usize], covariates: &[String]) -> Explanation {
+        self.measure();
         let columns = [None].into_iter().chain(covariates.iter().map(|name| Some(name.as_str())));
         let names = columns.flat_map(|column| lags.iter().map(move |&lag| lag_name(column, lag)));
         let mut explanation = Explanation {
@@ -191,40 +184,93 @@ impl Pairs {
         explanation
     }
 
-    /// Finds the squared distance from the query to each usable lag vector, and returns the least.
-    fn measure(&mut self) -> f64 {
+    /// Finds the squared distance from the query to each usable lag vector.
+    fn measure(&mut self) {
+        self.distances.resize(self.priors.len(), 0.0);
         let Self { data, starts, priors, query, distances, .. } = self;
         vectorized!(simd => {
-            let far = splat(simd, f64::INFINITY);
-            let mut nearest = far;
-            for at in (0..priors.len()).step_by(LANES) {
-                let mut squared = splat(simd, 0.0);
-                for (start, present) in starts[1..].iter().zip(query.iter()) {
-                    let offset = Lanes::from_slice(simd, &data[start + at..][..LANES]) - *present;
-                    squared = offset.mul_add(offset, squared);
-                }
-                let squared = load(simd, priors, at, 0.0).simd_gt(0.0).select(squared, far);
-                store(squared, distances, at);
-                nearest = nearest.min(squared);
-            }
-            nearest.reduce_min()
-        })
+            in_strides!(at, N in priors.len() => {
+                let priors = loads::<_, N>(simd, priors, at, 0.0);
+                stores(squared_distances(simd, &data[at..], &starts[1..], query, priors), distances, at);
+            });
+        });
     }
 
-    /// Turns distances into weights, and returns how many are positive.
-    fn weigh(&mut self, kernel: Kernel, less: f64, scale: f64, floor: f64) -> usize {
-        let Self { priors, distances, weights, .. } = self;
-        let unit = self.usable as f64 / self.total;
+    /// Weighs each pair by its squared distance, `less` so much. Returns how many weights are
+    /// positive, and the least squared distance.
+    fn weigh(&mut self, kernel: Kernel, less: f64, scale: f64, floor: f64) -> (usize, f64) {
+        let (data, starts, query, priors) =
+            (&self.data[..], &self.starts[1..], &self.query[..], &self.priors[..]);
+        let (weights, unit) = (&mut self.weights[..], self.usable as f64 / self.total);
         vectorized!(simd => {
-            let mut positive = splat(simd, 0.0);
-            for at in (0..priors.len()).step_by(LANES) {
-                let squared = if scale > 0.0 { (load(simd, distances, at, 0.0) - less) * scale } else { splat(simd, 0.0) };
-                let closeness = kernel.profile(simd, squared);
-                let weight = (closeness + floor) * (load(simd, priors, at, 0.0) * unit);
-                store(weight, weights, at);
-                positive = weight.simd_gt(0.0).select(positive + 1.0, positive);
-            }
-            positive.reduce_sum() as usize
+            let (mut positive, mut nearest) = (splat(simd, 0.0), splat(simd, f64::INFINITY));
+            in_strides!(at, N in priors.len() => {
+                let priors = loads::<_, N>(simd, priors, at, 0.0);
+                let mut squared = squared_distances(simd, &data[at..], starts, query, priors);
+                for squared in &mut squared {
+                    nearest = nearest.min(*squared);
+                    *squared = if scale > 0.0 { *squared - less } else { splat(simd, 0.0) };
+                }
+                let mut own = kernel.profiles(simd, squared, scale);
+                for (weight, prior) in own.iter_mut().zip(priors) {
+                    *weight = weight.mul_add(unit, floor * unit) * prior;
+                    positive = weight.simd_gt(0.0).select(positive + 1.0, positive);
+                }
+                stores(own, weights, at);
+            });
+            (positive.reduce_sum() as usize, nearest.reduce_min())
         })
     }
+}
+
+/// From the `query` to the first lag vectors in `data`. A pair without a prior is infinitely far.
+#[inline(always)]
+fn squared_distances<S: Simd, const N: usize>(
+    simd: S,
+    data: &[f64],
+    starts: &[usize],
+    query: &[f64],
+    priors: [Lanes<S>; N],
+) -> [Lanes<S>; N] {
+    let mut squared = priors;
+    for squared in &mut squared {
+        *squared = squared.simd_gt(0.0).select(splat(simd, 0.0), splat(simd, f64::INFINITY));
+    }
+    for (&start, &present) in starts.iter().zip(query) {
+        for (squared, lagged) in squared.iter_mut().zip(loads::<_, N>(simd, data, start, 0.0)) {
+            *squared = (lagged - present).mul_add(lagged - present, *squared);
+        }
+    }
+    squared
+}
+
+/// Measures `values` from the last of them, and pads them with zeros.
+fn centre(values: &[f64], centred: &mut [f64]) {
+    let level = values[values.len() - 1];
+    vectorized!(simd => {
+        in_strides!(at, N in values.len() => {
+            let mut vectors = loads::<_, N>(simd, values, at, level);
+            for vector in &mut vectors {
+                *vector -= level;
+            }
+            stores(vectors, centred, at);
+        });
+    });
+    centred[padded(values.len())..].fill(0.0);
+}
+
+/// Fills in the weight of each pair that no break divides. Returns how many have one, and their sum.
+fn priors(series: &Series, longest: usize, priors: &mut [f64]) -> (usize, f64) {
+    let (weights, runs) = (&series.weights()[longest..], &series.runs()[longest..]);
+    vectorized!(simd => {
+        let zero = splat(simd, 0.0);
+        let (mut usable, mut total) = (zero, zero);
+        for at in (0..priors.len()).step_by(LANES) {
+            let prior = load(simd, runs, at, 0.0).simd_ge(longest as f64).select(load(simd, weights, at, 0.0), zero);
+            store(prior, priors, at);
+            usable += prior.simd_gt(0.0).select(splat(simd, 1.0), zero);
+            total += prior;
+        }
+        (usable.reduce_sum() as usize, total.reduce_sum())
+    })
 }

@@ -38,6 +38,8 @@ pub(super) struct Series {
     times: Table<i64>,
     /// The time of the record that opened the last slot.
     opened: i64,
+    /// At least so many of the last slots, evicted ones included, have the weight 1.
+    even: usize,
     /// Whether each covariate has had a value.
     known: Vec<bool>,
 }
@@ -54,7 +56,7 @@ const SLOTS_PER_RECORD: usize = 4;
 impl Series {
     pub(super) fn new(covariates: usize) -> Self {
         let slots = Table::new(VALUES + 1 + covariates);
-        Self { slots, times: Table::new(1), opened: 0, known: vec![false; covariates] }
+        Self { slots, times: Table::new(1), opened: 0, even: 0, known: vec![false; covariates] }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -98,6 +100,11 @@ impl Series {
         self.runs().last().map_or(0, |&run| self.len().min(run as usize + 1))
     }
 
+    /// Whether every slot from `first` on is sure to have the weight 1, and the series has no break.
+    pub(super) fn is_even_from(&self, first: usize) -> bool {
+        self.even + first >= self.len() && self.unbroken() == self.len()
+    }
+
     /// Replaces the straight line's value in a filled slot.
     pub(super) fn refill(&mut self, slot: usize, value: f64) {
         self.slots.column_mut(VALUES)[slot] = value;
@@ -110,6 +117,7 @@ impl Series {
         let Some(last) = before.checked_sub(1) else {
             self.open(sample.time, 0.0, Source::Record, 0.0);
             self.record(sample, sample.weight);
+            self.even = 0;
             return 1;
         };
         let (previous, run) = (self.values()[last], self.runs()[last]);
@@ -130,7 +138,9 @@ impl Series {
         }
         let given_away = self.len() > 1 && self.source(self.len() - 2) == Source::Filled;
         self.record(sample, if given_away { 0.0 } else { sample.weight });
-        self.len() - before
+        let added = self.len() - before;
+        self.even = if added <= 1 && !given_away && sample.weight == 1.0 { self.even + added } else { 0 };
+        added
     }
 
     /// Adds a slot of no weight, with the covariates of the one before.

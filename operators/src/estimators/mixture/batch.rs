@@ -94,7 +94,7 @@ impl BatchMixture {
         }
         search.iterate(&mut model, data, 200, 1e-7, f64::NEG_INFINITY);
         let mut live = Vec::from_iter(model.live());
-        live.sort_by(|&a, &b| model.mean(a)[0].total_cmp(&model.mean(b)[0]));
+        live.sort_by(|&a, &b| model.means[(a, 0)].total_cmp(&model.means[(b, 0)]));
         for (component, slot) in (0..).zip(live) {
             rows.push(
                 Status::OK,

@@ -2,7 +2,7 @@
 //!
 //! `f(x) = Σₖ πₖ N(x; μₖ, Σₖ)`. A new record's responsibilities are added to the sufficient
 //! statistics and kept, so that they can be taken out when it leaves; an M-step follows each
-//! record. Sixteen times as the window turns over, one batch pass brings all responsibilities
+//! record. Four times as the window turns over, one batch pass brings all responsibilities
 //! up to date. Now and then a review tries rival fits and keeps one with a better BIC. The
 //! cost is O(components · dimensions³) a record, amortised, whatever the window.
 
@@ -14,17 +14,20 @@ mod pass;
 mod picture;
 mod scale;
 mod search;
+mod slotted;
 mod statistics;
+mod steps;
 
 use crate::{
     Answers, Cell, Change, Column, ColumnKind, Estimator, Panel, Plan, Points, Question, Rows, Schema,
     SettingError, Status, Trace, Window, WindowSize, limits,
 };
-use model::{Model, Posterior, Shape};
+use model::{Model, Shape};
 use online::State;
 pub use params::{Components, Covariance, MixtureParams};
 use scale::Scale;
 use search::{Search, Start};
+use steps::Posterior;
 
 /// A component's least deviation is at most this share of its column's. On a flat column it is that.
 pub(crate) const HIGHEST_FLOOR: f64 = 0.25;
@@ -73,7 +76,7 @@ impl Mixture {
     /// The cells of those columns that follow `component`.
     fn parameters_of(&self, model: &Model, slot: usize) -> impl Iterator<Item = Cell> {
         let covariances = self.entries().map(move |(a, b)| model.covariance(slot, a, b));
-        let means = model.mean(slot).iter().copied();
+        let means = model.means.slot(slot);
         [model.weights[slot]].into_iter().chain(means).chain(covariances).map(Cell::Number)
     }
 }
@@ -155,13 +158,13 @@ impl Estimator for Mixture {
                         continue;
                     }
                     model.explain(point, &mut scratch.posterior);
-                    let Posterior { likeliest, log_density, ref responsibilities, .. } = scratch.posterior;
+                    let (posterior, likeliest) = (&scratch.posterior, scratch.posterior.likeliest);
                     rows.push(
                         Status::OK,
                         [
                             Cell::Integer(likeliest as i64),
-                            Cell::Number(responsibilities[likeliest]),
-                            Cell::Number(log_density),
+                            Cell::Number(posterior.responsibilities[likeliest]),
+                            Cell::Number(posterior.log_density()),
                         ],
                     );
                 }

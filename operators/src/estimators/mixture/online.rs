@@ -9,13 +9,14 @@ use super::scale::Scale;
 use super::search::{Data, Move, Search};
 use super::statistics::Statistics;
 use super::{Mixture, Scratch};
+use crate::numerics::lanes::*;
 use crate::window::Table;
 use crate::{Sample, Window};
 
 /// EM passes over the whole window while it turns over once.
-const PASSES: usize = 16;
+const PASSES: usize = 4;
 /// The fewest and most passes from one review to the next.
-const PATIENCE: (usize, usize) = (2, 16);
+const PATIENCE: (usize, usize) = (1, 16);
 
 /// A key's state.
 #[derive(Serialize, Deserialize)]
@@ -88,8 +89,12 @@ impl State {
             posterior.responsibilities.fill(0.0);
             posterior.responsibilities[slot] = 1.0;
         }
-        self.ledger.insert(index, posterior.responsibilities.iter().map(|share| share * mass).chain([mass]));
-        (0..slots).for_each(|slot| self.statistics.add(slot, sample.values, self.ledger.column(slot)[index]));
+        let masses = &mut posterior.responsibilities;
+        vectorized!(simd => for at in (0..masses.len()).step_by(LANES) {
+            store(load(simd, masses, at, 0.0) * mass, masses, at);
+        });
+        self.statistics.share(sample.values, masses);
+        self.ledger.insert(index, masses[..slots].iter().copied().chain([mass]));
 
         self.records_since_pass += 1;
         if self.records_since_pass > window.len() / PASSES || self.gain > 1e3 {
@@ -110,8 +115,14 @@ impl State {
         scratch: &mut Scratch,
     ) {
         let fitted = self.is_fitted();
-        for slot in (0..self.model.shape.slots).filter(|_| fitted) {
-            self.statistics.add(slot, sample.values, -self.ledger.column(slot)[index]);
+        if fitted {
+            let masses = &mut scratch.posterior.responsibilities;
+            masses.resize(self.model.weights.len(), 0.0);
+            masses[..self.model.shape.slots]
+                .iter_mut()
+                .zip(self.ledger.row(index))
+                .for_each(|(mass, taken)| *mass = -taken);
+            self.statistics.share(sample.values, masses);
         }
         self.ledger.remove(index);
         if window.len() + 1 < mixture.warm_up {
@@ -124,7 +135,7 @@ impl State {
     /// The dormant slot that last lay nearest to `point`.
     fn spare_slot(&self, point: &[f64]) -> Option<usize> {
         let distance =
-            |slot: &usize| self.scale.distance(point.iter().copied(), self.model.mean(*slot).iter().copied());
+            |slot: &usize| self.scale.distance(point.iter().copied(), self.model.means.slot(*slot));
         self.model.dormant().min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 
@@ -223,5 +234,5 @@ pub(super) fn normalize(masses: &[f64], shares: &mut Vec<f64>) -> Option<(f64, f
     let total: f64 = masses.iter().sum();
     shares.clear();
     shares.extend(masses.iter().map(|mass| mass / total));
-    (total > 0.0).then(|| (total, 1.0 / crate::numerics::lanes::dot(shares, shares)))
+    (total > 0.0).then(|| (total, 1.0 / dot(shares, shares)))
 }

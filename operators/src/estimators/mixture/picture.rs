@@ -3,7 +3,8 @@
 use std::f64::consts::TAU;
 
 use super::Mixture;
-use super::model::{Model, Posterior};
+use super::model::Model;
+use super::steps::Posterior;
 use crate::figure::spaced;
 use crate::numerics::lanes::extent;
 use crate::{Mark, Panel, Tone, Window};
@@ -43,7 +44,7 @@ fn label(model: &Model, slot: usize) -> String {
 }
 
 fn curves(model: &Model, window: &Window, name: &str) -> Panel {
-    let normal = |slot| (model.mean(slot)[0], model.root(slot, 0, 0));
+    let normal = |slot| (model.means[(slot, 0)], model.root(slot, 0, 0));
     // Each component brings points of its own, or a narrow one would fall between them.
     let reach = |(mean, deviation): (f64, f64)| spaced((mean - 3.0 * deviation, mean + 3.0 * deviation), 61);
     let mut xs = Vec::from_iter(model.live().map(normal).flat_map(reach));
@@ -70,7 +71,7 @@ fn ellipse(model: &Model, slot: usize, a: usize, b: usize) -> Mark {
     let across = model.covariance(slot, a, a).sqrt();
     let shear = model.covariance(slot, a, b) / across;
     let up = (model.covariance(slot, b, b) - shear * shear).max(0.0).sqrt();
-    let mean = model.mean(slot);
+    let mean = Vec::from_iter(model.means.slot(slot));
     let point = |angle: f64| {
         let (sin, cos) = angle.sin_cos();
         [mean[a] + 2.0 * across * cos, mean[b] + 2.0 * (shear * cos + up * sin)]

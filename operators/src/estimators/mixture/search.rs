@@ -140,7 +140,7 @@ impl Search {
                     let variance = |j: usize| {
                         variances.get(slot * d + j).copied().unwrap_or(data.scale.deviations[j].powi(2))
                     };
-                    model.mean_mut(slot).copy_from_slice(&means[slot * d..][..d]);
+                    model.means.set_slot(slot, means[slot * d..].iter().copied());
                     model.set(
                         slot,
                         weight,
@@ -188,12 +188,12 @@ impl Search {
             };
             let record =
                 |index: usize| (0..window.dimensions()).map(move |column| window.column(column)[index]);
-            model.mean_mut(slot).iter_mut().zip(record(seed)).for_each(|(mean, value)| *mean = value);
+            model.means.set_slot(slot, record(seed));
             model.set(slot, 1.0 / count as f64, &scale.floors, |a, b| {
                 if a == b { (scale.deviations[a] / count as f64).powi(2) } else { 0.0 }
             });
             for (index, distance) in distances.iter_mut().enumerate() {
-                *distance = distance.min(scale.distance(record(index), model.mean(slot).iter().copied()));
+                *distance = distance.min(scale.distance(record(index), model.means.slot(slot)));
             }
         }
         true
@@ -218,10 +218,10 @@ impl Search {
             shift[row] = 0.8 / length * (0..=row).map(|j| before.root(slot, row, j) * shift[j]).sum::<f64>();
         }
         for (half, sign) in [(slot, 1.0), (spare, -1.0)] {
-            for ((mean, center), shift) in model.mean_mut(half).iter_mut().zip(before.mean(slot)).zip(&*shift)
-            {
-                *mean = center + sign * shift;
-            }
+            model.means.set_slot(
+                half,
+                before.means.slot(slot).zip(&*shift).map(|(center, shift)| center + sign * shift),
+            );
             model.set(half, before.weights[slot] / 2.0, &data.scale.floors, |a, b| {
                 before.covariance(slot, a, b) - shift[a] * shift[b]
             });
@@ -234,7 +234,7 @@ impl Search {
     fn adopt(&mut self, model: &mut Model, rival: &mut Model, scale: &Scale) {
         fn place(model: &Model, slot: usize) -> (impl Iterator<Item = f64>, impl Iterator<Item = f64>) {
             (
-                model.mean(slot).iter().copied(),
+                model.means.slot(slot),
                 (0..model.shape.dimensions).map(move |j| model.covariance(slot, j, j).sqrt()),
             )
         }
@@ -243,7 +243,12 @@ impl Search {
             let pairs = rival.live().flat_map(|from| model.dormant().map(move |slot| (from, slot)));
             let ranked = pairs.map(|(from, slot)| {
                 let (new, old) = (place(rival, from), place(model, slot));
-                (scale.distance(new.0, old.0) + scale.distance(new.1, old.1), rival.mean(from)[0], from, slot)
+                (
+                    scale.distance(new.0, old.0) + scale.distance(new.1, old.1),
+                    rival.means[(from, 0)],
+                    from,
+                    slot,
+                )
             });
             let Some((_, _, from, slot)) =
                 ranked.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))

@@ -3,104 +3,142 @@
 use serde::{Deserialize, Serialize};
 
 use super::model::Model;
+use super::slotted::{Entry, Slotted, lower};
 use crate::bandwidth::CANCELLED;
+use crate::numerics::lanes::*;
+use crate::numerics::unrolled;
 
 /// For each component, `Σ m z zᵀ` with `z = (1, x - anchor)`, where `m` is the share of a
 /// record's weight that the component took. The anchor is near the mean, which saves digits.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Statistics {
+    slots: usize,
     dimensions: usize,
-    anchors: Vec<f64>,
-    /// Square matrices of side `dimensions + 1`, of which the lower triangles count.
-    sums: Vec<f64>,
+    anchors: Slotted,
+    /// The lower triangles.
+    sums: Slotted,
     /// The largest that each diagonal entry has been.
-    peaks: Vec<f64>,
+    peaks: Slotted,
 }
 
 impl Statistics {
     /// No records yet, and anchors at the model's means.
     pub(super) fn reset(&mut self, model: &Model) {
-        let (slots, side) = (model.shape.slots, model.shape.dimensions + 1);
-        self.dimensions = side - 1;
-        self.anchors.resize(slots * self.dimensions, 0.0);
-        self.sums.resize(slots * side * side, 0.0);
-        self.peaks.resize(slots * side, 0.0);
-        (0..slots).for_each(|slot| self.restart(slot, model.mean(slot)));
+        let (slots, d) = (model.shape.slots, model.shape.dimensions);
+        (self.slots, self.dimensions) = (slots, d);
+        self.anchors.reset(slots, d, 0.0);
+        self.sums.reset(slots, lower(d + 1, 0), 0.0);
+        self.peaks.reset(slots, d + 1, 0.0);
+        model.live().for_each(|slot| self.anchors.set_slot(slot, model.means.slot(slot)));
     }
 
     /// Empties one component and anchors it.
     pub(super) fn restart(&mut self, slot: usize, anchor: &[f64]) {
-        let side = self.dimensions + 1;
-        self.anchors[slot * anchor.len()..][..anchor.len()].copy_from_slice(anchor);
-        self.sums[slot * side * side..][..side * side].fill(0.0);
-        self.peaks[slot * side..][..side].fill(0.0);
+        self.anchors.set_slot(slot, anchor.iter().copied());
+        self.sums.set_slot(slot, std::iter::repeat(0.0));
+        self.peaks.set_slot(slot, std::iter::repeat(0.0));
     }
 
-    /// Adds a point, or with a negative mass takes it out.
-    #[inline]
+    /// Adds a point to one component.
     pub(super) fn add(&mut self, slot: usize, point: &[f64], mass: f64) {
-        if mass == 0.0 {
-            return;
-        }
-        let side = self.dimensions + 1;
-        let offsets = point.iter().zip(&self.anchors[slot * point.len()..]).map(|(x, anchor)| x - anchor);
-        let (first, rows) = self.sums[slot * side * side..][..side * side].split_at_mut(side);
-        first[0] += mass;
-        for (a, (row, offset)) in rows.chunks_exact_mut(side).zip(offsets.clone()).enumerate() {
-            let weighted = mass * offset;
-            row[0] += weighted;
-            row[1..=a + 1]
-                .iter_mut()
-                .zip(offsets.clone())
-                .for_each(|(sum, offset)| *sum += weighted * offset);
-        }
-        self.note_peaks(slot);
+        let z =
+            |anchors: &Slotted, j: usize| if j == 0 { 1.0 } else { point[j - 1] - anchors[(slot, j - 1)] };
+        self.accumulate(slot, |anchors, a, b| mass * z(anchors, a) * z(anchors, b));
     }
 
     /// Adds the weighted Gram matrix of many `z`.
     pub(super) fn add_gram(&mut self, slot: usize, gram: &[f64]) {
-        self.sums[slot * gram.len()..].iter_mut().zip(gram).for_each(|(sum, term)| *sum += term);
-        self.note_peaks(slot);
+        let side = self.dimensions + 1;
+        self.accumulate(slot, |_, a, b| gram[a * side + b]);
     }
 
-    #[inline]
-    fn note_peaks(&mut self, slot: usize) {
-        let side = self.dimensions + 1;
-        for j in 0..side {
-            self.peaks[slot * side + j] = self.peaks[slot * side + j].max(self.sum(slot, j, j));
+    fn accumulate(&mut self, slot: usize, term: impl Fn(&Slotted, usize, usize) -> f64) {
+        for a in 0..=self.dimensions {
+            (0..=a).for_each(|b| self.sums[(slot, lower(a, b))] += term(&self.anchors, a, b));
+            self.peaks[(slot, a)] = self.peaks[(slot, a)].max(self.sums[(slot, lower(a, a))]);
         }
     }
 
-    #[inline]
-    fn sum(&self, slot: usize, row: usize, column: usize) -> f64 {
-        let side = self.dimensions + 1;
-        self.sums[(slot * side + row) * side + column]
+    /// Adds a point to every component with its own mass, or with negative ones takes it out.
+    /// The `masses` are padded with zeros to whole vectors.
+    pub(super) fn share(&mut self, point: &[f64], masses: &[f64]) {
+        vectorized!(simd => unrolled!(d = point.len() => for (group, masses) in masses.chunks_exact(LANES).enumerate() {
+            let (anchors, sums) = (self.anchors.group(group, d), self.sums.group_mut(group, lower(d + 1, 0)));
+            let (peaks, mass) = (self.peaks.group_mut(group, d + 1), Lanes::from_slice(simd, masses));
+            raise(add_to(&mut sums[0], mass), &mut peaks[0]);
+            for a in 0..d {
+                let weighted = mass * (splat(simd, point[a]) - Lanes::load_array(simd, anchors[a]));
+                add_to(&mut sums[lower(a + 1, 0)], weighted);
+                for b in 0..a + 1 {
+                    let term = weighted * (splat(simd, point[b]) - Lanes::load_array(simd, anchors[b]));
+                    let sum = add_to(&mut sums[lower(a + 1, b + 1)], term);
+                    if a == b {
+                        raise(sum, &mut peaks[a + 1]);
+                    }
+                }
+            }
+        }));
     }
 
-    #[inline]
-    pub(super) fn mass(&self, slot: usize) -> f64 {
-        self.sum(slot, 0, 0)
-    }
-
-    #[inline]
-    pub(super) fn mean(&self, slot: usize, mean: &mut [f64]) {
-        for (j, mean) in mean.iter_mut().enumerate() {
-            *mean = self.anchors[slot * self.dimensions + j] + self.sum(slot, j + 1, 0) / self.mass(slot);
-        }
-    }
-
-    /// `Σ m (x[a] - mean[a]) (x[b] - mean[b])`, for `a >= b`.
-    #[inline]
-    pub(super) fn scatter(&self, slot: usize, a: usize, b: usize) -> f64 {
-        self.sum(slot, a + 1, b + 1) - self.sum(slot, a + 1, 0) * (self.sum(slot, b + 1, 0) / self.mass(slot))
+    /// `d` is the number of dimensions.
+    #[inline(always)]
+    pub(super) fn group<S: Simd>(&self, simd: S, d: usize, group: usize) -> Group<'_, S> {
+        let sums = self.sums.group(group, lower(d + 1, 0));
+        let mass = Lanes::load_array(simd, sums[0]);
+        Group { mass, inverse_mass: splat(simd, 1.0) / mass, anchors: self.anchors.group(group, d), sums }
     }
 
     /// Whether a removal, or a mean far from its anchor, has cost too many digits.
     pub(super) fn cancelled(&self, floors: &[f64]) -> bool {
-        self.peaks.chunks_exact(self.dimensions + 1).enumerate().any(|(slot, peaks)| {
-            let mass = self.mass(slot);
-            let lost = |j: usize| self.scatter(slot, j, j).max(mass * floors[j]) < CANCELLED * peaks[j + 1];
-            peaks[0] > 0.0 && (mass < CANCELLED * peaks[0] || (0..self.dimensions).any(lost))
-        })
+        let mut cancelled = false;
+        vectorized!(simd => unrolled!(d = self.dimensions => for group in 0..self.slots.div_ceil(LANES) {
+            let (own, peaks) = (self.group(simd, d, group), self.peaks.group(group, d + 1));
+            let mut lost = own.mass.simd_lt(Lanes::load_array(simd, peaks[0]) * CANCELLED);
+            for j in 0..d {
+                let least = Lanes::load_array(simd, peaks[j + 1]) * CANCELLED;
+                lost |= own.scatter(j, j).simd_lt(least) & (own.mass * floors[j]).simd_lt(least);
+            }
+            cancelled |= (lost & Lanes::load_array(simd, peaks[0]).simd_gt(0.0)).any_true();
+        }));
+        cancelled
+    }
+}
+
+/// Returns the new sum.
+#[inline(always)]
+fn add_to<S: Simd>(sum: &mut Entry, term: Lanes<S>) -> Lanes<S> {
+    let new = Lanes::load_array(term.simd, *sum) + term;
+    new.store_array(sum);
+    new
+}
+
+#[inline(always)]
+fn raise<S: Simd>(value: Lanes<S>, peak: &mut Entry) {
+    value.max(Lanes::load_array(value.simd, *peak)).store_array(peak);
+}
+
+/// The statistics of eight slots. All but the mass of an empty one mean nothing.
+pub(super) struct Group<'a, S: Simd> {
+    pub(super) mass: Lanes<S>,
+    pub(super) inverse_mass: Lanes<S>,
+    anchors: &'a [Entry],
+    sums: &'a [Entry],
+}
+
+impl<S: Simd> Group<'_, S> {
+    #[inline(always)]
+    fn sum(&self, row: usize, column: usize) -> Lanes<S> {
+        Lanes::load_array(self.mass.simd, self.sums[lower(row, column)])
+    }
+
+    #[inline(always)]
+    pub(super) fn mean(&self, j: usize) -> Lanes<S> {
+        Lanes::load_array(self.mass.simd, self.anchors[j]) + self.sum(j + 1, 0) * self.inverse_mass
+    }
+
+    /// `Σ m (x[a] - mean[a]) (x[b] - mean[b])`, for `a >= b`.
+    #[inline(always)]
+    pub(super) fn scatter(&self, a: usize, b: usize) -> Lanes<S> {
+        self.sum(a + 1, b + 1) - self.sum(a + 1, 0) * (self.sum(b + 1, 0) * self.inverse_mass)
     }
 }
