@@ -197,3 +197,39 @@ fn a_query_that_cannot_stand_is_refused_by_its_field() {
     server.remove(&early);
     assert_eq!(server.get("/v1/queries").json(200), json!({"queries": []}));
 }
+
+#[test]
+fn a_weighted_pool_of_one_key_is_that_key() {
+    let folder = Folder::new();
+    let server = folder.serve("density --key key --value x --weight w");
+    server.post("key,x,w\né,0,1\né,1,1\né,2,0.3\né,9,0\né,5,10\n");
+    let density = |scope: &str, value: Value| {
+        number(&server.rows(&server.add(&json!({"kind": "density", "at": [5], scope: value})))[0]["density"])
+    };
+    assert!((density("pool", json!(true)) / density("key", json!(" e\u{301}")) - 1.0).abs() < 1e-3);
+}
+
+#[test]
+fn a_pooled_mixture_resolves_components_far_narrower_than_the_pool() {
+    let folder = Folder::new();
+    let server = folder.serve("density --key key --value x --window 4000 --tolerance 0.1");
+    let mut noise = crate::support::Noise::new(6);
+    let id = server.add(&json!({"kind": "mixture", "pool": true, "components": 3}));
+    for (records, tolerance) in [(600, 0.3), (9000, 0.1)] {
+        let rows = [0.0, 6.0, 1000.0]
+            .into_iter()
+            .cycle()
+            .take(records)
+            .map(|mean| format!("k{},{}\n", mean as u32 % 7, mean + noise.normal()));
+        server.post(&format!("key,x\n{}", String::from_iter(rows)));
+        let rows = server.rows(&id);
+        assert_eq!(rows.len(), 3);
+        for (row, mean) in rows.iter().zip([0.0, 6.0, 1000.0]) {
+            assert!(
+                (number(&row["mean_x"]) - mean).abs() < tolerance
+                    && (number(&row["variance_x"]) - 1.0).abs() < tolerance,
+                "{rows:?}"
+            );
+        }
+    }
+}

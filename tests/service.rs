@@ -68,6 +68,32 @@ fn a_bad_line_is_reported_by_number_and_costs_no_good_one() {
 }
 
 #[test]
+fn a_row_without_a_header_is_refused_and_a_key_may_come_later() {
+    let folder = Folder::new();
+    let server = folder.serve("density");
+    for body in
+        [r#"{"value":1}"#, r#"{"sensor":"a","value":2}"#, "sensor,value\n", r#"{"note":"b","value":2}"#]
+    {
+        server.send("POST", "/v1/records", &[], body).json(200);
+    }
+    server.send("POST", "/v1/records", &[], "a,2,3").refuses(400, "no row under a header");
+    assert_eq!(server.stop().column("key"), ["", "a", ""]);
+}
+
+#[test]
+fn the_first_posts_dates_and_decimals_outlast_a_kill() {
+    let (folder, job) =
+        (Folder::new(), "density --key key --value x --max-jump 99d --state state -o out.csv");
+    let server = folder.serve(job);
+    server.post("key;time;x\na;13/01/2024 10:00;1,5\n");
+    server.process.kill();
+    let server = folder.serve(job);
+    server.post("key;time;x\na;01/02/2024 10:00;1,234\n");
+    server.stop().output();
+    assert!(folder.read("out.csv").contains("a,2024-02-01T10:00:00Z,1.234,"), "{}", folder.read("out.csv"));
+}
+
+#[test]
 fn history_comes_first_and_posts_flow_beside_an_open_pipe() {
     let folder = Folder::new().with("old.csv", "time,key,x\n1,a,1\n2,a,2\n");
     let server = folder.serve(&format!("{JOB} old.csv"));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use foldhash::HashMap;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::cells::{Number, Numbers, Times};
+use super::cells::{DateOrder, Number, Numbers, TimeFormat, Times};
 use super::syntax::{Cells, Lines, Syntax, is_comment};
 use super::{Choice, InputOptions};
 use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, is_whole_enough, push_text};
@@ -65,6 +65,10 @@ impl Layout {
         self.times.as_ref().map_or(Clock::Positions, Times::clock)
     }
 
+    pub(super) fn date_order(&self) -> Option<DateOrder> {
+        if let TimeFormat::Dates(order) = self.times.as_ref()?.format { order } else { None }
+    }
+
     /// Whether its times count from 1970, as far as its `first` readings show.
     pub(super) fn is_dated(&self, first: &Batch) -> bool {
         self.clock() == Clock::Dates || first.readings.heads.iter().any(Head::is_recent)
@@ -91,6 +95,8 @@ impl Layout {
             names: [if self.wide { vec!["value".to_owned()] } else { named(values) }, named(extra)].concat(),
             clock: self.clock(),
             weighted: weight.is_some(),
+            date_order: self.date_order(),
+            decimal: self.syntax.delimiter().zip(self.numbers.mark),
             dated,
             provisional,
         }

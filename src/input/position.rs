@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::{DateOrder, DecimalMark, Numbers, TimeFormat, Times};
 use super::layout::{Layout, Roles};
-use super::syntax::Syntax;
+use super::syntax::{Delimiter, Syntax};
 use super::{Bookmark, InputOptions};
 use crate::place::Place;
 use crate::{Clock, Schema};
@@ -29,6 +29,9 @@ pub(crate) struct Choice {
     /// Its times count from 1970, so that a record without one can take that of its arrival.
     pub(super) dated: bool,
     pub(super) weighted: bool,
+    /// How it wrote dates and, with its delimiter, numbers. They hold for messages that leave it open.
+    pub(super) date_order: Option<DateOrder>,
+    pub(super) decimal: Option<(Delimiter, DecimalMark)>,
     /// It was made from a header alone, so the first input with rows chooses again.
     pub(crate) provisional: bool,
 }

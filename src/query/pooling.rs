@@ -9,8 +9,8 @@ use super::news::{Id, News};
 use super::view::{Ask, View};
 use crate::Window;
 
-/// A lighter record is left out, as its weight has no fixed-point form.
-const LIGHTEST: f64 = 1e-250;
+/// About how many cells a pooled mixture is fitted to, for each column.
+const MIXTURE_CELLS: usize = 1024;
 
 pub(super) struct Pooling {
     /// The lattice of every group that has not been moved to its own.
@@ -38,7 +38,11 @@ impl View {
     /// Whether a pool's lattice is fine enough, and one to move to.
     pub(super) fn review(&self, lattice: &Lattice, pool: &Pool) -> (bool, Option<Lattice>) {
         let widths = self.widest(Some(pool)).filter(|_| self.widest(None).is_none());
-        widths.map_or((true, None), |widths| lattice.review(pool, &widths))
+        widths.map_or((true, None), |widths| match self.ask {
+            // A component may be far narrower than the pool.
+            Ask::Mixture(_) => lattice.review_within(pool, &widths, MIXTURE_CELLS * widths.len()),
+            _ => lattice.review(pool, &widths),
+        })
     }
 
     fn admit(&self, values: &[f64], point: &mut Vec<f64>) -> bool {
@@ -65,7 +69,7 @@ impl Pooling {
         let lattice = self.moved.get(group).unwrap_or(&self.first);
         let cells = self.changes.get_mut(group).expect("it has just been inserted");
         for (&weight, values) in records.filter_map(<[f64]>::split_last) {
-            if weight.abs() >= LIGHTEST && view.admit(values, &mut self.point) {
+            if weight != 0.0 && view.admit(values, &mut self.point) {
                 let (place, sums) = lattice.bin(&self.point, weight.abs(), weight.signum() as i8);
                 cells.entry(place).or_default().add(&sums);
             }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{Bandwidth, Components, Estimator, Forecast, Grid, Kernel, Monitor, limits};
 
@@ -136,6 +137,14 @@ impl Spec {
             .into_iter()
             .for_each(|fields| fields.retain(|_, value| !value.is_null() && *value != false));
         json.to_string()
+    }
+
+    /// Spelled as the key of a record that has the same JSON.
+    pub(super) fn key(&self) -> Option<String> {
+        self.key.as_ref().map(|key| match key {
+            Scalar::Number(number) => format!("{number:?}"),
+            key => key.to_string().trim().nfc().collect(),
+        })
     }
 
     /// The most rows for one key or group.

@@ -95,7 +95,7 @@ impl View {
         };
         Ok(Self {
             stage,
-            key: spec.key.as_ref().map(Scalar::to_string),
+            key: spec.key(),
             pooled,
             tag: spec.group_by.as_ref().map(|name| find("group_by", name, &schema.tags)).transpose()?,
             is_own: has_state && columns == all,

@@ -36,6 +36,11 @@ pub(super) async fn list(service: State, search: Result<Query<Search>, QueryReje
     if !(1..=limits::LISTED_KEYS).contains(&limit) {
         return Err(Failure::invalid(format!("limit: it must be from 1 to {}", limits::LISTED_KEYS)));
     }
+    if after.is_some() && order != KeyOrder::Key {
+        return Err(Failure::invalid(
+            "after: it goes only with order=key, since scores change between pages",
+        ));
+    }
     let search = KeySearch { text: search.to_lowercase(), order, after, limit };
     Ok(json(StatusCode::OK, &service.job.desk.keys(search).await?))
 }

@@ -6,10 +6,10 @@
 use super::sample::Kind;
 use super::{Doubt, Sample, columns, names};
 use crate::Clock;
-use crate::input::cells::{Numbers, TimeFormat};
+use crate::input::cells::{DecimalMark, Numbers, TimeFormat};
 use crate::input::layout::Layout;
 use crate::input::live::Naming;
-use crate::input::syntax::{Lines, SERIES, Syntax, TIME};
+use crate::input::syntax::{Delimiter, Lines, SERIES, Syntax, TIME};
 use crate::input::{Choice, InputOptions};
 
 /// How the lines of one shape are read.
@@ -36,6 +36,11 @@ impl Sample {
         sample.kinds =
             (0..sample.names.len()).map(|column| Kind::of_column(sample.column(column), &numbers)).collect();
         Ok(sample)
+    }
+
+    /// Whether a column is called like a key.
+    pub(crate) fn names_a_key(&self) -> bool {
+        self.names.iter().any(|name| names::key_rank(&names::stem(name)).is_some())
     }
 
     fn has(&self, name: &str) -> bool {
@@ -79,6 +84,9 @@ pub(crate) fn fit(
     match choice {
         Some(choice) => {
             options.adopt(choice);
+            options.earlier_order = options.earlier_order.or(choice.date_order);
+            let alike = choice.decimal.filter(|(delimiter, _)| sample.syntax.delimiter() == Some(*delimiter));
+            options.decimal = options.decimal.or(alike.map(|(_, mark)| mark));
             sample.complete(if given.wide { &[] } else { &choice.names }, &choice.texts)?;
             for tag in &choice.tags {
                 if !sample.has(tag) && sample.syntax.delimiter().is_none() {
@@ -118,6 +126,8 @@ pub(crate) fn fit(
         } else if needs_key {
             let key = choice.map(|choice| choice.key.join(",")).unwrap_or_default();
             return Err(Doubt::Ask(format!("it has no column {key:?}, which is the key")));
+        } else if choice.is_some() {
+            options.key = none();
         }
     }
     // --time-format may be meant for the dates of other inputs.
@@ -155,5 +165,13 @@ pub(crate) fn fit(
     {
         (layout.times, layout.roles.time) = (None, Vec::new());
     }
-    Ok(Fit { layout, named, doubtful })
+    // What one message shows of its dates or decimals must not decide how another is read.
+    let has_own_mark = options.decimal.is_none()
+        && sample.syntax.delimiter().is_some_and(|delimiter| {
+            !matches!(delimiter, Delimiter::Byte(b',') | Delimiter::None)
+                || layout.numbers.mark == Some(DecimalMark::Comma)
+        });
+    let has_own_order = options.time_format.is_none()
+        && layout.date_order().is_some_and(|order| Some(order) != options.earlier_order);
+    Ok(Fit { layout, named, doubtful: doubtful || has_own_mark || has_own_order })
 }

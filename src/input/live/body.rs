@@ -78,6 +78,14 @@ impl<'a> Body<'a> {
         })
     }
 
+    pub(super) fn header_has(&self, names: &[String]) -> bool {
+        let cells = self
+            .header
+            .zip(self.syntax.delimiter())
+            .and_then(|(header, delimiter)| cells(header, delimiter).ok());
+        cells.iter().flatten().any(|cell| names.iter().any(|name| name.eq_ignore_ascii_case(cell)))
+    }
+
     /// Its lines of data, and the number of the first.
     pub(super) fn rows(&self) -> (&[u8], u64) {
         (&self.text[self.start.0..], self.start.1)

@@ -64,7 +64,9 @@ impl Decoder {
         let mut parts = Vec::new();
         if delimiter.is_some() {
             let Some(line) = lines.next() else {
-                let is_lost = message.number.is_some() && !message.body.trim_ascii().is_empty();
+                // A post may be an empty table, but a line that names no value is a record without a header.
+                let is_empty_table = message.number.is_none() && body.header_has(&self.choice.names);
+                let is_lost = !is_empty_table && !message.body.trim_ascii().is_empty();
                 return if is_lost {
                     Err("it has no row under a header; see --header".into())
                 } else {

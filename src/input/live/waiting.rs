@@ -122,8 +122,10 @@ impl Intake {
             (choice.time, choice.clock, choice.dated) = (options.time.clone(), Clock::Dates, true);
             description = description.replacen("no time column", "the time of arrival", 1);
         }
-        if fit.named {
+        if fit.named || (options.key.is_empty() && fit.layout.roles.key.is_empty() && !sample.names_a_key()) {
             choice.key.clear();
+        }
+        if fit.named {
             description =
                 description.replacen("no key column", &format!("keys such as {:?}", message.name), 1);
         }

@@ -116,7 +116,7 @@ impl Smoother {
                 (mean, 0.0) => flat_spread(mean),
                 (_, spread) => spread,
             };
-            let width = spread * bandwidth.factor(pool.records as f64, *dimensions) / deviation;
+            let width = spread * bandwidth.factor(pool.records(), *dimensions) / deviation;
             width.clamp(1e-100, self.density.domain(column).length().min(1e100))
         };
         match bandwidth {

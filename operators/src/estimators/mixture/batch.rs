@@ -66,7 +66,7 @@ impl BatchMixture {
 
     /// The same for all the records of a pool.
     pub fn fit_pool(&self, pool: &Pool) -> Rows {
-        self.fit_weighted(&pool.window(|_, value| value), Some(pool.records as f64))
+        self.fit_weighted(&pool.window(|_, value| value), Some(pool.records()))
     }
 
     fn fit_weighted(&self, window: &Window, records: Option<f64>) -> Rows {
