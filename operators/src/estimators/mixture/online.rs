@@ -157,7 +157,9 @@ impl State {
             self.scale.measure(window, self.model.shape.covariance, sample);
             let data = Data { window, masses, records, scale: &self.scale };
             let improved = mixture.review(&mut self.model, data, self.reviews, &mut self.random, search);
-            self.patience = if improved { PATIENCE.0 } else { (2 * self.patience).min(PATIENCE.1) };
+            // The right number of components can change with no sign in the fit.
+            let longest = if mixture.auto { PASSES } else { PATIENCE.1 };
+            self.patience = if improved { PATIENCE.0 } else { (2 * self.patience).min(longest) };
             (self.reviews, self.passes_since_review) = (self.reviews + 1, 0);
         }
         masses.copy_from_slice(self.ledger.column(slots));
