@@ -147,7 +147,7 @@ fn bash_completes_subcommands_and_their_options() {
     let complete = |words: &str, index| {
         let call =
             r#"_kernelflow kernelflow "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}""#;
-        let line = format!("source script; COMP_WORDS=(kernelflow {words}); COMP_CWORD={index}; {call}");
+        let line = format!("source ./script; COMP_WORDS=(kernelflow {words}); COMP_CWORD={index}; {call}");
         let output =
             std::process::Command::new("bash").args(["-c", &line]).current_dir(folder.path("")).output();
         String::from_utf8(output.unwrap().stdout).unwrap()

@@ -49,7 +49,7 @@ fn posts_in_any_syntax_give_the_rows_of_a_file() {
 #[test]
 fn a_bad_line_is_reported_by_number_and_costs_no_good_one() {
     let folder = Folder::new();
-    let server = folder.serve("forecast --window 1h --max-keys 2 --strict");
+    let server = folder.serve("forecast --window 1h --max-keys 2");
     let post = |body: &str| server.send("POST", "/v1/records", &[], body);
     post("hello").refuses(400, "no column holds numbers");
     post("key,time,a,b\nx,2026-01-01,1,2\n").refuses(400, "--value");

@@ -15,6 +15,8 @@ use crate::{Sample, Window};
 
 /// EM passes over the whole window while it turns over once.
 const PASSES: usize = 4;
+/// With forgetting, a pass is also due when a new record weighs this much more than at the last.
+const FADED: f64 = 1.5;
 /// The fewest and most passes from one review to the next.
 const PATIENCE: (usize, usize) = (1, 16);
 
@@ -97,7 +99,7 @@ impl State {
         self.ledger.insert(index, masses[..slots].iter().copied().chain([mass]));
 
         self.records_since_pass += 1;
-        if self.records_since_pass > window.len() / PASSES || self.gain > 1e3 {
+        if self.records_since_pass > window.len() / PASSES || self.gain > FADED {
             self.passes_since_review += 1;
             self.refit(mixture, window, self.passes_since_review >= self.patience, scratch);
         } else {
