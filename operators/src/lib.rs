@@ -13,6 +13,7 @@ mod least_squares;
 pub mod limits;
 mod numerics;
 mod points;
+mod pool;
 mod regression;
 mod rows;
 mod setting;

@@ -59,7 +59,7 @@ impl Selector {
             last.wait.saturating_sub(usize::from(matches!(change, Change::Inserted(..)))).min(window.len());
         // A circular column has no spread as a number, but its place in the plane, which follows, has.
         let columns =
-            (0..moments.axes.len()).filter(|&column| !matches!(self.turns.get(column), Some(Some(_))));
+            (0..moments.columns()).filter(|&column| !matches!(self.turns.get(column), Some(Some(_))));
         let spreads = columns.map(|column| moments.spread(column).unwrap_or_default());
         let drifted = |(now, then): (f64, &f64)| now > then * DRIFT || now < then / DRIFT;
         let (wait, spare) = match (last.wait, last.spare.checked_sub(1)) {

@@ -2,17 +2,16 @@
 //!
 //! This serves the crate `kernelflow`, and is no part of its promised API.
 
-mod lattice;
 mod outliers;
-mod pool;
 
-pub use crate::estimators::density::curve::{Curve, Fitted, Smoother};
+pub use crate::estimators::density::curve::Curve;
+pub use crate::estimators::density::smoother::{Fitted, Smoother};
 pub use crate::estimators::forecast::answer::ahead;
 pub use crate::estimators::mixture::batch::{BatchMixture, likeliest, parameters};
 pub use crate::estimators::monitor::history::{Alert, alerts, reference, score};
-pub use lattice::{Lattice, Place, Sums};
+pub use crate::pool::Pool;
+pub use crate::pool::lattice::{Lattice, Place, Sums};
 pub use outliers::{distances, sketch, surprise};
-pub use pool::Pool;
 
 use crate::{Sample, Window};
 

@@ -1,8 +1,11 @@
-//! One key's window and state, and what a released record does to them.
+//! One key's window and state, and the runs of records that reach them.
 
 mod answers;
+mod bench;
 mod ending;
+mod joining;
 mod labels;
+mod silence;
 mod tags;
 mod view;
 
@@ -12,12 +15,10 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::erased::Opaque;
-use super::journal::Journal;
-use super::sequencer::{DUPLICATE, Released, Sequencer};
-use crate::record::{Reading, Readings, Reject, Results, RowHead};
-use crate::{
-    Answers, Duplicates, Emit, Operator, Question, Reason, Rows, Status, Trace, Window, WindowSize, codec,
-};
+use super::sequencer::{Released, Sequencer};
+use crate::record::Readings;
+use crate::{Operator, Rows, Trace, Window, codec};
+pub(super) use bench::Bench;
 pub(crate) use view::KeyView;
 
 pub(super) struct Key {
@@ -50,38 +51,6 @@ pub(super) struct Kept {
     /// The newest record's score, when only the last is written.
     score: Option<Box<Rows>>,
     undo: Option<Box<ending::Undo>>,
-}
-
-/// A worker's means of working on one key.
-pub(super) struct Bench<'a> {
-    pub(super) operator: &'a Operator,
-    pub(super) scratch: &'a mut Opaque,
-    pub(super) values: &'a mut Vec<f64>,
-    pub(super) results: &'a mut Results,
-    pub(super) journal: &'a mut Journal,
-    /// The key's index in the results.
-    pub(super) key: u32,
-    /// The order of the rows and rejects being made.
-    pub(super) order: u128,
-}
-
-impl Bench<'_> {
-    /// Gives heads to the rows added since the last call.
-    #[inline(always)]
-    fn stamp(&mut self, time: i64, places: u8) {
-        let Results { heads, rows, .. } = self.results;
-        for row in heads.len()..rows.len() {
-            heads.push(RowHead { order: self.order, time, key: self.key, row: row as u32, places });
-        }
-    }
-
-    #[cold]
-    pub(super) fn reject(&mut self, reading: Reading<'_>, reason: Reason, detail: impl Into<String>) {
-        let reject =
-            Reject::of(self.results.keys.get(self.key), reading, self.operator.timing.clock, reason, detail);
-        self.results.rejects.push(Reject { order: self.order, ..reject });
-        self.results.tally.reject(reason, 1);
-    }
 }
 
 impl Key {
@@ -184,154 +153,6 @@ impl Key {
     fn newest(&self) -> Option<i64> {
         self.latest_window().times().last().copied()
     }
-
-    #[inline(always)]
-    fn apply(&mut self, reading: Reading<'_>, next: Option<i64>, bench: &mut Bench<'_>) {
-        let (operator, time) = (bench.operator, reading.head.time);
-        let newest = self.newest();
-        self.notice_silence(newest.map_or(0, |newest| time.saturating_sub(newest)), bench);
-        if newest.is_some_and(|newest| operator.timing.expires(newest, time)) {
-            self.conclude(bench);
-            self.restart_if(true, bench);
-        }
-        if self.kept.unlabelled.is_some() && !lacks_label(reading, operator) {
-            self.stop_waiting(reading, bench);
-        }
-        self.join(reading, newest.is_some_and(|newest| time < newest), next, bench);
-    }
-
-    /// Answers and learns one record. `next` is the time of the one that follows, if that is in hand.
-    #[inline(always)]
-    fn join(&mut self, reading: Reading<'_>, late: bool, next: Option<i64>, bench: &mut Bench<'_>) {
-        let (operator, time) = (bench.operator, reading.head.time);
-        let waits = lacks_label(reading, operator);
-        let behind = self.kept.window.times().last().is_some_and(|&newest| time <= newest);
-        if behind && !waits && !self.make_way(reading, bench) {
-            return;
-        }
-        if let WindowSize::Span(span) = operator.window {
-            while self.kept.window.times().first().is_some_and(|&oldest| time.saturating_sub(oldest) >= span)
-            {
-                self.remove(0, bench);
-            }
-        }
-
-        let (each, scores) = (
-            operator.emit == Emit::Each,
-            operator.plan.answers == Answers::Scores && operator.points.is_none(),
-        );
-        bench.results.rows.about(reading.values);
-        if late {
-            bench.results.tally.late += 1;
-            if each && !operator.plan.sparse {
-                bench.results.rows.push(Status::LATE, []);
-            }
-        } else if scores && each {
-            self.answer(Question::Record(reading.sample()), bench);
-        } else if scores && next.is_none_or(|next| next <= time || operator.timing.expires(time, next)) {
-            // No record in hand is sure to outdate this score.
-            let score = self.kept.score.get_or_insert_with(|| Box::new(Rows::new(operator.columns().len())));
-            score.clear();
-            score.about(reading.values);
-            operator.estimator.answer(
-                &self.state,
-                &self.kept.window,
-                Question::Record(reading.sample()),
-                bench.scratch,
-                score,
-            );
-        }
-
-        self.kept.concluded = false;
-        if waits {
-            self.await_label(reading, bench);
-        } else {
-            if matches!(operator.window, WindowSize::Count(count) if self.kept.window.len() >= count) {
-                self.remove(0, bench);
-            }
-            bench.journal.note(reading.sample(), 1.0);
-            let change = self.kept.window.insert(reading.sample());
-            operator.estimator.learn(&mut self.state, &self.kept.window, change, bench.scratch);
-        }
-        if !late {
-            (self.kept.places, self.kept.silent) = (reading.head.places, false);
-            self.note(time, reading.values, bench);
-            if each && !scores {
-                self.answer(Question::Window, bench);
-            }
-        }
-        bench.stamp(time, reading.head.places);
-    }
-
-    /// Whether a wait of so many ticks is a silence that the estimator has yet to hear of.
-    #[inline]
-    pub(super) fn falls_silent(&self, waited: i64, operator: &Operator) -> bool {
-        !self.kept.silent && operator.plan.silence.is_some_and(|silence| waited > silence)
-    }
-
-    /// The row is dated when the silence became one, so that a live run and its replay agree.
-    #[inline]
-    pub(super) fn notice_silence(&mut self, waited: i64, bench: &mut Bench<'_>) {
-        let operator = bench.operator;
-        let Some((newest, silence)) = self.newest().zip(operator.plan.silence) else {
-            return;
-        };
-        if !self.falls_silent(waited, operator) {
-            return;
-        }
-        let time = newest.saturating_add(silence);
-        self.kept.silent = true;
-        operator.estimator.fall_silent(&mut self.state, time);
-        let lacking = vec![f64::NAN; operator.schema.values.len()];
-        self.note(time, &lacking, bench);
-        if operator.emit == Emit::Each {
-            bench.results.rows.about(&lacking);
-            self.answer(Question::Window, bench);
-            bench.stamp(time, self.kept.places);
-        }
-    }
-
-    /// Settles a record that is not newer than the whole window. Tells whether it may join.
-    fn make_way(&mut self, reading: Reading<'_>, bench: &mut Bench<'_>) -> bool {
-        let (times, time) = (self.kept.window.times(), reading.head.time);
-        let too_old = match bench.operator.window {
-            WindowSize::Count(count) => times.len() >= count && time < times[0],
-            WindowSize::Span(span) => times[times.len() - 1].saturating_sub(time) >= span,
-            WindowSize::All => false,
-        };
-        if too_old {
-            bench.reject(
-                reading,
-                Reason::TooOld,
-                "it is older than its key's whole window; see --key, --sort and --lateness",
-            );
-            return false;
-        }
-        match (bench.operator.timing.duplicates, times.binary_search(&time)) {
-            (Duplicates::First, Ok(_)) => {
-                bench.reject(reading, Reason::Duplicate, DUPLICATE);
-                return false;
-            }
-            (Duplicates::Last, Ok(index)) => {
-                self.remove(index, bench);
-                bench.results.tally.replaced += 1;
-            }
-            _ => {}
-        }
-        true
-    }
-
-    #[inline]
-    fn remove(&mut self, index: usize, bench: &mut Bench<'_>) {
-        let removed = self.kept.window.remove(index, bench.values);
-        bench.journal.note(removed.sample(), -1.0);
-        bench.operator.estimator.learn(&mut self.state, &self.kept.window, removed.change(), bench.scratch);
-    }
-}
-
-#[inline]
-fn lacks_label(reading: Reading<'_>, operator: &Operator) -> bool {
-    operator.inputs.label.is_some() && reading.texts.get(0).is_empty()
 }
 
 fn empty_window(operator: &Operator) -> Window {

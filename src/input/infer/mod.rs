@@ -2,6 +2,7 @@
 
 mod columns;
 mod dates;
+mod decimals;
 mod message;
 mod names;
 mod review;
@@ -37,7 +38,7 @@ pub(super) fn layout(
     scan: Scan<'_>,
 ) -> Result<Layout, Doubt> {
     let roles = columns::roles(sample, options)?;
-    let numbers = columns::numbers(sample, &roles, options)?;
+    let numbers = decimals::numbers(sample, &roles, options)?;
     let times =
         (!roles.time.is_empty()).then(|| dates::times(sample, &roles.time, options, scan)).transpose()?;
     Ok(Layout {

@@ -1,4 +1,4 @@
-//! A kernel density as a whole distribution, on any window or on a pool of them.
+//! A kernel density as a whole distribution.
 //!
 //! A range's probability sums the kernel's distribution function over the records, and a quantile
 //! inverts that by Newton's method. Each costs O(window).
@@ -6,30 +6,12 @@
 use std::f64::consts::SQRT_2;
 
 use super::domain::Domain;
-use super::folding::Folding;
-use super::{Density, DensityParams, Grid, State, grid, widths};
-use crate::bandwidth::flat_spread;
+use super::{Density, Grid, State, grid};
 use crate::numerics::lanes::extent;
-use crate::views::Pool;
-use crate::{Bandwidth, Clock, Estimator, Kernel, Rows, Sample, Schema, SettingError, Window};
+use crate::{Estimator, Kernel, Rows, Window};
 
 /// Past so many bandwidths, a kernel holds less than 1e-18 of its mass.
 const REACH: f64 = 9.0;
-
-/// A density estimate for some columns of an operator's windows.
-#[derive(Debug)]
-pub struct Smoother {
-    density: Density,
-    columns: Vec<usize>,
-}
-
-/// A [`Smoother`]'s estimate from one window or pool.
-pub struct Fitted {
-    /// For a pool, with the widths that the rule gives for all its records.
-    density: Option<Density>,
-    state: State,
-    window: Window,
-}
 
 /// An estimate, ready to be asked.
 pub struct Curve<'a> {
@@ -38,132 +20,6 @@ pub struct Curve<'a> {
     window: &'a Window,
     /// One over each column's bandwidth; empty while it warms up.
     scales: Vec<f64>,
-}
-
-impl Smoother {
-    /// What is not given is as in `own`, the operator's estimator if that is a density.
-    pub fn new(
-        own: Option<&Density>,
-        kernel: Option<Kernel>,
-        bandwidth: Option<Bandwidth>,
-        schema: &Schema,
-        columns: Vec<usize>,
-    ) -> Result<Self, SettingError> {
-        let inherited = own.map(|own| match &own.bandwidth {
-            Bandwidth::Fixed(widths) => {
-                Bandwidth::Fixed(columns.iter().map(|&column| widths[column]).collect())
-            }
-            rule => rule.clone(),
-        });
-        let domains = columns.iter().map(|&column| own.map_or(Domain::LINE, |own| own.domain(column)));
-        let names = columns.iter().map(|&column| schema.values[column].clone());
-        let (kernel, bandwidth) = (kernel.or(own.map(|own| own.kernel)), bandwidth.or(inherited));
-        let density = Density::plain(
-            kernel.unwrap_or_default(),
-            bandwidth.unwrap_or_default(),
-            names,
-            domains,
-            schema.weighted,
-        )?;
-        Ok(Self { density, columns })
-    }
-
-    /// Checks a grid against its columns, and tells how many points that has.
-    pub fn check(&self, grid: &Grid) -> Result<(Grid, usize), SettingError> {
-        grid.checked(self.columns.len()).map(|grid| (grid.clone(), grid.size()))
-    }
-
-    /// Whether its first column wraps around.
-    pub fn is_circular(&self) -> bool {
-        matches!(self.density.domain(0), Domain::Circle(_))
-    }
-
-    /// Puts its columns of a record in `point`, and tells whether the record counts.
-    #[inline]
-    pub fn admit(&self, values: &[f64], point: &mut Vec<f64>) -> bool {
-        point.clear();
-        point.extend(
-            self.columns
-                .iter()
-                .enumerate()
-                .map_while(|(own, &column)| self.density.domain(own).admit(values[column])),
-        );
-        point.len() == self.columns.len()
-    }
-
-    /// The estimate from the records that have all its columns.
-    pub fn fit(&self, window: &Window) -> Fitted {
-        let (mut values, mut point, mut scratch) = Default::default();
-        let (mut own, mut state) =
-            (Window::new(self.columns.len(), window.weights().is_some()), self.density.start());
-        // Its curve selects the widths once, so the schedule has nothing to do.
-        state.selection = None;
-        for index in 0..window.len() {
-            let sample = window.get(index, &mut values);
-            if self.admit(sample.values, &mut point) {
-                let change = own.insert(Sample::new(sample.time, &point, sample.weight));
-                self.density.learn(&mut state, &own, change, &mut scratch);
-            }
-        }
-        Fitted { density: None, state, window: own }
-    }
-
-    /// The widths of a pool's estimate. A rule other than Silverman's counts as Scott's.
-    pub fn pooled_widths(&self, pool: Option<&Pool>) -> Option<Vec<f64>> {
-        let Density { bandwidth, dimensions, deviation, .. } = &self.density;
-        let by_rule = |pool: &Pool, column| {
-            let spread = match pool.moments(column) {
-                (mean, 0.0) => flat_spread(mean),
-                (_, spread) => spread,
-            };
-            let width = spread * bandwidth.factor(pool.records(), *dimensions) / deviation;
-            width.clamp(1e-100, self.density.domain(column).length().min(1e100))
-        };
-        match bandwidth {
-            Bandwidth::Fixed(widths) => Some(widths.clone()),
-            _ => pool.map(|pool| (0..*dimensions).map(|column| by_rule(pool, column)).collect()),
-        }
-    }
-
-    /// The widest cells, as a share of the bandwidth, that keep a pooled density within 0.1%.
-    pub fn cell_share(&self) -> f64 {
-        if self.density.kernel == Kernel::Gaussian { 1.0 / 8.0 } else { 1.0 / 64.0 }
-    }
-
-    /// The estimate from a pool of records that it has admitted.
-    pub fn fit_pool(&self, pool: &Pool) -> Fitted {
-        let own = &self.density;
-        let widths = Bandwidth::Fixed(self.pooled_widths(Some(pool)).unwrap_or_default());
-        let domains = (0..own.dimensions).map(|column| own.domain(column));
-        let density = Density::plain(own.kernel, widths, own.names.iter().cloned(), domains, true);
-        let whole = Self {
-            density: density.expect("the widths are within the limits"),
-            columns: (0..own.dimensions).collect(),
-        };
-        let fitted = whole.fit(&pool.window(|column, value| own.domain(column).confine(value)));
-        Fitted { density: Some(whole.density), ..fitted }
-    }
-
-    /// For what it has fitted.
-    pub fn curve<'a>(&'a self, fitted: &'a Fitted) -> Curve<'a> {
-        Curve::new(fitted.density.as_ref().unwrap_or(&self.density), &fitted.state, &fitted.window)
-    }
-}
-
-impl Density {
-    fn plain(
-        kernel: Kernel,
-        bandwidth: Bandwidth,
-        names: impl Iterator<Item = String>,
-        domains: impl Iterator<Item = Domain>,
-        weighted: bool,
-    ) -> Result<Self, SettingError> {
-        let schema = Schema { weighted, ..Schema::new(names, Clock::Positions) };
-        let density = Self::new(&DensityParams { kernel, bandwidth, ..DensityParams::default() }, &schema)?;
-        let domains = Vec::from_iter(domains);
-        let selector = widths::selector(&density.bandwidth, &domains);
-        Ok(Self { folding: Folding::new(domains, &density.bandwidth)?, selector, ..density })
-    }
 }
 
 impl<'a> Curve<'a> {

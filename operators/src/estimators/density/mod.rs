@@ -12,6 +12,7 @@ mod folding;
 mod grid;
 mod lattice;
 mod picture;
+pub(crate) mod smoother;
 mod sum;
 mod widths;
 

@@ -7,7 +7,7 @@ use super::model::Model;
 use super::online::{State, normalize};
 use super::search::{Data, Move};
 use super::{Components, Mixture, MixtureParams, Scratch};
-use crate::views::Pool;
+use crate::pool::Pool;
 use crate::{Cell, Column, Estimator, Question, Rows, Schema, SettingError, Status, Window};
 
 /// The columns and rows that `--parameters` would give for a key.

@@ -4,18 +4,20 @@
 //! sum over those errs only in the third order of the cell's width, and not at all for a cell
 //! with one value.
 
+pub(crate) mod lattice;
+
 use serde::{Deserialize, Serialize};
 
-use super::lattice::{Lattice, OFFSET_UNIT, Place, Sums, power};
 use crate::numerics::cholesky;
 use crate::{Sample, Window};
+use lattice::{Lattice, OFFSET_UNIT, Place, Sums, power};
 
 /// Weighted points that stand for the records of a lattice's cells. Equal pools have equal bits.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pool {
     /// The records that it stands for, and the cells that they occupy.
-    pub(super) records: usize,
-    pub(super) cells: usize,
+    records: usize,
+    cells: usize,
     /// The bits of their effective number.
     effective: u64,
     dimensions: usize,
@@ -77,7 +79,7 @@ impl Pool {
     }
 
     /// Whether each cell holds one value.
-    pub(super) fn is_exact(&self) -> bool {
+    fn is_exact(&self) -> bool {
         self.points().count() == self.cells
     }
 

@@ -1,5 +1,8 @@
 //! The keys that one worker owns.
 
+mod ending;
+mod saving;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::IndexMap;
@@ -9,11 +12,8 @@ use super::erased::Opaque;
 use super::journal::Journal;
 use super::key::{Bench, Key, KeyView};
 use super::sequencer::Released;
-use crate::record::{Batch, Results, Signal, slot_of_key};
-use crate::{Operator, Question, Reason, Rows, codec};
-
-/// Concluding rows are handed on in pieces of about this many, so that they never pile up.
-const PIECE_ROWS: usize = 16_384;
+use crate::record::{Batch, Results, Signal};
+use crate::{Operator, Question, Reason, Rows};
 
 pub(crate) struct Shard {
     operator: Operator,
@@ -144,74 +144,6 @@ impl Shard {
         results
     }
 
-    /// Lets a live source's wait count toward each key's silence and expiry.
-    fn tick(&mut self, source: usize, nanos: i64) -> Results {
-        // Sources tick side by side, and one that starts later catches up at once.
-        self.clocks.resize(self.clocks.len().max(source + 1), 0);
-        self.live_time = self.live_time.max(self.clocks[source] + nanos);
-        self.clocks[source] = self.live_time;
-        let mut results = self.results();
-        let Self { operator, scratch, values, live_time, journal, .. } = self;
-        // Keys are held in order of first appearance.
-        for (name, key) in &mut self.keys {
-            let waited = *live_time - key.kept.active;
-            if key.falls_silent(waited, operator) {
-                journal.open(name, &key.kept.tags);
-                let (index, order) = (results.keys.push(name), key.kept.first);
-                let mut bench =
-                    Bench { operator, scratch, values, journal, results: &mut results, key: index, order };
-                key.notice_silence(waited, &mut bench);
-            }
-        }
-        if let Some(limit) = self.operator.timing.expire_after.map(|idle| self.live_time - idle) {
-            self.dismiss(false, |key| key.kept.active < limit);
-        }
-        Results { partial: !self.leaving.is_empty(), ..results }
-    }
-
-    /// Releases what every key holds, and writes its last rows. While the results are partial, [`Shard::resume`] has more.
-    pub(crate) fn finish(&mut self) -> Results {
-        self.dismiss(true, |_| true);
-        self.resume()
-    }
-
-    fn dismiss(&mut self, staying: bool, ends: impl Fn(&Key) -> bool) {
-        self.staying = staying;
-        self.leaving.extend(self.keys.extract_if(.., |_, key| ends(key)));
-        self.leaving.sort_unstable_by_key(|(_, key)| std::cmp::Reverse(key.kept.first));
-    }
-
-    /// The next piece of the last rows of the keys that have ended, in order of first appearance.
-    pub(crate) fn resume(&mut self) -> Results {
-        let mut results = self.results();
-        let Self { operator, scratch, values, released, journal, .. } = self;
-        while results.heads.len().max(results.keys.len()) < PIECE_ROWS
-            && let Some((name, mut key)) = self.leaving.pop()
-        {
-            let order = key.kept.first;
-            journal.open(&name, &key.kept.tags);
-            let mut bench = Bench {
-                operator,
-                scratch,
-                values,
-                key: results.keys.push(&name),
-                journal,
-                results: &mut results,
-                order,
-            };
-            key.finish(released, &mut bench);
-            key.draw(&mut bench);
-            if self.staying {
-                self.keys.insert(name, key);
-            } else {
-                key.journal_window(-1.0, &mut bench);
-                operator.live_keys.fetch_sub(1, Relaxed);
-            }
-        }
-        results.partial = !self.leaving.is_empty();
-        results
-    }
-
     /// Answers for one key from its window as it stands.
     pub(super) fn ask(&mut self, name: &str, question: Question<'_>) -> Results {
         let mut results = self.results();
@@ -246,45 +178,6 @@ impl Shard {
 
     pub(super) fn tags(&self, name: &str) -> Option<crate::Texts<'_>> {
         self.keys.get(name).map(Key::tags)
-    }
-
-    /// Gives `write` each slot that has keys: its number, their count, and their bytes.
-    pub(crate) fn save<E>(
-        &self,
-        mut write: impl FnMut(usize, usize, &[u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut slots = Vec::from_iter(self.keys.keys().map(|name| slot_of_key(name)).zip(0..));
-        slots.sort_unstable();
-        let mut bytes = Vec::new();
-        for slot in slots.chunk_by(|a, b| a.0 == b.0) {
-            bytes.clear();
-            codec::encode(&(self.live_time, slot.len()), &mut bytes);
-            for (name, key) in slot.iter().filter_map(|&(_, index)| self.keys.get_index(index)) {
-                codec::encode(name, &mut bytes);
-                key.save(&self.operator, &mut bytes);
-            }
-            write(slot[0].0, slot.len(), &bytes)?;
-        }
-        Ok(())
-    }
-
-    /// Takes the bytes of one slot, or of several end to end. [`Shard::loaded`] follows the last.
-    pub(crate) fn load(&mut self, mut bytes: &[u8]) -> Result<(), codec::Error> {
-        while !bytes.is_empty() {
-            let (live_time, count): (i64, usize) = codec::decode(&mut bytes)?;
-            for _ in 0..count {
-                let (name, mut key) = (codec::decode(&mut bytes)?, Key::load(&self.operator, &mut bytes)?);
-                // A silence goes on from where it was. The time between runs does not count.
-                key.kept.active += self.live_time - live_time;
-                self.keys.insert(name, key);
-                self.operator.live_keys.fetch_add(1, Relaxed);
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn loaded(&mut self) {
-        self.keys.sort_by_cached_key(|_, key| key.kept.first);
     }
 }
 
