@@ -21,6 +21,8 @@
 //! ```
 //!
 //! To give an estimator of your own the whole command line, add it to a [`Registry`].
+//!
+//! [`timely`], [`differential_dataflow`] and [`clap`] are re-exported, so that your versions agree with these.
 
 mod alarm;
 mod checkpoint;
@@ -44,8 +46,9 @@ mod remote;
 mod report;
 mod service;
 
+pub use clap;
 pub use cli::Registry;
-pub use dataflow::{Estimate, timely};
+pub use dataflow::{Estimate, differential_dataflow, timely};
 pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
 #[doc(inline)]
 pub use kernelflow_operators::{

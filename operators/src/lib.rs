@@ -2,14 +2,18 @@
 //!
 //! The crate `kernelflow` runs these and re-exports all of them. To add a method of your own,
 //! implement [`Estimator`].
+//!
+//! What these pages hide serves that crate alone, and may change in any release.
 
 mod bandwidth;
 mod estimator;
 mod estimators;
+#[doc(hidden)]
 pub mod evaluation;
 mod figure;
 mod kernel;
 mod least_squares;
+#[doc(hidden)]
 pub mod limits;
 mod numerics;
 mod points;

@@ -7,32 +7,32 @@ pub const DIMENSIONS: usize = 64;
 /// The magnitude of a value or weight. Sums of squares of such numbers cannot overflow.
 pub const MAGNITUDE: f64 = 1e100;
 /// Lags in a forecast's lag vector.
-pub const LAGS: usize = 256;
+pub(crate) const LAGS: usize = 256;
 /// The longest lag, in steps.
-pub const LONGEST_LAG: usize = 1_000_000;
+pub(crate) const LONGEST_LAG: usize = 1_000_000;
 /// Steps in a forecast.
-pub const HORIZON: usize = 10_000;
+pub(crate) const HORIZON: usize = 10_000;
 /// Missing steps in a row that a forecast fills in.
-pub const FILLED_GAP: usize = 1_000;
+pub(crate) const FILLED_GAP: usize = 1_000;
 /// Points on a grid or in a list of points to answer at.
 pub const POINTS: usize = 1_000_000;
 /// Components in a mixture.
-pub const COMPONENTS: usize = 64;
+pub(crate) const COMPONENTS: usize = 64;
 /// Classes in one key's window.
-pub const CLASSES: usize = 256;
+pub(crate) const CLASSES: usize = 256;
 /// Coefficients in a local logistic fit: the nearby classes less one, times the columns plus one.
-pub const COEFFICIENTS: usize = 512;
+pub(crate) const COEFFICIENTS: usize = 512;
 /// Forecasts that a backtest keeps for one key until their outcomes come.
-pub const WAITING_STEPS: usize = 1_000_000;
+pub(crate) const WAITING_STEPS: usize = 1_000_000;
 /// Folds of a cross-validation.
-pub const FOLDS: usize = 10_000;
+pub(crate) const FOLDS: usize = 10_000;
 /// The degree of a local polynomial.
-pub const DEGREE: usize = 5;
+pub(crate) const DEGREE: usize = 5;
 /// Coefficients in a local polynomial.
-pub const TERMS: usize = 256;
+pub(crate) const TERMS: usize = 256;
 /// A smoother's robustness passes.
-pub const ROBUST_PASSES: usize = 20;
+pub(crate) const ROBUST_PASSES: usize = 20;
 /// Centres in a radial basis function network.
-pub const CENTERS: usize = 256;
+pub(crate) const CENTERS: usize = 256;
 /// Parameters of such a network that are refined together: coefficients, widths and coordinates.
-pub const REFINED: usize = 1024;
+pub(crate) const REFINED: usize = 1024;

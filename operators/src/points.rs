@@ -35,6 +35,7 @@ impl Points {
     }
 
     /// Whether the point's time is on the clock, and its values are within the limit.
+    #[doc(hidden)]
     pub fn admits(&self, point: &[f64]) -> bool {
         point.iter().all(|x| x.abs() <= limits::MAGNITUDE)
             && self.clock.is_none_or(|clock| clock.time(point[0]).is_some())

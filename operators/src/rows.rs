@@ -148,6 +148,7 @@ impl Rows {
     }
 
     /// Takes the times that [`date`](Self::date) gave, each after the index of its first row.
+    #[doc(hidden)]
     pub fn take_dates(&mut self) -> Vec<(usize, i64)> {
         std::mem::take(&mut self.dates)
     }

@@ -19,6 +19,7 @@ impl SettingError {
     }
 
     /// The option's name, and what is allowed.
+    #[doc(hidden)]
     pub fn parts(&self) -> (&'static str, &str) {
         (self.option, &self.allowed)
     }

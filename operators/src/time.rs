@@ -132,6 +132,7 @@ impl Span {
 
 /// A step between times on one [`Clock`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Interval {
     /// So many ticks of the clock.
     Fixed(i64),

@@ -1,4 +1,4 @@
-//! Everything that touches timely.
+//! Everything that touches timely and differential.
 
 mod conductor;
 mod dealer;
@@ -14,4 +14,4 @@ mod worker;
 pub(crate) use conductor::Storage;
 pub use estimate::Estimate;
 pub(crate) use job::Job;
-pub use timely;
+pub use {differential_dataflow, timely};

@@ -74,7 +74,7 @@ fn dates(range: &Range<f64>, most: usize) -> Vec<(f64, String)> {
         Interval::Months(_) => "%Y-%m",
         Interval::Fixed(DAY..) => "%Y-%m-%d",
         Interval::Fixed(ticks) if ticks >= 60 * SECOND => "%b %-d %H:%M",
-        Interval::Fixed(_) => "%H:%M:%S%.f",
+        _ => "%H:%M:%S%.f",
     };
     let label = |time: i64| Some(Timestamp::from_nanosecond(time.into()).ok()?.strftime(pattern).to_string());
     let first = step.floor(range.start as i64);

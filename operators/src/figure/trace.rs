@@ -42,6 +42,7 @@ impl Stretch {
 
 impl Trace {
     /// Adds a record. NaN stands for a number that it lacks.
+    #[doc(hidden)]
     pub fn push(&mut self, time: i64, numbers: &[f64]) {
         let time = time as f64;
         let extremes = numbers.iter().map(|&number| [[time, number]; 2]);

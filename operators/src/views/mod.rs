@@ -1,6 +1,4 @@
 //! What standing queries compute: from one key's state, and from the windows of many keys.
-//!
-//! This serves the crate `kernelflow`, and is no part of its promised API.
 
 mod outliers;
 

@@ -12,6 +12,7 @@ pub use texts::Texts;
 
 /// How much of a key's past is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum WindowSize {
     /// The latest so many records.
     Count(usize),

@@ -5,7 +5,8 @@
 /// ```
 /// use kernelflow_operators::Texts;
 ///
-/// let texts = Texts::new("idle\0north\0");
+/// let joined = Texts::join(["idle", "north"]);
+/// let texts = Texts::new(&joined);
 /// assert_eq!([texts.get(0), texts.get(1), texts.get(2)], ["idle", "north", ""]);
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,15 +14,16 @@ pub struct Texts<'a>(&'a str);
 
 impl<'a> Texts<'a> {
     /// What follows each cell, and so what no cell may hold.
+    #[doc(hidden)]
     pub const END: char = '\0';
 
-    /// From the cells, each followed by [`END`](Self::END).
+    /// From the string that [`join`](Self::join) makes of the cells.
     #[inline]
     pub fn new(joined: &'a str) -> Self {
         Self(joined)
     }
 
-    /// The string that [`new`](Self::new) takes.
+    /// The string that [`new`](Self::new) takes. No cell may hold a NUL.
     pub fn join(cells: impl IntoIterator<Item: AsRef<str>>) -> String {
         cells.into_iter().fold(String::new(), |mut joined, cell| {
             joined.push_str(cell.as_ref());
@@ -38,6 +40,7 @@ impl<'a> Texts<'a> {
 
     /// The string that it was made from.
     #[inline]
+    #[doc(hidden)]
     pub fn joined(self) -> &'a str {
         self.0
     }
@@ -59,6 +62,7 @@ impl<'a> Texts<'a> {
     }
 
     /// The first `count` cells, and the rest.
+    #[doc(hidden)]
     pub fn split_at(self, count: usize) -> (Self, Self) {
         let (first, rest) =
             self.0.split_at(self.0.split_inclusive(Self::END).take(count).map(str::len).sum());

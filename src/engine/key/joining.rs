@@ -96,7 +96,7 @@ impl Key {
         let too_old = match bench.operator.window {
             WindowSize::Count(count) => times.len() >= count && time < times[0],
             WindowSize::Span(span) => times[times.len() - 1].saturating_sub(time) >= span,
-            WindowSize::All => false,
+            _ => false,
         };
         if too_old {
             bench.reject(

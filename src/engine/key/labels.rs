@@ -55,6 +55,6 @@ fn is_overfull(times: &[i64], operator: &Operator) -> bool {
         _ if operator.timing.clock == Clock::Positions => times.len() > 1,
         WindowSize::Count(count) => times.len() > count,
         WindowSize::Span(span) => times[times.len() - 1].saturating_sub(times[0]) >= span,
-        WindowSize::All => false,
+        _ => false,
     }
 }

@@ -64,6 +64,7 @@ impl Default for MixtureParams {
 
 /// How many components a mixture has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Components {
     /// As many as give the best Bayesian information criterion on the window.
     #[default]
