@@ -4,7 +4,7 @@ use kernelflow_operators::views::{BatchMixture, Smoother};
 
 use super::spec::{Fault, Kind, Scalar, Several, Spec, fault};
 use crate::engine::Stage;
-use crate::{Clock, Density, Grid, Mixture, Operator, Schema, SettingError, limits};
+use crate::{Clock, Density, Folds, Grid, Mixture, Operator, Schema, SettingError, limits};
 
 pub(super) struct View {
     pub(super) stage: usize,
@@ -59,8 +59,12 @@ impl View {
     }
 
     pub(super) fn new(spec: &Spec, stages: &[Stage]) -> Result<Self, Fault> {
+        let kind = |operator: &Operator| match operator.estimator::<Folds<Density>>() {
+            Some(_) => Spec::BACKTEST_DENSITY,
+            None => operator.kind(),
+        };
         let operators =
-            Vec::from_iter(stages.iter().map(|stage| (stage.name.as_str(), stage.operator.kind())));
+            Vec::from_iter(stages.iter().map(|stage| (stage.name.as_str(), kind(&stage.operator))));
         spec.check(&operators).into_iter().next().map_or(Ok(()), Err)?;
         let stage = spec.stage(&operators)?;
         let (operator, schema) = (&stages[stage].operator, stages[stage].operator.schema());

@@ -14,7 +14,7 @@ use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::{InputOptions, preview};
 use crate::limits;
-use crate::query::Declared;
+use crate::query::{Declared, Spec};
 use crate::service::Listener;
 
 pub(super) struct Trial<'a> {
@@ -83,7 +83,10 @@ impl Trial<'_> {
     /// Fits the queries to the `stages` whose columns are known. Returns the operators that they
     /// ask, or may have been meant to.
     fn check_queries(&self, stages: &[Stage], found: &mut Vec<Mistake>) -> Vec<&str> {
-        let kind = |table| self.parser.grammar.kind(table).map_or("", |kind| kind.entry.name);
+        let kind = |table| match self.parser.grammar.kind(table) {
+            Ok(kind) if kind.name == Spec::BACKTEST_DENSITY => Spec::BACKTEST_DENSITY,
+            kind => kind.map_or("", |kind| kind.entry.name),
+        };
         let operators = Vec::from_iter(self.links.operators.iter().map(|&table| (&*table.name, kind(table))));
         let are_known = !operators.is_empty() && operators.iter().all(|(_, kind)| !kind.is_empty());
         let mut asked = Vec::new();

@@ -4,6 +4,9 @@ use super::{Fault, Kind, Several, Spec, fault};
 use crate::{Estimator, Forecast, Monitor, limits};
 
 impl Spec {
+    /// The kind of an operator that has a density's windows, but not its settings or state.
+    pub(crate) const BACKTEST_DENSITY: &str = "backtest density";
+
     /// Which of the job's `operators`, each a name and a kind, it asks.
     pub(crate) fn stage(&self, operators: &[(&str, &str)]) -> Result<usize, Fault> {
         let (best, needed) = match self.kind {
@@ -14,9 +17,10 @@ impl Spec {
             _ => (crate::Density::NAME, false),
         };
         let names = || Vec::from_iter(operators.iter().map(|operator| operator.0)).join(", ");
+        let first = |kind: &str| operators.iter().position(|operator| operator.1 == kind);
         let stage = match &self.operator {
             None if self.kind == Kind::Points && operators.len() > 1 => None,
-            None => operators.iter().position(|operator| operator.1 == best).or(Some(0)),
+            None => first(best).or_else(|| first(&format!("backtest {best}"))).or(Some(0)),
             Some(name) => operators.iter().position(|operator| operator.0 == name),
         };
         let stage = stage.ok_or_else(|| fault("operator", format!("choose among {}", names())))?;
@@ -110,5 +114,17 @@ impl Spec {
             .filter(|(_, count, most)| count.is_some_and(|count| !(1..=*most).contains(&count)));
         faults.extend(outside.map(|(field, _, most)| fault(field, format!("ask for 1 to {most} rows"))));
         faults
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_density_is_asked_before_a_backtest_of_one() {
+        let spec: Spec = serde_json::from_str(r#"{"kind":"density","at":1}"#).unwrap();
+        let operators = [("a", "forecast"), ("b", Spec::BACKTEST_DENSITY), ("c", "density")];
+        assert_eq!([3, 2, 1].map(|count| spec.stage(&operators[..count])), [Ok(2), Ok(1), Ok(0)]);
     }
 }
