@@ -9,6 +9,8 @@ use crate::estimators::density::domain::Domain;
 
 /// The share of the reference that an expected range leaves out at each end.
 const TAIL: f64 = 0.005;
+/// A value below this share of the present keeps fewer than seven digits in their difference.
+const SWAMPED: f64 = 1e-9;
 
 /// A departure from the reference, in one column's units.
 #[derive(Clone, Copy, Debug)]
@@ -46,11 +48,18 @@ impl Finding {
         counts: impl Fn(usize) -> bool,
         buffer: &mut Vec<f64>,
     ) -> Self {
-        let picked = axis.past.iter().enumerate().filter(|(index, _)| counts(*index));
-        gather(buffer, picked.map(|(_, past)| axis.domain.offset(axis.present, *past)));
-        let nearest = buffer.iter().copied().min_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
-        buffer.retain(|offset| (*offset < 0.0) == (nearest < 0.0));
-        let [low, high] = [TAIL, 1.0 - TAIL].map(|share| axis.present + quantile(buffer, share));
+        let picked =
+            || axis.past.iter().enumerate().filter(|(index, _)| counts(*index)).map(|(_, past)| *past);
+        // Offsets from a wild reading would keep none of the reference's digits.
+        let is_swamped = |past: f64| past != 0.0 && past.abs() < SWAMPED * axis.present.abs();
+        let origin =
+            if axis.domain.turn().is_none() && picked().any(is_swamped) { 0.0 } else { axis.present };
+        gather(buffer, picked().map(|past| axis.domain.offset(origin, past)));
+        let present = axis.present - origin;
+        let gaps = buffer.iter().map(|offset| offset - present);
+        let nearest = gaps.min_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
+        buffer.retain(|offset| (*offset < present) == (nearest < 0.0));
+        let [low, high] = [TAIL, 1.0 - TAIL].map(|share| origin + quantile(buffer, share));
         Self::new(view, column, axis.present, (low, high), axis.domain)
     }
 
@@ -102,6 +111,16 @@ mod tests {
         let mut text = String::new();
         Finding::new("value", 0, seen, range, domain).describe(&["x".into()], &mut text);
         text
+    }
+
+    #[test]
+    fn a_wild_reading_leaves_the_expected_range_its_digits() {
+        for present in [80.0, 3.4e38, -3.4e38] {
+            let axis = Axis { past: &[20.3, 20.1, 20.4], present, width: 0.1, domain: Domain::LINE };
+            let Finding { seen, low, high, .. } = Finding::along("value", 0, axis, |_| true, &mut Vec::new());
+            let text = words(seen, (low, high), Domain::LINE);
+            assert!(text.ends_with("expected 20.1 to 20.4"), "{text}");
+        }
     }
 
     #[test]
