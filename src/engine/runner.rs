@@ -22,6 +22,7 @@ pub enum RestoreError {
     Damaged,
     /// The state belongs to another estimator, version, schema or window.
     #[error("the state was saved by {saved}, not by {wanted}")]
+    #[non_exhaustive]
     Mismatch {
         /// The operator that saved it.
         saved: String,
