@@ -132,6 +132,16 @@ impl Schema {
             step: None,
         }
     }
+
+    /// Refuses a window that can never hold the `warm_up` records that this `method` needs.
+    pub(crate) fn check_window(&self, warm_up: usize, method: &str) -> Result<(), SettingError> {
+        match self.window {
+            Some(WindowSize::Count(count)) if count < warm_up => {
+                Err(SettingError::new("window", count, format!("{method} needs at least {warm_up} records")))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// What an estimator's rows are about.

@@ -6,7 +6,7 @@
 use super::sample::Kind;
 use super::{Doubt, Sample, columns, names};
 use crate::Clock;
-use crate::input::cells::{DecimalMark, Numbers, TimeFormat};
+use crate::input::cells::{DecimalMark, TimeFormat};
 use crate::input::layout::Layout;
 use crate::input::live::Naming;
 use crate::input::syntax::{Delimiter, Lines, SERIES, Syntax, TIME};
@@ -31,10 +31,7 @@ impl Sample {
         options: &InputOptions,
     ) -> Result<Self, Doubt> {
         let mut sample = Self { names, header: has_header.then_some(1), ..Self::empty(syntax) };
-        sample.collect(Lines::new(rows, syntax.delimiter(), 1, true))?;
-        let numbers = Numbers::new(None, &options.missing);
-        sample.kinds =
-            (0..sample.names.len()).map(|column| Kind::of_column(sample.column(column), &numbers)).collect();
+        sample.collect(Lines::new(rows, syntax.delimiter(), 1, true), options)?;
         Ok(sample)
     }
 

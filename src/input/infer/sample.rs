@@ -116,15 +116,10 @@ impl Sample {
             }
             _ => table::outline(prefix, complete, options)?,
         };
-        sample.collect(Lines::new(
-            &prefix[sample.start.0..],
-            sample.syntax.delimiter(),
-            sample.start.1,
-            complete,
-        ))?;
-        let numbers = Numbers::new(None, &options.missing);
-        sample.kinds =
-            (0..sample.names.len()).map(|column| Kind::of_column(sample.column(column), &numbers)).collect();
+        sample.collect(
+            Lines::new(&prefix[sample.start.0..], sample.syntax.delimiter(), sample.start.1, complete),
+            options,
+        )?;
         Ok(sample)
     }
 
@@ -133,7 +128,11 @@ impl Sample {
         Self { syntax, names, fields, rows, kinds, start: (0, 1), end: 0, header: None, skipped }
     }
 
-    pub(super) fn collect<'a>(&mut self, lines: impl Iterator<Item = Line<'a>>) -> Result<(), Doubt> {
+    pub(super) fn collect<'a>(
+        &mut self,
+        lines: impl Iterator<Item = Line<'a>>,
+        options: &InputOptions,
+    ) -> Result<(), Doubt> {
         let (mut cells, mut columns) = (Vec::new(), HashMap::<String, usize>::default());
         self.end = self.start.0;
         for line in lines {
@@ -163,6 +162,9 @@ impl Sample {
             }
         }
         self.rows.iter_mut().for_each(|row| row.resize(self.names.len(), String::new()));
+        let numbers = Numbers::new(None, &options.missing);
+        self.kinds =
+            (0..self.names.len()).map(|column| Kind::of_column(self.column(column), &numbers)).collect();
         Ok(())
     }
 

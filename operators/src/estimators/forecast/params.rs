@@ -138,14 +138,8 @@ impl ForecastParams {
             interval,
             max_gap: SettingError::within("max-gap", self.max_gap, 0..=limits::FILLED_GAP)?,
         };
-        match schema.window {
-            Some(WindowSize::Count(count)) if count < warm_up => Err(SettingError::new(
-                "window",
-                count,
-                format!("a forecast with these settings needs at least {warm_up} records"),
-            )),
-            _ => Ok(forecast),
-        }
+        schema.check_window(warm_up, "a forecast with these settings")?;
+        Ok(forecast)
     }
 
     fn checked_lags(&self) -> Result<Option<Vec<usize>>, SettingError> {

@@ -7,7 +7,7 @@ use super::Mixture;
 use super::model::Shape;
 use super::search::Start;
 use crate::setting::comma_list;
-use crate::{Schema, SettingError, WindowSize, limits};
+use crate::{Schema, SettingError, limits};
 
 /// Score each record by a Gaussian mixture that online EM fits to the window before it
 #[derive(Clone, Debug, clap::Args)]
@@ -121,15 +121,7 @@ impl MixtureParams {
         };
         let shape = Shape { slots, dimensions: schema.values.len(), covariance: self.covariance };
         let warm_up = 2 * (shape.dimensions + 1) * if auto { 1 } else { slots };
-        if let Some(WindowSize::Count(count)) = schema.window
-            && count < warm_up
-        {
-            return Err(SettingError::new(
-                "window",
-                count,
-                format!("this mixture needs at least {warm_up} records"),
-            ));
-        }
+        schema.check_window(warm_up, "this mixture")?;
         let start = self.checked_start(shape)?;
         if auto && start.is_some() {
             return Err(SettingError::new(

@@ -4,7 +4,7 @@ use super::basis::Shape;
 use super::{Rbf, WARM_UP};
 use crate::regression::Predictors;
 use crate::setting::comma_list;
-use crate::{Kernel, Schema, SettingError, Width, WindowSize, limits};
+use crate::{Kernel, Schema, SettingError, Width, limits};
 
 /// Fit a network of radial basis functions to a value, over time or over other columns
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -67,13 +67,7 @@ impl RbfParams {
             let allowed = format!("with --refine and these predictors there may be at most {most}");
             return Err(SettingError::new("centers", centres, allowed));
         }
-        if let Some(WindowSize::Count(count @ ..WARM_UP)) = schema.window {
-            return Err(SettingError::new(
-                "window",
-                count,
-                format!("a network needs at least {WARM_UP} records"),
-            ));
-        }
+        schema.check_window(WARM_UP, "a network")?;
         Ok(Rbf {
             shape: Shape { kernel: self.kernel, renormalize: self.renormalize },
             rule: self

@@ -6,7 +6,7 @@ use super::metric::Metric;
 use super::{Reach, Smooth};
 use crate::regression::{Predictors, Rule};
 use crate::setting::comma_list;
-use crate::{Answers, Kernel, Schema, SettingError, Width, WindowSize, limits};
+use crate::{Answers, Kernel, Schema, SettingError, Width, limits};
 
 /// Fit a local polynomial to a value, over time or over other columns
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -126,15 +126,7 @@ impl SmoothParams {
             if additive { self.checked_terms(&predictors.names)? } else { vec![(0..dimensions).collect()] };
         let terms: Vec<_> = terms.into_iter().map(smoother).collect::<Result<_, SettingError>>()?;
         let warm_up = 1 + terms.iter().map(|term| term.monomials.len() - 1).sum::<usize>();
-        if let Some(WindowSize::Count(count)) = schema.window
-            && count < warm_up
-        {
-            return Err(SettingError::new(
-                "window",
-                count,
-                format!("this fit needs at least {warm_up} records"),
-            ));
-        }
+        schema.check_window(warm_up, "this fit")?;
         let robust = SettingError::within("robust", self.robust, 0..=limits::ROBUST_PASSES)?;
         let is_tuned =
             additive || robust > 0 || self.explain || matches!(reach, Reach::Rule(Rule::Search(_)));
