@@ -26,6 +26,7 @@ impl Column {
 
 /// The type of a [`Column`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ColumnKind {
     /// [`Cell::Number`].
     Number,
@@ -39,6 +40,7 @@ pub enum ColumnKind {
 
 /// One result in a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Cell {
     /// There is no sound answer; the row's status says why.
     Empty,

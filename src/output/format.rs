@@ -195,6 +195,7 @@ impl Format {
                     }
                     Cell::Time(time) => write_time(&mut text, 1, *time),
                     Cell::Text(cell) => self.write_text(&mut text, cell),
+                    _ => unreachable!("every kind of cell has an arm"),
                 }
             }
             if let Some(id) = ids.get(index) {

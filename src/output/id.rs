@@ -29,6 +29,7 @@ pub(super) fn result_id(operator: &str, results: &Results, head: &RowHead, bytes
             Cell::Integer(integer) => add(b'i', &integer.to_le_bytes()),
             Cell::Time(time) => add(b't', &time.to_le_bytes()),
             Cell::Text(text) => add(b's', text.as_bytes()),
+            _ => unreachable!("every kind of cell has an arm"),
         }
     }
     let id = xxh3_128(bytes);

@@ -84,6 +84,7 @@ pub(super) fn write_point(
             }
             Cell::Text(text) => write_string(line, text),
             Cell::Empty => {}
+            _ => unreachable!("every kind of cell has an arm"),
         }
     };
     values.iter().for_each(|&value| field(&if value.is_nan() { Cell::Empty } else { Cell::Number(value) }));

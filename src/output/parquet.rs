@@ -64,6 +64,7 @@ impl Buffer {
                 self.doubles.push(fast_float2::parse(digits).expect("a numeric time is a number"));
             }
             Cell::Integer(integer) | Cell::Time(integer) => self.integers.push(integer),
+            _ => unreachable!("every kind of cell has an arm"),
         }
         self.present.push(1);
     }
@@ -83,6 +84,7 @@ impl ParquetGroups {
                     (Physical::DOUBLE, None)
                 }
                 (ColumnKind::Integer | ColumnKind::Time, _) => (Physical::INT64, None),
+                _ => unreachable!("every kind of column has an arm"),
             };
             let field = Type::primitive_type_builder(&column.name, physical)
                 .with_repetition(Repetition::OPTIONAL)

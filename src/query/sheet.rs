@@ -58,6 +58,7 @@ impl Sheet {
                 write_time(line, *time, self.clock, self.places);
                 line.extend(quote);
             }
+            _ => unreachable!("every kind of cell has an arm"),
         }
     }
 

@@ -65,6 +65,7 @@ fn shown(cell: &Cell) -> String {
         // A key must not move the cursor or break the line.
         Cell::Text(text) if text.contains(char::is_control) => text.escape_debug().to_string(),
         Cell::Text(text) => text.to_string(),
+        _ => unreachable!("every kind of cell has an arm"),
     }
 }
 
