@@ -1,25 +1,26 @@
 //! Reads files and pipes one after another and then the live inputs, and hands them out as work.
 
+mod cutting;
 mod pace;
 mod planned;
 mod sorting;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::layout::{Layout, excerpt};
+use super::layout::Layout;
 use super::live::Intake;
 use super::opened::Opened;
-use super::text::{Chunk, Cut};
+use super::text::Chunk;
 use super::{Check, Choice, Console, InputOptions, Progress, Source};
 use crate::error::Error;
-use crate::record::{Batch, BatchBuilder, Origin, Signal};
+use crate::record::{Batch, BatchBuilder, Origin};
 use crate::{Clock, Reason, Reject};
+pub(super) use cutting::torn_line;
 pub(super) use pace::Pace;
 pub(crate) use planned::{Past, Planned};
-use sorting::{Sorting, spill_failed};
+use sorting::Sorting;
 
 /// One epoch of input.
 pub(crate) enum Work {
@@ -218,80 +219,6 @@ impl Reader {
         }
         all.map_or(Ok(()), |all| self.replay(all, 0, feed).map(drop))
     }
-
-    /// Reads to the end or, if its readings are being replayed, as far as they were read before.
-    fn read_one(
-        &self,
-        opened: &mut Opened,
-        mut sorting: Option<&mut Sorting>,
-        feed: Feed<'_>,
-    ) -> Result<(), Stop> {
-        let tick = self.tick.filter(|_| opened.live && sorting.is_none());
-        let mut due = tick.map(|tick| Instant::now() + tick);
-        let (source, mut torn) = (opened.layout.source, opened.text.is_mid_line());
-        opened.text.line -= u64::from(torn);
-        sorting.iter_mut().for_each(|sorting| sorting.sorter.begin_source());
-        loop {
-            let Opened { text, layout, position, live, .. } = opened;
-            // A pipe stops by running dry, so that what has been taken from it is not lost.
-            let halted = self.options.halt.load(Relaxed);
-            if halted && !*live {
-                return Err(Stop::Unwanted);
-            }
-            let counted = position.counted.offset.saturating_sub(text.cursor().offset) as usize;
-            let size =
-                if torn { 1 } else { self.pace.bytes().min(if counted > 0 { counted } else { usize::MAX }) };
-            let cut = match position.replay {
-                Some(_) if counted == 0 => Ok(Cut::End),
-                _ => text.cut(layout.syntax.delimiter(), size, *live, due.filter(|_| !halted)),
-            };
-            match cut.map_err(|error| Stop::Failed(error.to_string(), Origin { source, line: text.line }))? {
-                Cut::End => break,
-                Cut::Idle => {}
-                Cut::Chunk(chunk) => {
-                    let mut work = match std::mem::take(&mut torn) {
-                        true => torn_line(&chunk, source).into(),
-                        false => Work::Lines(chunk, Arc::clone(layout)),
-                    };
-                    if let Some(Sorting { sorter, .. }) = &mut sorting {
-                        let rest = sorter.add(work.into_batch(), position.settled.newest_first);
-                        work = rest.map_err(spill_failed)?.into();
-                    }
-                    if counted == 0 {
-                        (position.counted, position.ended) = (text.cursor(), false);
-                        position.done = if sorting.is_some() { position.done } else { position.counted };
-                        self.pace.time(|| give(feed, work, opened.moves()))?;
-                    }
-                }
-            }
-            // A tick counts its nominal length, so time spent waiting for a slow sink expires nothing.
-            if let Some(tick) = tick.filter(|_| !halted && due.is_some_and(|due| Instant::now() >= due)) {
-                let signal = Some(Signal::Tick { source, nanos: tick.as_nanos() as i64 });
-                give(feed, Batch { signal, ..Batch::default() }.into(), Vec::new())?;
-                due = Some(Instant::now() + tick);
-            }
-        }
-        match sorting {
-            Some(sorting) => sorting.members.extend(opened.standing()),
-            None if std::mem::replace(&mut opened.position.ended, true) => {}
-            None => give(feed, Batch::default().into(), opened.moves())?,
-        }
-        Ok(())
-    }
-}
-
-/// The rest of a line that was read before its writer had ended it.
-pub(super) fn torn_line(chunk: &Chunk, source: u32) -> Batch {
-    let (mut builder, rest) = (BatchBuilder::default(), String::from_utf8_lossy(chunk.bytes.trim_ascii()));
-    if !rest.is_empty() {
-        let detail = "it continues a line that an earlier run took, perhaps wrongly, as complete";
-        (builder.batch.tally.rows, builder.batch.tally.readings) = (1, 1);
-        builder.reject(
-            Reject::new(Reason::Malformed, detail, excerpt(&rest), Origin { source, line: chunk.line }),
-            1,
-        );
-    }
-    builder.batch
 }
 
 pub(super) fn give(feed: Feed<'_>, work: Work, moves: Moves) -> Result<(), Stop> {
