@@ -12,7 +12,7 @@ const RECOVERY: &str = "Checkpoints and clusters";
 
 #[derive(Debug, clap::Args)]
 pub(super) struct InputList {
-    /// Files to read in order, brokers' URLs, or - for standard input [default: -, or none with --serve or in a cluster]
+    /// Files to read in order, URLs such as mqtt://HOST/TOPIC, or - for standard input [default: -, or none with --serve or in a cluster]
     #[arg(value_name = "INPUT", help_heading = "Arguments")]
     input: Vec<PathBuf>,
     /// Go on reading the files as they grow and are rotated, until a signal
@@ -34,7 +34,7 @@ pub(super) struct StageOptions {
     /// Answer at the points in this file, which has the input's value columns or predictors, after each key's last record
     #[arg(long, value_name = "FILE")]
     pub(super) at: Option<PathBuf>,
-    /// Draw the first keys in this SVG file when the input ends
+    /// Draw the first six keys in this SVG file when the input ends
     #[arg(long, value_name = "FILE.svg")]
     pub(super) plot: Option<PathBuf>,
     /// Draw this key instead; it may be repeated
@@ -60,7 +60,7 @@ pub(super) struct JobOptions {
     /// Write nothing but errors to standard error
     #[arg(short, long)]
     pub(super) quiet: bool,
-    /// Serve the HTTP API and the dashboard at HOST:PORT, or at a port of 127.0.0.1, until a signal
+    /// Serve the HTTP API and the dashboard at HOST:PORT, or at a port of 127.0.0.1, until a signal; off loopback, set KERNELFLOW_TOKEN
     #[arg(long, value_name = "ADDR")]
     pub(super) serve: Option<String>,
     /// Keep checkpoints in this folder, and go on from the newest
@@ -69,7 +69,7 @@ pub(super) struct JobOptions {
     /// The time between checkpoints
     #[arg(long, value_name = "SPAN", default_value = "10s", requires = "state", help_heading = RECOVERY)]
     checkpoint_every: Span,
-    /// The addresses of all the processes of a cluster, in order
+    /// The addresses of all the processes of a cluster, in order; off loopback, set KERNELFLOW_SECRET
     #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', requires = "process", help_heading = RECOVERY)]
     pub(super) hosts: Vec<String>,
     /// Which of the hosts this process is, from 0

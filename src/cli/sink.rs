@@ -24,13 +24,13 @@ pub(super) struct SinkOptions {
     /// Add the column result_id, which rows sent to a URL always have
     #[arg(long)]
     ids: bool,
-    /// How long a server may take to answer before it is sent the same again
+    /// How long a server may take to answer before the rows are sent again
     #[arg(long, value_name = "SPAN", default_value = "10s", help_heading = REMOTE)]
     send_timeout: Span,
     /// Stop the job once a server has been down for this long [default: 1m for files, and never for live inputs]
     #[arg(long, value_name = "SPAN", help_heading = REMOTE)]
     give_up_after: Option<Span>,
-    /// Take an HTTP endpoint's token from PREFIX_TOKEN [default: KERNELFLOW_WEBHOOK or KERNELFLOW_INFLUX]
+    /// Take an HTTP endpoint's token from PREFIX_TOKEN, and its authorities from PREFIX_CA [default: KERNELFLOW_WEBHOOK or KERNELFLOW_INFLUX]
     #[arg(long, value_name = "PREFIX", help_heading = REMOTE)]
     http_env: Option<String>,
 }

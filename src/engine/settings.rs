@@ -9,13 +9,13 @@ use crate::{Clock, Interval, SettingError, Span, WindowSize, limits};
 #[command(next_help_heading = "Windows and time")]
 #[non_exhaustive]
 pub struct Settings {
-    /// Each key's latest N records, a span of its time such as 6h, or all [default: 1024, or what the settings need]
+    /// Each key's latest N records, a span of its time such as 6h, or all [default: 1024; 4096 for monitor and for a forecast that chooses its lags; or what other options need]
     #[arg(long, value_name = "N|SPAN|all")]
     pub window: Option<WindowSetting>,
     /// When to write results [default: each; last for curves and parameters]
     #[arg(long, value_enum, ignore_case = true)]
     pub emit: Option<Emit>,
-    /// Hold each key's records this long, and release them in time order [default: no wait]
+    /// Hold each key's records this long, such as 30s, and release them in time order [default: no wait]
     #[arg(long, value_name = "SPAN")]
     pub lateness: Option<Span>,
     /// What to do with a key's records at equal times

@@ -37,7 +37,7 @@ const OUT_OF_BOUNDS: Status = Status::new("out_of_bounds");
 #[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct DensityParams {
-    /// The kernel
+    /// The kernel that is put on each record
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub kernel: Kernel,
     /// A width in the data's units (or one for each column), scott, silverman, likelihood (by cross-validation) or sheather-jones

@@ -8,7 +8,7 @@ use crate::{Domains, Schema, SettingError, Span, limits};
 #[derive(Clone, Debug, clap::Args)]
 #[non_exhaustive]
 pub struct MonitorParams {
-    /// Learn each key's first N records, then freeze the reference [default: it is the window, of 4096]
+    /// Learn each key's first N records, then freeze the reference [default: the reference is the sliding window]
     #[arg(long, value_name = "N")]
     pub baseline: Option<usize>,
     /// The budget of false alarms: alerts for each record of a key that shows only steady noise

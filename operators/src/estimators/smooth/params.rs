@@ -57,7 +57,7 @@ pub struct SmoothParams {
     /// Where standard errors take the noise from [default: local for records, unless the fit is robust or additive; pooled otherwise]
     #[arg(long, value_enum, ignore_case = true)]
     pub variance: Option<Variance>,
-    /// Redo cross-validation, robustness passes and backfitting in full every N records [default: roughly, once a window]
+    /// Redo cross-validation, robustness passes and backfitting in full every N records [default: a quick refit, about once a window]
     #[arg(long, value_name = "N")]
     pub refit: Option<usize>,
     /// Estimate at each record after learning it, not before
