@@ -1,6 +1,6 @@
 """Measures how a job scales over processes, and what its checkpoints cost.
 
-    python benches/scale.py [--binary target/release/kernelflow] [--only parallel|checkpoints]
+    python benches/scale.py [--binary target/release/kernelflow] [--only parallel|checkpoints|costs]
 
 It needs two idle cores and 5 GB in the temporary folder. Runs are interleaved, and each figure is
 a median of wall-clock time over the whole process.
@@ -16,7 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from speed import TEXTBOOK, Job, write_input
+from speed import TEXTBOOK, Job, cpu_seconds, write_input
+from speed import measure as measure_one
 
 HOSTS = "--hosts 127.0.0.1:7400,127.0.0.1:7401"
 KEYS, WINDOW, LATER_STEPS = 100_000, 256, 300
@@ -87,13 +88,66 @@ def checkpoints(binary: Path, folder: str, repeats: int) -> None:
     print(f"| The same with a checkpoint every 10 s | {often:.1f} s, or {loss:.1%} less throughput |")
 
 
+def costs(binary: Path, folder: str, repeats: int) -> None:
+    """What sizes a cluster: the cost of an epoch, of a byte between processes, and of a key."""
+    epochs, job = 5000, "density --key key --value x --bandwidth 1 --window 2"
+    commands = [[str(binary), *f"{job} {HOSTS} --process {part} -q".split()] for part in range(2)]
+    with (
+        subprocess.Popen(
+            [*commands[0], "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0
+        ) as first,
+        subprocess.Popen(commands[1], stdout=subprocess.DEVNULL) as second,
+    ):
+        assert first.stdin is not None
+        first.stdin.write(b"key,x\na,1\n")
+        time.sleep(2)
+        before = cpu_seconds(first.pid) + cpu_seconds(second.pid)
+        for _ in range(epochs):
+            first.stdin.write(b"a,1\n")
+            time.sleep(0.001)
+        seconds = cpu_seconds(first.pid) + cpu_seconds(second.pid) - before
+        first.stdin.close()
+    print(
+        f"\n| Cost | |\n|---|---|\n| An epoch of one record, in each of two processes | {seconds / epochs / 2 * 1e6:.0f} µs |"
+    )
+
+    records = 5_000_000
+    write_input(Path(folder, "all.csv"), Job("", "", records=records))
+
+    def spent(*jobs: str) -> tuple[float, int]:
+        """The CPU seconds of the jobs, and the bytes that went over loopback meanwhile."""
+        sent = Path("/sys/class/net/lo/statistics/tx_bytes")
+        before = (sum(os.times()[2:4]), int(sent.read_text()))
+        measure(binary, folder, *(f"{job} {flags} -o {os.devnull}" for flags in jobs))
+        return sum(os.times()[2:4]) - before[0], int(sent.read_text()) - before[1]
+
+    pair = [f"all.csv {HOSTS} --process 0", f"{HOSTS} --process 1"]
+    runs = [(spent("all.csv")[0], *spent(*pair)) for _ in range(repeats)]
+    per_byte = statistics.median((two - one) / sent for one, two, sent in runs)
+    print(f"| A record that moves to another process | about {runs[0][2] / (records / 2):.0f} bytes |")
+    print(f"| A byte that does, at both ends together | {per_byte * 1e9:.1f} ns |")
+
+    for flags, steps in (("density", 1024), ("monitor", 4096), ("forecast --window 1024", 1024)):
+        keys = 2_000_000 // steps
+        write_input(Path(folder, "keys.csv"), Job("", "", keys=keys, records=keys * (steps + steps // 2)))
+        shutil.rmtree(Path(folder, "state"), ignore_errors=True)
+        command = f"{flags} {folder}/keys.csv --key key --state {folder}/state --checkpoint-every 1h -q"
+        seconds, megabytes = measure_one([str(binary), *command.split(), "-o", os.devnull])
+        saved = sum(file.stat().st_size for file in max(Path(folder, "state").glob("checkpoint-*")).iterdir())
+        cells = f"{seconds / keys / steps / 1.5 * 1e6:.1f} µs a record; a key takes {megabytes / keys * 1e3:.0f} kB"
+        print(
+            f"| `{flags}`, {keys:,} keys | {cells}, and {saved / keys / 1e3:.0f} kB in a checkpoint |",
+            flush=True,
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=Path("target/release/kernelflow"))
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", choices=["parallel", "checkpoints"])
+    parser.add_argument("--only", choices=["parallel", "checkpoints", "costs"])
     arguments = parser.parse_args()
-    for benchmark in (parallel, checkpoints):
+    for benchmark in (parallel, checkpoints, costs):
         if arguments.only in (None, benchmark.__name__):
             with tempfile.TemporaryDirectory() as folder:
                 benchmark(arguments.binary.resolve(), folder, arguments.repeats)

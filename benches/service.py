@@ -23,6 +23,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from speed import cpu_seconds
+
 Query = dict[str, Any]
 KEYS, WINDOW = 1000, 1024
 POOLED: Query = {"kind": "density", "pool": True, "at": [16, 18, 20, 22, 24]}
@@ -74,10 +76,6 @@ class Job:
             {"kind": "density", "key": f"sensor{key}", "at": [19.5, 20]} for key in range(KEYS)
         ]
         return [self.add(query) for query in [*keys, POOLED]]
-
-    def cpu_seconds(self) -> float:
-        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
     def megabytes(self) -> float:
         return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
@@ -175,9 +173,9 @@ def memory(job: Job) -> str:
 def idle(job: Job) -> str:
     job.stand_queries()
     time.sleep(12)
-    before = job.cpu_seconds()
+    before = cpu_seconds(job.pid)
     time.sleep(20)
-    return f"{(job.cpu_seconds() - before) / 20:.2%} of a core"
+    return f"{(cpu_seconds(job.pid) - before) / 20:.2%} of a core"
 
 
 def main() -> None:

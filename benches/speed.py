@@ -64,3 +64,9 @@ def measure(command: list[str]) -> tuple[float, float]:
 def bare_figures(path: str) -> dict[str, float]:
     printed = subprocess.run([path], capture_output=True, text=True, check=True).stdout
     return {name: float(nanos) for name, nanos in re.findall(r"(\w+) ([\d.]+) ns", printed)}
+
+
+def cpu_seconds(pid: int) -> float:
+    """Those that a running process's threads have used so far."""
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
