@@ -43,6 +43,10 @@ impl Entry {
         }
     }
 
+    pub(super) fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
     /// With the flags of an operator, and perhaps those of the `job` around it.
     pub(super) fn command(&self, job: bool) -> Command {
         let own = (self.own_flags)(Command::new(self.name));

@@ -39,6 +39,8 @@ impl Default for Registry {
             .with::<Rbf>()
             .with::<Classify>();
         let mut backtest = Entry::new::<Backtest, ForecastReporting>();
+        let forecast = Entry::new::<Backtest, ForecastReporting>().named(Forecast::NAME);
+        backtest.children.push((forecast, "Replay a file through forecast, as backtest does by itself"));
         let about = "Replay a file through monitor, and score its alerts against labelled intervals";
         backtest.children.push((Entry::new::<Monitor, AlertReporting>(), about));
         let about = "Replay a file through classify, or cross-validate it, and count how often it is right";

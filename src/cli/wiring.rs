@@ -37,7 +37,7 @@ impl SourcePlan {
         // A column that nobody names should not get a row rejected.
         if options.value.is_empty() && !options.wide && readers.iter().all(|stage| !values(stage).is_empty())
         {
-            options.value = named;
+            options.value = indexmap::IndexSet::<_>::from_iter(named).into_iter().collect();
         }
         options.wanted = wanted;
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::{Folder, Noise, fleet};
+use crate::support::{Folder, Noise, Server, fleet, wait_until};
 
 #[test]
 fn acknowledged_posts_survive_kills_and_retries_count_once() {
@@ -50,4 +50,23 @@ fn acknowledged_posts_survive_kills_and_retries_count_once() {
         String::from_iter(replayed.output().split_inclusive('\n').take(served.lines().count()))
     );
     assert!(replayed.output().lines().count() - served.lines().count() <= 1);
+}
+
+#[test]
+fn a_followed_file_and_posts_keep_their_order_through_a_kill() {
+    let folder = Folder::new()
+        .with("in.csv", "time,key,x\n1,a,1\n2,a,2\n")
+        .with("all.csv", "time,key,x\n1,a,1\n2,a,2\n3,a,3\n4,a,4\n");
+    let job = "density in.csv --follow --state state --checkpoint-every 1h -o out.csv";
+    let accepts =
+        |server: &Server, count: u64| wait_until(|| super::status(server)["rows"]["accepted"] == count);
+    let server = folder.serve(job);
+    accepts(&server, 2);
+    server.post("time,key,x\n3,a,3\n");
+    server.process.kill();
+    std::fs::write(folder.path("in.csv"), "time,key,x\n1,a,1\n2,a,2\n4,a,4\n").unwrap();
+    let server = folder.serve(job);
+    wait_until(|| folder.read("out.csv").contains("a,4,"));
+    server.stop().output();
+    assert_eq!(folder.read("out.csv"), folder.run("density all.csv").output());
 }

@@ -43,7 +43,7 @@ struct Round {
     moves: Moves,
     answers: Vec<(Delivery, Result<Receipt, Refusal>)>,
     bytes: usize,
-    /// Its input cannot give them again.
+    /// They go into the log, if there is one.
     logged: bool,
 }
 
@@ -109,8 +109,11 @@ impl Intake {
         tick: Option<Duration>,
         feed: Feed<'_>,
     ) -> Result<(), Stop> {
+        let files =
+            self.inputs.iter_mut().map(|input| &mut input.planned).filter(|planned| planned.is_followed());
+        let mut followed = Vec::from_iter(files.map(|planned| (planned.id, &mut planned.position)));
         for log in &mut self.logs {
-            log.replay(&mut self.memory, &self.console, &mut |batch, moves| match self
+            log.replay(&mut self.memory, &mut followed, &self.console, &mut |batch, moves| match self
                 .options
                 .halt
                 .load(Relaxed)
@@ -137,7 +140,7 @@ impl Intake {
             // A tick counts its nominal length, so time spent waiting for a slow sink expires nothing.
             if let Some(tick) = tick.filter(|_| due.is_some_and(|due| Instant::now() >= due)) {
                 // After a crash, logged ticks would come before the records that are read again.
-                let logged = self.inputs.iter().all(|input| input.planned.source.is_logged());
+                let logged = self.inputs.iter().all(|input| input.planned.joins_log());
                 let mut round = Round { logged, ..Round::default() };
                 round.builder.batch.signal = Some(Signal::Tick { source, nanos: tick.as_nanos() as i64 });
                 self.commit(round, pace, feed)?;
@@ -152,7 +155,7 @@ impl Intake {
         let Some((index, first)) = self.held.pop_front().or_else(|| self.next_arrival()) else {
             return Ok(Round::default());
         };
-        let mut round = Round { logged: self.inputs[index].planned.source.is_logged(), ..Round::default() };
+        let mut round = Round { logged: self.inputs[index].planned.joins_log(), ..Round::default() };
         let mut next = Some(first);
         while let Some(mut delivery) = next.take() {
             let is_alone = match delivery.report.take() {
@@ -209,7 +212,13 @@ impl Intake {
     /// Logs, deals and acknowledges, in that order.
     fn commit(&mut self, round: Round, pace: &Pace, feed: Feed<'_>) -> Result<(), Stop> {
         let Round { builder, receipts, mut moves, answers, logged, .. } = round;
-        let entry = Entry { batch: Batch { lenient: true, ..builder.batch }, receipts };
+        let followed = moves.iter().rev().find_map(|(id, progress)| match progress {
+            Progress::Text(position) => {
+                Some((*id, serde_json::to_string(position).expect("a position is plain data")))
+            }
+            Progress::Live(_) => None,
+        });
+        let entry = Entry { batch: Batch { lenient: true, ..builder.batch }, receipts, followed };
         let is_news =
             entry.batch.tally.rows > 0 || entry.batch.signal.is_some() || !entry.receipts.is_empty();
         let log = self.logs.last_mut().filter(|_| is_news && logged);

@@ -40,4 +40,13 @@ impl Planned {
         };
         Self { source, id: id as u32, position: position.clone(), past }
     }
+
+    pub(crate) fn is_followed(&self) -> bool {
+        matches!(self.source, Source::Followed { .. })
+    }
+
+    /// A followed file needs no log, but joins one that other inputs keep, so that a replay has the order of the run.
+    pub(crate) fn joins_log(&self) -> bool {
+        self.source.is_logged() || self.is_followed()
+    }
 }

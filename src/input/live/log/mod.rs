@@ -16,7 +16,7 @@ use super::Bookmark;
 use super::Receipt;
 use crate::codec::{self, FORMAT};
 use crate::input::reader::{Stop, failed};
-use crate::input::{Console, Moves, Past, Progress};
+use crate::input::{Console, Moves, Past, Position, Progress};
 use crate::record::{Batch, Signal};
 pub(super) use memory::Memory;
 pub(crate) use place::{LogPlace, logs, prune_log};
@@ -30,6 +30,8 @@ pub(super) struct Entry {
     pub(super) batch: Batch,
     /// For its posts that had idempotency keys.
     pub(super) receipts: Vec<(u128, Receipt)>,
+    /// If it came from a followed file: that input's index, and its position afterwards as JSON.
+    pub(super) followed: Option<(u32, String)>,
 }
 
 pub(super) struct Log {
@@ -85,10 +87,12 @@ impl Log {
         )))
     }
 
-    /// Gives every entry after the checkpoint's, and remembers the idempotency keys.
+    /// Gives every entry after the checkpoint's, and remembers the idempotency keys. The lines of a file
+    /// are left to be read again, unless it is still among the `followed`, which are moved past them.
     pub(super) fn replay(
         &mut self,
         memory: &mut Memory,
+        followed: &mut [(u32, &mut Option<Position>)],
         console: &Console,
         give: &mut dyn FnMut(Batch, Moves) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
@@ -125,13 +129,25 @@ impl Log {
             }
             let opened = frames.offset();
             for mut frame in frames.by_ref() {
-                let Entry { mut batch, receipts } = codec::decode(&mut frame).map_err(unreadable)?;
+                let Entry { mut batch, receipts, followed: file } =
+                    codec::decode(&mut frame).map_err(unreadable)?;
                 memory.extend(receipts);
                 number += 1;
                 if number > self.next {
+                    let mut moves = vec![(self.id, Progress::Live(Bookmark::Log(number)))];
+                    if let Some((id, json)) = file {
+                        match followed.iter_mut().find(|(own, _)| *own == id) {
+                            Some((_, position)) => {
+                                let after =
+                                    serde_json::from_str(&json).map_err(|error| self.damaged(error))?;
+                                moves.push((id, Progress::Text(position.insert(after).clone())));
+                            }
+                            None => batch = Batch::default(),
+                        }
+                    }
                     rows += batch.tally.rows;
                     self.adopt(&mut batch);
-                    give(batch, vec![(self.id, Progress::Live(Bookmark::Log(number)))])?;
+                    give(batch, moves)?;
                 }
             }
             let is_last = index + 1 == firsts.len();
