@@ -156,3 +156,17 @@ fn a_restart_in_an_open_alert_keeps_its_id_and_its_timer() {
         Cell::Text("silent: no record for 5m".into())
     );
 }
+
+#[test]
+fn noise_that_comes_in_bursts_is_quiet() {
+    let (mut noise, mut text) = (Noise::new(1), "time,key,x\n".to_owned());
+    for key in 0..30 {
+        let mut time = 0;
+        for _ in 0..400 {
+            time += if noise.uniform() < 0.2 { 500 } else { 1 };
+            text += &format!("{time},k{key},{}\n", 20.0 + noise.normal());
+        }
+    }
+    let opened = run("monitor", text).column("event").iter().filter(|event| *event == "open").count();
+    assert!(opened <= 2, "{opened}");
+}

@@ -3,7 +3,7 @@
 use super::channel::Channel;
 use super::finding::Finding;
 use super::precedent::{self, Axis, Sensitivity};
-use super::reference::{Feature, Features};
+use super::reference::{Feature, Features, LONG};
 use super::widths::RESIDUALS;
 use crate::estimators::density::domain::Domain;
 
@@ -64,7 +64,7 @@ impl Comparison<'_> {
                 |axis: &Axis<'_>| !axis.present.is_nan() && axis.past.iter().rev().any(|past| !past.is_nan());
             if axes.iter().all(known) { sensitivity.score(axes, scant) } else { 0.0 }
         };
-        match view {
+        let score = match view {
             View::Value => score(&mut [self.axis(Feature::Value)], SCANT),
             View::Residual => {
                 score(&mut [self.axis(Feature::Residual)], SCANT_SHARE * self.rows.min(RESIDUALS) as f64)
@@ -79,7 +79,19 @@ impl Comparison<'_> {
                     0.0
                 }
             }
+        };
+        if score > 0.0 && matches!(view, View::Level | View::Cycle) && self.lacks_means() {
+            0.0
+        } else {
+            score
         }
+    }
+
+    /// Whether gaps have left much of the reference without its means, as when readings come in
+    /// bursts. The rest would be too few to judge by.
+    fn lacks_means(&self) -> bool {
+        let levels = &self.channel.reference.column(Feature::Level)[..self.rows];
+        levels.iter().filter(|level| level.is_nan()).count() > LONG + self.rows / 4
     }
 
     /// What the view saw and expected. It costs a pass over the reference.
