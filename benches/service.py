@@ -2,7 +2,7 @@
 
     python benches/service.py [--binary target/release/kernelflow] [--only ingest|delay|memory|idle]
 
-The job is the exact `density` with its default window and one worker, and it writes its rows to
+The job is the exact `density` with its default window, and it writes its rows to
 /dev/null. This client shares the machine with it. It needs Linux.
 """
 
@@ -82,11 +82,11 @@ class Job:
 
 
 @contextlib.contextmanager
-def serve(binary: str, durable: bool) -> Iterator[Job]:
+def serve(binary: str, workers: int, durable: bool) -> Iterator[Job]:
     """A job whose windows are full."""
     with tempfile.TemporaryDirectory() as folder:
         state = ["--state", f"{folder}/state"] if durable else []
-        command = [binary, "density", "--serve", "0", "-o", "/dev/null", *state]
+        command = [binary, "density", "--serve", "0", "-o", "/dev/null", f"--workers={workers}", *state]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             try:
                 job = Job(process)
@@ -183,12 +183,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default="target/release/kernelflow")
     parser.add_argument("--only", choices=measures)
+    parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
     print("| | Without `--state` | With it |\n|---|---|---|")
     for name in [arguments.only] if arguments.only else measures:
         cells = []
         for durable in (False, True):
-            with serve(arguments.binary, durable) as job:
+            with serve(arguments.binary, arguments.workers, durable) as job:
                 cells.append(measures[name](job))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
