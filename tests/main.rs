@@ -2,6 +2,7 @@
 
 mod accounting;
 mod allocation;
+mod api;
 mod backtest;
 mod bandwidths;
 mod battery;
@@ -25,6 +26,7 @@ mod process;
 mod queries;
 mod rbf;
 mod reference;
+mod releases;
 mod service;
 mod smooth;
 mod state;

@@ -6,6 +6,7 @@ mod programs;
 mod running;
 mod series;
 mod server;
+mod stored;
 
 use kernelflow::{Clock, Operator, Record, Registry, Row, Runner, Schema};
 
@@ -15,6 +16,7 @@ pub use programs::program;
 pub use running::{Running, free_hosts, wait_until};
 pub use series::{Noise, SECOND, Shape, csv, fleet, labelled, records};
 pub use server::{Changes, Server};
+pub use stored::Stored;
 
 /// Unweighted records with dates and the columns `x0`, `x1` and so on.
 pub fn schema(dimensions: usize) -> Schema {
