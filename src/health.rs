@@ -13,13 +13,13 @@ use serde::Serialize;
 pub(crate) struct Health {
     links: Arc<Mutex<Vec<Link>>>,
     /// The sources that have yet to take leave of their brokers.
-    farewells: Arc<AtomicUsize>,
+    draining: Arc<AtomicUsize>,
 }
 
 /// A source holds it until it has sent its last acknowledgements.
-pub(crate) struct Farewell(Arc<AtomicUsize>);
+pub(crate) struct DrainGuard(Arc<AtomicUsize>);
 
-impl Drop for Farewell {
+impl Drop for DrainGuard {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
     }
@@ -66,15 +66,15 @@ impl Health {
         locked(&self.links).iter().map(|link| link.state().clone()).collect()
     }
 
-    pub(crate) fn farewell(&self) -> Farewell {
-        self.farewells.fetch_add(1, Relaxed);
-        Farewell(Arc::clone(&self.farewells))
+    pub(crate) fn drain_guard(&self) -> DrainGuard {
+        self.draining.fetch_add(1, Relaxed);
+        DrainGuard(Arc::clone(&self.draining))
     }
 
     /// A broker that does not answer delays the end of the process by a few seconds at most.
-    pub(crate) fn await_farewells(&self) {
+    pub(crate) fn await_drained(&self) {
         let deadline = Instant::now() + Duration::from_secs(3);
-        while self.farewells.load(Relaxed) > 0 && Instant::now() < deadline {
+        while self.draining.load(Relaxed) > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(5));
         }
     }

@@ -24,11 +24,10 @@
 //!
 //! [`timely`], [`differential_dataflow`] and [`clap`] are re-exported, so that your versions agree with these.
 
-mod alarm;
-mod checkpoint;
 mod cli;
 mod cluster;
 mod codec;
+mod console;
 mod dataflow;
 mod durable;
 mod engine;
@@ -36,8 +35,10 @@ mod error;
 mod flags;
 mod health;
 mod input;
+mod job;
 mod limits;
 mod output;
+mod pipeline;
 mod place;
 mod plot;
 mod query;
@@ -45,6 +46,8 @@ mod record;
 mod remote;
 mod report;
 mod service;
+mod state;
+mod supervisor;
 
 pub use clap;
 pub use cli::Registry;
@@ -55,8 +58,8 @@ pub use kernelflow_operators::{
     Answers, Backtest, BacktestParams, Bandwidth, Cell, Change, Classify, ClassifyParams, Clock, Column,
     ColumnKind, Components, Covariance, Density, DensityParams, Direction, Domains, Estimator, Family, Folds,
     FoldsParams, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel, Layer, Mark, Method, Mixture,
-    MixtureParams, Monitor, MonitorParams, Panel, Plan, Points, Priors, Question, Rbf, RbfParams, Removed,
-    RowView, Rows, Sample, Schema, SettingError, Smooth, SmoothParams, Span, Status, Texts, Tone, Trace,
-    Variance, Width, Window, WindowSize,
+    MixtureParams, Monitor, MonitorParams, OnChange, Options, Panel, Plan, Points, Priors, Question, Rbf,
+    RbfParams, Removed, RowView, Rows, Sample, Schema, SettingError, Smooth, SmoothParams, Span, Status,
+    Texts, Tone, Trace, Variance, Width, Window, WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

@@ -1,10 +1,11 @@
 //! The contract between the engine and a method.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserializer, Serialize};
 
 use crate::{
-    Change, Clock, Column, Interval, Panel, Points, Rows, Sample, SettingError, Trace, Window, WindowSize,
+    Change, Clock, Column, Interval, Options, Panel, Points, Rows, Sample, SettingError, Trace, Window,
+    WindowSize,
 };
 
 /// A method that runs over each key's sliding window.
@@ -17,7 +18,8 @@ use crate::{
 pub trait Estimator: Sized + Send + Sync + 'static {
     /// The subcommand, and the name under which state is saved.
     const NAME: &'static str;
-    /// The version of [`State`](Self::State)'s layout.
+    /// The version of [`State`](Self::State)'s layout. Raise it with every change to the layout, and read
+    /// the earlier one in [`migrate`](Self::migrate).
     const VERSION: u32;
 
     /// The settings as a user gives them. Deriving `clap::Args` turns them into flags.
@@ -77,6 +79,69 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         _scratch: &mut Self::Scratch,
     ) -> Vec<Panel> {
         Vec::new()
+    }
+
+    /// The resolved values of its `params`, defaults included, and what a change to each does to saved state.
+    ///
+    /// Without them, a job compares the flags that it was given and rebuilds the state if any differs.
+    fn options(&self, _params: &Self::Params) -> Option<Options> {
+        None
+    }
+
+    /// A key's state under these settings, from the state that it `saved` under others.
+    ///
+    /// `changed` has the names of the options that differ, of those marked
+    /// [`OnChange::Rebuild`](crate::OnChange::Rebuild), and `"window"` if the window's size does. `window`
+    /// has been cut to its new size. Override this to carry over what the window cannot give again.
+    fn rebuild(
+        &self,
+        _saved: Self::State,
+        window: &Window,
+        _changed: &[&str],
+        scratch: &mut Self::Scratch,
+    ) -> Self::State {
+        self.relearn(window, scratch)
+    }
+
+    /// The state of a new key that has learned the records of `window`, in order.
+    fn relearn(&self, window: &Window, scratch: &mut Self::Scratch) -> Self::State {
+        let mut state = self.start();
+        let mut learned = Window::new(window.dimensions(), window.weights().is_some());
+        let mut values = Vec::new();
+        for index in 0..window.len() {
+            let change = learned.insert(window.get(index, &mut values));
+            self.learn(&mut state, &learned, change, scratch);
+        }
+        state
+    }
+
+    /// The state that an operator added to a running job starts with, from another operator's `window`.
+    /// It has written no rows yet, so it must not continue anything that they would have begun.
+    #[doc(hidden)]
+    fn warm_start(&self, window: &Window, scratch: &mut Self::Scratch) -> Self::State {
+        self.relearn(window, scratch)
+    }
+
+    /// Reads a key's state that was `saved` under an earlier [`VERSION`](Self::VERSION), beside its `window`.
+    ///
+    /// The encoding has no field names, so deserialize exactly the type that was saved, and convert it.
+    fn migrate<'de, D: Deserializer<'de>>(
+        &self,
+        version: u32,
+        _saved: D,
+        _window: &Window,
+    ) -> Result<Self::State, D::Error> {
+        Err(D::Error::custom(format_args!(
+            "{} has no migration from version {version} of its state",
+            Self::NAME
+        )))
+    }
+
+    /// Whether a state has the shape that these settings give it. The bytes of a `Runner` in format 1 do not
+    /// say what their settings were.
+    #[doc(hidden)]
+    fn suits(&self, _state: &Self::State, _window: &Window) -> bool {
+        true
     }
 }
 

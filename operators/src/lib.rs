@@ -16,6 +16,7 @@ mod least_squares;
 #[doc(hidden)]
 pub mod limits;
 mod numerics;
+mod options;
 mod points;
 mod pool;
 mod regression;
@@ -38,6 +39,7 @@ pub use estimators::rbf::{Rbf, RbfParams};
 pub use estimators::smooth::{Family, Smooth, SmoothParams, Variance};
 pub use figure::{Layer, Mark, Panel, Tone, Trace};
 pub use kernel::Kernel;
+pub use options::{OnChange, Options};
 pub use points::Points;
 pub use regression::Width;
 pub use rows::{Cell, Column, ColumnKind, RowView, Rows, Status};

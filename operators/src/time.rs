@@ -140,6 +140,28 @@ pub enum Interval {
     Months(u32),
 }
 
+/// The one way to type the interval: a whole number of the largest unit that divides it, such as `90m`.
+impl fmt::Display for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const UNITS: [(i64, &str); 6] = [
+            (DAY, "d"),
+            (3600 * SECOND, "h"),
+            (60 * SECOND, "m"),
+            (SECOND, "s"),
+            (1_000_000, "ms"),
+            (1000, "us"),
+        ];
+        match *self {
+            Self::Months(months) => write!(f, "{months}mo"),
+            Self::Fixed(ticks) => {
+                let (length, unit) =
+                    UNITS.into_iter().find(|(length, _)| ticks % length == 0).unwrap_or((1, "ns"));
+                write!(f, "{}{unit}", ticks / length)
+            }
+        }
+    }
+}
+
 impl Interval {
     /// The length in ticks, with months at their mean length.
     pub fn ticks(self) -> i64 {
@@ -202,6 +224,15 @@ mod tests {
         assert!(on("5s", Clock::Positions).is_err());
         for bad in ["-5m", "-1", "NaN", "1mo2d", "soon", "999999d"] {
             assert!(bad.parse::<Span>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn equal_intervals_display_alike() {
+        for (typed, shown) in
+            [("360m", "6h"), ("1h30m", "90m"), ("1w", "7d"), ("1y", "12mo"), ("1.5s", "1500ms")]
+        {
+            assert_eq!(typed.parse::<Span>().unwrap().on(Clock::Dates, "window").unwrap().to_string(), shown);
         }
     }
 

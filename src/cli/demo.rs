@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::entry::Entry;
-use super::file;
-use super::supervise::supervise;
 use crate::SettingError;
+use crate::console::Console;
 use crate::error::Error;
-use crate::input::{Console, Inbox, Post, Refusal, Source};
+use crate::input::{Inbox, Post, Refusal, Source};
+use crate::job::EstimatorEntry;
+use crate::job::supervise;
+use crate::pipeline;
 
 const SAMPLE: &str = include_str!("../../examples/data/weather.csv");
 
@@ -40,14 +41,14 @@ pub(super) struct DemoOptions {
 }
 
 impl DemoOptions {
-    pub(super) fn run(self, entries: &[Entry]) -> Result<(), Error> {
+    pub(super) fn run(self, entries: &[EstimatorEntry]) -> Result<(), Error> {
         SettingError::within("speed", self.speed, 1..=1000)?;
-        let mut pipeline = file::built_in(&format!("serve = 0\n{PIPELINE}"), entries)?;
+        let mut pipeline = pipeline::built_in(&format!("serve = 0\n{PIPELINE}"), entries)?;
         let (inbox, hour) = (Inbox::new("the sample"), Duration::from_secs(1) / self.speed as u32);
         pipeline.job.serve = Some(self.serve);
         pipeline.sources[0].inputs.push(Source::Inbox(inbox.clone()));
         std::thread::spawn(move || {
-            let console = Console::new(&[], false);
+            let console = Console::new(None, false);
             match replay(&inbox, hour) {
                 Ok(()) => console.note("the sample has ended; the dashboard stays until Ctrl-C"),
                 Err(Refusal::Stopping) => {}

@@ -1,23 +1,9 @@
-//! The command line.
+//! The command line: flags and terminal output. It describes a job, which [`job`](crate::job) runs.
 
-mod backtest;
-mod brokers;
 mod completions;
 mod demo;
-mod entry;
-mod file;
-mod inputs;
-mod offer;
-mod options;
-mod outlet;
-mod pipeline;
+mod one_line;
 mod registry;
-mod resume;
-mod run;
-mod serving;
-mod sink;
 mod state;
-mod supervise;
-mod wiring;
 
 pub use registry::Registry;

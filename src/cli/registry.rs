@@ -7,14 +7,14 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command};
 
-use super::backtest::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
 use super::completions::Completions;
 use super::demo::DemoOptions;
-use super::entry::{Entry, parsed};
-use super::file;
 use super::state::StateOptions;
-use super::supervise::supervise;
 use crate::error::Error;
+use crate::job::supervise;
+use crate::job::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
+use crate::job::{EstimatorEntry, parsed};
+use crate::pipeline;
 use crate::report::{LabelReport, LikelihoodReport, RegressionReport};
 use crate::{
     Backtest, Classify, Density, Estimator, Folds, Forecast, Mixture, Monitor, Operator, Rbf, Schema, Smooth,
@@ -25,7 +25,7 @@ use crate::{
 /// A program whose `main` is `Registry::default().with::<Mine>().main()` is kernelflow with one
 /// more subcommand.
 pub struct Registry {
-    entries: Vec<Entry>,
+    entries: Vec<EstimatorEntry>,
 }
 
 impl Default for Registry {
@@ -38,19 +38,27 @@ impl Default for Registry {
             .with::<Smooth>()
             .with::<Rbf>()
             .with::<Classify>();
-        let mut backtest = Entry::new::<Backtest, ForecastReporting>();
-        let forecast = Entry::new::<Backtest, ForecastReporting>().named(Forecast::NAME);
+        let mut backtest = EstimatorEntry::new::<Backtest, ForecastReporting>();
+        let forecast = EstimatorEntry::new::<Backtest, ForecastReporting>().named(Forecast::NAME);
         backtest.children.push((forecast, "Replay a file through forecast, as backtest does by itself"));
         let about = "Replay a file through monitor, and score its alerts against labelled intervals";
-        backtest.children.push((Entry::new::<Monitor, AlertReporting>(), about));
+        backtest.children.push((EstimatorEntry::new::<Monitor, AlertReporting>(), about));
         let about = "Replay a file through classify, or cross-validate it, and count how often it is right";
-        backtest.children.push((Entry::new::<Folds<Classify>, RecordReporting<LabelReport>>(), about));
+        backtest
+            .children
+            .push((EstimatorEntry::new::<Folds<Classify>, RecordReporting<LabelReport>>(), about));
         let about = "Replay a file through density, or cross-validate it, and give the mean log density";
-        backtest.children.push((Entry::new::<Folds<Density>, RecordReporting<LikelihoodReport>>(), about));
+        backtest
+            .children
+            .push((EstimatorEntry::new::<Folds<Density>, RecordReporting<LikelihoodReport>>(), about));
         let about = "Replay a file through smooth, or cross-validate it, and give its errors";
-        backtest.children.push((Entry::new::<Folds<Smooth>, RecordReporting<RegressionReport>>(), about));
+        backtest
+            .children
+            .push((EstimatorEntry::new::<Folds<Smooth>, RecordReporting<RegressionReport>>(), about));
         let about = "Replay a file through rbf, or cross-validate it, and give its errors";
-        backtest.children.push((Entry::new::<Folds<Rbf>, RecordReporting<RegressionReport>>(), about));
+        backtest
+            .children
+            .push((EstimatorEntry::new::<Folds<Rbf>, RecordReporting<RegressionReport>>(), about));
         registry.entries.push(backtest);
         registry
     }
@@ -61,7 +69,7 @@ impl Registry {
     #[must_use]
     pub fn with<E: Estimator<Params: Args>>(mut self) -> Self {
         self.entries.retain(|entry| entry.name != E::NAME);
-        self.entries.push(Entry::new::<E, NoReport>());
+        self.entries.push(EstimatorEntry::new::<E, NoReport>());
         self
     }
 
@@ -84,15 +92,15 @@ impl Registry {
 
     /// Runs the command line of this process. The caller must then exit, with the code returned.
     pub fn main(&self) -> ExitCode {
-        let command = self.command(true).subcommands(file::commands());
+        let command = self.command(true).subcommands(pipeline::commands());
         let command = command.subcommand(DemoOptions::augment_args(Command::new("demo")));
         let command = command.subcommand(StateOptions::augment_args(Command::new("state")));
         let command = command.subcommand(Completions::augment_args(Command::new("completions")));
         let matches = command.clone().get_matches();
         let outcome = match matches.subcommand() {
-            Some(("run", matches)) => file::run(&self.entries, matches),
-            Some(("check", matches)) => file::check(&self.entries, matches),
-            Some(("schema", _)) => file::schema(&self.entries),
+            Some(("run", matches)) => pipeline::run(&self.entries, matches),
+            Some(("check", matches)) => pipeline::check(&self.entries, matches),
+            Some(("schema", _)) => pipeline::schema(&self.entries),
             Some(("demo", matches)) => parsed::<DemoOptions>(matches).run(&self.entries),
             Some(("completions", matches)) => parsed::<Completions>(matches).print(command),
             Some(("state", matches)) => parsed::<StateOptions>(matches).describe(),
@@ -121,7 +129,7 @@ impl Registry {
             .subcommands(self.entries.iter().map(|entry| entry.command(job)))
     }
 
-    fn chosen<'a>(&self, matches: &'a ArgMatches) -> (&Entry, &'a ArgMatches) {
+    fn chosen<'a>(&self, matches: &'a ArgMatches) -> (&EstimatorEntry, &'a ArgMatches) {
         let (name, matches) = matches.subcommand().expect("a subcommand is required");
         let entry = self.entries.iter().find(|entry| entry.name == name);
         entry.expect("every subcommand is an entry").chosen(matches)

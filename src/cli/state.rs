@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use indicatif::DecimalBytes;
 
-use crate::checkpoint::{Checkpoint, Folder, Identity};
+use crate::console::Console;
 use crate::error::Error;
-use crate::input::{Console, Input};
+use crate::input::Input;
+use crate::state::{Checkpoint, Folder, Identity};
 
 /// Check and describe the newest checkpoint in a state folder
 #[derive(clap::Args)]
@@ -34,11 +35,11 @@ impl StateOptions {
             ("workers", (manifest.key_files.len() / manifest.operators.len()).to_string()),
             ("processes", manifest.processes.to_string()),
         ];
-        for (Identity { name, estimator, flags }, account) in
-            manifest.operators.iter().zip(&manifest.accounts)
+        for (Identity { name, estimator, flags }, summary) in
+            manifest.operators.iter().zip(&manifest.summaries)
         {
             let name = if *name == estimator.0 { String::new() } else { format!("{name}: ") };
-            lines.extend([("job", format!("{name}{}{flags}", estimator.0)), ("last run", account.counts())]);
+            lines.extend([("job", format!("{name}{}{flags}", estimator.0)), ("last run", summary.counts())]);
         }
         lines.extend(
             manifest.sources.iter().map(|source| ("values", source.choice.schema().values.join(", "))),

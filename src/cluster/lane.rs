@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::link::{Link, SILENCE, cause};
-use crate::alarm::{Alarm, rest};
 use crate::error::Error;
+use crate::supervisor::{Supervisor, rest};
 
 /// How long the control connection gets to report a failure first, as it knows more about it.
 const DEFERENCE: Duration = Duration::from_secs(1);
@@ -18,11 +18,11 @@ const DEFERENCE: Duration = Duration::from_secs(1);
 pub(crate) struct Lane {
     stream: Arc<TcpStream>,
     link: Arc<Link>,
-    alarm: Alarm,
+    supervisor: Supervisor,
 }
 
 impl Lane {
-    pub(super) fn new(stream: TcpStream, link: Arc<Link>, alarm: Alarm) -> Result<Self, Error> {
+    pub(super) fn new(stream: TcpStream, link: Arc<Link>, supervisor: Supervisor) -> Result<Self, Error> {
         let prepare = || {
             stream.set_read_timeout(None)?;
             stream.set_write_timeout(None)?;
@@ -35,7 +35,7 @@ impl Lane {
             )
         };
         prepare().map_err(Error::io(&link.name))?;
-        Ok(Self { stream: Arc::new(stream), link, alarm })
+        Ok(Self { stream: Arc::new(stream), link, supervisor })
     }
 
     fn survive(&self, moved: io::Result<usize>) -> io::Result<usize> {
@@ -46,7 +46,11 @@ impl Lane {
         };
         std::thread::sleep(DEFERENCE);
         if !self.link.has_left.load(SeqCst) {
-            self.alarm.end(Err(Error::Peer(format!("{} is cut off: {}", self.link.name, cause(&error)))));
+            self.supervisor.end(Err(Error::Peer(format!(
+                "{} is cut off: {}",
+                self.link.name,
+                cause(&error)
+            ))));
         }
         rest()
     }

@@ -10,9 +10,9 @@ use crossbeam_channel::Sender;
 use serde::{Deserialize, Serialize};
 
 use super::wire::{read_frame, write_frame};
-use crate::alarm::Alarm;
 use crate::codec;
 use crate::error::Error;
+use crate::supervisor::Supervisor;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A peer that has sent nothing for this long is lost.
@@ -45,20 +45,20 @@ impl Link {
         stream: TcpStream,
         shares: Sender<Vec<u8>>,
         messages: Sender<Vec<u8>>,
-        alarm: &Alarm,
+        supervisor: &Supervisor,
     ) -> Result<Arc<Self>, Error> {
         stream
             .set_read_timeout(Some(SILENCE))
             .and(stream.set_write_timeout(Some(SILENCE)))
             .map_err(Error::io(&name))?;
         let link = Arc::new(Self { name, stream, writing: Mutex::new(()), has_left: AtomicBool::new(false) });
-        let (listener, beater, lost) = (Arc::clone(&link), Arc::clone(&link), alarm.clone());
-        alarm.spawn("peer", move || {
+        let (listener, beater, lost) = (Arc::clone(&link), Arc::clone(&link), supervisor.clone());
+        supervisor.spawn("peer", move || {
             // The alarm comes before `shares` is dropped, so that it is the run's outcome.
             listener.listen(&shares, &messages).unwrap_or_else(|error| lost.end(Err(error)));
             Ok(())
         })?;
-        alarm.spawn("heartbeat", move || {
+        supervisor.spawn("heartbeat", move || {
             while beater.send(&Frame::Heartbeat) {
                 std::thread::sleep(HEARTBEAT);
             }

@@ -17,9 +17,9 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::alarm::Alarm;
 use crate::error::Error;
 use crate::flags::Flags;
+use crate::supervisor::Supervisor;
 use crate::{SettingError, codec, limits};
 use handshake::Hello;
 pub(crate) use lane::Lane;
@@ -86,7 +86,12 @@ impl Membership {
     }
 
     /// Waits for all the others, which must run the same `operator` with the same `flags`.
-    pub(crate) fn join(self, operator: &str, flags: Flags, alarm: &Alarm) -> Result<Cluster, Error> {
+    pub(crate) fn join(
+        self,
+        operator: &str,
+        flags: Flags,
+        supervisor: &Supervisor,
+    ) -> Result<Cluster, Error> {
         let Self { ref hosts, process, timeout, secret } = self;
         let drawn =
             getrandom::u64().map_err(|error| Error::Stopped(format!("no random numbers: {error}")))?;
@@ -106,8 +111,9 @@ impl Membership {
         let peer = |(index, lanes): (usize, [_; 2])| {
             let [Some(control), Some(records)] = lanes else { return Ok(None) };
             let (sender, shares) = unbounded();
-            let link = Link::start(peer_name(hosts, index), control, sender, own_messages.clone(), alarm)?;
-            Ok(Some(Peer { lane: Lane::new(records, Arc::clone(&link), alarm.clone())?, link, shares }))
+            let link =
+                Link::start(peer_name(hosts, index), control, sender, own_messages.clone(), supervisor)?;
+            Ok(Some(Peer { lane: Lane::new(records, Arc::clone(&link), supervisor.clone())?, link, shares }))
         };
         let peers = lanes.into_iter().enumerate().map(peer).collect::<Result<_, Error>>()?;
         Ok(Cluster {

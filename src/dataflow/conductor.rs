@@ -15,29 +15,17 @@ use serde::{Deserialize, Serialize};
 
 use super::dealer::Dealer;
 use super::leader::Leader;
-use crate::checkpoint::{Checkpoint, Folder, KeyFile, Manifest, Part};
 use crate::cluster::Cluster;
 use crate::codec;
 use crate::error::Error;
-use crate::output::Ticket;
-use crate::query::Desk;
+use crate::output::FlushBarrier;
+use crate::query::QueryManager;
+use crate::state::{KeyFile, Part, Storage};
 
 /// How often it looks for a signal from the operating system, and at the clock.
 const POLL: Duration = Duration::from_millis(100);
 /// After a signal, a pipe that has given nothing for this long has run dry.
 const DRY: Duration = Duration::from_millis(200);
-
-/// Where and when a job takes checkpoints.
-pub(crate) struct Storage {
-    pub(crate) folder: Folder,
-    pub(crate) generation: u64,
-    pub(crate) every: Duration,
-    pub(crate) resumed: Option<Checkpoint>,
-    /// The next manifest, without the processes' parts.
-    pub(crate) base: Manifest,
-    /// One is needed before any row is written, so that a restart knows every file.
-    pub(crate) at_start: bool,
-}
 
 /// From this process's own threads.
 pub(super) enum Event {
@@ -46,7 +34,7 @@ pub(super) enum Event {
     /// A worker has written its keys for the checkpoint, in a file for each stage.
     Keys(io::Result<Vec<(KeyFile, File)>>),
     /// The writer has reached the checkpoint. The files are its outputs, and the tickets those of its servers.
-    Written(Part, Vec<File>, Vec<Ticket>),
+    Written(Part, Vec<File>, Vec<FlushBarrier>),
 }
 
 /// Between processes.
@@ -65,7 +53,7 @@ pub(super) struct Conductor {
     pub(super) cluster: Arc<Cluster>,
     pub(super) dealer: Arc<Dealer>,
     pub(super) storage: Option<Arc<Storage>>,
-    pub(super) desk: Option<Arc<Desk>>,
+    pub(super) manager: Option<Arc<QueryManager>>,
     pub(super) workers: usize,
     /// Set by a signal, or by a peer that has had one.
     pub(super) halt: Arc<AtomicBool>,
@@ -97,7 +85,7 @@ impl Conductor {
                 recv(self.events) -> event => match event.expect("the workers hold a sender") {
                     Event::Read(ended) => read = Some(ended),
                     Event::Keys(file) => keys.push(file),
-                    Event::Written(part, outputs, tickets) => written = Some((part, outputs, tickets)),
+                    Event::Written(part, outputs, flush_barriers) => written = Some((part, outputs, flush_barriers)),
                 },
                 recv(cluster.messages) -> bytes => {
                     let bytes = bytes.expect("the cluster holds a sender");
@@ -128,8 +116,8 @@ impl Conductor {
                 cluster.send(0, &Message::Read(dealer.changed(), ended));
             }
             if let Some(storage) = storage
-                && let Some((mut part, outputs, _)) = written.take_if(|(.., tickets)| {
-                    keys.len() == self.workers && tickets.iter().all(Ticket::is_settled)
+                && let Some((mut part, outputs, _)) = written.take_if(|(.., flush_barriers)| {
+                    keys.len() == self.workers && flush_barriers.iter().all(FlushBarrier::is_settled)
                 })
             {
                 for saved in keys.drain(..) {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::parcel::Parcel;
 use crate::input::{Moves, Progress, Work};
-use crate::query::{Command, Line};
+use crate::query::{Command, CommandSender};
 use crate::record::Signal;
 
 /// Epochs in flight for each worker.
@@ -173,7 +173,7 @@ impl Dealer {
     }
 }
 
-impl Line for Dealer {
+impl CommandSender for Dealer {
     fn send(&self, command: Command) -> u64 {
         self.put(&mut self.state(), Card::Parcel(Box::new(Parcel::command(command))))
     }

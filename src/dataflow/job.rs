@@ -7,19 +7,19 @@ use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::{Sender, bounded, unbounded};
 
-use super::conductor::{Conductor, Event, Storage};
+use super::conductor::{Conductor, Event};
 use super::dealer::{CREDITS, Dealer};
 use super::network::launch;
 use super::worker::{Crew, serve};
-use crate::alarm::Alarm;
-use crate::checkpoint::Part;
 use crate::cluster::Cluster;
 use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::{History, Reader};
 use crate::output::{Format, Writer};
-use crate::query::{Command, Desk, Line};
+use crate::query::{Command, CommandSender, QueryManager};
 use crate::record::{Results, Signal};
+use crate::state::{Part, Storage};
+use crate::supervisor::Supervisor;
 
 pub(crate) struct Job {
     /// One for each source.
@@ -31,25 +31,26 @@ pub(crate) struct Job {
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) storage: Option<Storage>,
     /// A process that serves has one, and so has process 0 of a job with any queries.
-    pub(crate) desk: Option<Arc<Desk>>,
+    pub(crate) manager: Option<Arc<QueryManager>>,
     pub(crate) halt: Arc<AtomicBool>,
-    pub(crate) alarm: Alarm,
+    pub(crate) supervisor: Supervisor,
 }
 
 impl Job {
     /// Takes a writer for each stage, and tells whether the input ended; otherwise a signal
     /// stopped it. The threads are left behind, for the process to end.
     pub(crate) fn run(self, writers: &mut [Writer<'_>]) -> Result<bool, Error> {
-        let Self { readers, stages, formats, workers, cluster, storage, desk, halt, alarm } = self;
-        let desks = cluster.gather(&desk.is_some())?;
-        let keepers = (0..desks.len()).filter(|&process| desks[process]).map(|process| process * workers);
+        let Self { readers, stages, formats, workers, cluster, storage, manager, halt, supervisor } = self;
+        let managers = cluster.gather(&manager.is_some())?;
+        let keepers =
+            (0..managers.len()).filter(|&process| managers[process]).map(|process| process * workers);
         let storage = storage.map(Arc::new);
         let latest = storage.as_ref().map_or(0, |storage| storage.base.epoch);
         let dealer = Arc::new(Dealer::new(cluster.process, cluster.processes(), workers, latest));
-        if let Some(desk) = &desk {
-            desk.attach(Arc::clone(&dealer) as _, Arc::clone(&stages));
+        if let Some(manager) = &manager {
+            manager.attach(Arc::clone(&dealer) as _, Arc::clone(&stages));
         }
-        let history = desks.contains(&true).then(|| Arc::new(CatchingUp(Arc::clone(&dealer))) as History);
+        let history = managers.contains(&true).then(|| Arc::new(CatchingUp(Arc::clone(&dealer))) as History);
         let (senders, pieces): (Vec<_>, Vec<_>) = (0..workers).map(|_| bounded(CREDITS * workers)).unzip();
         let (events, inbox) = unbounded();
 
@@ -59,21 +60,28 @@ impl Job {
             formats,
             storage: storage_too,
             dealer: dealer_too,
-            desk: desk.clone(),
+            manager: manager.clone(),
             keepers: keepers.collect(),
             pieces: senders,
             events: events_too,
         };
-        let (crew, shared) = (Arc::new(crew), alarm.clone());
+        let (crew, shared) = (Arc::new(crew), supervisor.clone());
         launch(&cluster, workers, move |worker| {
-            let alarm = shared.clone();
-            alarm.end(Err(serve(worker, &crew)));
+            let supervisor = shared.clone();
+            supervisor.end(Err(serve(worker, &crew)));
         })?;
 
-        let conductor =
-            Conductor { cluster, dealer: Arc::clone(&dealer), storage, desk, workers, halt, events: inbox };
-        let (feed, stopped, spawner) = (Arc::clone(&dealer), events.clone(), alarm.clone());
-        alarm.spawn("conductor", move || {
+        let conductor = Conductor {
+            cluster,
+            dealer: Arc::clone(&dealer),
+            storage,
+            manager,
+            workers,
+            halt,
+            events: inbox,
+        };
+        let (feed, stopped, spawner) = (Arc::clone(&dealer), events.clone(), supervisor.clone());
+        supervisor.spawn("conductor", move || {
             conductor.run(|| start(readers, history, &feed, &stopped, &spawner))
         })?;
 
@@ -89,12 +97,12 @@ impl Job {
                 Some(Signal::Checkpoint(_)) => {
                     let marks = writers.iter_mut().map(Writer::mark).collect::<Result<Vec<_>, _>>()?;
                     let (outputs, files) = marks.into_iter().flatten().unzip();
-                    let accounts = writers.iter().map(Writer::account).collect();
+                    let summaries = writers.iter().map(Writer::summary).collect();
                     let positions = positions.clone().into_iter().collect();
                     _ = events.send(Event::Written(
-                        Part { positions, outputs, accounts, key_files: Vec::new() },
+                        Part { positions, outputs, summaries, key_files: Vec::new() },
                         files,
-                        writers.iter().flat_map(Writer::tickets).collect(),
+                        writers.iter().flat_map(Writer::flush_barriers).collect(),
                     ));
                 }
                 Some(Signal::End { finished }) => return Ok(finished),
@@ -119,7 +127,7 @@ fn start(
     history: Option<History>,
     dealer: &Arc<Dealer>,
     events: &Sender<Event>,
-    alarm: &Alarm,
+    supervisor: &Supervisor,
 ) -> Result<(), Error> {
     let split =
         |(source, reader): (usize, Reader)| reader.split(history.clone()).map(move |reader| (source, reader));
@@ -128,7 +136,7 @@ fn start(
     let progress = Arc::new(Mutex::new((readers.len(), true)));
     readers.into_iter().try_for_each(|(source, reader)| {
         let (dealer, events, progress) = (Arc::clone(dealer), events.clone(), Arc::clone(&progress));
-        alarm.spawn("reader", move || {
+        supervisor.spawn("reader", move || {
             dealer.enrol();
             let ended = reader.run(&mut |work, moves| dealer.deal(source, work, moves));
             let (reading, all_ended) = &mut *progress.lock().map_err(|_| Error::Panicked)?;

@@ -15,9 +15,9 @@ use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Capability, OkErr, Operator as _};
 
 use super::parcel::Parcel;
-use super::views::SharedNews;
+use super::views::SharedUpdates;
 use crate::engine::Chain;
-use crate::query::Watcher;
+use crate::query::QueryEvaluator;
 use crate::record::{Results, Signal};
 
 /// What a job hears from the operator.
@@ -30,13 +30,13 @@ pub(super) trait Hooks: 'static {
 
 impl Hooks for () {}
 
-/// Every worker gives results for every batch and, if it has a `watcher`, news for standing queries.
+/// Every worker gives results for every batch and, if it has a `evaluator`, news for standing queries.
 pub(super) fn keyed<'scope>(
     batches: StreamVec<'scope, u64, Parcel>,
     mut chain: Chain,
-    mut watcher: Option<Watcher>,
+    mut evaluator: Option<QueryEvaluator>,
     hooks: impl Hooks,
-) -> (StreamVec<'scope, u64, Results>, StreamVec<'scope, u64, SharedNews>) {
+) -> (StreamVec<'scope, u64, Results>, StreamVec<'scope, u64, SharedUpdates>) {
     let scope = batches.scope();
     let (workers, home) = (scope.peers(), scope.index());
     let exchange = Exchange::new(|parcel: &Parcel| parcel.batch.worker as u64);
@@ -76,7 +76,7 @@ pub(super) fn keyed<'scope>(
                     }
                     match command {
                         Some(command) => {
-                            watcher.as_mut().expect("commands go to watchers").obey(*command, &mut chain)
+                            evaluator.as_mut().expect("commands go to watchers").obey(*command, &mut chain)
                         }
                         None => chain.begin(*capability.time(), source, batch),
                     }
@@ -84,13 +84,15 @@ pub(super) fn keyed<'scope>(
                 }
                 let Some(capability) = unfinished.take() else { return };
                 let results = chain.step();
-                let news = watcher.as_mut().and_then(|watcher| {
+                let updates = evaluator.as_mut().and_then(|evaluator| {
                     results
                         .iter()
-                        .for_each(|results| watcher.review(results, &mut chain.shards[results.stage]));
-                    Some((*capability.time(), Rc::new(RefCell::new(watcher.news()?))))
+                        .for_each(|results| evaluator.review(results, &mut chain.shards[results.stage]));
+                    Some((*capability.time(), Rc::new(RefCell::new(evaluator.updates()?))))
                 });
-                output.session(&capability).give_iterator(results.map(Ok).into_iter().chain(news.map(Err)));
+                output
+                    .session(&capability)
+                    .give_iterator(results.map(Ok).into_iter().chain(updates.map(Err)));
                 unfinished = (!chain.is_idle()).then_some(capability);
                 activator.activate();
             }

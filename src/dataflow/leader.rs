@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use super::conductor::{Conductor, Message};
 use super::dealer::Dealer;
-use crate::checkpoint::Part;
 use crate::error::Error;
 use crate::record::Signal;
+use crate::state::Part;
 
 pub(super) struct Leader {
     stage: Stage,
@@ -89,7 +89,7 @@ impl Leader {
             }
             Stage::Closing => {
                 self.stage = Stage::Closed;
-                conductor.desk.iter().for_each(|desk| desk.settle());
+                conductor.manager.iter().for_each(|manager| manager.settle());
                 dealer.signal(Signal::End { finished: ended });
             }
             Stage::Closed => {}

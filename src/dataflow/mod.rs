@@ -11,7 +11,6 @@ mod parcel;
 mod views;
 mod worker;
 
-pub(crate) use conductor::Storage;
 pub use estimate::Estimate;
 pub(crate) use job::Job;
 pub use {differential_dataflow, timely};

@@ -23,10 +23,10 @@ use timely::dataflow::operators::Operator as _;
 use timely::dataflow::operators::vec::Map;
 
 use crate::engine::Stage;
-use crate::query::{Desk, Id, News, Notice, Summary, conclude, leaders};
+use crate::query::{Id, Notice, QueryManager, Summary, Updates, conclude, leaders};
 
 /// With its epoch. Each branch of the dataflow takes its own part.
-pub(super) type SharedNews = (u64, Rc<RefCell<News>>);
+pub(super) type SharedUpdates = (u64, Rc<RefCell<Updates>>);
 
 /// A cell's sums as a difference, so that differential adds them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -45,52 +45,55 @@ impl Semigroup for Delta {
 }
 
 fn part<'scope, D: Clone + 'static, T: 'static, R: Clone + 'static>(
-    news: &StreamVec<'scope, u64, SharedNews>,
-    field: fn(&mut News) -> &mut Vec<(D, T)>,
+    updates: &StreamVec<'scope, u64, SharedUpdates>,
+    field: fn(&mut Updates) -> &mut Vec<(D, T)>,
     difference: fn(T) -> R,
 ) -> VecCollection<'scope, u64, D, R> {
-    let take = move |(epoch, news): SharedNews| {
-        let updates = std::mem::take(field(&mut news.borrow_mut()));
+    let take = move |(epoch, updates): SharedUpdates| {
+        let updates = std::mem::take(field(&mut updates.borrow_mut()));
         updates.into_iter().map(move |(data, diff)| (data, epoch, difference(diff)))
     };
-    news.clone().flat_map(take).as_collection()
+    updates.clone().flat_map(take).as_collection()
 }
 
 /// The queries and their answers.
 pub(super) fn notices<'scope>(
-    news: &StreamVec<'scope, u64, SharedNews>,
+    updates: &StreamVec<'scope, u64, SharedUpdates>,
     stages: Arc<[Stage]>,
 ) -> VecCollection<'scope, u64, (Id, Notice)> {
-    let pools = part(news, |news| &mut news.cells, Delta)
+    let pools = part(updates, |updates| &mut updates.cells, Delta)
         .reduce(|(_, _, lattice), cells, output| {
             let pool = Pool::new(lattice, cells.iter().map(|(place, sums)| (*place, &sums.0)));
             output.push((Summary::Pool(Arc::new((lattice.clone(), pool))), 1isize));
         })
         .map(|((query, group, _), summary)| (query, (group, summary)));
-    let rankings = part(news, |news| &mut news.marks, |diff| diff)
+    let rankings = part(updates, |updates| &mut updates.marks, |diff| diff)
         .reduce(|heat, marks, output| {
             output.extend(leaders(heat, marks).into_iter().map(|mark| (mark, 1isize)))
         })
         .map(|(heat, mark)| (heat.query, (heat.group, Summary::Leader(mark))));
     (pools.concat(rankings))
-        .join_map(part(news, |news| &mut news.queries, |diff| diff), |query, (group, summary), spec| {
-            ((*query, Arc::clone(group)), (summary.clone(), Arc::clone(spec)))
-        })
+        .join_map(
+            part(updates, |updates| &mut updates.queries, |diff| diff),
+            |query, (group, summary), spec| {
+                ((*query, Arc::clone(group)), (summary.clone(), Arc::clone(spec)))
+            },
+        )
         .reduce(move |(_, group), summaries, output| {
             let notices =
                 conclude(&summaries[0].0.1, &stages, group, summaries.iter().map(|(pair, _)| &pair.0));
             output.extend(notices.into_iter().map(|notice| (notice, 1isize)));
         })
         .map(|((query, _), notice)| (query, notice))
-        .concat(part(news, |news| &mut news.notices, |diff| diff))
+        .concat(part(updates, |updates| &mut updates.notices, |diff| diff))
 }
 
 /// Sends every update to each of the workers that are `keepers`, which post whole epochs at their
-/// process's `desk`. The stream that it returns is empty, and serves a probe.
+/// process's `manager`. The stream that it returns is empty, and serves a probe.
 pub(super) fn deliver<'scope>(
     notices: VecCollection<'scope, u64, (Id, Notice)>,
     keepers: Arc<[usize]>,
-    desk: Option<Arc<Desk>>,
+    manager: Option<Arc<QueryManager>>,
 ) -> StreamVec<'scope, u64, ()> {
     let copies = notices.inner.flat_map(move |update| {
         let keepers = Arc::clone(&keepers);
@@ -108,9 +111,10 @@ pub(super) fn deliver<'scope>(
                 }
             });
             let frontier = frontier.frontier().first().copied().unwrap_or(u64::MAX);
-            if let Some(desk) = desk.as_ref().filter(|_| frontier > std::mem::replace(&mut posted, frontier))
+            if let Some(manager) =
+                manager.as_ref().filter(|_| frontier > std::mem::replace(&mut posted, frontier))
             {
-                desk.post(epochs.extract_if(..frontier, |_, _| true), frontier);
+                manager.post(epochs.extract_if(..frontier, |_, _| true), frontier);
             }
         }
     })

@@ -1,6 +1,5 @@
 //! One timely worker of a job: it parses, exchanges, estimates and formats.
 
-use std::io;
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
@@ -9,16 +8,16 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::{Input, Operator as _, Probe};
 use timely::worker::Worker;
 
-use super::conductor::{Event, Storage};
+use super::conductor::Event;
 use super::dealer::Dealer;
 use super::keyed::{Hooks, keyed};
 use super::views::{deliver, notices};
-use crate::checkpoint::KeyWriter;
-use crate::engine::{Chain, Shard, Stage};
+use crate::engine::{Chain, Stage};
 use crate::error::Error;
 use crate::output::{Format, Piece};
-use crate::query::{Desk, Watcher};
+use crate::query::{QueryEvaluator, QueryManager};
 use crate::record::worker_of_slot;
+use crate::state::Storage;
 
 /// What a process's workers share.
 pub(super) struct Crew {
@@ -27,7 +26,7 @@ pub(super) struct Crew {
     pub(super) formats: Vec<Vec<Arc<Format>>>,
     pub(super) storage: Option<Arc<Storage>>,
     pub(super) dealer: Arc<Dealer>,
-    pub(super) desk: Option<Arc<Desk>>,
+    pub(super) manager: Option<Arc<QueryManager>>,
     /// The first worker of each process that has a desk.
     pub(super) keepers: Arc<[usize]>,
     /// One for each worker.
@@ -48,13 +47,7 @@ impl Hooks for Member {
 
     fn checkpoint(&self, number: u64, chain: &Chain) {
         let storage = self.crew.storage.as_ref().expect("only a job with a state folder takes checkpoints");
-        let save = |(stage, shard): (usize, &Shard)| {
-            let mut writer =
-                KeyWriter::create(&storage.folder.partial(number, storage.generation), stage, self.index)?;
-            shard.save(|slot, keys, body| writer.write(slot, keys, body))?;
-            writer.finish()
-        };
-        _ = self.crew.events.send(Event::Keys(chain.shards.iter().enumerate().map(save).collect()));
+        _ = self.crew.events.send(Event::Keys(storage.save(number, self.index, &chain.shards)));
     }
 }
 
@@ -62,28 +55,23 @@ impl Hooks for Member {
 pub(super) fn serve(worker: &mut Worker, crew: &Arc<Crew>) -> Error {
     let (index, local) = (worker.index(), worker.index() % crew.pieces.len());
     let mut chain = Chain::new(Arc::clone(&crew.stages));
-    if let Some(resumed) = crew.storage.as_ref().and_then(|storage| storage.resumed.as_ref()) {
-        let is_own = |slot| worker_of_slot(slot, worker.peers()) == index;
-        for file in &resumed.manifest.key_files {
-            let shard = &mut chain.shards[file.operator];
-            if let Err(error) =
-                file.read(&resumed.path, is_own, |body| shard.load(body).map_err(io::Error::other))
-            {
-                return Error::io(resumed.path.display())(error);
-            }
-        }
-        chain.shards.iter_mut().for_each(Shard::loaded);
+    if let Some(storage) = &crew.storage
+        && let Err(error) =
+            storage.restore(&mut chain.shards, |slot| worker_of_slot(slot, worker.peers()) == index)
+    {
+        return error;
     }
 
     let (probe, own) = (ProbeHandle::new(), Arc::clone(crew));
     let mut input = worker.dataflow(|scope| {
         let (input, batches) = scope.new_input::<Vec<_>>();
-        let watcher = (!crew.keepers.is_empty()).then(|| Watcher::new(Arc::clone(&crew.stages), index == 0));
-        let (results, news) = keyed(batches, chain, watcher, Member { crew: Arc::clone(crew), index });
+        let evaluator =
+            (!crew.keepers.is_empty()).then(|| QueryEvaluator::new(Arc::clone(&crew.stages), index == 0));
+        let (results, updates) = keyed(batches, chain, evaluator, Member { crew: Arc::clone(crew), index });
         if !crew.keepers.is_empty() {
-            let (notices, desk) =
-                (notices(&news, Arc::clone(&crew.stages)), crew.desk.clone().filter(|_| local == 0));
-            deliver(notices, Arc::clone(&crew.keepers), desk).probe_with(&probe);
+            let (notices, manager) =
+                (notices(&updates, Arc::clone(&crew.stages)), crew.manager.clone().filter(|_| local == 0));
+            deliver(notices, Arc::clone(&crew.keepers), manager).probe_with(&probe);
         }
         results.probe_with(&probe).sink(Pipeline, "Format", move |(results, _)| {
             results.for_each(|_, results| {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::settings::Timing;
-use crate::record::{Head, Held, Reading};
+use crate::record::{Head, OwnedRecord, Reading};
 
 /// A jump is suspect beyond this many of the key's usual gaps.
 const USUAL_GAPS: u64 = 1000;
@@ -21,18 +21,18 @@ pub(super) enum Verdict<'a> {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Guard {
+pub(super) struct ClockGuard {
     /// The earliest and latest times that have passed.
     seen: Option<(i64, i64)>,
     /// The latest positive gaps, newest first; 0 where there is none yet.
     gaps: [u64; 7],
     /// The first record, until another vouches for it.
-    first: Option<Box<Held>>,
+    first: Option<Box<OwnedRecord>>,
     /// A record that jumped, until the next one settles it.
-    suspect: Option<Box<Held>>,
+    suspect: Option<Box<OwnedRecord>>,
 }
 
-impl Guard {
+impl ClockGuard {
     #[inline]
     pub(super) fn admit(
         &mut self,
@@ -42,7 +42,7 @@ impl Guard {
     ) {
         let Some((_, latest)) = self.seen else {
             self.pass(reading, verdict);
-            self.first = Some(Box::new(reading.hold()));
+            self.first = Some(Box::new(reading.to_record()));
             return;
         };
         // Of the two instants of a repeated local time, take the one that continues the series.
@@ -67,7 +67,7 @@ impl Guard {
         if !jumps || reading.head.stamped {
             self.pass(reading, verdict);
         } else if time > latest || self.first.is_some() {
-            self.suspect = Some(Box::new(reading.hold()));
+            self.suspect = Some(Box::new(reading.to_record()));
         } else {
             verdict(Verdict::Refuse(
                 reading,
@@ -89,7 +89,13 @@ impl Guard {
     }
 
     #[cold]
-    fn settle(&mut self, suspect: &Held, next: i64, latest: i64, verdict: &mut impl FnMut(Verdict<'_>)) {
+    fn settle(
+        &mut self,
+        suspect: &OwnedRecord,
+        next: i64,
+        latest: i64,
+        verdict: &mut impl FnMut(Verdict<'_>),
+    ) {
         let onward = next.abs_diff(suspect.head.time);
         if next.abs_diff(latest) < onward {
             return verdict(Verdict::Refuse(

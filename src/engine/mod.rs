@@ -1,26 +1,26 @@
 //! Runs an estimator over keys: their clocks, their windows and their state.
 //!
-//! A reading passes the [`guard`] against wrong clocks, the [`sequencer`] that puts it in order,
+//! A reading passes the [`guard`] against wrong clocks, the [`reorder`] that puts it in order,
 //! perhaps the [`resampler`], and then joins its [`key`]'s window. A [`shard`] is one worker's keys
 //! in one [`stage`] of a job, and a [`chain`] its shards in all of them.
 
 mod chain;
+mod change_set;
 mod erased;
 mod guard;
-mod journal;
 mod key;
 mod operator;
 mod plotting;
 mod projection;
+mod reorder;
 mod resampler;
 mod runner;
-mod sequencer;
 mod settings;
 mod shard;
 mod stage;
 
 pub(crate) use chain::Chain;
-pub(crate) use journal::{Detail, Touched};
+pub(crate) use change_set::{Detail, Touched};
 pub(crate) use key::KeyView;
 pub use operator::Operator;
 pub(crate) use plotting::Plotted;

@@ -23,11 +23,11 @@ pub(super) struct Derived {
 impl Projection {
     /// A reading that lacks the values counts as missing.
     pub(super) fn of_batch(&self, whole: &Batch, operator: &Operator) -> Batch {
-        let Batch { keys, rejects, tally, signal, .. } = whole;
+        let Batch { keys, rejects, counters, signal, .. } = whole;
         let mut batch = Batch {
             keys: keys.clone(),
             rejects: rejects.clone(),
-            tally: *tally,
+            counters: *counters,
             signal: *signal,
             ..Batch::default()
         };
@@ -47,7 +47,7 @@ impl Projection {
                 batch.owners.push(owner);
                 batch.orders.push(order);
             } else {
-                batch.tally.missing += 1;
+                batch.counters.missing += 1;
             }
         }
         batch
@@ -70,12 +70,12 @@ impl Projection {
             };
             values.clear();
             values.extend(self.values.iter().map(|&column| number(column)));
-            builder.batch.tally.rows += 1;
-            builder.batch.tally.readings += 1;
+            builder.batch.counters.rows += 1;
+            builder.batch.counters.readings += 1;
             let own = Head { time: head.time, weight: 1.0, places: head.places, ..Head::default() };
             let reading = Reading { head: own, values: &values, texts: from.tags(key).unwrap_or_default() };
             if !is_whole_enough(reading, &operator.inputs, 0, operator.schema.clock) {
-                builder.batch.tally.missing += 1;
+                builder.batch.counters.missing += 1;
                 continue;
             }
             if let Err((reason, detail)) = builder.push(key, reading) {

@@ -3,20 +3,20 @@
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use super::sequencer::Released;
-use crate::record::{Held, Reading};
+use super::reorder::Released;
+use crate::record::{OwnedRecord, Reading};
 use crate::{Duplicates, Interval, Reason, Texts};
 
 /// The interval that is still open. Its mean is released when a later interval's record comes.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Bucket {
     /// The weighted mean so far, timed at the interval's start, with the sum of the weights.
-    mean: Held,
+    mean: OwnedRecord,
     count: u64,
     /// The weight behind each column's mean, which is less where records lacked its value.
     weights: SmallVec<[f64; 4]>,
     /// The latest record stays out of the mean while a duplicate may replace it.
-    latest: Held,
+    latest: OwnedRecord,
 }
 
 impl Bucket {
@@ -41,12 +41,12 @@ impl Bucket {
             }
             Duplicates::First if repeated => released.refuse_duplicate(reading),
             Duplicates::Last if repeated => {
-                bucket.latest = reading.hold();
+                bucket.latest = reading.to_record();
                 released.replaced += 1;
             }
             _ => {
                 bucket.absorb();
-                bucket.latest = reading.hold();
+                bucket.latest = reading.to_record();
             }
         }
     }
@@ -59,9 +59,9 @@ impl Bucket {
     }
 
     fn new(reading: Reading<'_>, start: i64) -> Self {
-        let mut mean = reading.hold();
+        let mut mean = reading.to_record();
         (mean.head.time, mean.head.weight, mean.head.places) = (start, 0.0, 0);
-        Self { mean, count: 0, weights: smallvec![0.0; reading.values.len()], latest: reading.hold() }
+        Self { mean, count: 0, weights: smallvec![0.0; reading.values.len()], latest: reading.to_record() }
     }
 
     fn absorb(&mut self) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::{Choice, InputOptions, Reader, Source};
+use super::{InputOptions, Reader, ResolvedColumns, Source};
 use crate::error::Error;
 use crate::{Clock, limits};
 
@@ -49,7 +49,10 @@ pub(crate) fn read_labels(path: &Path, data: &InputOptions, clock: Clock) -> Res
 }
 
 /// The key and time of every line.
-fn times((reader, choice): (Reader, Choice), clock: Clock) -> Result<BTreeMap<u64, (String, i64)>, String> {
+fn times(
+    (reader, choice): (Reader, ResolvedColumns),
+    clock: Clock,
+) -> Result<BTreeMap<u64, (String, i64)>, String> {
     // The same digits mean the same time, whatever unit was inferred from their size.
     let (from, to) = match (choice.clock, clock) {
         (Clock::Dates, Clock::Dates) => (0, 0),

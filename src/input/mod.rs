@@ -5,7 +5,6 @@
 //! [`cells`]. After the files come the [`live`] inputs.
 
 mod cells;
-mod console;
 mod infer;
 mod json_array;
 mod labels;
@@ -25,14 +24,13 @@ mod syntax;
 mod tail;
 mod text;
 
-pub(crate) use console::Console;
 pub(crate) use infer::find_columns;
 pub(crate) use labels::{Label, read_labels};
 pub(crate) use live::{Bookmark, Check, logs, prune_log};
 pub(crate) use live::{Inbox, Post, PostSyntax, Receipt, Refusal};
 pub(crate) use options::InputOptions;
 pub(crate) use points::read_points;
-pub(crate) use position::{Choice, Input, Position, Progress};
+pub(crate) use position::{Input, Position, Progress, ResolvedColumns};
 pub(crate) use preview::preview;
 pub(crate) use reader::{History, Moves, Past, Planned, Reader, Work};
 pub(crate) use recognition::{Recognised, recognise};

@@ -10,7 +10,8 @@ use super::options::HeaderLine;
 use super::position::Settled;
 use super::syntax::{Delimiter, Lines};
 use super::text::{BLOCK, Cut, Text};
-use super::{Console, InputOptions, Moves, Planned, Position, Progress, Source};
+use super::{InputOptions, Moves, Planned, Position, Progress, Source};
+use crate::console::Console;
 use crate::error::Error;
 use crate::limits;
 

@@ -16,7 +16,7 @@ use parquet::record::reader::RowIter;
 use parquet::record::{Field, Row};
 use parquet::schema::types::Type;
 
-use super::Console;
+use crate::console::Console;
 
 pub(super) struct ParquetText {
     rows: RowIter<'static>,

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::{Choice, InputOptions, Reader, Source};
+use super::{InputOptions, Reader, ResolvedColumns, Source};
 use crate::error::Error;
 use crate::{Clock, Points, Schema, Texts, limits};
 
@@ -34,7 +34,7 @@ pub(crate) fn read_points(
         }
         problem = match batch.rejects.first() {
             Some(reject) => Some(format!("line {}: {}", reject.origin.line, reject.detail)),
-            None if batch.tally.missing > 0 => Some("a point lacks a value".to_owned()),
+            None if batch.counters.missing > 0 => Some("a point lacks a value".to_owned()),
             None => (lines.len() > limits::POINTS)
                 .then(|| format!("it has more points than the limit of {}", limits::POINTS)),
         };
@@ -53,7 +53,7 @@ fn open(
     shape: &Points,
     schema: &Schema,
     data: &InputOptions,
-) -> Result<(Reader, Choice), Error> {
+) -> Result<(Reader, ResolvedColumns), Error> {
     let named = |name: &str| vec![name.to_owned()];
     let read = |time: Vec<String>| {
         let mut options = InputOptions {

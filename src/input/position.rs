@@ -15,7 +15,7 @@ use crate::{Clock, Schema};
 
 /// The columns that the job's first input settled for all.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Choice {
+pub(crate) struct ResolvedColumns {
     pub(super) time: Vec<String>,
     pub(super) key: Vec<String>,
     pub(super) value: Vec<String>,
@@ -36,7 +36,7 @@ pub(crate) struct Choice {
     pub(crate) provisional: bool,
 }
 
-impl Choice {
+impl ResolvedColumns {
     pub(crate) fn schema(&self) -> Schema {
         let mut schema = Schema::new(&self.names, self.clock);
         schema.weighted = self.weighted;
@@ -120,8 +120,8 @@ pub(super) struct Settled {
 }
 
 impl InputOptions {
-    pub(super) fn adopt(&mut self, choice: &Choice) {
-        let Choice { time, key, value, worded, .. } = choice.clone();
+    pub(super) fn adopt(&mut self, choice: &ResolvedColumns) {
+        let ResolvedColumns { time, key, value, worded, .. } = choice.clone();
         (self.time, self.key, self.value, self.worded) = (time, key, value, Some(worded));
     }
 
@@ -134,7 +134,7 @@ impl InputOptions {
 
 impl Settled {
     pub(super) fn date_order(&self) -> Option<DateOrder> {
-        if let Some(TimeFormat::Dates(order)) = self.time_format { order } else { None }
+        self.time_format.as_ref()?.date_order()
     }
 
     pub(super) fn of(layout: &Layout, newest_first: bool) -> Self {

@@ -1,7 +1,8 @@
 //! The columns that a job would read, found without taking anything from its inputs.
 
-use super::{Console, InputOptions, Planned, Reader, Source};
+use super::{InputOptions, Planned, Reader, Source};
 use crate::Schema;
+use crate::console::Console;
 use crate::error::Error;
 
 /// The schema, and the options with what was inferred. Every file must agree with them. It is

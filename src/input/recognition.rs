@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::opened::start;
-use super::{Console, Input, InputOptions, Source};
+use super::{Input, InputOptions, Source};
+use crate::console::Console;
 use crate::error::Error;
 use crate::place::Place;
 

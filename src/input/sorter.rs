@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use serde::{Deserialize, Serialize};
 
 use crate::codec;
-use crate::record::{Batch, BatchBuilder, Held};
+use crate::record::{Batch, BatchBuilder, OwnedRecord};
 
 /// Readings sorted in memory at a time.
 const RUN: usize = 1 << 17;
@@ -22,7 +22,7 @@ type Rank = (i64, u32, i64);
 struct Item {
     rank: Rank,
     key: Box<str>,
-    held: Held,
+    held: OwnedRecord,
 }
 
 /// A sorted run: its next items, and the offset and length of each block on disk.
@@ -60,7 +60,8 @@ impl Sorter {
     /// Takes a batch's readings, and returns a batch of the rest: its rejects and its tally.
     pub(super) fn add(&mut self, batch: Batch, newest_first: bool) -> io::Result<Batch> {
         for (index, &owner) in batch.owners.iter().enumerate() {
-            let (key, mut held) = (Box::<str>::from(batch.keys.get(owner)), batch.readings.get(index).hold());
+            let (key, mut held) =
+                (Box::<str>::from(batch.keys.get(owner)), batch.readings.get(index).to_record());
             if self.by_time && held.head.fold != 0 {
                 // Sorting destroys the order that tells the two instants apart.
                 let second = self.folds.insert((key.clone(), held.head.time)) == newest_first;
@@ -78,7 +79,7 @@ impl Sorter {
                 self.spill()?;
             }
         }
-        Ok(Batch { rejects: batch.rejects, tally: batch.tally, ..Batch::default() })
+        Ok(Batch { rejects: batch.rejects, counters: batch.counters, ..Batch::default() })
     }
 
     fn spill(&mut self) -> io::Result<()> {

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Console;
 use super::json_array::{ArrayLines, starts_array};
 use super::live::{Inbox, LogPlace, check_url};
 use super::parquet::ParquetText;
 use super::tail::Tail;
+use crate::console::Console;
 use crate::remote::{Scheme, Url};
 
 #[derive(Clone, Debug)]
@@ -52,7 +52,7 @@ impl Source {
     }
 
     /// The size of a regular file. Anything else can be read once, and may pause.
-    pub(super) fn len(&self) -> Option<u64> {
+    pub(crate) fn len(&self) -> Option<u64> {
         let Self::File(path) = self else { return None };
         path.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
     }

@@ -11,8 +11,8 @@ use xxhash_rust::xxh3::Xxh3;
 use super::layout::excerpt;
 use super::position::Cursor;
 use super::syntax::{Delimiter, Lines};
-use crate::alarm::rest;
 use crate::limits;
+use crate::supervisor::rest;
 
 /// The size of a read, and of the largest ordinary chunk.
 pub(super) const BLOCK: usize = 1 << 18;

@@ -1,24 +1,24 @@
 //! Rows and rejects on their way to files, brokers and servers.
 
-mod account;
 mod file;
 mod format;
 mod id;
-mod ledger;
 mod line_protocol;
 mod parquet;
 mod recovery;
+mod reject_log;
 mod remote;
 mod sink;
+mod summary;
 mod text;
 mod writer;
 
-pub(crate) use account::Account;
 pub(crate) use file::{OutputFile, OutputMark};
 pub(crate) use format::{Format, OutputFormat, Piece, Style};
-pub(crate) use ledger::Ledger;
 pub(crate) use recovery::{Claim, Recovery};
-pub(crate) use remote::{Destination, Dispatch, RemoteSink, Ticket};
+pub(crate) use reject_log::RejectLog;
+pub(crate) use remote::{Destination, Dispatch, FlushBarrier, RemoteSink};
 pub(crate) use sink::{Consumer, Sink};
+pub(crate) use summary::RunSummary;
 pub(crate) use text::{write_csv, write_json};
 pub(crate) use writer::Writer;

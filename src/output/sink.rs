@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 
 use super::parquet::ParquetGroups;
-use super::{Format, OutputFile, OutputFormat, OutputMark, Piece, Ticket};
+use super::{FlushBarrier, Format, OutputFile, OutputFormat, OutputMark, Piece};
 use crate::error::Error;
 
 /// Takes rows in the order of output.
@@ -23,7 +23,7 @@ pub(crate) trait Consumer {
     }
 
     /// For a checkpoint: what it must wait for, if the rows go to a server.
-    fn ticket(&self) -> Option<Ticket> {
+    fn flush_barrier(&self) -> Option<FlushBarrier> {
         None
     }
 }

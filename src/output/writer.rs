@@ -2,14 +2,14 @@
 
 use std::fs::File;
 
-use super::{Account, Consumer, Ledger, OutputFile, OutputMark, Piece, Ticket};
+use super::{Consumer, FlushBarrier, OutputFile, OutputMark, Piece, RejectLog, RunSummary};
 use crate::error::Error;
 use crate::record::{Figure, Results};
 
 /// The writer of one stage.
 pub(crate) struct Writer<'a> {
     consumers: Vec<&'a mut dyn Consumer>,
-    ledger: &'a mut Ledger,
+    reject_log: &'a mut RejectLog,
     figures: &'a mut Vec<Figure>,
 }
 
@@ -37,10 +37,10 @@ impl Cursor {
 impl<'a> Writer<'a> {
     pub(crate) fn new(
         consumers: Vec<&'a mut dyn Consumer>,
-        ledger: &'a mut Ledger,
+        reject_log: &'a mut RejectLog,
         figures: &'a mut Vec<Figure>,
     ) -> Self {
-        Self { consumers, ledger, figures }
+        Self { consumers, reject_log, figures }
     }
 
     /// Writes one round of an epoch. `next(worker)` waits for that worker's next results.
@@ -50,16 +50,16 @@ impl<'a> Writer<'a> {
         mut next: impl FnMut(usize) -> Result<Vec<Piece>, Error>,
     ) -> Result<(), Error> {
         // A cursor rests at the end of its results only if they are the round's last.
-        let mut fetch = |worker, ledger: &mut Ledger| loop {
+        let mut fetch = |worker, reject_log: &mut RejectLog| loop {
             let cursor = Cursor { pieces: next(worker)?, row: 0, reject: 0 };
             self.figures.extend_from_slice(&cursor.results().figures);
-            ledger.account.tally.add(&cursor.results().tally);
+            reject_log.summary.counters.add(&cursor.results().counters);
             if cursor.peek().is_some() || !cursor.results().partial {
                 return Ok::<_, Error>(cursor);
             }
         };
         let mut cursors =
-            (0..workers).map(|worker| fetch(worker, self.ledger)).collect::<Result<Vec<_>, _>>()?;
+            (0..workers).map(|worker| fetch(worker, self.reject_log)).collect::<Result<Vec<_>, _>>()?;
         let mut upcoming: Vec<_> = cursors.iter().map(Cursor::peek).collect();
         while let Some(((_, is_row), worker)) =
             upcoming.iter().zip(0..).filter_map(|(next, worker)| Some(((*next)?, worker))).min()
@@ -78,32 +78,32 @@ impl<'a> Writer<'a> {
                 for (consumer, piece) in self.consumers.iter_mut().zip(&cursor.pieces) {
                     consumer.write(piece, cursor.row..cursor.row + run)?;
                 }
-                self.ledger.account.written += run as u64;
+                self.reject_log.summary.written += run as u64;
                 cursor.row += run;
             } else {
-                self.ledger.reject(&results.rejects[cursor.reject])?;
+                self.reject_log.reject(&results.rejects[cursor.reject])?;
                 cursor.reject += 1;
             }
             if cursor.peek().is_none() && results.partial {
-                *cursor = fetch(worker, self.ledger)?;
+                *cursor = fetch(worker, self.reject_log)?;
             }
             upcoming[worker] = cursor.peek();
         }
-        self.ledger.file.as_mut().map_or(Ok(()), OutputFile::flush)?;
+        self.reject_log.file.as_mut().map_or(Ok(()), OutputFile::flush)?;
         self.consumers.iter_mut().try_for_each(|consumer| consumer.flush())
     }
 
-    pub(crate) fn account(&self) -> Account {
-        self.ledger.account.clone()
+    pub(crate) fn summary(&self) -> RunSummary {
+        self.reject_log.summary.clone()
     }
 
-    pub(crate) fn tickets(&self) -> impl Iterator<Item = Ticket> {
-        self.consumers.iter().filter_map(|consumer| consumer.ticket())
+    pub(crate) fn flush_barriers(&self) -> impl Iterator<Item = FlushBarrier> {
+        self.consumers.iter().filter_map(|consumer| consumer.flush_barrier())
     }
 
     /// For a checkpoint: how far each file has been written, and a handle through which to sync it.
     pub(crate) fn mark(&mut self) -> Result<Vec<(OutputMark, File)>, Error> {
-        let rejects = self.ledger.file.as_mut().map_or(Ok(None), |file| file.mark(Vec::new()))?;
+        let rejects = self.reject_log.file.as_mut().map_or(Ok(None), |file| file.mark(Vec::new()))?;
         let marks =
             self.consumers.iter_mut().map(|consumer| consumer.mark()).collect::<Result<Vec<_>, _>>()?;
         Ok(marks.into_iter().flatten().chain(rejects).collect())

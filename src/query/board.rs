@@ -7,9 +7,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::news::{Advice, Command, Id, Notice, id_of};
 use super::sheet::Row;
 use super::subscription::{Revision, Subscriber, Subscription};
+use super::updates::{Advice, Command, Id, Notice, id_of};
 
 /// A query as every worker and board knows it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

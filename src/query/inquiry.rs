@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::desk::{Desk, Trouble};
+use super::manager::{QueryError, QueryManager};
 use super::portrait::Portrait;
-use crate::record::Tally;
+use crate::record::Counters;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Inquiry {
@@ -91,7 +91,7 @@ pub(crate) struct OperatorCensus {
     pub(crate) warming_up: usize,
     pub(crate) alerts: usize,
     /// Since the job last started.
-    pub(crate) tally: Tally,
+    pub(crate) counters: Counters,
 }
 
 /// A key's name, whether it is in alert, and its score.
@@ -104,20 +104,20 @@ impl KeyOrder {
     }
 }
 
-impl Desk {
-    pub(crate) async fn census(&self) -> Result<Census, Trouble> {
+impl QueryManager {
+    pub(crate) async fn census(&self) -> Result<Census, QueryError> {
         let mut census = vec![OperatorCensus::default(); self.operators().len()];
         for part in self.ask::<Census>(Inquiry::Census).await? {
-            for (sum, OperatorCensus { keys, warming_up, alerts, tally }) in census.iter_mut().zip(part) {
+            for (sum, OperatorCensus { keys, warming_up, alerts, counters }) in census.iter_mut().zip(part) {
                 (sum.keys, sum.warming_up, sum.alerts) =
                     (sum.keys + keys, sum.warming_up + warming_up, sum.alerts + alerts);
-                sum.tally.add(&tally);
+                sum.counters.add(&counters);
             }
         }
         Ok(census)
     }
 
-    pub(crate) async fn keys(&self, search: KeySearch) -> Result<KeyList, Trouble> {
+    pub(crate) async fn keys(&self, search: KeySearch) -> Result<KeyList, QueryError> {
         let (mut list, KeySearch { order, limit, .. }) = (KeyList::default(), &search.clone());
         for KeyList { total, matching, keys } in self.ask(Inquiry::Keys(search)).await? {
             (list.total, list.matching) = (list.total + total, list.matching + matching);
@@ -128,12 +128,12 @@ impl Desk {
         Ok(list)
     }
 
-    pub(crate) async fn key(&self, key: String) -> Result<Detailed, Trouble> {
-        self.ask(Inquiry::Key(key)).await?.pop().ok_or(Trouble::Unknown("key"))
+    pub(crate) async fn key(&self, key: String) -> Result<Detailed, QueryError> {
+        self.ask(Inquiry::Key(key)).await?.pop().ok_or(QueryError::Unknown("key"))
     }
 
-    pub(crate) async fn portrait(&self, key: String, value: Option<String>) -> Result<Portrait, Trouble> {
+    pub(crate) async fn portrait(&self, key: String, value: Option<String>) -> Result<Portrait, QueryError> {
         let reply: Option<Result<_, String>> = self.ask(Inquiry::Portrait(key, value)).await?.pop();
-        reply.ok_or(Trouble::Unknown("key"))?.map_err(Trouble::Invalid)
+        reply.ok_or(QueryError::Unknown("key"))?.map_err(QueryError::Invalid)
     }
 }

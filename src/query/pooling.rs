@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use kernelflow_operators::views::{Lattice, Place, Pool, Sums};
 
-use super::news::{Id, News};
+use super::updates::{Id, Updates};
 use super::view::{Ask, View};
 use crate::Window;
 
@@ -87,11 +87,11 @@ impl Pooling {
         self.add(view, group, Vec::from_iter((0..window.len()).flat_map(record)).chunks(width));
     }
 
-    pub(super) fn hand_on(&mut self, query: Id, news: &mut News) {
+    pub(super) fn hand_on(&mut self, query: Id, updates: &mut Updates) {
         for (group, cells) in self.changes.drain() {
             let basin = (query, Arc::clone(&group), self.moved.get(&group).unwrap_or(&self.first).clone());
             let changed = cells.into_iter().filter(|(_, sums)| !sums.is_zero());
-            news.cells.extend(changed.map(|(place, sums)| ((basin.clone(), place), sums)));
+            updates.cells.extend(changed.map(|(place, sums)| ((basin.clone(), place), sums)));
         }
     }
 

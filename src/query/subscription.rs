@@ -36,9 +36,9 @@ pub(crate) struct Subscription(watch::Sender<Backlog>, watch::Receiver<Backlog>)
 impl Subscriber {
     /// The `first` revision is the whole answer, and is not held against the subscriber.
     pub(super) fn new(first: Revision) -> (Self, Subscription) {
-        let (backlog, news) =
+        let (backlog, updates) =
             watch::channel(Backlog { revisions: [(Arc::new(first), 0)].into(), ..Backlog::default() });
-        (Self(backlog.clone()), Subscription(backlog, news))
+        (Self(backlog.clone()), Subscription(backlog, updates))
     }
 
     pub(super) fn is_gone(&self) -> bool {

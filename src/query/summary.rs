@@ -5,8 +5,8 @@ use std::sync::Arc;
 use kernelflow_operators::views::{self, Lattice, Pool};
 use serde::{Deserialize, Serialize};
 
-use super::news::{Advice, Id, Notice};
 use super::sheet::Sheet;
+use super::updates::{Advice, Id, Notice};
 use super::view::{Ask, View};
 use crate::engine::{KeyView, Stage};
 use crate::record::slot_of_key;

@@ -9,7 +9,7 @@ use super::portrait::portrait;
 use super::sheet::Sheet;
 use super::summary::score;
 use crate::engine::{KeyView, Shard, Stage};
-use crate::record::{Tally, write_time};
+use crate::record::{Counters, write_time};
 use crate::{Clock, Monitor};
 
 /// There is none about a key that it does not have.
@@ -17,7 +17,7 @@ pub(super) fn survey(
     inquiry: &Inquiry,
     stages: &[Stage],
     shards: &mut [Shard],
-    tallies: &[Tally],
+    tallies: &[Counters],
 ) -> Option<String> {
     match inquiry {
         Inquiry::Census => json(Vec::from_iter(shards.iter_mut().zip(tallies).map(census))),
@@ -48,8 +48,8 @@ fn is_in_alert(key: &KeyView<'_>) -> bool {
         .is_some_and(|alert| alert.closed.is_none())
 }
 
-fn census((shard, &tally): (&mut Shard, &Tally)) -> OperatorCensus {
-    let mut census = OperatorCensus { tally, ..OperatorCensus::default() };
+fn census((shard, &counters): (&mut Shard, &Counters)) -> OperatorCensus {
+    let mut census = OperatorCensus { counters, ..OperatorCensus::default() };
     shard.view_each(|mut key| {
         census.keys += 1;
         census.warming_up += usize::from(key.is_warming_up());

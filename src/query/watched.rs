@@ -5,10 +5,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use kernelflow_operators::views::Lattice;
 
-use super::news::{Id, News, Notice};
 use super::pooling::Pooling;
 use super::sheet::Row;
 use super::summary::{Heat, Mark};
+use super::updates::{Id, Notice, Updates};
 use super::view::{Ask, View};
 use crate::engine::{KeyView, Shard, Touched};
 
@@ -36,7 +36,7 @@ fn replace<T>(said: &mut HashMap<Box<str>, T>, name: &str, new: Option<T>) -> Op
 
 impl Watched {
     /// Answers from the windows as they stand.
-    pub(super) fn start(id: Id, view: View, shard: &mut Shard, news: &mut News) -> Self {
+    pub(super) fn start(id: Id, view: View, shard: &mut Shard, updates: &mut Updates) -> Self {
         let said = match view.ask {
             _ if view.pooled => Said::Cells(Pooling::new(&view)),
             Ask::Anomalies(_) | Ask::Outliers(_) => Said::Marks(HashMap::default(), Vec::new()),
@@ -44,9 +44,9 @@ impl Watched {
         };
         let mut watched = Self { id, view, said };
         match watched.view.key.clone() {
-            Some(name) => watched.restate(&name, shard.view(&name).as_mut(), news),
-            None if watched.view.pooled => watched.pour(shard, 1.0, |_| true, news),
-            None => shard.view_each(|mut key| watched.restate(key.name, Some(&mut key), news)),
+            Some(name) => watched.restate(&name, shard.view(&name).as_mut(), updates),
+            None if watched.view.pooled => watched.pour(shard, 1.0, |_| true, updates),
+            None => shard.view_each(|mut key| watched.restate(key.name, Some(&mut key), updates)),
         }
         watched
     }
@@ -56,24 +56,29 @@ impl Watched {
     }
 
     /// Takes back all that differential holds for it.
-    pub(super) fn stop(mut self, shard: &mut Shard, news: &mut News) {
-        self.pour(shard, -1.0, |_| true, news);
+    pub(super) fn stop(mut self, shard: &mut Shard, updates: &mut Updates) {
+        self.pour(shard, -1.0, |_| true, updates);
         if let Said::Marks(marks, _) = self.said {
-            news.marks.extend(marks.into_values().map(|mark| (mark, -1)));
+            updates.marks.extend(marks.into_values().map(|mark| (mark, -1)));
         }
     }
 
-    pub(super) fn refine(&mut self, lattices: Vec<(Arc<str>, Lattice)>, shard: &mut Shard, news: &mut News) {
+    pub(super) fn refine(
+        &mut self,
+        lattices: Vec<(Arc<str>, Lattice)>,
+        shard: &mut Shard,
+        updates: &mut Updates,
+    ) {
         let groups = HashSet::from_iter(lattices.iter().map(|(group, _)| Arc::clone(group)));
-        self.pour(shard, -1.0, |group| groups.contains(group), news);
+        self.pour(shard, -1.0, |group| groups.contains(group), updates);
         if let Said::Cells(pooling) = &mut self.said {
             pooling.refine(lattices);
         }
-        self.pour(shard, 1.0, |group| groups.contains(group), news);
+        self.pour(shard, 1.0, |group| groups.contains(group), updates);
     }
 
     /// Adds the windows of the `chosen` groups to their pools, or takes them away if `sign` is -1.
-    fn pour(&mut self, shard: &mut Shard, sign: f64, chosen: impl Fn(&str) -> bool, news: &mut News) {
+    fn pour(&mut self, shard: &mut Shard, sign: f64, chosen: impl Fn(&str) -> bool, updates: &mut Updates) {
         let Self { id, view, said: Said::Cells(pooling) } = self else { return };
         shard.view_each(|key| {
             if let Some(group) =
@@ -82,7 +87,7 @@ impl Watched {
                 pooling.add_window(view, group, key.window, sign);
             }
         });
-        pooling.hand_on(*id, news);
+        pooling.hand_on(*id, updates);
     }
 
     /// Follows a key of `dimensions` values that has changed or, without a view of it, has gone.
@@ -92,10 +97,10 @@ impl Watched {
         touched: &Touched<'_>,
         dimensions: usize,
         key: Option<&mut KeyView<'_>>,
-        news: &mut News,
+        updates: &mut Updates,
     ) {
         let Self { view, said: Said::Cells(pooling), .. } = self else {
-            return self.restate(touched.name, key, news);
+            return self.restate(touched.name, key, updates);
         };
         let before = view.group(touched.tags).unwrap_or_default();
         pooling.add(view, before, touched.records.chunks(dimensions + 1));
@@ -107,13 +112,13 @@ impl Watched {
         }
     }
 
-    pub(super) fn hand_on(&mut self, news: &mut News) {
+    pub(super) fn hand_on(&mut self, updates: &mut Updates) {
         if let Said::Cells(pooling) = &mut self.said {
-            pooling.hand_on(self.id, news);
+            pooling.hand_on(self.id, updates);
         }
     }
 
-    fn restate(&mut self, name: &str, key: Option<&mut KeyView<'_>>, news: &mut News) {
+    fn restate(&mut self, name: &str, key: Option<&mut KeyView<'_>>, updates: &mut Updates) {
         let Self { id, view, said } = self;
         match said {
             Said::Rows(said) => {
@@ -122,15 +127,15 @@ impl Watched {
                 for (rows, others, diff) in [(old, &new[..], -1), (&new[..], old, 1)] {
                     let changed =
                         rows.iter().enumerate().filter(|&(index, row)| others.get(index) != Some(row));
-                    news.notices.extend(changed.map(|(_, row)| ((*id, Notice::Row(row.clone())), diff)));
+                    updates.notices.extend(changed.map(|(_, row)| ((*id, Notice::Row(row.clone())), diff)));
                 }
                 replace(said, name, Some(new).filter(|rows| !rows.is_empty()));
             }
             Said::Marks(said, buffer) => {
                 let new = key.and_then(|key| view.mark(*id, key, buffer));
                 if said.get(name) != new.as_ref() {
-                    news.marks.extend(new.clone().map(|mark| (mark, 1)));
-                    news.marks.extend(replace(said, name, new).map(|mark| (mark, -1)));
+                    updates.marks.extend(new.clone().map(|mark| (mark, 1)));
+                    updates.marks.extend(replace(said, name, new).map(|mark| (mark, -1)));
                 }
             }
             Said::Cells(_) => {}

@@ -6,7 +6,7 @@ use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Head, Keys, Reading, Readings, Reason, Record, Reject, Tally};
+use super::{Counters, Head, Keys, Reading, Readings, Reason, Record, Reject};
 use crate::{Clock, Inputs, Schema, Texts, limits};
 
 /// Keys go to slots by a hash that never changes, and slots to workers.
@@ -24,7 +24,7 @@ pub(crate) struct Batch {
     /// For each reading, its place among the readings and rejects of the epoch. Ascending.
     pub(crate) orders: Vec<u64>,
     pub(crate) rejects: Vec<Reject>,
-    pub(crate) tally: Tally,
+    pub(crate) counters: Counters,
     /// It comes from a live input, whose records never stop the job.
     pub(crate) lenient: bool,
     /// A batch with a signal holds nothing else.
@@ -70,7 +70,7 @@ impl Batch {
             let (worker, owner) = routes[owner as usize];
             parts[worker].push(owner, order, self.readings.get(index));
         }
-        (parts[home].rejects, parts[home].tally) = (self.rejects, self.tally);
+        (parts[home].rejects, parts[home].counters) = (self.rejects, self.counters);
         parts
     }
 
@@ -194,7 +194,7 @@ impl BatchBuilder {
 
     /// Notes a reject that costs so many readings.
     pub(crate) fn reject(&mut self, reject: Reject, readings: u64) {
-        self.batch.tally.reject(reject.reason, readings);
+        self.batch.counters.reject(reject.reason, readings);
         self.batch.rejects.push(Reject { order: self.order.into(), ..reject });
         self.order += 1;
     }

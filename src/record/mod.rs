@@ -1,10 +1,10 @@
 //! Records on their way in, rows on their way out, and the account of both.
 
 mod batch;
+mod counters;
 mod keys;
 mod reading;
 mod results;
-mod tally;
 mod text;
 
 use serde::{Deserialize, Serialize};
@@ -13,11 +13,11 @@ use crate::{Cell, Status};
 pub(crate) use batch::{
     Batch, BatchBuilder, Signal, is_whole_enough, push_text, slot_of_key, worker_of_slot,
 };
+pub(crate) use counters::Counters;
+pub use counters::{Reason, Reject};
 pub(crate) use keys::Keys;
-pub(crate) use reading::{Head, Held, Origin, Reading, Readings};
+pub(crate) use reading::{Head, Origin, OwnedRecord, Reading, Readings};
 pub(crate) use results::{Figure, Results, RowHead};
-pub(crate) use tally::Tally;
-pub use tally::{Reason, Reject};
 pub(crate) use text::{write_number, write_time};
 
 /// One observation of one series.

@@ -56,8 +56,12 @@ impl<'a> Reading<'a> {
         Sample::new(self.head.time, self.values, self.head.weight).with_texts(self.texts)
     }
 
-    pub(crate) fn hold(&self) -> Held {
-        Held { head: self.head, values: SmallVec::from_slice(self.values), texts: self.texts.joined().into() }
+    pub(crate) fn to_record(&self) -> OwnedRecord {
+        OwnedRecord {
+            head: self.head,
+            values: SmallVec::from_slice(self.values),
+            texts: self.texts.joined().into(),
+        }
     }
 
     /// Whether it holds a label, and nothing else of its first `texts` cells or its values.
@@ -71,13 +75,13 @@ impl<'a> Reading<'a> {
 
 /// An owned reading.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Held {
+pub(crate) struct OwnedRecord {
     pub(crate) head: Head,
     pub(crate) values: SmallVec<[f64; 4]>,
     pub(crate) texts: Box<str>,
 }
 
-impl Held {
+impl OwnedRecord {
     pub(crate) fn reading(&self) -> Reading<'_> {
         Reading { head: self.head, values: &self.values, texts: Texts::new(&self.texts) }
     }

@@ -1,6 +1,6 @@
 //! What one worker makes of one batch.
 
-use super::{Keys, Reject, Row, Signal, Tally};
+use super::{Counters, Keys, Reject, Row, Signal};
 use crate::{Cell, Panel, RowView, Rows};
 
 /// All of a row but its numbers.
@@ -40,7 +40,7 @@ pub(crate) struct Results {
     /// In the order of output.
     pub(crate) rejects: Vec<Reject>,
     pub(crate) figures: Vec<Figure>,
-    pub(crate) tally: Tally,
+    pub(crate) counters: Counters,
     /// More results follow in the same round.
     pub(crate) partial: bool,
 }

@@ -39,7 +39,7 @@ fn event(&Revision { time, ref changes }: &Revision, reset: bool) -> Event {
 }
 
 pub(super) async fn changes(service: State, name: Name) -> Outcome {
-    let subscription = service.job.desk.subscribe(&name?).await?;
+    let subscription = service.job.manager.subscribe(&name?).await?;
     let events = stream::unfold((Some(subscription), true), async |(subscription, is_first)| {
         let mut subscription = subscription?;
         let reason = match subscription.next().await {

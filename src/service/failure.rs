@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::input::Refusal;
-use crate::query::Trouble;
+use crate::query::QueryError;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Failure {
@@ -42,14 +42,14 @@ impl IntoResponse for Failure {
     }
 }
 
-impl From<Trouble> for Failure {
-    fn from(trouble: Trouble) -> Self {
+impl From<QueryError> for Failure {
+    fn from(trouble: QueryError) -> Self {
         let status = match trouble {
-            Trouble::Invalid(_) => StatusCode::BAD_REQUEST,
-            Trouble::Unknown(_) => StatusCode::NOT_FOUND,
-            Trouble::Conflict(_) => StatusCode::CONFLICT,
-            Trouble::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
-            Trouble::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            QueryError::Invalid(_) => StatusCode::BAD_REQUEST,
+            QueryError::Unknown(_) => StatusCode::NOT_FOUND,
+            QueryError::Conflict(_) => StatusCode::CONFLICT,
+            QueryError::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
+            QueryError::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, trouble)
     }

@@ -42,14 +42,14 @@ pub(super) async fn list(service: State, search: Result<Query<Search>, QueryReje
         ));
     }
     let search = KeySearch { text: search.to_lowercase(), order, after, limit };
-    Ok(json(StatusCode::OK, &service.job.desk.keys(search).await?))
+    Ok(json(StatusCode::OK, &service.job.manager.keys(search).await?))
 }
 
 pub(super) async fn state(service: State, key: Result<Option<Path<String>>, PathRejection>) -> Outcome {
-    Ok(json(StatusCode::OK, &service.job.desk.key(key?.map(|key| key.0).unwrap_or_default()).await?))
+    Ok(json(StatusCode::OK, &service.job.manager.key(key?.map(|key| key.0).unwrap_or_default()).await?))
 }
 
 pub(super) async fn portrait(service: State, subject: Result<Query<Subject>, QueryRejection>) -> Outcome {
     let Subject { key, value } = subject?.0;
-    Ok(json(StatusCode::OK, &service.job.desk.portrait(key, value).await?))
+    Ok(json(StatusCode::OK, &service.job.manager.portrait(key, value).await?))
 }

@@ -24,18 +24,18 @@ use axum::{Router, middleware};
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use crate::checkpoint::Folder;
 use crate::error::Error;
 use crate::health::Health;
 use crate::input::Inbox;
-use crate::query::{Census, Desk};
+use crate::query::{Census, QueryManager};
+use crate::state::Folder;
 use crate::{SettingError, limits};
 use access::Access;
 use failure::Failure;
 
 /// The job, as the service sees it.
 pub(crate) struct Backend {
-    pub(crate) desk: Arc<Desk>,
+    pub(crate) manager: Arc<QueryManager>,
     /// One for each source, after its name.
     pub(crate) inboxes: Vec<(String, Inbox)>,
     pub(crate) health: Health,
@@ -87,7 +87,7 @@ impl Listener {
 
     /// Serves until the process ends.
     pub(crate) fn serve(self, job: Backend) -> Result<(), Error> {
-        let operators = job.desk.operators().len();
+        let operators = job.manager.operators().len();
         let service = Arc::new(Service {
             job,
             access: self.access,

@@ -53,13 +53,13 @@ pub(super) fn raw(json: &str) -> &RawValue {
 pub(super) async fn add(service: State, body: Body) -> Outcome {
     let body = service.receive(body, limits::QUERY_BYTES).await?;
     let spec: Spec = serde_json::from_slice(&body).map_err(Failure::invalid)?;
-    let id = service.job.desk.add(&spec).await?;
+    let id = service.job.manager.add(&spec).await?;
     Ok(([(header::LOCATION, format!("/v1/queries/{id}"))], json(StatusCode::CREATED, &Added { id }))
         .into_response())
 }
 
 pub(super) async fn list(service: State) -> Outcome {
-    let entries = service.job.desk.list().await;
+    let entries = service.job.manager.list().await;
     let queries = entries.iter().map(|Entry { name, spec, error, .. }| Standing {
         id: name,
         query: raw(spec),
@@ -69,12 +69,12 @@ pub(super) async fn list(service: State) -> Outcome {
 }
 
 pub(super) async fn answer(service: State, name: Name) -> Outcome {
-    let answer = service.job.desk.answer(&name?).await?;
+    let answer = service.job.manager.answer(&name?).await?;
     let rows = answer.rows.iter().map(|row| raw(row)).collect();
     Ok(json(StatusCode::OK, &Answer { id: &answer.entry.name, time: answer.time, rows }))
 }
 
 pub(super) async fn remove(service: State, name: Name) -> Outcome {
-    service.job.desk.remove(&name?).await?;
+    service.job.manager.remove(&name?).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

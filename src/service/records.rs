@@ -121,7 +121,7 @@ pub(super) async fn post(
     let receipt = receipt.await.unwrap_or(Err(Refusal::Stopping))?;
     if !service.job.is_alone {
         // The other processes must have seen the epoch, for their answers to wait for it.
-        service.job.desk.sync().await;
+        service.job.manager.sync().await;
     }
     let is_useless = receipt.rejected > 0 && receipt.accepted + receipt.missing == 0;
     Ok(json(if is_useless { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, &receipt))

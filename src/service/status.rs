@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Service, State, json};
 use crate::health::LinkState;
 use crate::query::OperatorCensus;
-use crate::record::Tally;
+use crate::record::Counters;
 
 /// How long a report waits for the workers. A job that is stalled must still be able to say so.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -65,51 +65,51 @@ pub(super) struct Outcomes {
     pub(super) late: u64,
 }
 
-impl From<Tally> for Outcomes {
-    fn from(tally: Tally) -> Self {
-        let Tally { missing, replaced, late, .. } = tally;
-        Self { accepted: tally.accepted(), missing, replaced, rejected: tally.rejected(), late }
+impl From<Counters> for Outcomes {
+    fn from(counters: Counters) -> Self {
+        let Counters { missing, replaced, late, .. } = counters;
+        Self { accepted: counters.accepted(), missing, replaced, rejected: counters.rejected(), late }
     }
 }
 
 impl Service {
     fn condition(&self) -> Condition {
         match self.job.health.links().iter().all(|link| link.connected) {
-            _ if !self.job.desk.is_ready() => Condition::Starting,
+            _ if !self.job.manager.is_ready() => Condition::Starting,
             true => Condition::Ok,
             false => Condition::Degraded,
         }
     }
 
     pub(super) async fn status(&self) -> Status {
-        let desk = &self.job.desk;
-        let fresh = tokio::time::timeout(PATIENCE, desk.census()).await.ok().and_then(Result::ok);
+        let manager = &self.job.manager;
+        let fresh = tokio::time::timeout(PATIENCE, manager.census()).await.ok().and_then(Result::ok);
         let mut census = self.census.lock().expect("nothing panics while it holds the lock");
         fresh.into_iter().for_each(|fresh| *census = fresh);
         let operator = |((name, kind), census): ((&str, &str), &OperatorCensus)| {
-            let &OperatorCensus { keys, warming_up, alerts, tally } = census;
+            let &OperatorCensus { keys, warming_up, alerts, counters } = census;
             OperatorStatus {
                 name: name.into(),
                 kind: kind.into(),
                 keys,
                 warming_up,
                 alerts,
-                rows: tally.into(),
+                rows: counters.into(),
             }
         };
-        let operators = Vec::from_iter(desk.operators().into_iter().zip(&*census).map(operator));
+        let operators = Vec::from_iter(manager.operators().into_iter().zip(&*census).map(operator));
         Status {
             status: self.condition(),
             uptime_seconds: self.started.elapsed().as_secs_f64(),
             rows: operators.first().map(|operator| operator.rows).unwrap_or_default(),
             operators,
-            lag_seconds: desk.lag().as_secs_f64(),
+            lag_seconds: manager.lag().as_secs_f64(),
             checkpoint_age_seconds: self
                 .job
                 .folder
                 .as_ref()
                 .and_then(|folder| Some(folder.age()?.as_secs_f64())),
-            queries: desk.count(),
+            queries: manager.count(),
             links: self.job.health.links(),
         }
     }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bench, Key};
-use crate::engine::sequencer::Released;
+use super::{Key, KeyContext};
+use crate::engine::reorder::Released;
 
 /// A key as it was before the end of the input released a record whose clock was in doubt. The
 /// next run may refute that record, which would otherwise make all the later ones late.
@@ -16,36 +16,36 @@ pub(super) struct Undo {
 
 impl Key {
     /// Releases all that is held, and writes the last rows.
-    pub(in crate::engine) fn finish(&mut self, released: &mut Released, bench: &mut Bench<'_>) {
-        let (operator, order) = (bench.operator, bench.order);
-        let undo = self.kept.sequencer.guard.doubt().map(|times| {
+    pub(in crate::engine) fn finish(&mut self, released: &mut Released, context: &mut KeyContext<'_>) {
+        let (operator, order) = (context.operator, context.order);
+        let undo = self.common.reorder.guard.doubt().map(|times| {
             released.clear();
-            self.kept.sequencer.flush(&operator.timing, released);
-            self.take(released, |_| order, bench);
+            self.common.reorder.flush(&operator.timing, released);
+            self.take(released, |_| order, context);
             let mut key = Vec::new();
             self.save(operator, &mut key);
             Box::new(Undo { times, key })
         });
         released.clear();
-        self.kept.sequencer.finish(&operator.timing, released);
-        self.take(released, |_| order, bench);
-        self.kept.undo = undo.or(self.kept.undo.take());
-        self.conclude(bench);
+        self.common.reorder.finish(&operator.timing, released);
+        self.take(released, |_| order, context);
+        self.common.undo = undo.or(self.common.undo.take());
+        self.conclude(context);
     }
 
     /// Puts that record back with the guard if the `next` one does not follow it.
     #[inline]
-    pub(in crate::engine) fn reconsider(&mut self, next: i64, bench: &mut Bench<'_>) {
+    pub(in crate::engine) fn reconsider(&mut self, next: i64, context: &mut KeyContext<'_>) {
         let refutes = |undo: &Undo| next.abs_diff(undo.times.1) < next.abs_diff(undo.times.0);
-        if let Some(undo) = self.kept.undo.take().filter(|undo| refutes(undo)) {
+        if let Some(undo) = self.common.undo.take().filter(|undo| refutes(undo)) {
             let earlier =
-                Self::load(bench.operator, &mut &undo.key[..]).expect("these bytes were saved from a key");
-            self.journal_window(-1.0, bench);
+                Self::load(context.operator, &mut &undo.key[..]).expect("these bytes were saved from a key");
+            self.log_window(-1.0, context);
             *self = Self { trace: self.trace.take(), ..earlier };
-            self.journal_window(1.0, bench);
+            self.log_window(1.0, context);
             // It counts as read again, so that this run's account adds up.
-            bench.results.tally.rows += 1;
-            bench.results.tally.readings += 1;
+            context.results.counters.rows += 1;
+            context.results.counters.readings += 1;
         }
     }
 }

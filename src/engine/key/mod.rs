@@ -1,7 +1,7 @@
 //! One key's window and state, and the runs of records that reach them.
 
 mod answers;
-mod bench;
+mod context;
 mod ending;
 mod joining;
 mod labels;
@@ -15,14 +15,14 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::erased::Opaque;
-use super::sequencer::{Released, Sequencer};
+use super::reorder::{Released, ReorderBuffer};
 use crate::record::Readings;
 use crate::{Operator, Rows, Trace, Window, codec};
-pub(super) use bench::Bench;
+pub(super) use context::KeyContext;
 pub(crate) use view::KeyView;
 
 pub(super) struct Key {
-    pub(super) kept: Kept,
+    pub(super) common: KeyState,
     state: Opaque,
     /// Kept only if the key is to be drawn.
     pub(super) trace: Option<Box<Trace>>,
@@ -32,8 +32,8 @@ pub(super) struct Key {
 
 /// What the engine itself keeps for a key.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Kept {
-    pub(super) sequencer: Sequencer,
+pub(super) struct KeyState {
+    pub(super) reorder: ReorderBuffer,
     /// The epoch and order of its first record, by which keys are concluded.
     pub(super) first: u128,
     /// The shard's live time at its latest record.
@@ -55,8 +55,8 @@ pub(super) struct Kept {
 
 impl Key {
     pub(super) fn new(operator: &Operator, first: u128) -> Self {
-        let kept = Kept {
-            sequencer: Sequencer::default(),
+        let common = KeyState {
+            reorder: ReorderBuffer::default(),
             first,
             active: 0,
             window: empty_window(operator),
@@ -68,17 +68,17 @@ impl Key {
             score: None,
             undo: None,
         };
-        Self { kept, state: operator.estimator.start(), trace: None, warm_at: Cell::new(usize::MAX) }
+        Self { common, state: operator.estimator.start(), trace: None, warm_at: Cell::new(usize::MAX) }
     }
 
     pub(super) fn save(&self, operator: &Operator, bytes: &mut Vec<u8>) {
-        codec::encode(&self.kept, bytes);
+        codec::encode(&self.common, bytes);
         operator.estimator.save(&self.state, bytes);
     }
 
     pub(super) fn load(operator: &Operator, bytes: &mut &[u8]) -> Result<Self, codec::Error> {
         Ok(Self {
-            kept: codec::decode(bytes)?,
+            common: codec::decode(bytes)?,
             state: operator.estimator.load(bytes)?,
             trace: None,
             warm_at: Cell::new(usize::MAX),
@@ -86,17 +86,22 @@ impl Key {
     }
 
     /// Learns and answers all that the sequencer released. `order` maps a cause to its order.
-    pub(super) fn take(&mut self, released: &Released, order: impl Fn(u32) -> u128, bench: &mut Bench<'_>) {
+    pub(super) fn take(
+        &mut self,
+        released: &Released,
+        order: impl Fn(u32) -> u128,
+        context: &mut KeyContext<'_>,
+    ) {
         for (cause, held, reason, detail) in &released.refused {
-            bench.order = order(*cause);
-            bench.reject(held.reading(), *reason, *detail);
+            context.order = order(*cause);
+            context.reject(held.reading(), *reason, *detail);
         }
-        bench.results.tally.replaced += released.replaced;
+        context.results.counters.replaced += released.replaced;
         let run = |indices: Range<usize>| indices.map(|index| (index, order(released.causes[index])));
         let (restart, end) = (released.restart.unwrap_or(0), released.causes.len());
-        self.take_run(&released.readings, run(0..restart), bench);
-        self.restart_if(released.restart.is_some(), bench);
-        self.take_run(&released.readings, run(restart..end), bench);
+        self.take_run(&released.readings, run(0..restart), context);
+        self.restart_if(released.restart.is_some(), context);
+        self.take_run(&released.readings, run(restart..end), context);
     }
 
     /// Learns and answers some of the `readings`, each given by its index and its order.
@@ -105,48 +110,48 @@ impl Key {
         &mut self,
         readings: &Readings,
         run: impl Iterator<Item = (usize, u128)>,
-        bench: &mut Bench<'_>,
+        context: &mut KeyContext<'_>,
     ) {
-        let (operator, mut run) = (bench.operator, run.peekable());
+        let (operator, mut run) = (context.operator, run.peekable());
         let is_bare_label = |index: usize| {
             operator.inputs.label.is_some() && readings.get(index).is_bare_label(operator.schema.texts.len())
         };
         while let Some((index, order)) = run.next() {
-            bench.order = order;
+            context.order = order;
             let mut reading = readings.get(index);
             if !operator.schema.tags.is_empty() {
                 reading = self.take_tags(reading, operator);
             }
             if is_bare_label(index) {
-                self.attach_label(reading, bench);
+                self.attach_label(reading, context);
                 continue;
             }
             let next = run.peek().map(|next| next.0).filter(|&next| !is_bare_label(next));
-            self.apply(reading, next.map(|next| readings.heads[next].time), bench);
+            self.apply(reading, next.map(|next| readings.heads[next].time), context);
         }
     }
 
     #[inline]
-    fn restart_if(&mut self, wanted: bool, bench: &mut Bench<'_>) {
+    fn restart_if(&mut self, wanted: bool, context: &mut KeyContext<'_>) {
         if wanted {
-            let operator = bench.operator;
-            self.journal_window(-1.0, bench);
-            (self.kept.window, self.kept.score, self.state) =
+            let operator = context.operator;
+            self.log_window(-1.0, context);
+            (self.common.window, self.common.score, self.state) =
                 (empty_window(operator), None, operator.estimator.start());
-            self.kept.unlabelled = None;
+            self.common.unlabelled = None;
         }
     }
 
     /// Notes that all its records join, or leave if `sign` is -1.
-    pub(super) fn journal_window(&self, sign: f64, bench: &mut Bench<'_>) {
-        bench.journal.note_all(&self.kept.window, sign, bench.values);
+    pub(super) fn log_window(&self, sign: f64, context: &mut KeyContext<'_>) {
+        context.changes.note_all(&self.common.window, sign, context.values);
     }
 
     /// The window that holds its newest record.
     #[inline]
     fn latest_window(&self) -> &Window {
-        let is_later = |waiting: &&Window| waiting.times().last() > self.kept.window.times().last();
-        self.kept.unlabelled.as_deref().filter(is_later).unwrap_or(&self.kept.window)
+        let is_later = |waiting: &&Window| waiting.times().last() > self.common.window.times().last();
+        self.common.unlabelled.as_deref().filter(is_later).unwrap_or(&self.common.window)
     }
 
     #[inline]

@@ -1,19 +1,19 @@
 //! Tells an estimator, once, that its key has gone quiet.
 
-use super::{Bench, Key};
+use super::{Key, KeyContext};
 use crate::{Emit, Operator, Question};
 
 impl Key {
     /// Whether a wait of so many ticks is a silence that the estimator has yet to hear of.
     #[inline]
     pub(in crate::engine) fn falls_silent(&self, waited: i64, operator: &Operator) -> bool {
-        !self.kept.silent && operator.plan.silence.is_some_and(|silence| waited > silence)
+        !self.common.silent && operator.plan.silence.is_some_and(|silence| waited > silence)
     }
 
     /// The row is dated when the silence became one, so that a live run and its replay agree.
     #[inline]
-    pub(in crate::engine) fn notice_silence(&mut self, waited: i64, bench: &mut Bench<'_>) {
-        let operator = bench.operator;
+    pub(in crate::engine) fn notice_silence(&mut self, waited: i64, context: &mut KeyContext<'_>) {
+        let operator = context.operator;
         let Some((newest, silence)) = self.newest().zip(operator.plan.silence) else {
             return;
         };
@@ -21,14 +21,14 @@ impl Key {
             return;
         }
         let time = newest.saturating_add(silence);
-        self.kept.silent = true;
+        self.common.silent = true;
         operator.estimator.fall_silent(&mut self.state, time);
         let lacking = vec![f64::NAN; operator.schema.values.len()];
-        self.note(time, &lacking, bench);
+        self.note(time, &lacking, context);
         if operator.emit == Emit::Each {
-            bench.results.rows.about(&lacking);
-            self.answer(Question::Window, bench);
-            bench.stamp(time, self.kept.places);
+            context.results.rows.about(&lacking);
+            self.answer(Question::Window, context);
+            context.stamp(time, self.common.places);
         }
     }
 }

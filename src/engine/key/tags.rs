@@ -7,7 +7,7 @@ use crate::{Operator, Texts};
 impl Key {
     /// The latest value of each of the schema's tags; empty if there has been none.
     pub(in crate::engine) fn tags(&self) -> Texts<'_> {
-        Texts::new(&self.kept.tags)
+        Texts::new(&self.common.tags)
     }
 
     /// Takes the tags off a record. An empty one leaves the key's as it was, and a late record's
@@ -20,7 +20,7 @@ impl Key {
             let pairs = tags.iter().zip(known);
             let latest =
                 pairs.map(|(new, old)| if new.is_empty() || (late && !old.is_empty()) { old } else { new });
-            self.kept.tags = Texts::join(latest).into();
+            self.common.tags = Texts::join(latest).into();
         }
         Reading { texts, ..reading }
     }

@@ -21,7 +21,7 @@ impl<'a> KeyView<'a> {
         operator: &'a Operator,
         scratch: &'a mut Opaque,
     ) -> Self {
-        Self { name, operator, window: &key.kept.window, key, scratch }
+        Self { name, operator, window: &key.common.window, key, scratch }
     }
 
     pub(crate) fn tags(&self) -> Texts<'a> {
@@ -30,7 +30,7 @@ impl<'a> KeyView<'a> {
 
     /// The digits after the point of its newest time.
     pub(crate) fn places(&self) -> u8 {
-        self.key.kept.places
+        self.key.common.places
     }
 
     /// Its state, if the estimator is an `E`.

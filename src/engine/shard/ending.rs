@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Shard;
-use crate::engine::key::{Bench, Key};
+use crate::engine::key::{Key, KeyContext};
 use crate::record::Results;
 
 /// Concluding rows are handed on in pieces of about this many, so that they never pile up.
@@ -17,20 +17,27 @@ impl Shard {
         self.live_time = self.live_time.max(self.clocks[source] + nanos);
         self.clocks[source] = self.live_time;
         let mut results = self.results();
-        let Self { operator, scratch, values, live_time, journal, .. } = self;
+        let Self { operator, scratch, values, live_time, changes, .. } = self;
         // Keys are held in order of first appearance.
         for (name, key) in &mut self.keys {
-            let waited = *live_time - key.kept.active;
+            let waited = *live_time - key.common.active;
             if key.falls_silent(waited, operator) {
-                journal.open(name, &key.kept.tags);
-                let (index, order) = (results.keys.push(name), key.kept.first);
-                let mut bench =
-                    Bench { operator, scratch, values, journal, results: &mut results, key: index, order };
-                key.notice_silence(waited, &mut bench);
+                changes.open(name, &key.common.tags);
+                let (index, order) = (results.keys.push(name), key.common.first);
+                let mut context = KeyContext {
+                    operator,
+                    scratch,
+                    values,
+                    changes,
+                    results: &mut results,
+                    key: index,
+                    order,
+                };
+                key.notice_silence(waited, &mut context);
             }
         }
         if let Some(limit) = self.operator.timing.expire_after.map(|idle| self.live_time - idle) {
-            self.dismiss(false, |key| key.kept.active < limit);
+            self.dismiss(false, |key| key.common.active < limit);
         }
         Results { partial: !self.leaving.is_empty(), ..results }
     }
@@ -44,33 +51,33 @@ impl Shard {
     fn dismiss(&mut self, staying: bool, ends: impl Fn(&Key) -> bool) {
         self.staying = staying;
         self.leaving.extend(self.keys.extract_if(.., |_, key| ends(key)));
-        self.leaving.sort_unstable_by_key(|(_, key)| std::cmp::Reverse(key.kept.first));
+        self.leaving.sort_unstable_by_key(|(_, key)| std::cmp::Reverse(key.common.first));
     }
 
     /// The next piece of the last rows of the keys that have ended, in order of first appearance.
     pub(crate) fn resume(&mut self) -> Results {
         let mut results = self.results();
-        let Self { operator, scratch, values, released, journal, .. } = self;
+        let Self { operator, scratch, values, released, changes, .. } = self;
         while results.heads.len().max(results.keys.len()) < PIECE_ROWS
             && let Some((name, mut key)) = self.leaving.pop()
         {
-            let order = key.kept.first;
-            journal.open(&name, &key.kept.tags);
-            let mut bench = Bench {
+            let order = key.common.first;
+            changes.open(&name, &key.common.tags);
+            let mut context = KeyContext {
                 operator,
                 scratch,
                 values,
                 key: results.keys.push(&name),
-                journal,
+                changes,
                 results: &mut results,
                 order,
             };
-            key.finish(released, &mut bench);
-            key.draw(&mut bench);
+            key.finish(released, &mut context);
+            key.draw(&mut context);
             if self.staying {
                 self.keys.insert(name, key);
             } else {
-                key.journal_window(-1.0, &mut bench);
+                key.log_window(-1.0, &mut context);
                 operator.live_keys.fetch_sub(1, Relaxed);
             }
         }

@@ -8,10 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use indexmap::IndexMap;
 
 use super::Plotted;
+use super::change_set::ChangeSet;
 use super::erased::Opaque;
-use super::journal::Journal;
-use super::key::{Bench, Key, KeyView};
-use super::sequencer::Released;
+use super::key::{Key, KeyContext, KeyView};
+use super::reorder::Released;
 use crate::record::{Batch, Results, Signal};
 use crate::{Operator, Question, Reason, Rows};
 
@@ -30,12 +30,12 @@ pub(crate) struct Shard {
     scratch: Opaque,
     values: Vec<f64>,
     released: Released,
-    pub(crate) journal: Journal,
+    pub(crate) changes: ChangeSet,
 }
 
 impl Shard {
     pub(crate) fn new(operator: Operator) -> Self {
-        let (keys, leaving, values, released, journal) = Default::default();
+        let (keys, leaving, values, released, changes) = Default::default();
         Self {
             scratch: operator.estimator.scratch(),
             operator,
@@ -47,7 +47,7 @@ impl Shard {
             traced: 0,
             values,
             released,
-            journal,
+            changes,
         }
     }
 
@@ -74,10 +74,10 @@ impl Shard {
             place if place >> 64 == 0 => u128::from(epoch) << 64 | place,
             place => place,
         };
-        let Batch { keys, readings, owners, orders, rejects, tally, lenient, .. } = batch;
-        let mut results = Results { keys, rejects, tally, ..self.results() };
+        let Batch { keys, readings, owners, orders, rejects, counters, lenient, .. } = batch;
+        let mut results = Results { keys, rejects, counters, ..self.results() };
         results.heads.reserve(readings.len());
-        let Self { operator, scratch, values, released, journal, .. } = self;
+        let Self { operator, scratch, values, released, changes, .. } = self;
         let by_key = grouped(owners.iter().map(|&owner| owner as usize), results.keys.len());
         for indices in by_key.chunk_by(|&a, &b| owners[a as usize] == owners[b as usize]) {
             let (first, owner) = (indices[0] as usize, owners[indices[0] as usize]);
@@ -89,45 +89,52 @@ impl Shard {
                     .ok()?;
                 Some(self.keys.insert_full(name.into(), Key::new(operator, birth(orders[first]))).0)
             });
-            let mut bench =
-                Bench { operator, scratch, values, journal, results: &mut results, key: owner, order: 0 };
+            let mut context = KeyContext {
+                operator,
+                scratch,
+                values,
+                changes,
+                results: &mut results,
+                key: owner,
+                order: 0,
+            };
             let Some(slot) = slot else {
                 for &index in indices {
-                    bench.order = orders[index as usize].into();
+                    context.order = orders[index as usize].into();
                     let detail = format!(
                         "more than {} keys; check --key, or see --max-keys and --expire-after",
                         operator.max_keys
                     );
                     let reason = if lenient { Reason::BadKey } else { Reason::Fatal };
-                    bench.reject(readings.get(index as usize), reason, detail);
+                    context.reject(readings.get(index as usize), reason, detail);
                 }
                 continue;
             };
             let key = &mut self.keys[slot];
-            bench.journal.open(bench.results.keys.get(owner), &key.kept.tags);
-            key.reconsider(readings.heads[first].time, &mut bench);
-            key.kept.active = self.live_time;
+            context.changes.open(context.results.keys.get(owner), &key.common.tags);
+            key.reconsider(readings.heads[first].time, &mut context);
+            key.common.active = self.live_time;
             let wanted = |plotted: &Plotted| {
-                self.traced < plotted.most() && plotted.allows(bench.results.keys.get(owner))
+                self.traced < plotted.most() && plotted.allows(context.results.keys.get(owner))
             };
             if key.trace.is_none() && operator.plotted.as_ref().is_some_and(wanted) {
                 (key.trace, self.traced) = (Some(Box::default()), self.traced + 1);
             }
             let is_plain = |&&index: &&u32| {
-                key.kept.sequencer.waves_through(&readings.heads[index as usize], &operator.timing)
+                key.common.reorder.waves_through(&readings.heads[index as usize], &operator.timing)
             };
             let (plain, others) = indices.split_at(indices.iter().take_while(is_plain).count());
             key.take_run(
                 &readings,
                 plain.iter().map(|&index| (index as usize, orders[index as usize].into())),
-                &mut bench,
+                &mut context,
             );
             released.clear();
             for &index in others {
                 released.cause = index;
-                key.kept.sequencer.admit(readings.get(index as usize), &operator.timing, released);
+                key.common.reorder.admit(readings.get(index as usize), &operator.timing, released);
             }
-            key.take(released, |cause| orders[cause as usize].into(), &mut bench);
+            key.take(released, |cause| orders[cause as usize].into(), &mut context);
         }
         if let (Some(&first), Some(&last)) = (orders.first(), orders.last()) {
             let places = results.heads.iter().map(|head| (head.order as u64 - first) as usize);
@@ -148,15 +155,15 @@ impl Shard {
     pub(super) fn ask(&mut self, name: &str, question: Question<'_>) -> Results {
         let mut results = self.results();
         if let Some(key) = self.keys.get(name) {
-            let Self { operator, scratch, values, journal, .. } = self;
+            let Self { operator, scratch, values, changes, .. } = self;
             key.ask(
                 question,
-                &mut Bench {
+                &mut KeyContext {
                     operator,
                     scratch,
                     values,
                     key: results.keys.push(name),
-                    journal,
+                    changes,
                     results: &mut results,
                     order: 0,
                 },

@@ -35,7 +35,7 @@ impl Shard {
             for _ in 0..count {
                 let (name, mut key) = (codec::decode(&mut bytes)?, Key::load(&self.operator, &mut bytes)?);
                 // A silence goes on from where it was. The time between runs does not count.
-                key.kept.active += self.live_time - live_time;
+                key.common.active += self.live_time - live_time;
                 self.keys.insert(name, key);
                 self.operator.live_keys.fetch_add(1, Relaxed);
             }
@@ -44,6 +44,6 @@ impl Shard {
     }
 
     pub(crate) fn loaded(&mut self) {
-        self.keys.sort_by_cached_key(|_, key| key.kept.first);
+        self.keys.sort_by_cached_key(|_, key| key.common.first);
     }
 }

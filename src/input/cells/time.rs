@@ -28,6 +28,13 @@ pub(crate) enum TimeFormat {
     Numbers { decimals: u8 },
 }
 
+impl TimeFormat {
+    /// The order of day and month, if the format states one.
+    pub(crate) fn date_order(&self) -> Option<DateOrder> {
+        if let Self::Dates(order) = self { *order } else { None }
+    }
+}
+
 impl FromStr for TimeFormat {
     type Err = &'static str;
 

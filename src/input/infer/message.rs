@@ -10,7 +10,7 @@ use crate::input::cells::{DecimalMark, TimeFormat};
 use crate::input::layout::Layout;
 use crate::input::live::Naming;
 use crate::input::syntax::{Delimiter, Lines, SERIES, Syntax, TIME};
-use crate::input::{Choice, InputOptions};
+use crate::input::{InputOptions, ResolvedColumns};
 
 /// How the lines of one shape are read.
 pub(crate) struct Fit {
@@ -74,7 +74,7 @@ impl Sample {
 pub(crate) fn fit(
     sample: &mut Sample,
     given: &InputOptions,
-    choice: Option<&Choice>,
+    choice: Option<&ResolvedColumns>,
     naming: Naming,
 ) -> Result<Fit, Doubt> {
     let (mut options, none) = (given.clone(), || vec!["none".to_owned()]);

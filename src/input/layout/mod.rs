@@ -5,9 +5,9 @@ mod parser;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::cells::{DateOrder, Numbers, TimeFormat, Times};
+use super::cells::{DateOrder, Numbers, Times};
 use super::syntax::Syntax;
-use super::{Choice, InputOptions};
+use super::{InputOptions, ResolvedColumns};
 use crate::record::{Batch, Head};
 use crate::{Clock, Inputs};
 
@@ -49,7 +49,7 @@ impl Layout {
     }
 
     pub(super) fn date_order(&self) -> Option<DateOrder> {
-        if let TimeFormat::Dates(order) = self.times.as_ref()?.format { order } else { None }
+        self.times.as_ref()?.format.date_order()
     }
 
     /// Whether its times count from 1970, as far as its `first` readings show.
@@ -58,7 +58,7 @@ impl Layout {
     }
 
     /// Its columns by name, for the inputs that follow it.
-    pub(super) fn choice(&self, options: &InputOptions, dated: bool, provisional: bool) -> Choice {
+    pub(super) fn choice(&self, options: &InputOptions, dated: bool, provisional: bool) -> ResolvedColumns {
         let named =
             |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| self.names[column].clone()));
         let option = |given: &[String], columns: &[usize]| match (given, columns) {
@@ -67,7 +67,7 @@ impl Layout {
             _ => given.to_vec(),
         };
         let Roles { time, key, values, extra, weight, texts, worded, tags } = &self.roles;
-        Choice {
+        ResolvedColumns {
             time: option(&options.time, time),
             key: option(&options.key, key),
             // Each wide input brings its own series.

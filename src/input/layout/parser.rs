@@ -46,8 +46,8 @@ impl Layout {
                 },
                 Err(_) => Some((Reason::Encoding, "it is not UTF-8; see --encoding".to_owned())),
             };
-            parser.builder.batch.tally.rows += 1;
-            parser.builder.batch.tally.readings += readings;
+            parser.builder.batch.counters.rows += 1;
+            parser.builder.batch.counters.readings += readings;
             if let Some((reason, detail)) = fault {
                 // Bytes that are not text are kept as escapes, so that nothing is lost.
                 let text = text.map_or_else(|_| line.bytes.escape_ascii().to_string(), str::to_owned);
@@ -109,7 +109,7 @@ impl Layout {
             {
                 return builder.push(key, reading);
             }
-            builder.batch.tally.missing += 1;
+            builder.batch.counters.missing += 1;
             Ok(())
         };
         if !self.wide {

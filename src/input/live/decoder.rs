@@ -14,7 +14,7 @@ use crate::input::infer::{Fit, fit};
 use crate::input::layout::excerpt;
 use crate::input::syntax::{Line, Lines};
 use crate::input::text::too_long;
-use crate::input::{Choice, InputOptions};
+use crate::input::{InputOptions, ResolvedColumns};
 use crate::record::{Batch, BatchBuilder, Origin};
 use crate::{Clock, Reason, Reject, limits};
 
@@ -26,7 +26,7 @@ const AHEAD: i64 = 60_000_000_000;
 pub(super) struct Decoder {
     /// As the user gave them.
     options: InputOptions,
-    choice: Choice,
+    choice: ResolvedColumns,
     fits: HashMap<(u64, Naming), Arc<Fit>>,
     kept_columns: usize,
     hasher: RandomState,
@@ -40,12 +40,12 @@ struct Unpacking<'a> {
     message: Message<'a>,
     /// The latest time that a record may be given on trust.
     trusted: i64,
-    choice: &'a Choice,
+    choice: &'a ResolvedColumns,
     builder: &'a mut BatchBuilder,
 }
 
 impl Decoder {
-    pub(super) fn new(options: InputOptions, choice: Choice) -> Self {
+    pub(super) fn new(options: InputOptions, choice: ResolvedColumns) -> Self {
         let (fits, hasher) = Default::default();
         Self { options, choice, fits, kept_columns: 0, hasher, now: 0 }
     }
@@ -160,8 +160,8 @@ fn reject_line(bytes: &[u8], line: u64, problem: &str, builder: &mut BatchBuilde
             Reject::new(Reason::Encoding, "it is not UTF-8", escaped, origin)
         }
     };
-    builder.batch.tally.rows += 1;
-    builder.batch.tally.readings += 1;
+    builder.batch.counters.rows += 1;
+    builder.batch.counters.readings += 1;
     builder.reject(reject, 1);
 }
 
@@ -170,9 +170,9 @@ impl Unpacking<'_> {
     fn add(
         &mut self,
         fit: Option<&Fit>,
-        Batch { keys, readings, owners, orders, rejects, tally, .. }: Batch,
+        Batch { keys, readings, owners, orders, rejects, counters, .. }: Batch,
     ) {
-        self.builder.batch.tally.add(&tally);
+        self.builder.batch.counters.add(&counters);
         let mut rejects = rejects.into_iter().peekable();
         for (index, (&owner, &order)) in owners.iter().zip(&orders).enumerate() {
             while let Some(reject) = rejects.next_if(|reject| reject.order < order.into()) {

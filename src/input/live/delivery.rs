@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Receipt, Refusal};
-use crate::input::{Choice, Progress};
+use crate::input::{Progress, ResolvedColumns};
 use crate::limits;
 use crate::record::Batch;
 
@@ -61,7 +61,7 @@ pub(super) enum Report {
     /// Records that are already parsed, from so many bytes.
     Batch(Box<Batch>, usize),
     /// The columns that a followed file would give the job, if it has none yet.
-    Proposal(Result<Box<Choice>, String>),
+    Proposal(Result<Box<ResolvedColumns>, String>),
     /// The input cannot go on.
     Failure(String),
 }

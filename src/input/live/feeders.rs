@@ -8,8 +8,8 @@ use super::mqtt::Subscription;
 use super::{Inbox, Intake};
 use crate::error::Error;
 use crate::health::Link;
-use crate::input::{Choice, Planned, Source};
-use crate::remote::{Contact, Scheme, Url};
+use crate::input::{Planned, ResolvedColumns, Source};
+use crate::remote::{RetryPolicy, Scheme, Url};
 
 pub(super) struct LiveInput {
     pub(super) planned: Planned,
@@ -67,13 +67,14 @@ impl Intake {
     fn spawn(
         &self,
         LiveInput { inbox, link, .. }: &LiveInput,
-        feed: impl FnOnce(Inbox, Contact) -> Result<(), String> + Send + 'static,
+        feed: impl FnOnce(Inbox, RetryPolicy) -> Result<(), String> + Send + 'static,
     ) -> Result<(), Error> {
-        let contact = self.console.contact(link.clone().expect("it is opened before it is fed"));
+        let retry =
+            RetryPolicy::new(link.clone().expect("it is opened before it is fed"), self.console.clone());
         let witness = Witness(inbox.clone());
         let work = move || {
             let Witness(inbox) = &witness;
-            feed(inbox.clone(), contact)
+            feed(inbox.clone(), retry)
                 .unwrap_or_else(|problem| inbox.deliver(Report::Failure(problem).into()));
         };
         std::thread::Builder::new().name("feeder".into()).spawn(work).map(drop).map_err(Error::io(inbox))
@@ -85,15 +86,15 @@ impl Intake {
             let Source::Url(url) = &input.planned.source else { continue };
             let feeder =
                 Feeder::new(url).map_err(|problem| Error::Input { name: url.to_string(), problem })?;
-            let farewell = self.console.health().farewell();
+            let drain_guard = self.console.health().drain_guard();
             #[cfg(feature = "kafka")]
             let past = input.planned.past.clone();
-            self.spawn(input, move |inbox, contact| {
-                let _farewell = farewell;
+            self.spawn(input, move |inbox, retry| {
+                let _farewell = drain_guard;
                 match feeder {
-                    Feeder::Mqtt(subscription) => subscription.run(log, inbox, contact),
+                    Feeder::Mqtt(subscription) => subscription.run(log, inbox, retry),
                     #[cfg(feature = "kafka")]
-                    Feeder::Kafka(topic) => topic.run(past, inbox, contact),
+                    Feeder::Kafka(topic) => topic.run(past, inbox, retry),
                 }
             })?;
         }
@@ -116,18 +117,18 @@ impl Intake {
     /// Has each followed file propose columns, once it has rows.
     pub(super) fn start_scouts(&self) -> Result<(), Error> {
         self.followers().try_for_each(|(input, follower)| {
-            self.spawn(input, move |inbox, mut contact| {
-                inbox.deliver(Report::Proposal(follower.propose(&mut contact).map(Box::new)).into());
+            self.spawn(input, move |inbox, mut retry| {
+                inbox.deliver(Report::Proposal(follower.propose(&mut retry).map(Box::new)).into());
                 Ok(())
             })
         })
     }
 
     /// Each gives about so many `bytes` at a time.
-    pub(super) fn start_followers(&self, choice: &Choice, bytes: usize) -> Result<(), Error> {
+    pub(super) fn start_followers(&self, choice: &ResolvedColumns, bytes: usize) -> Result<(), Error> {
         self.followers().try_for_each(|(input, follower)| {
             let (choice, position) = (choice.clone(), input.planned.position.clone());
-            self.spawn(input, move |_, contact| follower.run(&choice, position, bytes, contact))
+            self.spawn(input, move |_, retry| follower.run(&choice, position, bytes, retry))
         })
     }
 }

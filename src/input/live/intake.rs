@@ -10,10 +10,11 @@ use super::feeders::LiveInput;
 use super::log::{Entry, Log, Memory};
 use super::receipt::Mark;
 use super::{Bookmark, Receipt, Refusal};
+use crate::console::Console;
 use crate::error::Error;
 use crate::input::cells::DateOrder;
 use crate::input::reader::{Feed, History, Pace, Stop, failed, give};
-use crate::input::{Choice, Console, InputOptions, Moves, Planned, Progress, Source};
+use crate::input::{InputOptions, Moves, Planned, Progress, ResolvedColumns, Source};
 use crate::record::{Batch, BatchBuilder, Signal};
 
 pub(crate) struct Intake {
@@ -104,7 +105,7 @@ impl Intake {
     /// Replays the logs, and then takes deliveries until it is halted.
     pub(in crate::input) fn run(
         &mut self,
-        choice: Choice,
+        choice: ResolvedColumns,
         pace: &Pace,
         tick: Option<Duration>,
         feed: Feed<'_>,
@@ -220,7 +221,7 @@ impl Intake {
         });
         let entry = Entry { batch: Batch { lenient: true, ..builder.batch }, receipts, followed };
         let is_news =
-            entry.batch.tally.rows > 0 || entry.batch.signal.is_some() || !entry.receipts.is_empty();
+            entry.batch.counters.rows > 0 || entry.batch.signal.is_some() || !entry.receipts.is_empty();
         let log = self.logs.last_mut().filter(|_| is_news && logged);
         let logged = log.map(|log| Ok((log.id, log.append(&entry, &self.memory)?))).transpose();
         let durable = matches!(logged, Ok(Some(_)));

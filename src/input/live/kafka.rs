@@ -16,7 +16,7 @@ use super::delivery::{Delivery, Message, now};
 use super::{Bookmark, Inbox, Naming};
 use crate::input::{Past, Progress};
 use crate::remote::kafka::{Client, Complaints, Role, describe, fault};
-use crate::remote::{Contact, Fault, Url};
+use crate::remote::{Fault, RetryPolicy, Url};
 
 const ROLE: Role<'_> = Role {
     // By default librdkafka rests for a second whenever its queue has been full.
@@ -47,7 +47,7 @@ struct Reading {
     past: Past,
     consumer: BaseConsumer<Complaints>,
     inbox: Inbox,
-    contact: Contact,
+    retry: RetryPolicy,
     /// Once the cluster is known. It also has other processes' partitions, which may yet change hands.
     offsets: Option<Offsets>,
     own: Vec<i32>,
@@ -78,10 +78,10 @@ impl Topic {
     }
 
     /// Runs until the inbox closes.
-    pub(super) fn run(self, past: Past, inbox: Inbox, contact: Contact) -> Result<(), String> {
+    pub(super) fn run(self, past: Past, inbox: Inbox, retry: RetryPolicy) -> Result<(), String> {
         let consumer = self.client.config.create_with_context(Complaints::default()).map_err(describe)?;
         let (offsets, own, stranded, dealt) = Default::default();
-        Reading { topic: self, past, consumer, inbox, contact, offsets, own, stranded, dealt }.run()
+        Reading { topic: self, past, consumer, inbox, retry, offsets, own, stranded, dealt }.run()
     }
 }
 
@@ -92,10 +92,10 @@ impl Reading {
             if Instant::now() >= survey_at {
                 let pause = match self.survey() {
                     Ok(()) => {
-                        self.contact.works();
+                        self.retry.works();
                         SURVEY
                     }
-                    Err(Trouble::Passing(fault)) => self.contact.fails(fault)?,
+                    Err(Trouble::Passing(fault)) => self.retry.fails(fault)?,
                     Err(Trouble::Final(problem)) => return Err(problem),
                 };
                 survey_at = Instant::now() + pause;
@@ -107,8 +107,8 @@ impl Reading {
             if !self.inbox.has_room() {
                 std::thread::sleep(POLL / 20);
             } else if let Some(fault) = self.fetch()? {
-                survey_at = survey_at.min(Instant::now() + self.contact.fails(fault)?);
-            } else if self.stranded && self.contact.outage().is_zero() {
+                survey_at = survey_at.min(Instant::now() + self.retry.fails(fault)?);
+            } else if self.stranded && self.retry.outage().is_zero() {
                 survey_at = Instant::now();
             }
         }
@@ -144,7 +144,7 @@ impl Reading {
             };
             let list = self.list(own.iter().map(|&partition| (partition, at(partition))));
             list.and_then(|list| self.consumer.assign(&list)).map_err(|error| self.passing(error))?;
-            self.contact.note(format_args!("reading the partitions {own:?}"));
+            self.retry.note(format_args!("reading the partitions {own:?}"));
             (self.offsets, self.own, self.stranded) = (Some(offsets), own, false);
             self.deliver(Delivery::default());
         }
@@ -207,8 +207,8 @@ impl Reading {
         } else if next < first && !self.topic.skips_expired {
             return Err(Trouble::Final(format!("{lost}; add ?expired=skip to go on without them")));
         } else if offsets.advance(partition, first) {
-            self.contact.link.dropped((first - next) as u64, &lost);
-            self.contact.warn(lost);
+            self.retry.link.dropped((first - next) as u64, &lost);
+            self.retry.warn(lost);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::delivery::{Delivery, Message, now};
 use super::{Inbox, Naming, Refusal};
 use crate::remote::mqtt::{self, Broker, Connection, Packet, Publish, QoS, Session, SubscribeReasonCode};
-use crate::remote::{Contact, Fault, Url};
+use crate::remote::{Fault, RetryPolicy, Url};
 
 /// For how many seconds the broker keeps the messages of a job without a state folder.
 const BRIEFLY: u32 = 600;
@@ -28,7 +28,7 @@ struct Subscriber {
     subscription: Subscription,
     session: Session,
     inbox: Inbox,
-    contact: Contact,
+    retry: RetryPolicy,
     /// The messages so far in this run.
     count: u64,
     /// No time of arrival is earlier, even if the machine's clock is set back.
@@ -63,7 +63,7 @@ impl Subscription {
     }
 
     /// Runs until the inbox closes. The session is tied to the identity of the `log`, if there is one.
-    pub(super) fn run(self, log: Option<u64>, inbox: Inbox, contact: Contact) -> Result<(), String> {
+    pub(super) fn run(self, log: Option<u64>, inbox: Inbox, retry: RetryPolicy) -> Result<(), String> {
         let session = match log {
             Some(identity) => {
                 let number = xxh3_64_with_seed(self.broker.topic.as_bytes(), identity);
@@ -75,7 +75,7 @@ impl Subscription {
             subscription: self,
             session,
             inbox,
-            contact,
+            retry,
             count: 0,
             earliest: 0,
             has_skipped: false,
@@ -108,7 +108,7 @@ impl Subscriber {
             };
             let Err(fault) = outcome else { return Ok(()) };
             tokio::select! {
-                () = sleep(self.contact.fails(fault)?) => {}
+                () = sleep(self.retry.fails(fault)?) => {}
                 () = inbox.closing() => return Ok(()),
             }
         }
@@ -120,7 +120,7 @@ impl Subscriber {
         let is_known = connection.resumed;
         let takes_retained = self.subscription.takes_retained && !is_known && self.count == 0;
         if !is_known && self.count > 0 {
-            self.contact.warn("the broker has forgotten the session, and with it any messages for this job");
+            self.retry.warn("the broker has forgotten the session, and with it any messages for this job");
         }
         self.session.fresh = false;
         connection.subscribe(&self.subscription.broker.topic)?;
@@ -171,10 +171,10 @@ impl Subscriber {
             match packet {
                 Packet::SubAck(answer) => match answer.return_codes.first() {
                     Some(&SubscribeReasonCode::Success(granted)) => {
-                        self.contact.works();
-                        self.contact.note("subscribed");
+                        self.retry.works();
+                        self.retry.note("subscribed");
                         if granted == QoS::AtMostOnce {
-                            self.contact.warn("the broker grants only QoS 0, so messages can be lost");
+                            self.retry.warn("the broker grants only QoS 0, so messages can be lost");
                         }
                     }
                     code => {
@@ -195,7 +195,7 @@ impl Subscriber {
                         if !self.subscription.takes_retained
                             && !std::mem::replace(&mut self.has_skipped, true)
                         {
-                            self.contact.warn("retained messages are of unknown age, and are skipped; ?retained=take uses them");
+                            self.retry.warn("retained messages are of unknown age, and are skipped; ?retained=take uses them");
                         }
                         continue;
                     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::limits;
-use crate::record::{Batch, Tally};
+use crate::record::{Batch, Counters};
 
 /// What parsing made of a post. A key may yet refuse an accepted reading for its time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,7 +42,7 @@ pub(crate) enum Refusal {
 impl Receipt {
     /// For what has been added to a batch since a mark.
     pub(super) fn since(before: &Mark, batch: &Batch) -> Self {
-        let (now, then) = (&batch.tally, &before.0);
+        let (now, then) = (&batch.counters, &before.0);
         let (missing, rejected) = (now.missing - then.missing, now.rejected() - then.rejected());
         let bad_lines = batch.rejects[before.1..].iter().take(limits::BAD_LINES).map(|reject| BadLine {
             line: reject.origin.line,
@@ -61,10 +61,10 @@ impl Receipt {
 }
 
 /// How far a batch had been built: its tally, and the number of its rejects.
-pub(super) struct Mark(Tally, usize);
+pub(super) struct Mark(Counters, usize);
 
 impl Mark {
     pub(super) fn of(batch: &Batch) -> Self {
-        Self(batch.tally, batch.rejects.len())
+        Self(batch.counters, batch.rejects.len())
     }
 }

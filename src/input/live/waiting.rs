@@ -7,11 +7,11 @@ use super::delivery::{Delivery, Message, Report};
 use super::{Intake, PostSyntax, Refusal};
 use crate::error::Error;
 use crate::input::infer::{describe, fit};
-use crate::input::{Choice, InputOptions};
+use crate::input::{InputOptions, ResolvedColumns};
 use crate::{Clock, limits};
 
 /// Fails if the job cannot run on these columns.
-pub(crate) type Check<'a> = &'a dyn Fn(&Choice, &InputOptions) -> Result<(), Error>;
+pub(crate) type Check<'a> = &'a dyn Fn(&ResolvedColumns, &InputOptions) -> Result<(), Error>;
 
 /// The messages that are warned of, before the rest are only kept.
 const WARNINGS: usize = 5;
@@ -25,7 +25,7 @@ impl Intake {
         &mut self,
         check: Check<'_>,
         patience: Duration,
-    ) -> Result<Option<Choice>, Error> {
+    ) -> Result<Option<ResolvedColumns>, Error> {
         if !self.opened {
             self.open()?;
             self.start_scouts()?;
@@ -55,7 +55,7 @@ impl Intake {
         index: usize,
         mut delivery: Delivery,
         check: Check<'_>,
-    ) -> Result<Option<Choice>, Error> {
+    ) -> Result<Option<ResolvedColumns>, Error> {
         let name = self.inputs[index].inbox.to_string();
         match delivery.report.take() {
             Some(Report::Proposal(Ok(choice))) => return Ok(Some(*choice)),
@@ -97,7 +97,7 @@ impl Intake {
         message: Message<'_>,
         syntax: Option<PostSyntax>,
         check: Check<'_>,
-    ) -> Result<(Choice, String), String> {
+    ) -> Result<(ResolvedColumns, String), String> {
         let options = &self.options;
         let body = Body::new(message.body, syntax, options)?;
         let (rows, line) = body.rows();

@@ -79,7 +79,7 @@ pub(in crate::input) fn torn_line(chunk: &Chunk, source: u32) -> Batch {
     let (mut builder, rest) = (BatchBuilder::default(), String::from_utf8_lossy(chunk.bytes.trim_ascii()));
     if !rest.is_empty() {
         let detail = "it continues a line that an earlier run took, perhaps wrongly, as complete";
-        (builder.batch.tally.rows, builder.batch.tally.readings) = (1, 1);
+        (builder.batch.counters.rows, builder.batch.counters.readings) = (1, 1);
         builder.reject(
             Reject::new(Reason::Malformed, detail, excerpt(&rest), Origin { source, line: chunk.line }),
             1,

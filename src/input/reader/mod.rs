@@ -13,7 +13,8 @@ use super::layout::Layout;
 use super::live::Intake;
 use super::opened::Opened;
 use super::text::Chunk;
-use super::{Check, Choice, Console, InputOptions, Progress, Source};
+use super::{Check, InputOptions, Progress, ResolvedColumns, Source};
+use crate::console::Console;
 use crate::error::Error;
 use crate::record::{Batch, BatchBuilder, Origin};
 use crate::{Clock, Reason, Reject};
@@ -61,7 +62,7 @@ pub(crate) struct Reader {
     console: Console,
     /// The first input, if it was opened to choose the columns.
     first: Option<Opened>,
-    choice: Option<Choice>,
+    choice: Option<ResolvedColumns>,
     pace: Pace,
     /// How often a live source tells the workers that time has passed.
     tick: Option<Duration>,
@@ -90,7 +91,7 @@ impl Reader {
     }
 
     /// For a file that an option names.
-    pub(super) fn of_file(source: Source, options: InputOptions) -> Result<(Self, Choice), Error> {
+    pub(super) fn of_file(source: Source, options: InputOptions) -> Result<(Self, ResolvedColumns), Error> {
         source.check().map_err(Error::io(&source))?;
         let mut reader = Self::new(
             vec![Planned { source, id: 0, position: None, past: Past::default() }],
@@ -103,7 +104,7 @@ impl Reader {
 
     /// Opens the first source that has rows, which settles the columns for all. If there is none
     /// and the choice is `optional`, it is `None`.
-    pub(crate) fn choose(&mut self, optional: bool) -> Result<Option<Choice>, Error> {
+    pub(crate) fn choose(&mut self, optional: bool) -> Result<Option<ResolvedColumns>, Error> {
         let first = loop {
             if self.inputs.is_empty() {
                 return Ok(None);
@@ -128,11 +129,11 @@ impl Reader {
         &mut self,
         check: Check<'_>,
         patience: Duration,
-    ) -> Result<Option<Choice>, Error> {
+    ) -> Result<Option<ResolvedColumns>, Error> {
         self.intake.await_choice(check, patience)
     }
 
-    pub(crate) fn adopt(&mut self, choice: &Choice) {
+    pub(crate) fn adopt(&mut self, choice: &ResolvedColumns) {
         self.options.adopt(choice);
         self.choice = Some(choice.clone());
     }

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::outbox::{Letter, Outbox};
-use super::{Carrier, Destination, Ticket};
-use crate::alarm::Alarm;
+use super::{Carrier, Destination, FlushBarrier};
+use crate::console::Console;
 use crate::error::Error;
-use crate::input::Console;
 use crate::output::{Consumer, Piece};
-use crate::remote::{Contact, Fault};
+use crate::remote::{Fault, RetryPolicy};
+use crate::supervisor::Supervisor;
 use crate::{Cell, Column};
 
 /// How long an outage may last when the input has an end, and after a signal.
@@ -23,7 +23,7 @@ const IDLE: Duration = Duration::from_millis(250);
 /// What a job's remote sinks share.
 pub(crate) struct Dispatch<'a> {
     pub(crate) console: &'a Console,
-    pub(crate) alarm: &'a Alarm,
+    pub(crate) supervisor: &'a Supervisor,
     pub(crate) halt: &'a Arc<AtomicBool>,
     /// Its input may never end.
     pub(crate) endless: bool,
@@ -39,7 +39,7 @@ pub(crate) struct RemoteSink {
 
 struct Courier {
     outbox: Arc<Outbox>,
-    contact: Contact,
+    retry: RetryPolicy,
     halt: Arc<AtomicBool>,
     patience: Option<Duration>,
     endless: bool,
@@ -52,7 +52,7 @@ impl RemoteSink {
         columns: &[Column],
         dispatch: &Dispatch<'_>,
     ) -> Result<Self, Error> {
-        let &Dispatch { console, alarm, halt, endless } = dispatch;
+        let &Dispatch { console, supervisor, halt, endless } = dispatch;
         // Of an operator that raises alerts, a webhook gets only those.
         let needs =
             columns.iter().position(|column| column.name == "event").filter(|_| destination.is_webhook());
@@ -60,9 +60,9 @@ impl RemoteSink {
         // An HTTP endpoint shows nothing until it is sent something.
         link.up();
         let (name, outbox, patience) = (link.name(), Outbox::new(link.clone()), destination.patience);
-        let (contact, halt) = (console.contact(link), Arc::clone(halt));
-        let courier = Courier { outbox: Arc::clone(&outbox), contact, halt, patience, endless };
-        alarm.spawn("courier", move || courier.run(destination))?;
+        let (retry, halt) = (RetryPolicy::new(link, console.clone()), Arc::clone(halt));
+        let courier = Courier { outbox: Arc::clone(&outbox), retry, halt, patience, endless };
+        supervisor.spawn("courier", move || courier.run(destination))?;
         Ok(Self { name, outbox, needs, console: console.clone() })
     }
 
@@ -106,8 +106,8 @@ impl Consumer for RemoteSink {
         Ok(())
     }
 
-    fn ticket(&self) -> Option<Ticket> {
-        Some(self.outbox.ticket())
+    fn flush_barrier(&self) -> Option<FlushBarrier> {
+        Some(self.outbox.flush_barrier())
     }
 }
 
@@ -122,7 +122,7 @@ impl Courier {
                 continue;
             }
             match carrier.idle() {
-                Ok(true) => self.contact.works(),
+                Ok(true) => self.retry.works(),
                 Ok(false) => {}
                 Err(fault) => self.back_off(fault)?,
             }
@@ -136,11 +136,11 @@ impl Courier {
                 Err(fault) => self.back_off(fault)?,
             }
         };
-        self.contact.works();
+        self.retry.works();
         if let Some(why) = rejected.first()
-            && self.contact.link.dropped(rejected.len() as u64, why)
+            && self.retry.link.dropped(rejected.len() as u64, why)
         {
-            self.contact.warn(format_args!("{why}; results that it rejects are counted, and not sent again"));
+            self.retry.warn(format_args!("{why}; results that it rejects are counted, and not sent again"));
         }
         self.outbox.settle(letters.len(), rejected.len());
         Ok(())
@@ -154,18 +154,18 @@ impl Courier {
             patience => patience.unwrap_or(PATIENCE),
         };
         if let count @ 1.. = self.outbox.unsettled()
-            && self.contact.outage() >= patience
+            && self.retry.outage() >= patience
         {
-            let name = self.contact.link.name();
+            let name = self.retry.link.name();
             return Err(Error::Peer(format!(
                 "{name}: {problem}; {count} results have not been delivered, and with --state a restart sends them"
             )));
         }
-        std::thread::sleep(self.contact.fails(fault).map_err(|problem| self.refused(problem))?.min(patience));
+        std::thread::sleep(self.retry.fails(fault).map_err(|problem| self.refused(problem))?.min(patience));
         Ok(())
     }
 
     fn refused(&self, problem: String) -> Error {
-        Error::Stopped(format!("{}: {problem}", self.contact.link.name()))
+        Error::Stopped(format!("{}: {problem}", self.retry.link.name()))
     }
 }

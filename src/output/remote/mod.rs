@@ -13,7 +13,7 @@ mod outbox;
 use std::time::Duration;
 
 pub(crate) use courier::{Dispatch, RemoteSink};
-pub(crate) use outbox::Ticket;
+pub(crate) use outbox::FlushBarrier;
 
 use super::OutputFormat;
 use crate::remote::mqtt::Broker;

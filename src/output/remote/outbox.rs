@@ -38,9 +38,9 @@ struct Queue {
 }
 
 /// Stands for all the rows that a sink had been given at some point.
-pub(crate) struct Ticket(Arc<Outbox>, u64);
+pub(crate) struct FlushBarrier(Arc<Outbox>, u64);
 
-impl Ticket {
+impl FlushBarrier {
     /// Whether their server has answered for them.
     pub(crate) fn is_settled(&self) -> bool {
         self.0.queue().settled >= self.1
@@ -86,8 +86,8 @@ impl Outbox {
         self.announce(&self.queue());
     }
 
-    pub(super) fn ticket(self: &Arc<Self>) -> Ticket {
-        Ticket(Arc::clone(self), self.queue().posted)
+    pub(super) fn flush_barrier(self: &Arc<Self>) -> FlushBarrier {
+        FlushBarrier(Arc::clone(self), self.queue().posted)
     }
 
     /// Up to `count` letters, or none if none comes in this time.
@@ -145,12 +145,12 @@ mod tests {
             for id in 0..count {
                 assert_eq!(outbox.take(1, Duration::from_secs(120))[0].id, id);
                 assert!(outbox.unsettled() <= 5);
-                let ticket = outbox.ticket();
-                assert!(!ticket.is_settled());
+                let flush_barrier = outbox.flush_barrier();
+                assert!(!flush_barrier.is_settled());
                 outbox.settle(1, 0);
             }
         });
-        assert!(outbox.ticket().is_settled());
+        assert!(outbox.flush_barrier().is_settled());
         assert_eq!(health.links()[0].queued, 0);
     }
 }

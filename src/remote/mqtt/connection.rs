@@ -225,8 +225,8 @@ impl Connection {
     /// Reads on until the broker hangs up. Closing a socket with unread bytes would reset it, and
     /// the last acknowledgements could be lost.
     pub(crate) async fn close(mut self) {
-        let farewell = Packet::Disconnect(Disconnect::new(DisconnectReasonCode::NormalDisconnection));
-        if self.queue(farewell).is_ok() && self.flush().await.is_ok() {
+        let drain_guard = Packet::Disconnect(Disconnect::new(DisconnectReasonCode::NormalDisconnection));
+        if self.queue(drain_guard).is_ok() && self.flush().await.is_ok() {
             _ = timeout(PATIENCE, tokio::io::copy(&mut self.stream, &mut tokio::io::sink())).await;
         }
     }

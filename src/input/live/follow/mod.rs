@@ -9,14 +9,15 @@ use std::time::Duration;
 
 use super::Inbox;
 use super::delivery::{Delivery, Report};
+use crate::console::Console;
 use crate::error::Error;
 use crate::input::opened::Opened;
 use crate::input::reader::torn_line;
 use crate::input::tail::{POLL, TRUNCATED};
 use crate::input::text::{Cut, too_long};
-use crate::input::{Choice, Console, InputOptions, Past, Planned, Position, Progress, Source};
+use crate::input::{InputOptions, Past, Planned, Position, Progress, ResolvedColumns, Source};
 use crate::record::{Batch, BatchBuilder, Origin};
-use crate::remote::{Contact, Fault};
+use crate::remote::{Fault, RetryPolicy};
 use crate::{Clock, Reason, Reject};
 
 #[derive(Clone)]
@@ -34,10 +35,10 @@ type Generation = (PathBuf, Option<Position>);
 
 impl Follower {
     /// Waits for its first rows, and returns the columns that they would give the job.
-    pub(super) fn propose(mut self, contact: &mut Contact) -> Result<Choice, String> {
+    pub(super) fn propose(mut self, retry: &mut RetryPolicy) -> Result<ResolvedColumns, String> {
         self.console = Console::silent();
         loop {
-            if let Some(Opened { layout, dated, .. }) = self.open((self.name.clone(), None), contact)? {
+            if let Some(Opened { layout, dated, .. }) = self.open((self.name.clone(), None), retry)? {
                 return Ok(layout.choice(&self.options, dated, false));
             }
         }
@@ -46,16 +47,16 @@ impl Follower {
     /// Gives deliveries of about `bytes` until the inbox closes.
     pub(super) fn run(
         mut self,
-        choice: &Choice,
+        choice: &ResolvedColumns,
         position: Option<Position>,
         bytes: usize,
-        mut contact: Contact,
+        mut retry: RetryPolicy,
     ) -> Result<(), String> {
         self.options.adopt(choice);
         let mut generation =
-            position.map_or((self.name.clone(), None), |position| self.resume(position, &contact));
+            position.map_or((self.name.clone(), None), |position| self.resume(position, &retry));
         while !self.inbox.is_closed() {
-            let Some(mut opened) = self.open(generation, &mut contact)? else {
+            let Some(mut opened) = self.open(generation, &mut retry)? else {
                 generation = (self.name.clone(), None);
                 continue;
             };
@@ -66,29 +67,29 @@ impl Follower {
             }
             self.options.earlier_order = opened.position.settled.date_order().or(self.options.earlier_order);
             generation = match self.drain(&mut opened, bytes) {
-                Ok(()) => self.after(opened.position, &contact),
-                Err(error) if error.kind() == TRUNCATED => self.after(opened.position, &contact),
+                Ok(()) => self.after(opened.position, &retry),
+                Err(error) if error.kind() == TRUNCATED => self.after(opened.position, &retry),
                 Err(error) => return Err(format!("line {}: {error}", opened.text.line)),
             };
         }
         Ok(())
     }
 
-    fn resume(&self, position: Position, contact: &Contact) -> Generation {
+    fn resume(&self, position: Position, retry: &RetryPolicy) -> Generation {
         match rotated::holds(&self.name, &position, &self.options) {
             true => (self.name.clone(), Some(position)),
-            false => self.after(Position { ended: false, ..position }, contact),
+            false => self.after(Position { ended: false, ..position }, retry),
         }
     }
 
     /// What is to be read once the text before `position` is no longer under the file's name.
-    fn after(&self, position: Position, contact: &Contact) -> Generation {
+    fn after(&self, position: Position, retry: &RetryPolicy) -> Generation {
         match rotated::find(&self.name, &position, &self.options) {
             Some((own, _)) if !position.ended => (own, Some(position)),
             Some((_, Some(next))) => (next, None),
             None if !position.ended => {
                 let line = position.done.line - 1;
-                contact.warn(format_args!(
+                retry.warn(format_args!(
                     "it has been truncated or replaced, and no copy is beside it; any lines that followed line {line} are lost"
                 ));
                 (self.name.clone(), None)
@@ -98,12 +99,12 @@ impl Follower {
     }
 
     /// Waits for the file and its first rows. It is `None` if it was rotated before it had any.
-    fn open(&self, (path, position): Generation, contact: &mut Contact) -> Result<Option<Opened>, String> {
+    fn open(&self, (path, position): Generation, retry: &mut RetryPolicy) -> Result<Option<Opened>, String> {
         while !path.exists() {
-            contact.fails(Fault::Outage("there is no such file".into()))?;
+            retry.fails(Fault::Outage("there is no such file".into()))?;
             std::thread::sleep(POLL);
         }
-        contact.works();
+        retry.works();
         let (source, Self { id, options, console, .. }) =
             (Source::Followed { path, name: self.name.clone() }, self);
         let opened = match position {
@@ -152,7 +153,7 @@ impl Follower {
 
     fn long_line(&self, line: u64, start: String) -> Batch {
         let mut builder = BatchBuilder::default();
-        (builder.batch.tally.rows, builder.batch.tally.readings) = (1, 1);
+        (builder.batch.counters.rows, builder.batch.counters.readings) = (1, 1);
         builder
             .reject(Reject::new(Reason::Malformed, too_long(), start, Origin { source: self.id, line }), 1);
         builder.batch

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::console::Console;
 use crate::input::opened::start;
-use crate::input::{Console, InputOptions, Position, Source};
+use crate::input::{InputOptions, Position, Source};
 
 /// Whether a file starts with the text that was read up to `position`.
 pub(super) fn holds(path: &Path, position: &Position, options: &InputOptions) -> bool {

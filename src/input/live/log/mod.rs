@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::Bookmark;
 use super::Receipt;
 use crate::codec::{self, FORMAT};
+use crate::console::Console;
 use crate::input::reader::{Stop, failed};
-use crate::input::{Console, Moves, Past, Position, Progress};
+use crate::input::{Moves, Past, Position, Progress};
 use crate::record::{Batch, Signal};
 pub(super) use memory::Memory;
 pub(crate) use place::{LogPlace, logs, prune_log};
@@ -145,7 +146,7 @@ impl Log {
                             None => batch = Batch::default(),
                         }
                     }
-                    rows += batch.tally.rows;
+                    rows += batch.counters.rows;
                     self.adopt(&mut batch);
                     give(batch, moves)?;
                 }

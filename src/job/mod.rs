@@ -1,0 +1,27 @@
+//! A job, from its description to its closing summary.
+//!
+//! A [`plan`] says what the job reads, computes and writes. [`prepare`] agrees with the other processes
+//! on a checkpoint, opens the [`inputs`] and builds the operators. [`run`] runs them, under [`supervise`].
+
+mod brokers;
+mod columns;
+mod entry;
+mod inputs;
+mod options;
+mod outputs;
+mod plan;
+mod prepare;
+mod reporting;
+mod resume;
+mod run;
+mod serving;
+mod sink;
+mod supervise;
+mod wiring;
+
+pub(crate) use entry::{EstimatorEntry, input_flags, parsed};
+pub(crate) use options::{InputList, JobOptions, StageOptions};
+pub(crate) use plan::{JobPlan, SourcePlan, StagePlan};
+pub(crate) use reporting::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
+pub(crate) use sink::SinkOptions;
+pub(crate) use supervise::supervise;

@@ -1,0 +1,147 @@
+//! A whole job as the user described it. A one-line command has one source, operator and sink.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::brokers::check_echo;
+use super::options::{JobOptions, StageOptions};
+use super::sink::SinkOptions;
+use crate::error::Error;
+use crate::input::{InputOptions, Source};
+use crate::query::Declared;
+use crate::report::Report;
+use crate::state::Identity;
+use crate::{Inputs, Operator, Schema, SettingError};
+
+/// An operator, and the report that takes the place of its rows if there is one.
+pub(crate) type Task = (Operator, Option<Box<dyn Report>>);
+pub(crate) type Build = Arc<dyn Fn(Schema, &InputOptions) -> Result<Task, Error> + Send + Sync>;
+
+pub(crate) struct JobPlan {
+    pub(crate) sources: Vec<SourcePlan>,
+    /// Each comes after the one that it reads.
+    pub(crate) stages: Vec<StagePlan>,
+    pub(crate) queries: Vec<Declared>,
+    pub(crate) job: JobOptions,
+    /// Set when reading is to stop. All the sources share it.
+    pub(crate) halt: Arc<AtomicBool>,
+}
+
+/// Inputs that have the same columns.
+pub(crate) struct SourcePlan {
+    pub(crate) name: String,
+    pub(crate) inputs: Vec<Source>,
+    pub(crate) options: InputOptions,
+}
+
+pub(crate) struct StagePlan {
+    pub(crate) identity: Identity,
+    pub(crate) source: usize,
+    pub(crate) upstream: Option<usize>,
+    /// The value columns that it names among those of a shared source or of the stage upstream.
+    /// It is `None` if the source is read for this stage alone.
+    pub(crate) values: Option<Vec<String>>,
+    pub(crate) wanted: Inputs,
+    pub(crate) build: Build,
+    pub(crate) options: StageOptions,
+    pub(crate) sinks: Vec<SinkOptions>,
+}
+
+impl JobPlan {
+    pub(crate) fn new(mut sources: Vec<SourcePlan>, stages: Vec<StagePlan>, job: JobOptions) -> Self {
+        let halt = Arc::default();
+        sources.iter_mut().for_each(|source| source.options.halt = Arc::clone(&halt));
+        Self { sources, stages, queries: Vec::new(), job, halt }
+    }
+
+    /// All that can be checked before anything is opened.
+    pub(crate) fn check(&self) -> Result<(), SettingError> {
+        self.job.check()?;
+        self.sinks().try_for_each(|sink| sink.destination().map(drop))?;
+        check_echo(self)?;
+        self.stages.iter().try_for_each(|stage| stage.options.plotted().map(drop))?;
+        self.check_targets()?;
+        let is_followed = |input: &Source| matches!(input, Source::Followed { .. });
+        if self.sources.iter().any(|source| source.options.sort && source.inputs.iter().any(is_followed)) {
+            return Err(SettingError::new("sort", "with --follow", "sorting needs an end; see --lateness"));
+        }
+        let sorts_a_pipe =
+            |source: &SourcePlan| source.options.sort && source.inputs.iter().any(Source::is_pipe);
+        if self.job.state.is_some() && self.sources.iter().any(sorts_a_pipe) {
+            return Err(SettingError::new(
+                "sort",
+                "with --state",
+                "a pipe cannot be sorted again after a crash",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn inputs(&self) -> Vec<Source> {
+        self.sources.iter().flat_map(|source| source.inputs.clone()).collect()
+    }
+
+    /// The stored size of the inputs, if all are files.
+    pub(crate) fn input_bytes(&self) -> Option<u64> {
+        self.inputs().iter().map(Source::len).sum()
+    }
+
+    /// Whether a signal ends it in good order, and not at once.
+    pub(crate) fn catches_signals(&self) -> bool {
+        self.job.state.is_some() || self.inputs().iter().any(Source::is_live)
+    }
+
+    pub(crate) fn sinks(&self) -> impl Iterator<Item = &SinkOptions> {
+        self.stages.iter().flat_map(|stage| &stage.sinks)
+    }
+
+    /// A message about a stage, after its name unless it is the only one.
+    pub(crate) fn about(&self, stage: &StagePlan, text: impl Display) -> String {
+        if self.stages.len() > 1 { format!("{}: {text}", stage.identity.name) } else { text.to_string() }
+    }
+
+    pub(crate) fn identities(&self) -> Vec<Identity> {
+        self.stages.iter().map(|stage| stage.identity.clone()).collect()
+    }
+
+    /// The files that it writes, each after its option.
+    pub(crate) fn targets(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        let others = self.stages.iter().flat_map(|StagePlan { options, .. }| {
+            [("rejects", options.rejects.as_deref()), ("plot", options.plot.as_deref())]
+        });
+        let targets = self.sinks().map(|sink| ("output", sink.file())).chain(others);
+        let targets = targets.chain(
+            self.queries.iter().filter(|_| self.job.process == 0).map(|query| ("output", query.file())),
+        );
+        targets.filter_map(|(option, path)| Some((option, path?)))
+    }
+
+    /// Refuses to write over a file that the job reads, or to write two things to one file.
+    fn check_targets(&self) -> Result<(), SettingError> {
+        let handle = |path: &Path| path.is_file().then(|| same_file::Handle::from_path(path).ok()).flatten();
+        let also_read =
+            self.stages.iter().flat_map(|stage| stage.options.at.iter().chain(&stage.options.also_read));
+        let read = Vec::from_iter(self.inputs().into_iter().chain(also_read.map(|path| Source::new(path))));
+        let mut taken = Vec::new();
+        for (option, target) in self.targets().filter(|&(_, target)| target != Path::new("/dev/null")) {
+            let refuse = |allowed| Err(SettingError::new(option, target.display(), allowed));
+            let written = handle(target);
+            let is_written = |source: &Source| match source {
+                Source::Stdin => same_file::Handle::stdin().ok() == written,
+                Source::File(path) | Source::Followed { path, .. } => handle(path) == written,
+                _ => false,
+            };
+            if written.is_some() && read.iter().any(is_written) {
+                return refuse("it is also an input, and would be overwritten");
+            }
+            let path = std::path::absolute(target).ok();
+            if taken.contains(&path) {
+                return refuse("the outputs, the rejects and the plot must differ from each other");
+            }
+            taken.push(path);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! Opens a job's desk for standing queries, and the service in front of it.
+
+use std::sync::Arc;
+
+use super::plan::JobPlan;
+use crate::cluster::Cluster;
+use crate::console::Console;
+use crate::error::Error;
+use crate::input::{Inbox, Source};
+use crate::query::QueryManager;
+use crate::service::{Backend, Listener};
+use crate::state::Folder;
+use crate::supervisor::Supervisor;
+
+/// What `--serve` has taken before the job starts, so that a bad address stops it at once.
+pub(super) struct BoundService {
+    listener: Listener,
+    inboxes: Vec<(String, Inbox)>,
+}
+
+impl BoundService {
+    /// It also gives each source an input for posts.
+    pub(super) fn open(pipeline: &mut JobPlan) -> Result<Option<Self>, Error> {
+        let Some(address) = &pipeline.job.serve else { return Ok(None) };
+        let (listener, is_single) = (Listener::bind(address)?, pipeline.sources.len() == 1);
+        let mut inboxes = Vec::new();
+        for source in &mut pipeline.sources {
+            let inbox =
+                Inbox::new(if is_single { "posts".into() } else { format!("posts to {}", source.name) });
+            source.inputs.push(Source::Inbox(inbox.clone()));
+            inboxes.push((source.name.clone(), inbox));
+        }
+        Ok(Some(Self { listener, inboxes }))
+    }
+}
+
+/// A process that serves has a desk. So has process 0, which keeps the queries, if there can be any.
+pub(super) fn open_query_manager(
+    pipeline: &JobPlan,
+    service: Option<BoundService>,
+    cluster: &Cluster,
+    console: &Console,
+    supervisor: &Supervisor,
+) -> Result<Option<Arc<QueryManager>>, Error> {
+    let has_queries = cluster.gather(&service.is_some())?.contains(&true) || !pipeline.queries.is_empty();
+    if service.is_none() && !(has_queries && cluster.process == 0) {
+        return Ok(None);
+    }
+    let operators = pipeline.identities().into_iter().map(|stage| (stage.name, stage.estimator.0)).collect();
+    let (state, place) = (pipeline.job.state.as_deref(), (cluster.process, cluster.processes()));
+    let manager = Arc::new(QueryManager::open(operators, pipeline.queries.clone(), state, place)?);
+    if let Some(BoundService { listener, inboxes }) = service {
+        let backend = Backend {
+            manager: Arc::clone(&manager),
+            inboxes,
+            health: console.health().clone(),
+            folder: state.map(Folder::new),
+            is_alone: cluster.processes() == 1,
+        };
+        console.note(format_args!("serving on http://{}/", listener.address));
+        supervisor.spawn("service", move || listener.serve(backend))?;
+    }
+    Ok(Some(manager))
+}

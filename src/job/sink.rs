@@ -1,0 +1,80 @@
+//! Where one operator's rows go, and in what form.
+
+use std::path::{Path, PathBuf};
+
+use super::options::{OUTPUT, duration};
+use crate::output::{Destination, OutputFormat, Style};
+use crate::remote::Url;
+use crate::{SettingError, Span};
+
+const REMOTE: &str = "Output to a URL";
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = OUTPUT)]
+pub(crate) struct SinkOptions {
+    /// Write the results to this file, to a broker's topic, to InfluxDB or to a webhook [default: standard output]
+    #[arg(short, long, value_name = "FILE|URL")]
+    output: Option<PathBuf>,
+    /// The format of the results [default: by the output's extension or URL, else csv]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<OutputFormat>,
+    /// In CSV, do not put a ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub(crate) raw_text: bool,
+    /// Add the column result_id, which rows sent to a URL always have
+    #[arg(long)]
+    ids: bool,
+    /// How long a server may take to answer before the rows are sent again
+    #[arg(long, value_name = "SPAN", default_value = "10s", help_heading = REMOTE)]
+    send_timeout: Span,
+    /// Stop the job once a server has been down for this long [default: 1m for files, and never for live inputs]
+    #[arg(long, value_name = "SPAN", help_heading = REMOTE)]
+    give_up_after: Option<Span>,
+    /// Take an HTTP endpoint's token from PREFIX_TOKEN, and its authorities from PREFIX_CA [default: KERNELFLOW_WEBHOOK or KERNELFLOW_INFLUX]
+    #[arg(long, value_name = "PREFIX", help_heading = REMOTE)]
+    http_env: Option<String>,
+}
+
+impl SinkOptions {
+    /// `None` for standard output or a URL.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-") && self.url().is_none())
+    }
+
+    pub(crate) fn url(&self) -> Option<Url> {
+        Url::of(self.output.as_deref()?)
+    }
+
+    /// `None` if neither an output nor a format is named.
+    pub(crate) fn format(&self) -> Result<Option<OutputFormat>, SettingError> {
+        let Some(path) = self.file() else {
+            return Ok(self.format.or(self.url().as_ref().map(Destination::format)));
+        };
+        let by_extension = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("jsonl" | "ndjson" | "json") => OutputFormat::Jsonl,
+            Some("parquet") => OutputFormat::Parquet,
+            Some("lp") => OutputFormat::LineProtocol,
+            Some("gz" | "zst" | "xlsx") => {
+                let allowed = "results are written as plain csv, jsonl, parquet or line-protocol";
+                return Err(SettingError::new("output", path.display(), allowed));
+            }
+            _ => OutputFormat::Csv,
+        };
+        Ok(self.format.or(Some(by_extension)))
+    }
+
+    pub(crate) fn style<'a>(&self, operator: &'a str) -> Result<Style<'a>, SettingError> {
+        let (kind, ids) = (self.format()?.unwrap_or_default(), self.ids || self.url().is_some());
+        Ok(Style { kind, operator, raw_text: self.raw_text, ids })
+    }
+
+    /// Checks all of these options, and connects to nothing. It is `None` unless the output is a URL.
+    pub(crate) fn destination(&self) -> Result<Option<Destination>, SettingError> {
+        let (format, timeout) =
+            (self.format()?.unwrap_or_default(), duration(&self.send_timeout, "send-timeout")?);
+        let patience = self.give_up_after.as_ref().map(|span| duration(span, "give-up-after")).transpose()?;
+        let Some(url) = self.url() else { return Ok(None) };
+        let destination = Destination::new(url.clone(), format, self.http_env.as_deref(), timeout, patience);
+        destination.map(Some).map_err(|problem| SettingError::new("output", url, problem))
+    }
+}

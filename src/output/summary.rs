@@ -1,0 +1,84 @@
+//! What became of every row: the closing summary, and the verdict on a run.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Reason;
+use crate::error::Error;
+use crate::record::Counters;
+
+/// Only the sum over all processes adds up, as one may reject what another read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct RunSummary {
+    #[serde(rename = "tally")]
+    pub(super) counters: Counters,
+    pub(crate) written: u64,
+    /// The first reject for each reason, described.
+    pub(super) examples: BTreeMap<Reason, String>,
+}
+
+impl RunSummary {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.counters.add(&other.counters);
+        self.written += other.written;
+        for (reason, example) in &other.examples {
+            self.examples.entry(*reason).or_insert_with(|| example.clone());
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.counters.rows == 0
+    }
+
+    pub(crate) fn counts(&self) -> String {
+        let Counters { rows, readings, missing, replaced, .. } = self.counters;
+        let wide = if readings == rows { String::new() } else { format!(", holding {readings} readings") };
+        let (accepted, rejected) = (self.counters.accepted(), self.counters.rejected());
+        format!(
+            "{rows} rows read{wide}: {accepted} accepted, {missing} missing, {replaced} replaced, {rejected} rejected; {} results written",
+            self.written
+        )
+    }
+
+    pub(crate) fn describe(&self, rejects_are_kept: bool) -> String {
+        let mut text = self.counts();
+        for (reason, example) in &self.examples {
+            _ = write!(text, "\n  {} {reason}, first at {example}", self.counters.rejected_for(*reason));
+        }
+        if self.counters.rejected() > 0 && !rejects_are_kept {
+            text.push_str("\n  --rejects FILE keeps every rejected row");
+        }
+        if let late @ 1.. = self.counters.late {
+            _ = write!(
+                text,
+                "\n  {late} of the accepted came late and have no result; see --key, --sort and --lateness"
+            );
+        }
+        text
+    }
+
+    /// Fails if no reading could be used, or if more were rejected than used. Missing values are
+    /// ordinary in sparse columns, so they count on neither side.
+    pub(crate) fn verdict(&self) -> Result<(), Error> {
+        let faults = self
+            .examples
+            .iter()
+            .filter(|(reason, _)| reason.is_fault())
+            .map(|(reason, example)| (self.counters.rejected_for(*reason), example));
+        let (faulty, present) = (
+            faults.clone().map(|(count, _)| count).sum::<u64>(),
+            self.counters.readings - self.counters.missing,
+        );
+        match faults.max() {
+            Some((_, example)) if 2 * faulty > present => {
+                Err(Error::Stopped(format!("most rows were unusable, such as {example}")))
+            }
+            _ if present == 0 && self.counters.readings > 0 => {
+                Err(Error::Stopped("every value is missing; check --value and --missing".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Pipeline files: `run`, `check` and `schema`.
+//!
+//! A [`document`] is a list of [`table`]s. Each becomes the [`arguments`] of the same options that
+//! the one-line commands parse, as the [`grammar`] lists them. The [`assembly`] joins those into a
+//! pipeline, which a [`trial`] builds on the inputs' columns.
+//!
+//! Every step stops at a table's first mistake. To find them all, the keys at fault are withdrawn
+//! and the steps are taken again.
+
+mod arguments;
+mod assembly;
+mod document;
+mod grammar;
+mod guess;
+mod links;
+mod mistake;
+mod paths;
+mod query;
+mod schema;
+mod table;
+mod trial;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::builder::Resettable;
+use clap::{ArgMatches, Args, Command};
+
+use crate::error::Error;
+use crate::job::JobOptions;
+use crate::job::JobPlan;
+use crate::job::supervise;
+use crate::job::{EstimatorEntry, parsed};
+use crate::limits;
+use document::Document;
+use grammar::Grammar;
+
+#[derive(clap::Args)]
+struct FileOptions {
+    /// The pipeline, in TOML; the options given here override its own
+    #[arg(value_name = "FILE", help_heading = "Arguments")]
+    pipeline: PathBuf,
+}
+
+pub(crate) fn commands() -> [Command; 3] {
+    let with_file = |name| {
+        // What an option requires may be in the file.
+        let job =
+            JobOptions::augment_args(Command::new(name)).mut_args(|arg| arg.requires(Resettable::Reset));
+        FileOptions::augment_args(job)
+    };
+    [
+        with_file("run").about("Run the sources, operators, queries and sinks of a pipeline file"),
+        with_file("check").about("Report every mistake in a pipeline file, and write nothing"),
+        Command::new("schema").about("Print the JSON Schema of pipeline files"),
+    ]
+}
+
+pub(crate) fn run(entries: &[EstimatorEntry], matches: &ArgMatches) -> Result<(), Error> {
+    supervise(pipeline(open(matches)?, entries)?)
+}
+
+pub(crate) fn check(entries: &[EstimatorEntry], matches: &ArgMatches) -> Result<(), Error> {
+    let mut document = open(matches)?;
+    document.check_only();
+    let (name, contents) = (document.name(), document.contents());
+    match pipeline(document, entries)?.job.quiet {
+        true => Ok(()),
+        false => print(format!("{name}: no mistakes in {contents}")),
+    }
+}
+
+pub(crate) fn schema(entries: &[EstimatorEntry]) -> Result<(), Error> {
+    print(format!("{:#}", schema::schema(&Grammar::new(entries))))
+}
+
+/// A pipeline that is part of the program.
+pub(crate) fn built_in(text: &str, entries: &[EstimatorEntry]) -> Result<JobPlan, Error> {
+    pipeline(Document::parse(Path::new("built-in"), text), entries)
+}
+
+fn print(text: String) -> Result<(), Error> {
+    writeln!(io::stdout(), "{text}").map_err(Error::io("standard output"))
+}
+
+fn open(matches: &ArgMatches) -> Result<Document, Error> {
+    let mut document = Document::read(&parsed::<FileOptions>(matches).pipeline)?;
+    document.tables[0].override_with(&Grammar::job(), matches);
+    Ok(document)
+}
+
+fn pipeline(mut document: Document, entries: &[EstimatorEntry]) -> Result<JobPlan, Error> {
+    let grammar = Grammar::new(entries);
+    while document.is_legible && document.mistakes.len() < limits::MISTAKES {
+        let mut found = Vec::new();
+        let pipeline = assembly::assemble(&document, &grammar, &mut found);
+        match pipeline {
+            Some(pipeline) if found.is_empty() && document.mistakes.is_empty() => return Ok(pipeline),
+            _ if document.withdraw(found) => {}
+            _ => break,
+        }
+    }
+    Err(Error::Refused(document.report()))
+}
