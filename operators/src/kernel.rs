@@ -1,6 +1,7 @@
 //! Radial kernels, `K(x) = k(|x|) / volume`, with profiles scaled so that `k(0) = 1`.
 
 use std::f64::consts::PI;
+use std::fmt;
 
 use crate::numerics::lanes::*;
 
@@ -19,6 +20,17 @@ pub enum Kernel {
     /// 1 within one bandwidth, the edge included: a plain count or average
     #[value(alias = "box", alias = "tophat")]
     Uniform,
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Gaussian => "gaussian",
+            Self::Epanechnikov => "epanechnikov",
+            Self::Tricube => "tricube",
+            Self::Uniform => "uniform",
+        })
+    }
 }
 
 /// Squared distances that differ by less than this share are equal. Decimal readings that tie on

@@ -6,6 +6,7 @@
 //! What these pages hide serves that crate alone, and may change in any release.
 
 mod bandwidth;
+mod domain;
 mod estimator;
 mod estimators;
 #[doc(hidden)]
@@ -28,10 +29,11 @@ pub mod views;
 mod window;
 
 pub use bandwidth::Bandwidth;
+pub use domain::Domains;
 pub use estimator::{Answers, Estimator, Inputs, Plan, Question, Schema};
 pub use estimators::backtest::{Backtest, BacktestParams, Folds, FoldsParams};
 pub use estimators::classify::{Classify, ClassifyParams, Method, Priors};
-pub use estimators::density::{Density, DensityParams, Domains, Grid};
+pub use estimators::density::{Density, DensityParams, Grid};
 pub use estimators::forecast::{Forecast, ForecastParams};
 pub use estimators::mixture::{Components, Covariance, Mixture, MixtureParams};
 pub use estimators::monitor::{Direction, Monitor, MonitorParams};

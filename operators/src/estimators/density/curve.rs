@@ -5,8 +5,8 @@
 
 use std::f64::consts::SQRT_2;
 
-use super::domain::Domain;
 use super::{Density, Grid, State, grid};
+use crate::domain::Domain;
 use crate::numerics::lanes::extent;
 use crate::{Estimator, Kernel, Rows, Window};
 

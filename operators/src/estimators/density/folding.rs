@@ -4,8 +4,8 @@
 //! round again. So the density at a point is the plain one summed over the point's images: its
 //! mirrors in the bounds, and its shifts by whole turns. It integrates to 1 over the domain.
 
-use super::domain::{Domain, plane};
 use crate::bandwidth::Moments;
+use crate::domain::{Domain, plane};
 use crate::{Bandwidth, Change, Sample, SettingError, Window};
 
 /// Images multiply with each bounded or circular column.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::domain::Domain;
+use crate::domain::Domain;
 use crate::numerics::lanes::extent;
 use crate::setting::comma_list;
 use crate::{Kernel, SettingError, limits};

@@ -6,7 +6,6 @@
 //! Bounded and circular columns are handled by [`folding`].
 
 pub(crate) mod curve;
-pub(crate) mod domain;
 pub(crate) mod exact;
 mod folding;
 mod grid;
@@ -19,13 +18,12 @@ mod widths;
 use serde::{Deserialize, Serialize};
 
 use crate::bandwidth::{Moments, Selection, Selector};
+use crate::domain::{Domain, Domains};
 use crate::numerics::log_product;
 use crate::{
     Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Panel, Plan, Points, Question,
     Rows, Schema, SettingError, Status, Trace, Window,
 };
-use domain::Domain;
-pub use domain::Domains;
 use folding::Folding;
 pub use grid::Grid;
 use lattice::{Accuracy, Lattice};

@@ -1,10 +1,10 @@
 //! A kernel density fitted afresh, to any operator's window or to a pool of them.
 
 use super::curve::Curve;
-use super::domain::Domain;
 use super::folding::Folding;
 use super::{Density, DensityParams, Grid, State, widths};
 use crate::bandwidth::flat_spread;
+use crate::domain::Domain;
 use crate::pool::Pool;
 use crate::{Bandwidth, Clock, Estimator, Kernel, Sample, Schema, SettingError, Window};
 

@@ -1,9 +1,9 @@
 //! A key's bandwidths. A record is scored with those that were last selected, and anything else
 //! gets a selection of its own, so that a curve depends on the window alone.
 
-use super::domain::Domain;
 use super::{Density, State};
 use crate::bandwidth::{Moments, Selection, Selector};
+use crate::domain::Domain;
 use crate::{Bandwidth, Window};
 
 pub(super) fn selector(rule: &Bandwidth, domains: &[Domain]) -> Option<Selector> {

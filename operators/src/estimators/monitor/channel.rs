@@ -9,7 +9,7 @@ use super::predictor::{LAGS, Predictor};
 use super::quantile::{gather, quantile};
 use super::reference::{Feature, Features, LONG, Reference, SHORT};
 use super::widths::{RESIDUALS, Widths};
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 
 /// The share of the values at each end that is pulled in before a fit, so spikes cannot bend it.
 const TRIMMED: f64 = 0.01;

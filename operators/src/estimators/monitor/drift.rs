@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::finding::Finding;
 use super::quantile::gather;
 use super::widths::Widths;
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 
 /// The least readings in a stretch. Where there is a cycle, a stretch is whole cycles.
 const STRETCH: usize = 128;

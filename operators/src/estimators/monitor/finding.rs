@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::Direction;
 use super::precedent::Axis;
 use super::quantile::{gather, quantile};
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 
 /// The share of the reference that an expected range leaves out at each end.
 const TAIL: f64 = 0.005;

@@ -24,7 +24,7 @@ mod verdict;
 mod views;
 mod widths;
 
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 use crate::{
     Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Panel, Plan, Question, Rows, Schema,
     SettingError, Status, Trace, Window, WindowSize,

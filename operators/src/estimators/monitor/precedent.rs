@@ -4,7 +4,7 @@
 //! records. The sum runs from the newest record back, and stops once it is ample, so an ordinary
 //! record costs a small part of the window.
 
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 use crate::numerics::lanes::*;
 
 /// A precedent this many times the scant one scores 0.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 use crate::window::Table;
 
 /// Readings in the level and the variability.

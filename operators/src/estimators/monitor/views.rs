@@ -5,7 +5,7 @@ use super::finding::Finding;
 use super::precedent::{self, Axis, Sensitivity};
 use super::reference::{Feature, Features, LONG};
 use super::widths::RESIDUALS;
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 
 /// The precedent, in records, that opens an alert under the usual budget.
 pub(super) const SCANT: f64 = 0.1;

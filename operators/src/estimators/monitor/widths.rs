@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::WINDOW;
 use super::quantile::{gather, quantile};
 use super::reference::{Feature, Features, LONG, Reference, SHORT};
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 
 /// A width's share of its feature's range.
 const RANGE_SHARE: f64 = 0.02;

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::{Joint, owners};
-use crate::estimators::density::domain::Domain;
+use crate::domain::Domain;
 use crate::estimators::monitor::finding::Finding;
 use crate::estimators::monitor::precedent;
 use crate::numerics::cholesky;

@@ -14,7 +14,7 @@ use super::precedent::{self, Axis, Sensitivity};
 use super::quantile::{gather, quantile};
 use super::reference::LONG;
 use super::views::SCANT;
-use crate::estimators::density::domain::{Domain, plane};
+use crate::domain::{Domain, plane};
 use crate::limits::DIMENSIONS;
 use crate::numerics::cholesky;
 use crate::numerics::lanes::dot;

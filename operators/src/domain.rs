@@ -1,8 +1,10 @@
 //! Where a column's values can lie: on the whole line, between bounds, or on a circle.
 
 use std::f64::consts::TAU;
+use std::fmt;
 
-use crate::{SettingError, limits};
+use crate::setting::comma_list;
+use crate::{OnChange, Options, SettingError, limits};
 
 /// The value columns that are bounded or circular. An entry without `COLUMN=` is for all of them.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -49,6 +51,36 @@ impl Domains {
             }
         }
         Ok(domains)
+    }
+
+    /// Lists `--bounds` and `--circular` from the [`checked`](Self::checked) domain of each of `columns`.
+    /// Every entry names its column, and the entries are in the columns' order.
+    #[allow(dead_code)]
+    pub(crate) fn list(options: &mut Options, domains: &[Domain], columns: &[String], on_change: OnChange) {
+        let mut bounds = Vec::new();
+        let mut circular = Vec::new();
+        for (column, &domain) in columns.iter().zip(domains) {
+            match domain {
+                Domain::Circle(_) => circular.push(format!("{column}={domain}")),
+                Domain::Interval(..) if domain != Domain::LINE => bounds.push(format!("{column}={domain}")),
+                Domain::Interval(..) => {}
+            }
+        }
+        for (name, entries) in [("bounds", bounds), ("circular", circular)] {
+            options.set(name, (!entries.is_empty()).then(|| comma_list(&entries)), on_change);
+        }
+    }
+}
+
+/// The domain as `--bounds` or `--circular` takes it: `0:100`, `0:` or `360`.
+impl fmt::Display for Domain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Adding zero turns -0 into 0.
+        let bound = |bound: f64| if bound.is_finite() { (bound + 0.0).to_string() } else { String::new() };
+        match *self {
+            Self::Interval(low, high) => write!(f, "{}:{}", bound(low), bound(high)),
+            Self::Circle(turn) => write!(f, "{turn}"),
+        }
     }
 }
 
