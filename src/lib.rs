@@ -55,11 +55,11 @@ pub use dataflow::{Estimate, differential_dataflow, timely};
 pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
 #[doc(inline)]
 pub use kernelflow_operators::{
-    Answers, Backtest, BacktestParams, Bandwidth, Cell, Change, Classify, ClassifyParams, Clock, Column,
-    ColumnKind, Components, Covariance, Density, DensityParams, Direction, Domains, Estimator, Family, Folds,
-    FoldsParams, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel, Layer, Mark, Method, Mixture,
-    MixtureParams, Monitor, MonitorParams, OnChange, Options, Panel, Plan, Points, Priors, Question, Rbf,
-    RbfParams, Removed, RowView, Rows, Sample, Schema, SettingError, Smooth, SmoothParams, Span, Status,
-    Texts, Tone, Trace, Variance, Width, Window, WindowSize,
+    Alert, Answers, Backtest, BacktestParams, Bandwidth, Capability, Cell, Change, Classify, ClassifyParams,
+    Clock, Column, ColumnKind, Components, Covariance, Density, DensityParams, Direction, Distribution,
+    Domains, Estimator, Family, Folds, FoldsParams, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel,
+    Layer, Mark, Method, Mixture, MixtureParams, Monitor, MonitorParams, OnChange, Options, Panel, Plan,
+    Points, Priors, Question, Rbf, RbfParams, Removed, RowView, Rows, Sample, Schema, SettingError, Smooth,
+    SmoothParams, Span, Status, Texts, Tone, Trace, Variance, Width, Window, WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

@@ -4,8 +4,8 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserializer, Serialize};
 
 use crate::{
-    Change, Clock, Column, Interval, Options, Panel, Points, Rows, Sample, SettingError, Trace, Window,
-    WindowSize,
+    Alert, Capability, Change, Clock, Column, Density, Distribution, Interval, Mixture, Options, Panel,
+    Points, Rows, Sample, SettingError, Trace, Window, WindowSize,
 };
 
 /// A method that runs over each key's sliding window.
@@ -21,6 +21,8 @@ pub trait Estimator: Sized + Send + Sync + 'static {
     /// The version of [`State`](Self::State)'s layout. Raise it with every change to the layout, and read
     /// the earlier one in [`migrate`](Self::migrate).
     const VERSION: u32;
+    /// The optional methods that it implements for queries and the dashboard. Only those listed are called.
+    const CAPABILITIES: &'static [Capability] = &[];
 
     /// The settings as a user gives them. Deriving `clap::Args` turns them into flags.
     type Params;
@@ -79,6 +81,73 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         _scratch: &mut Self::Scratch,
     ) -> Vec<Panel> {
         Vec::new()
+    }
+
+    /// How anomalous a key's newest record is, from 0 upward, or `None` while the key warms up.
+    ///
+    /// Without [`Capability::AnomalyScore`], keys are ranked by a kernel density of their windows.
+    fn anomaly_score(&self, _state: &Self::State, _window: &Window) -> Option<f64> {
+        None
+    }
+
+    /// A key's latest few alerts, oldest first. Only the last may be open. See [`Capability::Alerts`].
+    fn alerts<'a>(&'a self, _state: &'a Self::State) -> Vec<Alert<'a>> {
+        Vec::new()
+    }
+
+    /// Adds a row, with the [`Plan`]'s columns, for each of the next `horizon` steps. See [`Capability::Forecast`].
+    ///
+    /// A query's default horizon is [`Plan::rows_per_answer`]. The key's page draws the rows that have a time in
+    /// the column `target_time`, and numbers in `forecast`, `lower` and `upper`.
+    fn forecast(
+        &self,
+        _state: &Self::State,
+        _window: &Window,
+        _horizon: usize,
+        _scratch: &mut Self::Scratch,
+        _rows: &mut Rows,
+    ) {
+    }
+
+    /// The distribution of a key's values. See [`Capability::Distribution`].
+    ///
+    /// Without one, a query fits a kernel density to the window. So does a query that pools keys, leaves out
+    /// a value column, or names a kernel or a bandwidth.
+    fn distribution<'a>(
+        &'a self,
+        _state: &'a Self::State,
+        _window: &'a Window,
+    ) -> Option<Box<dyn Distribution + 'a>> {
+        None
+    }
+
+    /// The readings that a value column is judged against, if those are not the window's.
+    #[doc(hidden)]
+    fn reference_values<'a>(&self, _state: &'a Self::State, _column: usize) -> Option<&'a [f64]> {
+        None
+    }
+
+    /// The columns and rows that describe the components of a key's own mixture.
+    #[doc(hidden)]
+    fn mixture_parameters(
+        &self,
+        _state: &Self::State,
+        _window: &Window,
+        _scratch: &mut Self::Scratch,
+    ) -> Option<(Vec<Column>, Rows)> {
+        None
+    }
+
+    /// The settings that a query inherits when it fits a kernel density afresh.
+    #[doc(hidden)]
+    fn density_settings(&self) -> Option<&Density> {
+        None
+    }
+
+    /// The settings that a query inherits when it fits a mixture afresh.
+    #[doc(hidden)]
+    fn mixture_settings(&self) -> Option<&Mixture> {
+        None
     }
 
     /// The resolved values of its `params`, defaults included, and what a change to each does to saved state.
@@ -239,6 +308,9 @@ pub struct Plan {
     pub sparse: bool,
     /// The ticks without a record after which it wants [`Estimator::fall_silent`].
     pub silence: Option<i64>,
+    /// The name of the column that marks an event: `event` by default. If there is such a column, a webhook
+    /// gets only the rows in which it is not empty.
+    pub event_column: Option<String>,
 }
 
 impl Plan {
@@ -252,7 +324,15 @@ impl Plan {
             rows_per_answer: 1,
             sparse: false,
             silence: None,
+            event_column: Some("event".to_owned()),
         }
+    }
+
+    /// The index among a row's cells of the [`event_column`](Self::event_column), if there is one.
+    #[doc(hidden)]
+    pub fn event_cell(&self) -> Option<usize> {
+        let name = self.event_column.as_ref()?;
+        self.columns.iter().position(|column| column.name == *name)
     }
 }
 

@@ -6,6 +6,7 @@
 //! What these pages hide serves that crate alone, and may change in any release.
 
 mod bandwidth;
+mod capability;
 mod domain;
 mod estimator;
 mod estimators;
@@ -29,6 +30,7 @@ pub mod views;
 mod window;
 
 pub use bandwidth::Bandwidth;
+pub use capability::{Alert, Capability, Distribution};
 pub use domain::Domains;
 pub use estimator::{Answers, Estimator, Inputs, Plan, Question, Schema};
 pub use estimators::backtest::{Backtest, BacktestParams, Folds, FoldsParams};

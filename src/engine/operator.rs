@@ -1,6 +1,5 @@
 //! An estimator together with everything that the engine needs to run it.
 
-use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -10,8 +9,8 @@ use super::erased::Erased;
 use super::settings::Timing;
 use crate::record::Batch;
 use crate::{
-    Answers, Column, Emit, Estimator, Inputs, Plan, Points, Record, Schema, SettingError, Settings,
-    WindowSize, limits,
+    Answers, Capability, Column, Density, Emit, Estimator, Inputs, Mixture, Plan, Points, Record, Schema,
+    SettingError, Settings, WindowSize, limits,
 };
 
 /// An estimator with checked settings, ready to run. Clones share it, and its limit on keys.
@@ -138,9 +137,23 @@ impl Operator {
         self.estimator.identity().0
     }
 
-    /// The estimator, if it is an `E`.
-    pub(crate) fn estimator<E: Estimator>(&self) -> Option<&E> {
-        (&*self.estimator as &dyn Any).downcast_ref()
+    /// The optional methods that the estimator implements.
+    pub(crate) fn capabilities(&self) -> &'static [Capability] {
+        self.estimator.capabilities()
+    }
+
+    pub(crate) fn has(&self, capability: Capability) -> bool {
+        self.capabilities().contains(&capability)
+    }
+
+    /// The settings that a query inherits when it fits a kernel density afresh.
+    pub(crate) fn density_settings(&self) -> Option<&Density> {
+        self.estimator.density_settings()
+    }
+
+    /// The settings that a query inherits when it fits a mixture afresh.
+    pub(crate) fn mixture_settings(&self) -> Option<&Mixture> {
+        self.estimator.mixture_settings()
     }
 
     /// Whether a record's row is made before the record is learned.

@@ -1,11 +1,11 @@
 //! A view's rows for one key.
 
-use kernelflow_operators::views::{self, Curve};
+use kernelflow_operators::views;
 
 use super::sheet::{Row, Sheet};
 use super::view::{Ask, OfCurve, View};
 use crate::engine::KeyView;
-use crate::{Cell, Density, Forecast, Mixture, Monitor, Question, Status};
+use crate::{Cell, Distribution, Grid, Question, Status};
 
 impl View {
     pub(super) fn group<'a>(&self, tags: crate::Texts<'a>) -> Option<&'a str> {
@@ -21,22 +21,30 @@ impl View {
         let shared = [("group", self.group(key.tags())), ("key", Some(key.name))];
         let mut sheet = Sheet::new(key.name, &shared, operator.schema().clock, key.places());
         match &self.ask {
-            Ask::Curve(smoother, question) => match key.parts::<Density>().filter(|_| self.is_own) {
-                Some((density, state, _)) => question.write(&Curve::new(density, state, window), &mut sheet),
-                None => question.write(&smoother.curve(&smoother.fit(window)), &mut sheet),
-            },
+            Ask::Curve(smoother, question) => {
+                let own = if self.is_own { key.distribution() } else { None };
+                let dimensions = self.columns.len();
+                match own {
+                    Some(own) => {
+                        let fitted_grid = |grid: &Grid| smoother.curve(&smoother.fit(window)).grid(grid);
+                        question.write(&*own, dimensions, fitted_grid, &mut sheet);
+                    }
+                    None => question.write(
+                        &smoother.curve(&smoother.fit(window)),
+                        dimensions,
+                        |_| Vec::new(),
+                        &mut sheet,
+                    ),
+                }
+            }
             Ask::Mixture(batch) => {
-                let (columns, rows) = match key.parts::<Mixture>().filter(|_| self.is_own) {
-                    Some((mixture, state, scratch)) => views::parameters(mixture, state, window, scratch),
-                    None => (batch.columns(), batch.fit(&views::complete(window, &self.columns))),
-                };
+                let own = if self.is_own { key.mixture_parameters() } else { None };
+                let (columns, rows) = own
+                    .unwrap_or_else(|| (batch.columns(), batch.fit(&views::complete(window, &self.columns))));
                 rows.iter().for_each(|row| sheet.end_with(&columns, row));
             }
             Ask::Forecast(horizon) => {
-                if let Some((forecast, state, scratch)) = key.parts::<Forecast>() {
-                    let rows = views::ahead(forecast, state, window, *horizon, scratch);
-                    rows.iter().for_each(|row| sheet.end_with(operator.columns(), row));
-                }
+                key.forecast(*horizon).iter().for_each(|row| sheet.end_with(operator.columns(), row));
             }
             Ask::Points(points) => {
                 let mut rows = key.answer(Question::Points(points));
@@ -49,8 +57,7 @@ impl View {
                 }
             }
             Ask::Alerts => {
-                let latest = key.state::<Monitor>().and_then(|state| views::alerts(state).next_back());
-                if let Some(alert) = latest.filter(|alert| alert.closed.is_none()) {
+                if let Some(alert) = key.open_alert() {
                     sheet
                         .cell("episode", &Cell::Integer(alert.episode))
                         .cell("opened", &Cell::Time(alert.opened));
@@ -64,10 +71,16 @@ impl View {
 }
 
 impl OfCurve {
-    pub(super) fn write(&self, curve: &Curve<'_>, sheet: &mut Sheet) {
+    pub(super) fn write(
+        &self,
+        curve: &dyn Distribution,
+        dimensions: usize,
+        fitted_grid: impl Fn(&Grid) -> Vec<f64>,
+        sheet: &mut Sheet,
+    ) {
         let status = |answer: Option<f64>| answer.map_or(Status::WARMING_UP, |_| Status::OK);
         let densities = |points: &[f64], sheet: &mut Sheet| {
-            for row in curve.densities(points).iter() {
+            for row in curve.log_densities(points, dimensions).iter() {
                 let log = row.cells[0].number();
                 // Beyond every kernel's reach the density is known, and has no logarithm.
                 let density = log.map(f64::exp).or((*row.status == Status::NO_SUPPORT).then_some(0.0));
@@ -80,7 +93,7 @@ impl OfCurve {
         };
         match self {
             Self::Points(points) => densities(points, sheet),
-            Self::Grid(grid) => match &curve.grid(grid)[..] {
+            Self::Grid(grid) => match &curve.grid_points(grid).unwrap_or_else(|| fitted_grid(grid))[..] {
                 [] => sheet
                     .number("at", None)
                     .number("density", None)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::view::find;
 use crate::engine::KeyView;
-use crate::{Bandwidth, Cell, Clock, Forecast, Mixture, Monitor, Sample, Schema, Window};
+use crate::{Alert, Bandwidth, Capability, Cell, Clock, Sample, Schema, Window};
 
 /// The newest records that are drawn, and of those the ones that stand for the present.
 const DRAWN: usize = 512;
@@ -87,18 +87,18 @@ pub(super) fn portrait(mut keys: Vec<KeyView<'_>>, value: Option<&str>) -> Resul
     let number = |time: i64| clock.number(time) * if clock == Clock::Dates { 1e3 } else { 1.0 };
     let start = window.len().saturating_sub(DRAWN);
     let series = window.column(0)[start..].to_vec();
-    let monitor = keys.iter().find_map(|key| Some((key.state::<Monitor>()?, column(key))));
-    let episode = |alert: &views::Alert| Episode {
+    let monitor = keys.iter().find(|key| key.operator.has(Capability::Alerts));
+    let episode = |alert: Alert<'_>| Episode {
         start: number(alert.opened),
         end: alert.closed.map(number),
-        reason: alert.reason.clone(),
+        reason: alert.reason.into_owned(),
     };
-    let reference = monitor.map_or(window.column(0), |(state, column)| views::reference(state, column));
+    let reference = monitor.and_then(|key| key.reference_values(column(key))).unwrap_or(window.column(0));
     Ok(Portrait {
         key: longest.name.to_owned(),
         dated: clock == Clock::Dates,
         times: window.times()[start..].iter().copied().map(number).collect(),
-        alerts: monitor.map(|(state, _)| views::alerts(state).map(episode).collect()),
+        alerts: monitor.map(|key| key.alerts().into_iter().map(episode).collect()),
         density: curves(&series[series.len().saturating_sub(RECENT)..], reference),
         forecast: keys.iter_mut().filter(|key| column(key) == 0).find_map(|key| fan(key, number)),
         regimes: regimes(&mut keys, &window, &value, &series),
@@ -109,11 +109,14 @@ pub(super) fn portrait(mut keys: Vec<KeyView<'_>>, value: Option<&str>) -> Resul
 }
 
 fn fan(key: &mut KeyView<'_>, number: impl Fn(i64) -> f64) -> Option<Fan> {
-    let (window, steps) = (key.window, key.operator.plan.rows_per_answer.clamp(STEPS, DRAWN));
-    let ((forecast, state, scratch), mut fan) = (key.parts::<Forecast>()?, Fan::default());
-    for row in views::ahead(forecast, state, window, steps, scratch).iter() {
-        if let &[_, Cell::Time(time), Cell::Number(forecast), Cell::Number(lower), Cell::Number(upper), ..] =
-            row.cells
+    let steps = key.operator.plan.rows_per_answer.clamp(STEPS, DRAWN);
+    let [time, forecast, lower, upper] =
+        ["target_time", "forecast", "lower", "upper"].map(|name| key.operator.column(name));
+    let cells = [time?, forecast?, lower?, upper?];
+    let mut fan = Fan::default();
+    for row in key.forecast(steps).iter() {
+        if let [&Cell::Time(time), &Cell::Number(forecast), &Cell::Number(lower), &Cell::Number(upper)] =
+            cells.map(|cell| &row.cells[cell])
         {
             fan.times.push(number(time));
             fan.forecast.push(forecast);
@@ -146,11 +149,7 @@ fn curves(recent: &[f64], reference: &[f64]) -> Option<Curves> {
 
 /// From a mixture operator, or else from a fit to the `window`.
 fn regimes(keys: &mut [KeyView<'_>], window: &Window, value: &str, series: &[f64]) -> Option<Regimes> {
-    let own = keys.iter_mut().find_map(|key| {
-        let window = key.window;
-        key.parts::<Mixture>()
-            .map(|(mixture, state, scratch)| views::parameters(mixture, state, window, scratch))
-    });
+    let own = keys.iter_mut().find_map(KeyView::mixture_parameters);
     let (columns, rows) = own.or_else(|| {
         let batch = BatchMixture::new(None, None, &Schema::new([value], Clock::Positions)).ok()?;
         Some((batch.columns(), batch.fit(window)))

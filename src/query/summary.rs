@@ -10,7 +10,7 @@ use super::updates::{Advice, Id, Notice};
 use super::view::{Ask, View};
 use crate::engine::{KeyView, Stage};
 use crate::record::slot_of_key;
-use crate::{Cell, Clock, Monitor, Status};
+use crate::{Capability, Cell, Clock, Status};
 
 /// Scores are first ranked in so many heats, so that a change revisits only a share of the keys.
 const HEATS: usize = 32;
@@ -46,7 +46,11 @@ fn rank(score: f64) -> u64 {
 
 /// How anomalous a key's newest record is: a monitor's own score, or else its surprise.
 pub(super) fn score(key: &KeyView<'_>, buffer: &mut Vec<f64>) -> Option<f64> {
-    key.state::<Monitor>().map_or_else(|| views::surprise(key.window, buffer), views::score)
+    if key.operator.has(Capability::AnomalyScore) {
+        key.anomaly_score()
+    } else {
+        views::surprise(key.window, buffer)
+    }
 }
 
 impl View {
@@ -109,9 +113,12 @@ pub(crate) fn conclude<'a>(
                     better.map(|lattice| Advice { group: Arc::clone(group), lattice, is_urgent: !suits });
                 match ask {
                     _ if !suits => {}
-                    Ask::Curve(smoother, question) => {
-                        question.write(&smoother.curve(&smoother.fit_pool(pool)), &mut sheet)
-                    }
+                    Ask::Curve(smoother, question) => question.write(
+                        &smoother.curve(&smoother.fit_pool(pool)),
+                        view.columns.len(),
+                        |_| Vec::new(),
+                        &mut sheet,
+                    ),
                     Ask::Mixture(batch) => {
                         batch.fit_pool(pool).iter().for_each(|row| sheet.end_with(&batch.columns(), row))
                     }

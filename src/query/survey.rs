@@ -1,6 +1,5 @@
 //! One worker's reply to an inquiry.
 
-use kernelflow_operators::views;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -10,7 +9,7 @@ use super::sheet::Sheet;
 use super::summary::score;
 use crate::engine::{KeyView, Shard, Stage};
 use crate::record::{Counters, write_time};
-use crate::{Clock, Monitor};
+use crate::{Capability, Clock};
 
 /// There is none about a key that it does not have.
 pub(super) fn survey(
@@ -22,7 +21,9 @@ pub(super) fn survey(
     match inquiry {
         Inquiry::Census => json(Vec::from_iter(shards.iter_mut().zip(tallies).map(census))),
         Inquiry::Keys(search) => {
-            let monitor = stages.iter().position(|stage| stage.operator.estimator::<Monitor>().is_some());
+            let monitor = stages.iter().position(|stage| {
+                stage.operator.has(Capability::Alerts) || stage.operator.has(Capability::AnomalyScore)
+            });
             json(list(search, &mut shards[monitor.unwrap_or(0)]))
         }
         Inquiry::Key(name) => {
@@ -43,9 +44,7 @@ fn json(reply: impl Serialize) -> Option<String> {
 }
 
 fn is_in_alert(key: &KeyView<'_>) -> bool {
-    key.state::<Monitor>()
-        .and_then(|state| views::alerts(state).next_back())
-        .is_some_and(|alert| alert.closed.is_none())
+    key.open_alert().is_some()
 }
 
 fn census((shard, &counters): (&mut Shard, &Counters)) -> OperatorCensus {

@@ -4,7 +4,7 @@ use kernelflow_operators::views::{BatchMixture, Smoother};
 
 use super::spec::{Fault, Kind, Scalar, Several, Spec, fault};
 use crate::engine::Stage;
-use crate::{Clock, Density, Folds, Grid, Mixture, Operator, Schema, SettingError, limits};
+use crate::{Capability, Clock, Grid, Operator, Schema, SettingError, limits};
 
 pub(super) struct View {
     pub(super) stage: usize,
@@ -59,14 +59,7 @@ impl View {
     }
 
     pub(super) fn new(spec: &Spec, stages: &[Stage]) -> Result<Self, Fault> {
-        let kind = |operator: &Operator| match operator.estimator::<Folds<Density>>() {
-            Some(_) => Spec::BACKTEST_DENSITY,
-            None => operator.kind(),
-        };
-        let operators =
-            Vec::from_iter(stages.iter().map(|stage| (stage.name.as_str(), kind(&stage.operator))));
-        spec.check(&operators).into_iter().next().map_or(Ok(()), Err)?;
-        let stage = spec.stage(&operators)?;
+        let stage = spec.resolve(stages)?;
         let (operator, schema) = (&stages[stage].operator, stages[stage].operator.schema());
         let all = Vec::from_iter(0..schema.values.len());
         let named = |names: &Several<String>| {
@@ -92,10 +85,8 @@ impl View {
             return Err(fault("value", format!("name at most {most} of {}", schema.values.join(", "))));
         }
         let has_state = match spec.kind {
-            Kind::Mixture => operator.estimator::<Mixture>().is_some() && spec.components.is_none(),
-            _ => {
-                operator.estimator::<Density>().is_some() && spec.kernel.is_none() && spec.bandwidth.is_none()
-            }
+            Kind::Mixture => operator.has(Capability::Mixture) && spec.components.is_none(),
+            _ => operator.has(Capability::Distribution) && spec.kernel.is_none() && spec.bandwidth.is_none(),
         };
         Ok(Self {
             stage,
@@ -113,7 +104,7 @@ fn ask(spec: &Spec, operator: &Operator, columns: &[usize]) -> Result<Ask, Fault
     let (schema, limit) = (operator.schema(), spec.limit.unwrap_or(10));
     let smoother = || {
         Ok::<_, Fault>(Smoother::new(
-            operator.estimator(),
+            operator.density_settings(),
             spec.kernel()?,
             spec.bandwidth()?,
             schema,
@@ -141,7 +132,7 @@ fn ask(spec: &Spec, operator: &Operator, columns: &[usize]) -> Result<Ask, Fault
         (Kind::Mixture, _) => {
             let mut own = Schema::new(columns.iter().map(|&column| &schema.values[column]), Clock::Positions);
             own.weighted = true;
-            Ask::Mixture(BatchMixture::new(operator.estimator(), spec.components()?, &own)?)
+            Ask::Mixture(BatchMixture::new(operator.mixture_settings(), spec.components()?, &own)?)
         }
         (Kind::Points, _) => {
             let shape = operator.points()?;

@@ -1,12 +1,11 @@
 //! What standing queries compute: from one key's state, and from the windows of many keys.
 
+mod distribution;
 mod outliers;
 
 pub use crate::estimators::density::curve::Curve;
 pub use crate::estimators::density::smoother::{Fitted, Smoother};
-pub use crate::estimators::forecast::answer::ahead;
-pub use crate::estimators::mixture::batch::{BatchMixture, likeliest, parameters};
-pub use crate::estimators::monitor::history::{Alert, alerts, reference, score};
+pub use crate::estimators::mixture::batch::{BatchMixture, likeliest};
 pub use crate::pool::Pool;
 pub use crate::pool::lattice::{Lattice, Place, Sums};
 pub use outliers::{distances, sketch, surprise};

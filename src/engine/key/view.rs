@@ -1,10 +1,10 @@
 //! A key as standing queries see it. Nothing here changes its state.
 
-use kernelflow_operators::views;
-
 use super::Key;
 use crate::engine::erased::Opaque;
-use crate::{Answers, Estimator, Monitor, Operator, Question, Rows, Status, Texts, Window};
+use crate::{
+    Alert, Answers, Capability, Column, Distribution, Operator, Question, Rows, Status, Texts, Window,
+};
 
 pub(crate) struct KeyView<'a> {
     pub(crate) name: &'a str,
@@ -33,14 +33,51 @@ impl<'a> KeyView<'a> {
         self.key.common.places
     }
 
-    /// Its state, if the estimator is an `E`.
-    pub(crate) fn state<E: Estimator>(&self) -> Option<&'a E::State> {
-        self.key.state.downcast_ref().filter(|_| self.operator.estimator::<E>().is_some())
+    /// The estimator's own score for the newest record, if it has one.
+    pub(crate) fn anomaly_score(&self) -> Option<f64> {
+        if !self.operator.has(Capability::AnomalyScore) {
+            return None;
+        }
+        self.operator.estimator.anomaly_score(&self.key.state, self.window).filter(|score| !score.is_nan())
     }
 
-    /// The same, between the estimator and the worker's scratch space.
-    pub(crate) fn parts<E: Estimator>(&mut self) -> Option<(&'a E, &'a E::State, &mut E::Scratch)> {
-        Some((self.operator.estimator()?, self.state::<E>()?, self.scratch.downcast_mut()?))
+    /// The key's latest alerts, oldest first.
+    pub(crate) fn alerts(&self) -> Vec<Alert<'a>> {
+        if !self.operator.has(Capability::Alerts) {
+            return Vec::new();
+        }
+        self.operator.estimator.alerts(&self.key.state)
+    }
+
+    pub(crate) fn open_alert(&self) -> Option<Alert<'a>> {
+        self.alerts().pop().filter(|alert| alert.closed.is_none())
+    }
+
+    /// A row for each of the next `horizon` steps. There are none unless the estimator forecasts.
+    pub(crate) fn forecast(&mut self, horizon: usize) -> Rows {
+        let mut rows = Rows::new(self.operator.columns().len());
+        if self.operator.has(Capability::Forecast) {
+            self.operator.estimator.forecast(&self.key.state, self.window, horizon, self.scratch, &mut rows);
+        }
+        rows
+    }
+
+    /// The estimator's own distribution of the key's values, if it has one.
+    pub(crate) fn distribution(&self) -> Option<Box<dyn Distribution + 'a>> {
+        if !self.operator.has(Capability::Distribution) {
+            return None;
+        }
+        self.operator.estimator.distribution(&self.key.state, self.window)
+    }
+
+    /// The readings that a value column is judged against, if those are not the window's.
+    pub(crate) fn reference_values(&self, column: usize) -> Option<&'a [f64]> {
+        self.operator.estimator.reference_values(&self.key.state, column)
+    }
+
+    /// The columns and rows that describe the estimator's own mixture, if it has one.
+    pub(crate) fn mixture_parameters(&mut self) -> Option<(Vec<Column>, Rows)> {
+        self.operator.estimator.mixture_parameters(&self.key.state, self.window, self.scratch)
     }
 
     /// There are no rows if the window is empty.
@@ -64,7 +101,7 @@ impl<'a> KeyView<'a> {
 
     /// That of its [`present`](Self::present) answer.
     pub(crate) fn status(&mut self) -> Status {
-        let is_unscored = self.state::<Monitor>().is_some_and(|state| views::score(state).is_none());
+        let is_unscored = self.operator.has(Capability::AnomalyScore) && self.anomaly_score().is_none();
         let rowless = if is_unscored || self.window.is_empty() { Status::WARMING_UP } else { Status::OK };
         self.present().iter().next().map_or(rowless, |row| row.status.clone())
     }

@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::output::{Consumer, Piece};
 use crate::remote::{Fault, RetryPolicy};
 use crate::supervisor::Supervisor;
-use crate::{Cell, Column};
+use crate::{Answers, Cell, Column, Plan};
 
 /// How long an outage may last when the input has an end, and after a signal.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -46,16 +46,25 @@ struct Courier {
 }
 
 impl RemoteSink {
-    /// For an operator with these `columns` of its own. If its courier gives up, that ends the run.
+    /// For an operator with these `columns` of its own, and the default [`Plan::event_column`].
     pub(crate) fn start(
         destination: Destination,
         columns: &[Column],
         dispatch: &Dispatch<'_>,
     ) -> Result<Self, Error> {
+        let event_cell = Plan::new(Answers::Updates, columns.to_vec()).event_cell();
+        Self::start_with_event_cell(destination, event_cell, dispatch)
+    }
+
+    /// `event_cell` is the operator's [`Plan::event_cell`]. If the sink's courier gives up, that ends the run.
+    pub(crate) fn start_with_event_cell(
+        destination: Destination,
+        event_cell: Option<usize>,
+        dispatch: &Dispatch<'_>,
+    ) -> Result<Self, Error> {
         let &Dispatch { console, supervisor, halt, endless } = dispatch;
         // Of an operator that raises alerts, a webhook gets only those.
-        let needs =
-            columns.iter().position(|column| column.name == "event").filter(|_| destination.is_webhook());
+        let needs = if destination.is_webhook() { event_cell } else { None };
         let link = console.health().link(&destination.url);
         // An HTTP endpoint shows nothing until it is sent something.
         link.up();

@@ -1,37 +1,25 @@
 //! What can be told of a query before the job knows its columns.
 
 use super::{Fault, Kind, Several, Spec, fault};
-use crate::{Estimator, Forecast, Monitor, limits};
+use crate::engine::Stage;
+use crate::limits;
 
 impl Spec {
-    /// The kind of an operator that has a density's windows, but not its settings or state.
-    pub(crate) const BACKTEST_DENSITY: &str = "backtest density";
+    /// Every fault that shows without the job's columns. Each operator is a name and a kind.
+    pub(crate) fn check(&self, operators: &[(&str, &str)]) -> Vec<Fault> {
+        self.faults(self.stage(operators).err())
+    }
 
-    /// Which of the job's `operators`, each a name and a kind, it asks.
-    pub(crate) fn stage(&self, operators: &[(&str, &str)]) -> Result<usize, Fault> {
-        let (best, needed) = match self.kind {
-            Kind::Forecast => (Forecast::NAME, true),
-            Kind::Alerts => (Monitor::NAME, true),
-            Kind::Anomalies => (Monitor::NAME, false),
-            Kind::Mixture => (crate::Mixture::NAME, false),
-            _ => (crate::Density::NAME, false),
-        };
-        let names = || Vec::from_iter(operators.iter().map(|operator| operator.0)).join(", ");
-        let first = |kind: &str| operators.iter().position(|operator| operator.1 == kind);
-        let stage = match &self.operator {
-            None if self.kind == Kind::Points && operators.len() > 1 => None,
-            None => first(best).or_else(|| first(&format!("backtest {best}"))).or(Some(0)),
-            Some(name) => operators.iter().position(|operator| operator.0 == name),
-        };
-        let stage = stage.ok_or_else(|| fault("operator", format!("choose among {}", names())))?;
-        match operators.get(stage) {
-            Some(operator) if !needed || operator.1 == best => Ok(stage),
-            _ => Err(fault("kind", format!("it needs a {best} operator"))),
+    /// The index of the stage that the query asks, or the first fault that shows without the stage's columns.
+    pub(crate) fn resolve(&self, stages: &[Stage]) -> Result<usize, Fault> {
+        let stage = self.choose_stage(stages);
+        match self.faults(stage.clone().err()).into_iter().next() {
+            Some(fault) => Err(fault),
+            None => stage,
         }
     }
 
-    /// Every fault that shows without the job's columns.
-    pub(crate) fn check(&self, operators: &[(&str, &str)]) -> Vec<Fault> {
+    fn faults(&self, operator_fault: Option<Fault>) -> Vec<Fault> {
         use Kind::*;
         let curves = &[Density, Probability, Quantiles][..];
         let fields: [(_, _, &[Kind]); 14] = [
@@ -65,7 +53,7 @@ impl Spec {
         );
         let parsed =
             [self.kernel().err(), self.bandwidth().err(), self.grid().err(), self.components().err()];
-        faults.extend(self.stage(operators).err().into_iter().chain(parsed.into_iter().flatten()));
+        faults.extend(operator_fault.into_iter().chain(parsed.into_iter().flatten()));
 
         let levels = self.levels.as_ref().map(Several::items);
         let is_usable = |end: &f64| end.abs() <= limits::MAGNITUDE;
@@ -114,17 +102,5 @@ impl Spec {
             .filter(|(_, count, most)| count.is_some_and(|count| !(1..=*most).contains(&count)));
         faults.extend(outside.map(|(field, _, most)| fault(field, format!("ask for 1 to {most} rows"))));
         faults
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_plain_density_is_asked_before_a_backtest_of_one() {
-        let spec: Spec = serde_json::from_str(r#"{"kind":"density","at":1}"#).unwrap();
-        let operators = [("a", "forecast"), ("b", Spec::BACKTEST_DENSITY), ("c", "density")];
-        assert_eq!([3, 2, 1].map(|count| spec.stage(&operators[..count])), [Ok(2), Ok(1), Ok(0)]);
     }
 }

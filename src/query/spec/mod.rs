@@ -1,6 +1,7 @@
 //! A query as a user writes it, in JSON or in a pipeline file.
 
 mod check;
+mod operator;
 
 use std::fmt;
 use std::str::FromStr;

@@ -22,6 +22,8 @@ pub struct FoldsParams<P: clap::Args> {
 
 /// Without folds, this is `E` itself. With them, every record gets its rows after the key's last,
 /// from a fit to the other folds, and a last column `fold` that counts from 1.
+///
+/// It has none of `E`'s [`CAPABILITIES`](Estimator::CAPABILITIES), so queries see only its windows and its rows.
 #[derive(Debug)]
 pub struct Folds<E> {
     tested: E,
@@ -86,7 +88,11 @@ impl<E: Estimator<Params: clap::Args>> Estimator for Folds<E> {
             return plan;
         }
         plan.columns.push(Column::new("fold", ColumnKind::Integer));
-        Plan { window: WindowSize::All, ..Plan::new(Answers::Summary, plan.columns) }
+        Plan {
+            window: WindowSize::All,
+            event_column: plan.event_column,
+            ..Plan::new(Answers::Summary, plan.columns)
+        }
     }
 
     fn start(&self) -> E::State {

@@ -21,8 +21,8 @@ use crate::bandwidth::{Moments, Selection, Selector};
 use crate::domain::{Domain, Domains};
 use crate::numerics::log_product;
 use crate::{
-    Answers, Bandwidth, Cell, Change, Column, ColumnKind, Estimator, Kernel, Panel, Plan, Points, Question,
-    Rows, Schema, SettingError, Status, Trace, Window,
+    Answers, Bandwidth, Capability, Cell, Change, Column, ColumnKind, Distribution, Estimator, Kernel, Panel,
+    Plan, Points, Question, Rows, Schema, SettingError, Status, Trace, Window,
 };
 use folding::Folding;
 pub use grid::Grid;
@@ -134,6 +134,7 @@ impl Density {
 impl Estimator for Density {
     const NAME: &'static str = "density";
     const VERSION: u32 = 1;
+    const CAPABILITIES: &'static [Capability] = &[Capability::Distribution];
     type Params = DensityParams;
     type State = State;
     type Scratch = Scratch;
@@ -238,6 +239,18 @@ impl Estimator for Density {
             None => question.points(),
         };
         self.score(state, window, points, scales, row, rows);
+    }
+
+    fn distribution<'a>(
+        &'a self,
+        state: &'a State,
+        window: &'a Window,
+    ) -> Option<Box<dyn Distribution + 'a>> {
+        Some(Box::new(curve::Curve::new(self, state, window)))
+    }
+
+    fn density_settings(&self) -> Option<&Density> {
+        Some(self)
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

@@ -22,8 +22,8 @@ mod tuned;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answers, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Panel, Plan, Question,
-    Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
+    Answers, Capability, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Panel, Plan,
+    Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
 };
 use cadence::Cadence;
 use conformal::Level;
@@ -140,6 +140,7 @@ impl Forecast {
 impl Estimator for Forecast {
     const NAME: &'static str = "forecast";
     const VERSION: u32 = 1;
+    const CAPABILITIES: &'static [Capability] = &[Capability::Forecast];
     type Params = ForecastParams;
     type State = State;
     type Scratch = Scratch;
@@ -216,6 +217,17 @@ impl Estimator for Forecast {
         rows: &mut Rows,
     ) {
         self.write(state, window, self.horizon, scratch, rows);
+    }
+
+    fn forecast(
+        &self,
+        state: &State,
+        window: &Window,
+        horizon: usize,
+        scratch: &mut Scratch,
+        rows: &mut Rows,
+    ) {
+        *rows = answer::ahead(self, state, window, horizon, scratch);
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

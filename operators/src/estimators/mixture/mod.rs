@@ -19,8 +19,8 @@ mod statistics;
 mod steps;
 
 use crate::{
-    Answers, Cell, Change, Column, ColumnKind, Estimator, Panel, Plan, Points, Question, Rows, Schema,
-    SettingError, Status, Trace, Window, WindowSize, limits,
+    Answers, Capability, Cell, Change, Column, ColumnKind, Estimator, Panel, Plan, Points, Question, Rows,
+    Schema, SettingError, Status, Trace, Window, WindowSize, limits,
 };
 use model::{Model, Shape};
 use online::State;
@@ -89,6 +89,7 @@ fn columns(numbers: impl IntoIterator<Item = String>) -> Vec<Column> {
 impl Estimator for Mixture {
     const NAME: &'static str = "mixture";
     const VERSION: u32 = 1;
+    const CAPABILITIES: &'static [Capability] = &[Capability::Mixture];
     type Params = MixtureParams;
     type State = State;
     type Scratch = Scratch;
@@ -170,6 +171,19 @@ impl Estimator for Mixture {
                 }
             }
         }
+    }
+
+    fn mixture_parameters(
+        &self,
+        state: &State,
+        window: &Window,
+        scratch: &mut Scratch,
+    ) -> Option<(Vec<Column>, Rows)> {
+        Some(batch::parameters(self, state, window, scratch))
+    }
+
+    fn mixture_settings(&self) -> Option<&Mixture> {
+        Some(self)
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

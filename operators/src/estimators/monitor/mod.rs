@@ -26,8 +26,8 @@ mod widths;
 
 use crate::domain::Domain;
 use crate::{
-    Answers, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Panel, Plan, Question, Rows, Schema,
-    SettingError, Status, Trace, Window, WindowSize,
+    Alert, Answers, Capability, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Panel, Plan,
+    Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
 };
 use params::Patience;
 pub use params::{Direction, MonitorParams};
@@ -79,6 +79,7 @@ impl Monitor {
 impl Estimator for Monitor {
     const NAME: &'static str = "monitor";
     const VERSION: u32 = 1;
+    const CAPABILITIES: &'static [Capability] = &[Capability::AnomalyScore, Capability::Alerts];
     type Params = MonitorParams;
     type State = State;
     type Scratch = Scratch;
@@ -153,6 +154,20 @@ impl Estimator for Monitor {
 
     fn trace(&self, state: &State, numbers: &mut Vec<f64>) {
         numbers.extend([state.score.unwrap_or(f64::NAN), state.episodes.is_open().into()]);
+    }
+
+    fn anomaly_score(&self, state: &State, _: &Window) -> Option<f64> {
+        history::score(state)
+    }
+
+    fn alerts<'a>(&'a self, state: &'a State) -> Vec<Alert<'a>> {
+        history::alerts(state)
+            .map(|alert| Alert::new(alert.episode, alert.opened, alert.closed, &alert.reason))
+            .collect()
+    }
+
+    fn reference_values<'a>(&self, state: &'a State, column: usize) -> Option<&'a [f64]> {
+        Some(history::reference(state, column))
     }
 
     fn draw(&self, _: &State, _: &Window, trace: &Trace, _: &mut Scratch) -> Vec<Panel> {
