@@ -32,15 +32,26 @@ pub enum Reason {
 }
 
 impl Reason {
+    pub(crate) const ALL: [Self; Self::Fatal as usize + 1] = [
+        Self::Encoding,
+        Self::Malformed,
+        Self::BadTime,
+        Self::BadKey,
+        Self::BadValue,
+        Self::WrongClock,
+        Self::TooOld,
+        Self::Duplicate,
+        Self::Fatal,
+    ];
+
     /// Whether it is a fault in the data, and not something that the user asked for.
     pub(crate) fn is_fault(self) -> bool {
         self != Self::Duplicate
     }
-}
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+    /// The reason's name in rejects, receipts and the write-ahead log. A name never changes.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
             Self::Encoding => "encoding",
             Self::Malformed => "malformed",
             Self::BadTime => "bad_time",
@@ -50,7 +61,17 @@ impl fmt::Display for Reason {
             Self::TooOld => "too_old",
             Self::Duplicate => "duplicate",
             Self::Fatal => "fatal",
-        })
+        }
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|reason| reason.name() == name)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 
