@@ -26,8 +26,9 @@ mod text;
 
 pub(crate) use infer::find_columns;
 pub(crate) use labels::{Label, read_labels};
-pub(crate) use live::{Bookmark, Check, logs, prune_log};
-pub(crate) use live::{Inbox, Post, PostSyntax, Receipt, Refusal};
+pub(crate) use live::{BadLine, Inbox, Post, PostSyntax, Receipt, Refusal};
+pub(crate) use live::{Bookmark, Check};
+pub(crate) use live::{EntryVisitor, IdempotencyCache, KeyDigest, LogEntry, LogLocation, WriteAheadLog};
 pub(crate) use options::InputOptions;
 pub(crate) use points::read_points;
 pub(crate) use position::{Input, Position, Progress, ResolvedColumns};

@@ -4,12 +4,13 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::json_array::{ArrayLines, starts_array};
-use super::live::{Inbox, LogPlace, check_url};
+use super::live::{Inbox, LogLocation, check_url};
 use super::parquet::ParquetText;
 use super::tail::Tail;
 use crate::console::Console;
@@ -29,7 +30,7 @@ pub(crate) enum Source {
     /// What is posted to the job.
     Inbox(Inbox),
     /// What was taken from inputs that cannot give it again.
-    Log(LogPlace),
+    Log(Arc<dyn LogLocation>),
 }
 
 impl Source {
@@ -72,7 +73,7 @@ impl Source {
     }
 
     /// Whether a job with a state folder must keep its records before it acknowledges them.
-    pub(super) fn is_logged(&self) -> bool {
+    pub(crate) fn is_logged(&self) -> bool {
         match self {
             Self::Url(url) => url.scheme() == Ok(Scheme::Mqtt),
             _ => matches!(self, Self::Inbox(_)),

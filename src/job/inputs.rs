@@ -8,11 +8,9 @@ use super::plan::JobPlan;
 use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::error::Error;
-use crate::input::{
-    Check, Input, InputOptions, Planned, Reader, Recognised, ResolvedColumns, logs, recognise,
-};
+use crate::input::{Check, Input, InputOptions, Planned, Reader, Recognised, ResolvedColumns, recognise};
 use crate::place::Place;
-use crate::state::SavedSource;
+use crate::state::{SavedSource, logs};
 
 /// How long the processes of a cluster wait for a first message before they ask each other.
 const ROUND: Duration = Duration::from_millis(50);

@@ -4,10 +4,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Manifest;
+use super::{Manifest, prune_log};
 use crate::durable::{lock, sync_folder};
 use crate::error::Error;
-use crate::input::prune_log;
 
 const PUBLISHED: &str = "checkpoint-";
 const PARTIAL: &str = "partial-";

@@ -5,11 +5,14 @@
 
 mod folder;
 mod key_file;
+mod log;
 mod manifest;
 mod storage;
 
 pub(crate) use folder::{Checkpoint, Folder};
 pub(crate) use key_file::KeyFile;
 use key_file::KeyWriter;
+pub(crate) use log::logs;
+use log::prune_log;
 pub(crate) use manifest::{Identity, Manifest, Part, SavedSource};
 pub(crate) use storage::Storage;

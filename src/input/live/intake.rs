@@ -1,4 +1,4 @@
-//! Takes what the live inputs have brought, one epoch at a time.
+//! Takes what the live inputs have delivered, one epoch at a time.
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,81 +6,71 @@ use std::time::{Duration, Instant};
 
 use super::decoder::Decoder;
 use super::delivery::{Delivery, Report, now};
+use super::epoch::{Answer, PendingEpoch};
 use super::feeders::LiveInput;
-use super::log::{Entry, Log, Memory};
-use super::receipt::Mark;
-use super::{Bookmark, Receipt, Refusal};
+use super::log::{LogEntry, LogInput};
+use super::{IdempotencyCache, Refusal};
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::cells::DateOrder;
-use crate::input::reader::{Feed, History, Pace, Stop, failed, give};
-use crate::input::{InputOptions, Moves, Planned, Progress, ResolvedColumns, Source};
-use crate::record::{Batch, BatchBuilder, Signal};
+use crate::input::reader::{Feed, History, Pace, Stop, Ticker, failed, give};
+use crate::input::{InputOptions, Planned, ResolvedColumns, Source};
+use crate::record::Batch;
 
 pub(crate) struct Intake {
     pub(super) inputs: Vec<LiveInput>,
-    /// As the user gave them.
+    /// The options as the user gave them, without the columns that the job has resolved.
     pub(super) options: InputOptions,
     pub(super) console: Console,
-    /// The logs to replay. Its own, if it writes one, is the last.
-    logs: Vec<Log>,
-    memory: Memory,
+    /// The logs to replay. The one that this process writes, if any, is the last.
+    logs: Vec<LogInput>,
+    receipts: IdempotencyCache,
     pub(in crate::input) history: Option<History>,
-    /// Deliveries that were taken before the job began, each after the index of its input, and their memory.
-    pub(super) held: VecDeque<(usize, Delivery)>,
-    pub(super) held_weight: usize,
+    /// Deliveries that have left their inboxes and are in no epoch yet, each with its index in `inputs`.
+    pub(super) backlog: VecDeque<(usize, Delivery)>,
+    /// The memory of the unusable deliveries that joined the backlog before the job began.
+    pub(super) backlog_weight: usize,
     /// When the first message came that the job could not start from.
-    pub(super) doubted: Option<Instant>,
-    /// The input that is asked first, so that none starves.
-    turn: usize,
+    pub(super) first_unusable: Option<Instant>,
+    /// The input that was asked last. They are asked in turn, so that none starves.
+    last_polled: usize,
     pub(super) opened: bool,
-}
-
-/// The deliveries of one epoch, which are all from one input.
-#[derive(Default)]
-struct Round {
-    builder: BatchBuilder,
-    receipts: Vec<(u128, Receipt)>,
-    moves: Moves,
-    answers: Vec<(Delivery, Result<Receipt, Refusal>)>,
-    bytes: usize,
-    /// They go into the log, if there is one.
-    logged: bool,
 }
 
 impl Intake {
     pub(crate) fn new(planned: Vec<Planned>, options: InputOptions, console: Console) -> Self {
-        let (mut inputs, mut logs) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut logs = Vec::new();
         for planned in planned {
             match planned.source {
-                Source::Log(place) => logs.push(Log::new(place, planned.id, &planned.past)),
+                Source::Log(location) => logs.push(LogInput::new(location, planned.id, &planned.past)),
                 _ => inputs.push(LiveInput::new(planned)),
             }
         }
-        let (memory, held) = Default::default();
         Self {
             inputs,
             options,
             console,
             logs,
-            memory,
+            receipts: IdempotencyCache::default(),
             history: None,
-            held,
-            held_weight: 0,
-            doubted: None,
-            turn: 0,
+            backlog: VecDeque::new(),
+            backlog_weight: 0,
+            first_unusable: None,
+            last_polled: 0,
             opened: false,
         }
     }
 
     /// A file's order of day and month also serves messages whose own dates leave it open.
-    pub(crate) fn recall(&mut self, order: Option<DateOrder>) {
+    pub(crate) fn inherit_date_order(&mut self, order: Option<DateOrder>) {
         self.options.earlier_order = order.or(self.options.earlier_order);
     }
 
-    /// Lets the inputs begin, and wake the calling thread.
+    /// Starts the inputs, if they have not been started, and has them wake the calling thread.
     pub(crate) fn open(&mut self) -> Result<(), Error> {
-        if !std::mem::replace(&mut self.opened, true) {
+        if !self.opened {
+            self.opened = true;
             for LiveInput { planned, inbox, link } in &mut self.inputs {
                 let link = link.insert(self.console.health().link(&inbox));
                 if let Source::Inbox(_) = planned.source {
@@ -88,163 +78,159 @@ impl Intake {
                 }
                 inbox.report_to(link.clone());
             }
-            let log = self.logs.last_mut().filter(|log| log.is_own()).map(Log::identity).transpose();
-            self.start_brokers(log.map_err(Error::io("the log in the state folder"))?)?;
+            let log = self.logs.last_mut().filter(|log| log.is_writable());
+            let identity = log.map(LogInput::identity).transpose();
+            self.start_brokers(identity.map_err(Error::io("the log in the state folder"))?)?;
         }
-        self.inputs.iter().for_each(|input| input.inbox.listen());
+        for input in &self.inputs {
+            input.inbox.listen();
+        }
         Ok(())
     }
 
-    pub(super) fn next_arrival(&mut self) -> Option<(usize, Delivery)> {
-        (0..self.inputs.len()).find_map(|_| {
-            self.turn = (self.turn + 1) % self.inputs.len();
-            Some((self.turn, self.inputs[self.turn].inbox.take()?))
-        })
+    /// A delivery from the next inbox that has one, with that input's index.
+    pub(super) fn poll_inboxes(&mut self) -> Option<(usize, Delivery)> {
+        for _ in 0..self.inputs.len() {
+            self.last_polled = (self.last_polled + 1) % self.inputs.len();
+            if let Some(delivery) = self.inputs[self.last_polled].inbox.take() {
+                return Some((self.last_polled, delivery));
+            }
+        }
+        None
     }
 
-    /// Replays the logs, and then takes deliveries until it is halted.
+    /// Replays the logs, and then takes deliveries until the job is halted.
     pub(in crate::input) fn run(
         &mut self,
-        choice: ResolvedColumns,
+        columns: ResolvedColumns,
         pace: &Pace,
-        tick: Option<Duration>,
+        tick_period: Option<Duration>,
         feed: Feed<'_>,
     ) -> Result<(), Stop> {
-        let files =
-            self.inputs.iter_mut().map(|input| &mut input.planned).filter(|planned| planned.is_followed());
-        let mut followed = Vec::from_iter(files.map(|planned| (planned.id, &mut planned.position)));
-        for log in &mut self.logs {
-            log.replay(&mut self.memory, &mut followed, &self.console, &mut |batch, moves| match self
-                .options
-                .halt
-                .load(Relaxed)
-            {
-                true => Err(Stop::Unwanted),
-                false => give(feed, batch.into(), moves),
-            })?;
-        }
+        self.replay_logs(feed)?;
         self.history = None;
-        self.logs.retain(Log::is_own);
+        self.logs.retain(LogInput::is_writable);
         let Some(source) = self.inputs.first().map(|input| input.planned.id) else { return Ok(()) };
-        self.start_followers(&choice, pace.bytes()).map_err(|error| failed(error.to_string()))?;
-        let mut decoder = Decoder::new(self.options.clone(), choice);
-        let mut due = tick.map(|tick| Instant::now() + tick);
+        self.start_followers(&columns, pace.bytes()).map_err(|error| failed(error.to_string()))?;
+        let mut decoder = Decoder::new(self.options.clone(), columns);
+        let mut ticker = tick_period.map(|period| Ticker::start(source, period));
+        // After a crash, logged ticks would come before the records that an unlogged input gives again.
+        let logs_ticks = self.inputs.iter().all(|input| input.planned.joins_log());
         while !self.options.halt.load(Relaxed) {
             decoder.now = now();
-            let round = self.gather(&mut decoder, pace)?;
-            if round.answers.is_empty() {
-                // A delivery unparks it, and so does a halt.
-                due.map_or_else(std::thread::park, |due| std::thread::park_timeout(due - Instant::now()));
-            } else {
-                self.commit(round, pace, feed)?;
+            // A delivery unparks this thread, and so does a halt.
+            match (self.gather(&mut decoder, pace)?, &ticker) {
+                (Some(epoch), _) => self.commit(epoch, pace, feed)?,
+                (None, Some(ticker)) => std::thread::park_timeout(ticker.due() - Instant::now()),
+                (None, None) => std::thread::park(),
             }
-            // A tick counts its nominal length, so time spent waiting for a slow sink expires nothing.
-            if let Some(tick) = tick.filter(|_| due.is_some_and(|due| Instant::now() >= due)) {
-                // After a crash, logged ticks would come before the records that are read again.
-                let logged = self.inputs.iter().all(|input| input.planned.joins_log());
-                let mut round = Round { logged, ..Round::default() };
-                round.builder.batch.signal = Some(Signal::Tick { source, nanos: tick.as_nanos() as i64 });
-                self.commit(round, pace, feed)?;
-                due = Some(Instant::now() + tick);
+            if let Some(ticker) = &mut ticker {
+                ticker.send_if_due(|tick| {
+                    let mut epoch = PendingEpoch::new(logs_ticks);
+                    epoch.builder.batch = tick;
+                    self.commit(epoch, pace, feed)
+                })?;
             }
         }
         Err(Stop::Unwanted)
     }
 
-    /// All that waits at the next input that has any, up to the size of an epoch.
-    fn gather(&mut self, decoder: &mut Decoder, pace: &Pace) -> Result<Round, Stop> {
-        let Some((index, first)) = self.held.pop_front().or_else(|| self.next_arrival()) else {
-            return Ok(Round::default());
+    fn replay_logs(&mut self, feed: Feed<'_>) -> Result<(), Stop> {
+        let mut followed = Vec::new();
+        for LiveInput { planned, .. } in &mut self.inputs {
+            if planned.is_followed() {
+                followed.push((planned.id, &mut planned.position));
+            }
+        }
+        let mut send = |batch: Batch, progress| {
+            if self.options.halt.load(Relaxed) {
+                return Err(Stop::Unwanted);
+            }
+            give(feed, batch.into(), progress)
         };
-        let mut round = Round { logged: self.inputs[index].planned.joins_log(), ..Round::default() };
+        for log in &mut self.logs {
+            log.replay(&mut self.receipts, &mut followed, &self.console, &mut send)?;
+        }
+        Ok(())
+    }
+
+    /// All that waits at the next input that has anything, up to the size of an epoch.
+    fn gather(&mut self, decoder: &mut Decoder, pace: &Pace) -> Result<Option<PendingEpoch>, Stop> {
+        let Some((index, first)) = self.backlog.pop_front().or_else(|| self.poll_inboxes()) else {
+            return Ok(None);
+        };
+        let LiveInput { planned, inbox, .. } = &self.inputs[index];
+        let mut epoch = PendingEpoch::new(planned.joins_log());
         let mut next = Some(first);
         while let Some(mut delivery) = next.take() {
-            let is_alone = match delivery.report.take() {
-                Some(report) if !round.answers.is_empty() => {
-                    delivery.report = Some(report);
-                    self.held.push_front((index, delivery));
-                    break;
-                }
-                Some(Report::Failure(problem)) => {
-                    return Err(failed(format!("{}: {problem}", self.inputs[index].inbox)));
-                }
+            // A report can only begin an epoch.
+            if delivery.report.is_some() && !epoch.answers.is_empty() {
+                self.backlog.push_front((index, delivery));
+                break;
+            }
+            let fills_epoch = match delivery.report.take() {
+                Some(Report::Failure(problem)) => return Err(failed(format!("{inbox}: {problem}"))),
                 Some(Report::Batch(batch, _)) => {
-                    round.builder.batch = *batch;
+                    epoch.builder.batch = *batch;
                     true
                 }
                 Some(Report::Proposal(_)) | None => false,
             };
-            self.unpack(index, delivery, decoder, &mut round);
-            if !is_alone && round.bytes < pace.bytes() && self.held.is_empty() {
-                next = self.inputs[index].inbox.take();
+            epoch.add(planned.id, delivery, decoder, &self.receipts);
+            if !fills_epoch && epoch.bytes < pace.bytes() && self.backlog.is_empty() {
+                next = inbox.take();
             }
         }
-        Ok(round)
+        Ok(Some(epoch))
     }
 
-    fn unpack(&mut self, index: usize, mut delivery: Delivery, decoder: &mut Decoder, round: &mut Round) {
-        let (source, before) = (self.inputs[index].planned.id, Mark::of(&round.builder.batch));
-        let key = delivery.idempotency_key.as_deref().map(Memory::digest);
-        let pending =
-            |key| round.receipts.iter().find(|(other, _)| *other == key).map(|(_, receipt)| receipt);
-        let outcome = if let Some(first) = key.and_then(|key| self.memory.get(key).or_else(|| pending(key))) {
-            Ok(Receipt { duplicate: true, ..first.clone() })
-        } else {
-            let decode = |message| match decoder.decode(source, message, delivery.syntax, &mut round.builder)
-            {
-                Err(problem) if !delivery.is_post => {
-                    decoder.reject(source, message, &problem, &mut round.builder);
-                    Ok(())
+    /// Logs an epoch, sends it to the workers and acknowledges its deliveries, in that order.
+    fn commit(&mut self, epoch: PendingEpoch, pace: &Pace, feed: Feed<'_>) -> Result<(), Stop> {
+        let has_content = epoch.has_content();
+        let followed = epoch.followed_position();
+        let PendingEpoch { builder, receipts, mut progress, answers, is_logged, .. } = epoch;
+        let entry = LogEntry { batch: Batch { lenient: true, ..builder.batch }, receipts, followed };
+
+        let mut is_durable = false;
+        if has_content
+            && is_logged
+            && let Some(log) = self.logs.last_mut()
+        {
+            match log.append(&entry, &self.receipts) {
+                Ok(log_progress) => progress.push(log_progress),
+                Err(stop) => {
+                    acknowledge(answers, false);
+                    return Err(stop);
                 }
-                decoded => decoded.map_err(Refusal::Unreadable),
-            };
-            let outcome = delivery
-                .messages()
-                .try_for_each(decode)
-                .map(|()| Receipt::since(&before, &round.builder.batch));
-            round.receipts.extend(key.and_then(|key| Some((key, outcome.clone().ok()?))));
-            outcome
-        };
-        round.moves.extend(delivery.progress.take().map(|progress| (source, progress)));
-        round.bytes += delivery.bytes() + 1;
-        round.answers.push((delivery, outcome));
-    }
-
-    /// Logs, deals and acknowledges, in that order.
-    fn commit(&mut self, round: Round, pace: &Pace, feed: Feed<'_>) -> Result<(), Stop> {
-        let Round { builder, receipts, mut moves, answers, logged, .. } = round;
-        let followed = moves.iter().rev().find_map(|(id, progress)| match progress {
-            Progress::Text(position) => {
-                Some((*id, serde_json::to_string(position).expect("a position is plain data")))
             }
-            Progress::Live(_) => None,
-        });
-        let entry = Entry { batch: Batch { lenient: true, ..builder.batch }, receipts, followed };
-        let is_news =
-            entry.batch.counters.rows > 0 || entry.batch.signal.is_some() || !entry.receipts.is_empty();
-        let log = self.logs.last_mut().filter(|_| is_news && logged);
-        let logged = log.map(|log| Ok((log.id, log.append(&entry, &self.memory)?))).transpose();
-        let durable = matches!(logged, Ok(Some(_)));
-        let dealt = logged.and_then(|logged| {
-            moves.extend(logged.map(|(id, next)| (id, Progress::Live(Bookmark::Log(next)))));
-            self.memory.extend(entry.receipts);
-            if is_news || !moves.is_empty() {
-                pace.time(|| give(feed, entry.batch.into(), moves))
-            } else {
-                Ok(())
-            }
-        });
-        // What is in the log counts at the next start, even if this job takes no more.
-        for (mut delivery, outcome) in answers {
-            delivery.answer(if dealt.is_ok() || durable { outcome } else { Err(Refusal::Stopping) });
+            is_durable = true;
         }
-        dealt
+        self.receipts.extend(entry.receipts);
+
+        let mut sent = Ok(());
+        if has_content || !progress.is_empty() {
+            sent = pace.time(|| give(feed, entry.batch.into(), progress));
+        }
+        // What is in the log counts at the next start, even if this job takes no more.
+        acknowledge(answers, sent.is_ok() || is_durable);
+        sent
+    }
+}
+
+/// Tells each sender its outcome or, if the epoch was not taken, that the job is stopping.
+fn acknowledge(answers: Vec<Answer>, is_taken: bool) {
+    for (mut delivery, outcome) in answers {
+        delivery.answer(if is_taken { outcome } else { Err(Refusal::Stopping) });
     }
 }
 
 impl Drop for Intake {
     fn drop(&mut self) {
-        self.held.iter_mut().for_each(|(_, delivery)| delivery.answer(Err(Refusal::Stopping)));
-        self.inputs.iter().for_each(|input| input.inbox.close());
+        for (_, delivery) in &mut self.backlog {
+            delivery.answer(Err(Refusal::Stopping));
+        }
+        for input in &self.inputs {
+            input.inbox.close();
+        }
     }
 }

@@ -40,11 +40,10 @@ pub(crate) enum Refusal {
 }
 
 impl Receipt {
-    /// For what has been added to a batch since a mark.
-    pub(super) fn since(before: &Mark, batch: &Batch) -> Self {
-        let (now, then) = (&batch.counters, &before.0);
-        let (missing, rejected) = (now.missing - then.missing, now.rejected() - then.rejected());
-        let bad_lines = batch.rejects[before.1..].iter().take(limits::BAD_LINES).map(|reject| BadLine {
+    /// The receipt for what has been added to a batch since a mark.
+    pub(super) fn since(mark: &BatchMark, batch: &Batch) -> Self {
+        let (now, then) = (&batch.counters, &mark.counters);
+        let bad_lines = batch.rejects[mark.rejects..].iter().take(limits::BAD_LINES).map(|reject| BadLine {
             line: reject.origin.line,
             reason: reject.reason.to_string(),
             detail: reject.detail.clone(),
@@ -52,19 +51,23 @@ impl Receipt {
         Self {
             rows: now.rows - then.rows,
             accepted: now.accepted() - then.accepted(),
-            missing,
-            rejected,
+            missing: now.missing - then.missing,
+            rejected: now.rejected() - then.rejected(),
             bad_lines: bad_lines.collect(),
             duplicate: false,
         }
     }
 }
 
-/// How far a batch had been built: its tally, and the number of its rejects.
-pub(super) struct Mark(Counters, usize);
+/// How far a batch had been built.
+pub(super) struct BatchMark {
+    counters: Counters,
+    /// The number of the batch's rejects.
+    rejects: usize,
+}
 
-impl Mark {
+impl BatchMark {
     pub(super) fn of(batch: &Batch) -> Self {
-        Self(batch.counters, batch.rejects.len())
+        Self { counters: batch.counters, rejects: batch.rejects.len() }
     }
 }

@@ -32,13 +32,13 @@ impl Intake {
         }
         let deadline = Instant::now() + patience;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            if self.doubted.is_some_and(|since| since.elapsed() >= DOUBT) {
-                let answered = self.held.iter().rposition(|(_, delivery)| delivery.reply.is_none());
-                for (_, delivery) in self.held.range_mut(answered.map_or(0, |last| last + 1)..) {
+            if self.first_unusable.is_some_and(|since| since.elapsed() >= DOUBT) {
+                let answered = self.backlog.iter().rposition(|(_, delivery)| delivery.reply.is_none());
+                for (_, delivery) in self.backlog.range_mut(answered.map_or(0, |last| last + 1)..) {
                     delivery.answer(Err(Refusal::Unreadable("the job has not started".into())));
                 }
             }
-            match self.next_arrival() {
+            match self.poll_inboxes() {
                 Some((index, delivery)) => {
                     if let Some(choice) = self.consider(index, delivery, check)? {
                         return Ok(Some(choice));
@@ -71,24 +71,24 @@ impl Intake {
         });
         if let Some((choice, description)) = settled {
             self.console.note(format_args!("{name}: {description}"));
-            self.held.push_back((index, delivery));
+            self.backlog.push_back((index, delivery));
             return Ok(Some(choice));
         } else if delivery.is_post {
             delivery.answer(Err(Refusal::Unreadable(problem)));
             return Ok(None);
         } else if delivery.len() > 0 {
-            self.doubted.get_or_insert_with(Instant::now);
-            if self.held.iter().filter(|held| held.1.len() > 0).nth(WARNINGS - 1).is_none() {
+            self.first_unusable.get_or_insert_with(Instant::now);
+            if self.backlog.iter().filter(|backlog| backlog.1.len() > 0).nth(WARNINGS - 1).is_none() {
                 self.console.warn(format_args!("{name}: the job cannot start from a message: {problem}"));
             }
         }
         // It is kept for the account.
-        self.held_weight += delivery.weight();
-        if self.held_weight > limits::INBOX_BYTES {
+        self.backlog_weight += delivery.weight();
+        if self.backlog_weight > limits::INBOX_BYTES {
             let problem = format!("of its first messages, none can be used: {problem}");
             return Err(Error::Input { name, problem });
         }
-        self.held.push_back((index, delivery));
+        self.backlog.push_back((index, delivery));
         Ok(None)
     }
 

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use super::sorting::{Sorting, spill_failed};
-use super::{Feed, Reader, Stop, Work, give};
+use super::{Feed, Reader, Stop, Ticker, Work, give};
 use crate::input::layout::excerpt;
 use crate::input::opened::Opened;
 use crate::input::text::{Chunk, Cut};
-use crate::record::{Batch, BatchBuilder, Origin, Signal};
+use crate::record::{Batch, BatchBuilder, Origin};
 use crate::{Reason, Reject};
 
 impl Reader {
@@ -20,8 +19,12 @@ impl Reader {
         mut sorting: Option<&mut Sorting>,
         feed: Feed<'_>,
     ) -> Result<(), Stop> {
-        let tick = self.tick.filter(|_| opened.live && sorting.is_none());
-        let mut due = tick.map(|tick| Instant::now() + tick);
+        let mut ticker = match self.tick {
+            Some(period) if opened.live && sorting.is_none() => {
+                Some(Ticker::start(opened.layout.source, period))
+            }
+            _ => None,
+        };
         let (source, mut torn) = (opened.layout.source, opened.text.is_mid_line());
         opened.text.line -= u64::from(torn);
         sorting.iter_mut().for_each(|sorting| sorting.sorter.begin_source());
@@ -32,12 +35,15 @@ impl Reader {
             if halted && !*live {
                 return Err(Stop::Unwanted);
             }
+            if halted {
+                ticker = None;
+            }
             let counted = position.counted.offset.saturating_sub(text.cursor().offset) as usize;
             let size =
                 if torn { 1 } else { self.pace.bytes().min(if counted > 0 { counted } else { usize::MAX }) };
             let cut = match position.replay {
                 Some(_) if counted == 0 => Ok(Cut::End),
-                _ => text.cut(layout.syntax.delimiter(), size, *live, due.filter(|_| !halted)),
+                _ => text.cut(layout.syntax.delimiter(), size, *live, ticker.as_ref().map(Ticker::due)),
             };
             match cut.map_err(|error| Stop::Failed(error.to_string(), Origin { source, line: text.line }))? {
                 Cut::End => break,
@@ -58,11 +64,8 @@ impl Reader {
                     }
                 }
             }
-            // A tick counts its nominal length, so time spent waiting for a slow sink expires nothing.
-            if let Some(tick) = tick.filter(|_| !halted && due.is_some_and(|due| Instant::now() >= due)) {
-                let signal = Some(Signal::Tick { source, nanos: tick.as_nanos() as i64 });
-                give(feed, Batch { signal, ..Batch::default() }.into(), Vec::new())?;
-                due = Some(Instant::now() + tick);
+            if let Some(ticker) = &mut ticker {
+                ticker.send_if_due(|tick| give(feed, tick.into(), Vec::new()))?;
             }
         }
         match sorting {

@@ -4,6 +4,7 @@ mod cutting;
 mod pace;
 mod planned;
 mod sorting;
+mod ticker;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub(super) use cutting::torn_line;
 pub(super) use pace::Pace;
 pub(crate) use planned::{Past, Planned};
 use sorting::Sorting;
+pub(super) use ticker::Ticker;
 
 /// One epoch of input.
 pub(crate) enum Work {
@@ -209,7 +211,7 @@ impl Reader {
         for index in 0..self.inputs.len() {
             let opened = self.first.take().map_or_else(|| self.open_later(index), |first| Ok(Some(first)))?;
             let Some(mut opened) = opened else { continue };
-            self.intake.recall(opened.position.settled.date_order());
+            self.intake.inherit_date_order(opened.position.settled.date_order());
             if opened.position.settled.newest_first && all.is_none() {
                 let mut reversing = Sorting::new(false);
                 self.read_one(&mut opened, Some(&mut reversing), feed)?;

@@ -1,0 +1,152 @@
+//! What the intake needs of a write-ahead log, which keeps the records that cannot be read again.
+//!
+//! An entry is one epoch, already parsed, so that a replay cannot parse it differently. Entries are
+//! numbered from 0. To the job a log is an input like any other, whose bookmark is the number of
+//! its next entry. `state::log` has the implementation.
+
+use std::fmt;
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::{Bookmark, IdempotencyCache, KeyDigest, Receipt};
+use crate::console::Console;
+use crate::error::Error;
+use crate::input::reader::{Stop, failed};
+use crate::input::{Moves, Past, Position, Progress};
+use crate::record::{Batch, Signal};
+
+/// One epoch of live input.
+#[derive(Debug, Default)]
+pub(crate) struct LogEntry {
+    /// A whole batch, as a `BatchBuilder` makes it. The only signal that it can hold is a tick.
+    pub(crate) batch: Batch,
+    /// The receipts of the epoch's posts that had idempotency keys.
+    pub(crate) receipts: Vec<(KeyDigest, Receipt)>,
+    /// If the epoch came from a followed file: that input's index, and its position afterwards.
+    pub(crate) followed: Option<(u32, Position)>,
+}
+
+/// Where a log is kept. It displays as the log's name among the job's inputs.
+pub(crate) trait LogLocation: fmt::Debug + fmt::Display + Send + Sync {
+    /// Whether this process appends to the log, and does not only replay it.
+    fn is_writable(&self) -> bool;
+
+    /// The log, of which the checkpoint covers the entries before `next`. Opening does no I/O.
+    fn open(&self, next: u64) -> Box<dyn WriteAheadLog>;
+}
+
+/// Takes a replayed entry and the number of the one after it, or ends the replay.
+pub(crate) type EntryVisitor<'a> = &'a mut dyn FnMut(LogEntry, u64) -> ControlFlow<()>;
+
+pub(crate) trait WriteAheadLog: Send {
+    /// A random number that stays with the log for good. Asking creates the log if need be, and locks it.
+    fn identity(&mut self) -> io::Result<u64>;
+
+    /// Visits every entry after the checkpoint's, and moves all the logged receipts into `cache`.
+    fn replay(
+        &mut self,
+        cache: &mut IdempotencyCache,
+        console: &Console,
+        visit: EntryVisitor<'_>,
+    ) -> Result<(), Error>;
+
+    /// Makes an entry durable, and returns the number of the next. The log must have been replayed
+    /// to its end. `cache` holds the receipts of earlier entries, which must outlast those entries.
+    fn append(&mut self, entry: &LogEntry, cache: &IdempotencyCache) -> Result<u64, Error>;
+}
+
+/// The followed files, each by its index in the job, with its position.
+pub(super) type FollowedFiles<'a> = [(u32, &'a mut Option<Position>)];
+
+/// A log as one of the job's inputs.
+pub(super) struct LogInput {
+    location: Arc<dyn LogLocation>,
+    log: Box<dyn WriteAheadLog>,
+    /// The log's index among the job's inputs.
+    id: u32,
+    /// How many inputs the job has.
+    input_count: u32,
+}
+
+impl LogInput {
+    pub(super) fn new(location: Arc<dyn LogLocation>, id: u32, past: &Past) -> Self {
+        let next = if let Some(Bookmark::Log(next)) = past.own { next } else { 0 };
+        Self { log: location.open(next), location, id, input_count: past.inputs }
+    }
+
+    pub(super) fn is_writable(&self) -> bool {
+        self.location.is_writable()
+    }
+
+    pub(super) fn identity(&mut self) -> io::Result<u64> {
+        self.log.identity()
+    }
+
+    /// Makes an entry durable, and returns the log's progress after it.
+    pub(super) fn append(
+        &mut self,
+        entry: &LogEntry,
+        cache: &IdempotencyCache,
+    ) -> Result<(u32, Progress), Stop> {
+        let next = self.log.append(entry, cache).map_err(|error| failed(error.to_string()))?;
+        Ok((self.id, Progress::Live(Bookmark::Log(next))))
+    }
+
+    /// Sends every entry after the checkpoint's. A file's lines are sent only if it is still among
+    /// the `followed`, and its position is then moved past them. Otherwise they are left to be read again.
+    pub(super) fn replay(
+        &mut self,
+        cache: &mut IdempotencyCache,
+        followed: &mut FollowedFiles<'_>,
+        console: &Console,
+        send: &mut dyn FnMut(Batch, Moves) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let mut rows = 0;
+        let mut sent = Ok(());
+        let replayed = self.log.replay(cache, console, &mut |entry, next| {
+            let mut batch = entry.batch;
+            let mut progress = vec![(self.id, Progress::Live(Bookmark::Log(next)))];
+            if let Some((file, after)) = entry.followed {
+                match followed.iter_mut().find(|(id, _)| *id == file) {
+                    Some((_, position)) => {
+                        **position = Some(after.clone());
+                        progress.push((file, Progress::Text(after)));
+                    }
+                    None => batch = Batch::default(),
+                }
+            }
+            rows += batch.counters.rows;
+            replace_unknown_sources(&mut batch, self.input_count, self.id);
+            sent = send(batch, progress);
+            if sent.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        sent?;
+        replayed.map_err(|error| failed(error.to_string()))?;
+        if rows > 0 {
+            console.note(format_args!(
+                "{}: {rows} rows that came after the checkpoint have been taken again",
+                self.location
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Makes the log itself the origin of whatever came from an input that the checkpoint did not know.
+fn replace_unknown_sources(batch: &mut Batch, input_count: u32, log_id: u32) {
+    let replace = |source: &mut u32| {
+        if *source >= input_count {
+            *source = log_id;
+        }
+    };
+    for head in &mut batch.readings.heads {
+        replace(&mut head.origin.source);
+    }
+    for reject in &mut batch.rejects {
+        replace(&mut reject.origin.source);
+    }
+    if let Some(Signal::Tick { source, .. }) = &mut batch.signal {
+        replace(source);
+    }
+}
