@@ -7,4 +7,6 @@ pub(crate) mod forecast;
 pub(crate) mod mixture;
 pub(crate) mod monitor;
 pub(crate) mod rbf;
+#[cfg(test)]
+mod restart_tests;
 pub(crate) mod smooth;

@@ -3,9 +3,11 @@
 //! Record `i` of a key, counting from 0 in time order, is in fold `i mod K`. For each fold a new
 //! state learns all the other records and then scores the fold's. It costs K runs of the estimator.
 
+use serde::Deserializer;
+
 use crate::{
-    Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Panel, Plan, Question, Rows, Schema,
-    SettingError, Trace, Window, WindowSize, limits,
+    Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, OnChange, Options, Panel, Plan, Question,
+    Rows, Schema, SettingError, Trace, Window, WindowSize, limits,
 };
 
 /// An estimator's own settings, and how to test it.
@@ -132,6 +134,45 @@ impl<E: Estimator<Params: clap::Args>> Estimator for Folds<E> {
                 );
             }
         }
+    }
+
+    fn options(&self, params: &Self::Params) -> Option<Options> {
+        let FoldsParams { tested, folds } = params;
+        let mut options = self.tested.options(tested)?;
+        // The state learns every record, with or without folds.
+        options.set("folds", *folds, OnChange::Keep);
+        Some(options)
+    }
+
+    fn rebuild(
+        &self,
+        saved: E::State,
+        window: &Window,
+        changed: &[&str],
+        scratch: &mut E::Scratch,
+    ) -> E::State {
+        self.tested.rebuild(saved, window, changed, scratch)
+    }
+
+    fn relearn(&self, window: &Window, scratch: &mut E::Scratch) -> E::State {
+        self.tested.relearn(window, scratch)
+    }
+
+    fn warm_start(&self, window: &Window, scratch: &mut E::Scratch) -> E::State {
+        self.tested.warm_start(window, scratch)
+    }
+
+    fn migrate<'de, D: Deserializer<'de>>(
+        &self,
+        version: u32,
+        saved: D,
+        window: &Window,
+    ) -> Result<E::State, D::Error> {
+        self.tested.migrate(version, saved, window)
+    }
+
+    fn suits(&self, state: &E::State, window: &Window) -> bool {
+        self.tested.suits(state, window)
     }
 
     fn trace(&self, state: &E::State, numbers: &mut Vec<f64>) {

@@ -6,6 +6,7 @@
 //! memory a key.
 
 mod folds;
+mod restart;
 mod seasonal;
 
 use std::collections::VecDeque;
@@ -14,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use super::forecast::{self, Forecast, ForecastParams};
 use crate::{
-    Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Interval, Mark, Panel, Plan, Question,
-    Rows, Schema, SettingError, Status, Tone, Trace, Window, limits,
+    Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Interval, Mark, Options, Panel, Plan,
+    Question, Rows, Schema, SettingError, Status, Tone, Trace, Window, limits,
 };
 pub use folds::{Folds, FoldsParams};
 use seasonal::Seasonal;
@@ -105,6 +106,33 @@ pub struct Scratch {
 }
 
 impl Backtest {
+    /// The sampling interval, and the steps in a season.
+    fn season(&self, state: &State) -> Option<(Interval, usize)> {
+        let (interval, found) = self.forecasts[0].season(&state.forecasts[0])?;
+        Some((interval, self.season.unwrap_or(found)))
+    }
+
+    /// Makes the newest record an origin, if its turn has come. `steps` is a buffer to reuse.
+    fn issue_if_due(
+        &self,
+        state: &mut State,
+        window: &Window,
+        time: i64,
+        last_value: f64,
+        steps: Vec<([f64; 5], Status)>,
+        scratch: &mut Scratch,
+    ) {
+        let is_origin = state.records.checked_sub(self.skip).is_some_and(|since| since % self.every == 0);
+        // A burst of records within one step would otherwise pile up origins without limit.
+        let has_room = state.origins.len() as u64 * self.every <= 2 * self.horizon as u64;
+        if is_origin
+            && has_room
+            && let Some((interval, season)) = self.season(state)
+        {
+            self.issue(state, window, Origin { time, interval, last_value, season, steps }, scratch);
+        }
+    }
+
     /// Keeps both paths from the newest record, which is the `origin`.
     fn issue(&self, state: &mut State, window: &Window, mut origin: Origin, scratch: &mut Scratch) {
         let (width, first) = self.layout;
@@ -210,15 +238,9 @@ impl Estimator for Backtest {
         while let Some(spent) = state.origins.pop_front_if(|origin| origin.step(time) >= self.horizon) {
             steps = spent.steps;
         }
-        let season = self.forecasts[0].season(&state.forecasts[0]);
-        let season = season.map(|(interval, found)| (interval, self.season.unwrap_or(found)));
+        let season = self.season(state);
         state.seasonal.learn(time, last_value, season, window.len());
-        let is_origin = state.records.checked_sub(self.skip).is_some_and(|since| since % self.every == 0);
-        // A burst of records within one step would otherwise pile up origins without limit.
-        let has_room = state.origins.len() as u64 * self.every <= 2 * self.horizon as u64;
-        if let Some((interval, season)) = season.filter(|_| is_origin && has_room) {
-            self.issue(state, window, Origin { time, interval, last_value, season, steps }, scratch);
-        }
+        self.issue_if_due(state, window, time, last_value, steps, scratch);
     }
 
     fn answer(&self, state: &State, _: &Window, question: Question<'_>, _: &mut Scratch, rows: &mut Rows) {
@@ -232,6 +254,18 @@ impl Estimator for Backtest {
                 [Cell::Integer(step as i64)].into_iter().chain(numbers.map(number)).chain(rest),
             );
         }
+    }
+
+    fn options(&self, params: &BacktestParams) -> Option<Options> {
+        self.list_options(params)
+    }
+
+    fn rebuild(&self, saved: State, window: &Window, changed: &[&str], scratch: &mut Scratch) -> State {
+        self.carry_over(saved, window, changed, scratch)
+    }
+
+    fn suits(&self, state: &State, window: &Window) -> bool {
+        self.forecasts.iter().zip(&state.forecasts).all(|(forecast, own)| forecast.suits(own, window))
     }
 
     fn trace(&self, state: &State, numbers: &mut Vec<f64>) {

@@ -24,13 +24,28 @@ impl Seasonal {
             self.history.pop_front();
         }
         self.history.push_back((time, value));
-        let mut first = self.history.len() - 1;
-        if season != self.season {
-            (self.season, self.differences, first) = (season, (0.0, 0), 0);
+        if season == self.season {
+            self.add_differences(self.history.len() - 1);
+        } else {
+            self.set_season(season);
         }
+    }
+
+    /// Measures the scale afresh if `season` is a new one.
+    pub(super) fn set_season(&mut self, season: Option<(Interval, usize)>) {
+        if season != self.season {
+            self.season = season;
+            self.differences = (0.0, 0);
+            self.add_differences(0);
+        }
+    }
+
+    /// Adds the seasonal differences of the history's records from the index `first` on.
+    fn add_differences(&mut self, first: usize) {
         for &(time, value) in self.history.range(first..) {
             if let Some(before) = self.back(time, self.steps()) {
-                self.differences = (self.differences.0 + (value - before).abs(), self.differences.1 + 1);
+                self.differences.0 += (value - before).abs();
+                self.differences.1 += 1;
             }
         }
     }

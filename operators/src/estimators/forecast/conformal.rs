@@ -61,6 +61,24 @@ impl Level {
 }
 
 impl Calibration {
+    /// The number of steps up to the furthest that has had an outcome.
+    pub(super) fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Forgets the steps beyond `horizon`.
+    pub(super) fn truncate(&mut self, horizon: usize) {
+        self.steps.truncate(horizon);
+    }
+
+    /// Takes from `other` the steps that this calibration lacks.
+    pub(super) fn extend_from(&mut self, other: &Self) {
+        if self.steps.is_empty() {
+            self.brief = other.brief;
+        }
+        self.steps.extend(other.steps.iter().skip(self.steps.len()));
+    }
+
     /// The mean absolute error at the step at `index`, or 0 before its first outcome.
     pub(super) fn scale(&self, index: usize) -> f64 {
         self.steps.get(index).map_or(0.0, |step| step.scale)

@@ -27,7 +27,7 @@ impl Forecast {
                 .tuner
                 .iter_mut()
                 .for_each(|tuner| **tuner = Tuner::new(self.covariates.len(), window.len()));
-            return self.rebuild(state, window, scratch);
+            return self.reload_series(state, window, scratch);
         }
         let (spacing, brief) = (self.spacing(state), self.brief(state));
         state.review.settle(spacing, self.level, sample, state.tuner.as_deref_mut());
@@ -41,7 +41,7 @@ impl Forecast {
     }
 
     /// Lays the series out afresh, after a change other than at its ends.
-    pub(super) fn rebuild(&self, state: &mut State, window: &Window, scratch: &mut Scratch) {
+    pub(super) fn reload_series(&self, state: &mut State, window: &Window, scratch: &mut Scratch) {
         let brief = self.brief(state);
         state.series.rebuild(self.spacing(state), window, &mut scratch.values);
         if let Some(tuner) = &mut state.tuner {

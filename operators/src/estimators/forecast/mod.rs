@@ -14,6 +14,7 @@ mod pairs;
 mod params;
 mod path;
 mod picture;
+mod restart;
 mod review;
 mod series;
 mod single;
@@ -22,8 +23,8 @@ mod tuned;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answers, Capability, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Panel, Plan,
-    Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
+    Answers, Capability, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Options,
+    Panel, Plan, Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
 };
 use cadence::Cadence;
 use conformal::Level;
@@ -96,6 +97,11 @@ impl Forecast {
         let interval = self.interval(state)?;
         let calendar = cadence::calendar_period(interval).filter(|_| self.clock == Clock::Dates);
         Some((interval, calendar.or_else(|| state.tuner.as_ref()?.periods().next()).unwrap_or(1)))
+    }
+
+    /// Whether the lags or the fit are left to a tuner.
+    fn needs_tuner(&self) -> bool {
+        self.lags.is_none() || self.single.is_none()
     }
 
     fn interval(&self, state: &State) -> Option<Interval> {
@@ -179,12 +185,11 @@ impl Estimator for Forecast {
     }
 
     fn start(&self) -> State {
-        let tunes = self.lags.is_none() || self.single.is_none();
         State {
             cadence: Cadence::default(),
             series: Series::new(self.covariates.len()),
             sizing: self.single.as_ref().and_then(Single::sizing),
-            tuner: tunes.then(|| Box::new(Tuner::new(self.covariates.len(), 0))),
+            tuner: self.needs_tuner().then(|| Box::new(Tuner::new(self.covariates.len(), 0))),
             review: Review::default(),
             first_step: None,
         }
@@ -204,7 +209,7 @@ impl Estimator for Forecast {
                 state.series.trim(window);
                 state.tuner.iter_mut().for_each(|tuner| tuner.trim(&state.series));
             }
-            _ => self.rebuild(state, window, scratch),
+            _ => self.reload_series(state, window, scratch),
         }
     }
 
@@ -228,6 +233,18 @@ impl Estimator for Forecast {
         rows: &mut Rows,
     ) {
         *rows = answer::ahead(self, state, window, horizon, scratch);
+    }
+
+    fn options(&self, params: &ForecastParams) -> Option<Options> {
+        Some(self.list_options(params))
+    }
+
+    fn rebuild(&self, saved: State, window: &Window, changed: &[&str], scratch: &mut Scratch) -> State {
+        self.carry_over(saved, window, changed, scratch)
+    }
+
+    fn suits(&self, state: &State, _: &Window) -> bool {
+        self.has_shape(state)
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

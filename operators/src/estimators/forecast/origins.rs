@@ -53,6 +53,20 @@ impl Origins {
         }
     }
 
+    /// Drops the waiting steps beyond `horizon`.
+    pub(super) fn truncate(&mut self, horizon: usize) {
+        for origin in &mut self.waiting {
+            origin.steps.truncate(horizon);
+        }
+    }
+
+    /// Makes the waiting steps count as having had no interval. Their errors are still learned.
+    pub(super) fn forget_intervals(&mut self) {
+        for issued in self.waiting.iter_mut().flat_map(|origin| &mut origin.steps) {
+            issued.half_width = 0.0;
+        }
+    }
+
     fn reopen(&mut self, index: usize, time: i64, passed: usize) -> &mut Vec<Issued> {
         if index == self.waiting.len() {
             self.waiting.push(Origin::default());

@@ -122,6 +122,19 @@ impl Channel {
         }
     }
 
+    /// Drops the oldest readings until at most `len` are left, and fits the rest.
+    pub(super) fn shrink_to(&mut self, len: usize, domain: Domain, dated: bool, scratch: &mut Scratch) {
+        if self.reference.len() <= len {
+            return;
+        }
+        self.reference.keep_newest(len);
+        if len > 0 {
+            // The shorter reference may no longer hold enough cycles.
+            self.unsearched = len;
+            self.fit(domain, dated, scratch);
+        }
+    }
+
     /// Fits for the last time.
     pub(super) fn freeze(&mut self, domain: Domain, dated: bool, scratch: &mut Scratch) {
         if self.reference.len() == 0 {

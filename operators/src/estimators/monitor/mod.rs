@@ -19,6 +19,7 @@ mod predictor;
 mod pulse;
 mod quantile;
 mod reference;
+mod restart;
 mod state;
 mod verdict;
 mod views;
@@ -26,9 +27,11 @@ mod widths;
 
 use crate::domain::Domain;
 use crate::{
-    Alert, Answers, Capability, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Panel, Plan,
-    Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
+    Alert, Answers, Capability, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Options, Panel,
+    Plan, Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
 };
+use episode::Episodes;
+use history::History;
 use params::Patience;
 pub use params::{Direction, MonitorParams};
 use precedent::Sensitivity;
@@ -47,8 +50,7 @@ const WINDOW_TOO_SHORT: Status = Status::new("window_too_short");
 pub struct Monitor {
     names: Vec<String>,
     domains: Vec<Domain>,
-    /// Whether times are real ones, so that a day means something.
-    dated: bool,
+    clock: Clock,
     baseline: Option<usize>,
     sensitivity: Sensitivity,
     min_deviations: Vec<f64>,
@@ -74,6 +76,11 @@ pub struct Scratch {
 impl Monitor {
     /// The score at which an alert opens, whatever the settings.
     pub const THRESHOLD: f64 = 1.0;
+
+    /// Whether times are real ones, so that a day means something.
+    fn is_dated(&self) -> bool {
+        self.clock != Clock::Positions
+    }
 }
 
 impl Estimator for Monitor {
@@ -101,7 +108,7 @@ impl Estimator for Monitor {
         Ok(Self {
             names: schema.values.clone(),
             domains: params.domains.checked(&schema.values)?,
-            dated: schema.clock != Clock::Positions,
+            clock: schema.clock,
             baseline: params.checked_baseline()?,
             sensitivity: Sensitivity::new(budget, columns),
             min_deviations: params.min_deviations(columns)?,
@@ -143,13 +150,32 @@ impl Estimator for Monitor {
         }
         let status = match state.score {
             Some(_) => Status::OK,
-            None if state.is_starved() => WINDOW_TOO_SHORT,
+            None if state.is_starved(self) => WINDOW_TOO_SHORT,
             None => Status::WARMING_UP,
         };
         rows.push(
             status,
             [state.score.map_or(Cell::Empty, Cell::Number)].into_iter().chain(state.episodes.cells()),
         );
+    }
+
+    fn options(&self, params: &MonitorParams) -> Option<Options> {
+        Some(self.list_options(params))
+    }
+
+    fn rebuild(&self, saved: State, window: &Window, changed: &[&str], scratch: &mut Scratch) -> State {
+        self.carry_over(saved, window, changed, scratch)
+    }
+
+    fn warm_start(&self, window: &Window, scratch: &mut Scratch) -> State {
+        let mut state = self.relearn(window, scratch);
+        state.episodes = Episodes::default();
+        state.history = History::default();
+        state
+    }
+
+    fn suits(&self, state: &State, _: &Window) -> bool {
+        state.has_shape(self)
     }
 
     fn trace(&self, state: &State, numbers: &mut Vec<f64>) {

@@ -64,6 +64,17 @@ pub enum Direction {
     Below,
 }
 
+impl Direction {
+    /// The value of `--direction`.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Both => "both",
+            Self::Above => "above",
+            Self::Below => "below",
+        }
+    }
+}
+
 /// How long a column may keep one value.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Patience {

@@ -99,6 +99,14 @@ impl Reference {
         }
     }
 
+    /// Drops the oldest readings until at most `len` are left.
+    pub(super) fn keep_newest(&mut self, len: usize) {
+        while self.len() > len {
+            self.times.remove(0);
+            self.features.remove(0);
+        }
+    }
+
     /// The median of the values at the phase of `time` in the three latest cycles before it that
     /// the reference holds. One odd cycle does not echo in it. It is NaN with fewer than two.
     pub(super) fn usual(&self, time: i64, period: i64) -> f64 {

@@ -28,9 +28,11 @@ pub struct State {
     /// The newest record's score, if it could be judged.
     pub(super) score: Option<f64>,
     /// Records that the reference has taken.
-    learned: usize,
-    /// Whether the window has dropped a record, and the most readings of a column that it has held.
+    pub(super) learned: usize,
+    /// Whether [`FEWEST`] readings end warm-up: the window has dropped a record, or the key was warm
+    /// before a restart under other settings.
     full: bool,
+    /// The most readings that a column's reference has held.
     longest: usize,
 }
 
@@ -50,8 +52,64 @@ impl State {
     }
 
     /// Whether the window is full and has never held enough, so that warm-up cannot end.
-    pub(super) fn is_starved(&self) -> bool {
-        self.full && self.longest <= FEWEST
+    pub(super) fn is_starved(&self, monitor: &Monitor) -> bool {
+        monitor.baseline.is_none() && self.full && self.longest <= FEWEST
+    }
+
+    /// Whether the state has the columns and the joint coordinates that `monitor` gives a key.
+    pub(super) fn has_shape(&self, monitor: &Monitor) -> bool {
+        let coordinates = (monitor.names.len() > 1).then(|| joint::owners(&monitor.domains).count());
+        self.channels.len() == monitor.names.len()
+            && self.joint.as_ref().map(Joint::dimensions) == coordinates
+    }
+
+    /// Whether any column has enough readings to be judged.
+    pub(super) fn is_warm(&self, monitor: &Monitor) -> bool {
+        self.most_readings() >= self.warm_from(monitor) && !self.is_starved(monitor)
+    }
+
+    /// Whether the newest record was scored, with enough readings for that to have been a comparison.
+    pub(super) fn was_judging(&self) -> bool {
+        self.score.is_some() && self.most_readings() >= FEWEST
+    }
+
+    fn most_readings(&self) -> usize {
+        self.channels.iter().map(|channel| channel.reference.len()).max().unwrap_or(0)
+    }
+
+    /// Lets a key that was warm under other settings be judged from [`FEWEST`] readings on.
+    pub(super) fn set_warm(&mut self, was_warm: bool) {
+        self.full = was_warm;
+    }
+
+    /// This state's reference, with all that `saved` has reported or is counting toward an alert.
+    pub(super) fn with_alerts_of(self, saved: Self) -> Self {
+        let Self { pulses, episodes, history, score, .. } = saved;
+        Self { pulses, episodes, history, score, ..self }
+    }
+
+    /// Drops from a sliding reference the readings that are older than `window`, and fits the rest.
+    pub(super) fn shrink_to(&mut self, monitor: &Monitor, window: &Window, scratch: &mut Scratch) {
+        let is_admitted = |column: usize, index: usize| {
+            monitor.domains[column].admit(window.column(column)[index]).is_some()
+        };
+        for (column, channel) in self.channels.iter_mut().enumerate() {
+            let readings = (0..window.len()).filter(|&index| is_admitted(column, index)).count();
+            if readings < channel.reference.len() {
+                channel.shrink_to(readings, monitor.domains[column], monitor.is_dated(), scratch);
+                self.longest = 0;
+            }
+        }
+        self.longest = self.longest.max(self.most_readings());
+
+        let is_complete = |index: usize| (0..self.channels.len()).all(|column| is_admitted(column, index));
+        let complete = (0..window.len()).filter(|&index| is_complete(index)).count();
+        if let Some(joint) = &mut self.joint
+            && complete < joint.len()
+        {
+            joint.keep_newest(complete);
+            self.fit_joint(monitor, scratch);
+        }
     }
 
     pub(super) fn learn(
@@ -96,10 +154,12 @@ impl State {
 
     /// The readings that a reference needs to be judged against.
     pub(super) fn warm_from(&self, monitor: &Monitor) -> usize {
-        match monitor.baseline {
-            Some(_) if !self.is_frozen(monitor) => usize::MAX,
-            None if !self.full => WARM,
-            _ => FEWEST,
+        if self.full || self.is_frozen(monitor) {
+            FEWEST
+        } else if monitor.baseline.is_some() {
+            usize::MAX
+        } else {
+            WARM
         }
     }
 
@@ -138,7 +198,7 @@ impl State {
         for (column, (channel, &domain)) in self.channels.iter_mut().zip(&monitor.domains).enumerate() {
             let features = scratch.features[column];
             if !features[Feature::Value].is_nan() {
-                channel.learn(time, features, domain, monitor.dated, scratch);
+                channel.learn(time, features, domain, monitor.is_dated(), scratch);
                 self.longest = self.longest.max(channel.reference.len());
                 if monitor.baseline.is_none() {
                     let cycle = channel.readings_per_cycle();
@@ -151,15 +211,20 @@ impl State {
                 }
             }
             if freezes {
-                channel.freeze(domain, monitor.dated, scratch);
+                channel.freeze(domain, monitor.is_dated(), scratch);
             }
         }
         let Some(joint) = &mut self.joint else { return };
         if (!scratch.point.is_empty() && joint.insert(time, &scratch.point)) || freezes {
-            let widths = joint::owners(&monitor.domains).map(|column| &self.channels[column].widths);
-            let floors = quantile::gather(&mut scratch.centred, widths.map(Widths::least_deviation));
-            joint.fit(floors, &monitor.domains, &mut scratch.buffer);
+            self.fit_joint(monitor, scratch);
         }
+    }
+
+    fn fit_joint(&mut self, monitor: &Monitor, scratch: &mut Scratch) {
+        let Some(joint) = &mut self.joint else { return };
+        let widths = joint::owners(&monitor.domains).map(|column| &self.channels[column].widths);
+        let floors = quantile::gather(&mut scratch.centred, widths.map(Widths::least_deviation));
+        joint.fit(floors, &monitor.domains, &mut scratch.buffer);
     }
 
     /// Takes a record that has left the window out of the reference.

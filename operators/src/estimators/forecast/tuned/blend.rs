@@ -50,6 +50,16 @@ impl Blend {
         losses.iter_mut().zip(errors).for_each(|(loss, error)| *loss += gain * (error - *loss));
     }
 
+    /// Forgets the bands that lie wholly beyond `horizon`.
+    pub(super) fn truncate(&mut self, horizon: usize) {
+        self.bands.truncate(band(horizon - 1) + 1);
+    }
+
+    /// Takes from `other` the bands that this blend lacks.
+    pub(super) fn extend_from(&mut self, other: &Self) {
+        self.bands.extend(other.bands.iter().skip(self.bands.len()));
+    }
+
     /// Forgets errors larger than the window's whole `range`: what caused them has left it.
     pub(super) fn limit(&mut self, range: f64) {
         self.bands.iter_mut().flat_map(|band| &mut band.losses).for_each(|loss| *loss = loss.min(range));

@@ -110,6 +110,16 @@ impl Tuner {
         self.blend.learn(index, errors);
     }
 
+    /// Forgets the members' errors at steps beyond `horizon`.
+    pub(super) fn truncate_blend(&mut self, horizon: usize) {
+        self.blend.truncate(horizon);
+    }
+
+    /// Takes from `other` the members' errors at steps that this tuner has not scored.
+    pub(super) fn extend_blend_from(&mut self, other: &Self) {
+        self.blend.extend_from(&other.blend);
+    }
+
     /// Follows a record that `added` slots to `series`, or took over its last.
     pub(super) fn extend(
         &mut self,

@@ -73,6 +73,11 @@ impl Joint {
         self.times.len()
     }
 
+    /// The number of coordinates in a point.
+    pub(super) fn dimensions(&self) -> usize {
+        self.center.len()
+    }
+
     fn whiten(&self, point: impl Iterator<Item = f64>, white: &mut [f64]) {
         white.iter_mut().zip(point.zip(&self.center)).for_each(|(white, (x, center))| *white = x - center);
         if !self.factor.is_empty() {
@@ -96,6 +101,14 @@ impl Joint {
         if self.times.column(0).get(index) == Some(&time) {
             self.times.remove(index);
             self.points.remove(index);
+        }
+    }
+
+    /// Drops the oldest records until at most `len` are left.
+    pub(super) fn keep_newest(&mut self, len: usize) {
+        while self.len() > len {
+            self.times.remove(0);
+            self.points.remove(0);
         }
     }
 
