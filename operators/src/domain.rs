@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::fmt;
 
-use crate::setting::comma_list;
+use crate::setting::listed;
 use crate::{OnChange, Options, SettingError, limits};
 
 /// The value columns that are bounded or circular. An entry without `COLUMN=` is for all of them.
@@ -55,7 +55,6 @@ impl Domains {
 
     /// Lists `--bounds` and `--circular` from the [`checked`](Self::checked) domain of each of `columns`.
     /// Every entry names its column, and the entries are in the columns' order.
-    #[allow(dead_code)]
     pub(crate) fn list(options: &mut Options, domains: &[Domain], columns: &[String], on_change: OnChange) {
         let mut bounds = Vec::new();
         let mut circular = Vec::new();
@@ -67,7 +66,7 @@ impl Domains {
             }
         }
         for (name, entries) in [("bounds", bounds), ("circular", circular)] {
-            options.set(name, (!entries.is_empty()).then(|| comma_list(&entries)), on_change);
+            options.set(name, listed(&entries), on_change);
         }
     }
 }

@@ -41,3 +41,18 @@ impl SettingError {
 pub(crate) fn comma_list<T: Display>(items: &[T]) -> String {
     items.iter().map(T::to_string).collect::<Vec<_>>().join(",")
 }
+
+/// A list option's value for [`Options`](crate::Options), which is `None` if the list is empty.
+pub(crate) fn listed<T: Display>(items: &[T]) -> Option<String> {
+    (!items.is_empty()).then(|| comma_list(items))
+}
+
+/// Like [`listed`], with -0 written as 0.
+pub(crate) fn listed_numbers(numbers: &[f64]) -> Option<String> {
+    listed(&Vec::from_iter(numbers.iter().map(|number| number + 0.0)))
+}
+
+/// The word by which the command line names a choice.
+pub(crate) fn choice_name(choice: &impl clap::ValueEnum) -> String {
+    choice.to_possible_value().expect("no choice is hidden").get_name().to_owned()
+}

@@ -71,7 +71,7 @@ impl Moments {
         }
     }
 
-    pub(super) fn columns(&self) -> usize {
+    pub(crate) fn columns(&self) -> usize {
         self.axes.len()
     }
 

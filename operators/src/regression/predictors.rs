@@ -37,6 +37,11 @@ impl Predictors {
         self.names.len()
     }
 
+    /// The names of the predictors other than time.
+    pub(crate) fn column_names(&self) -> &[String] {
+        &self.names[usize::from(self.clock.is_some())..]
+    }
+
     /// How much of a [`Frame`]'s column makes one of the user's units. Time is counted in ticks.
     pub(crate) fn unit(&self, predictor: usize) -> f64 {
         self.clock.filter(|_| predictor == 0).map_or(1.0, |clock| clock.unit() as f64)

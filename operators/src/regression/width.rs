@@ -4,7 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Predictors;
-use crate::{Bandwidth, SettingError, Span};
+use crate::setting::comma_list;
+use crate::{Bandwidth, Clock, Interval, SettingError, Span};
 
 /// The bandwidth of a regression.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +54,27 @@ pub(crate) enum Rule {
     /// A multiple of each predictor's standard deviation.
     Reference(Bandwidth),
     Search(Criterion),
+}
+
+impl Rule {
+    /// The one way to type the rule as `--bandwidth`.
+    pub(crate) fn text(&self, predictors: &Predictors) -> String {
+        let has_times = predictors.clock.is_some_and(|clock| clock != Clock::Positions);
+        match self {
+            Self::Fixed(widths) => match widths[..] {
+                [ticks] if has_times && ticks == ticks as i64 as f64 => {
+                    Interval::Fixed(ticks as i64).to_string()
+                }
+                _ => {
+                    let typed = widths.iter().enumerate().map(|(axis, width)| width / predictors.unit(axis));
+                    comma_list(&Vec::from_iter(typed))
+                }
+            },
+            Self::Reference(rule) => rule.to_string(),
+            Self::Search(Criterion::LeaveOneOut) => Width::LeaveOneOut.to_string(),
+            Self::Search(Criterion::Generalized) => Width::Generalized.to_string(),
+        }
+    }
 }
 
 /// What a search for a width minimises.

@@ -12,13 +12,14 @@ mod neighbors;
 mod params;
 mod picture;
 mod priors;
+mod restart;
 mod scales;
 mod verdict;
 
 use crate::bandwidth::Selector;
 use crate::{
-    Answers, Bandwidth, Change, Column, Estimator, Inputs, Kernel, Mixture, Panel, Plan, Points, Question,
-    Rows, Schema, SettingError, Status, Texts, Trace, Window, limits,
+    Answers, Bandwidth, Change, Column, Estimator, Inputs, Kernel, Mixture, Options, Panel, Plan, Points,
+    Question, Rows, Schema, SettingError, Status, Texts, Trace, Window, limits,
 };
 use classes::State;
 use logistic::Logistic;
@@ -42,7 +43,9 @@ pub struct Classify {
     priors: Priors,
     /// The numeric features.
     names: Vec<String>,
-    /// The number of discrete ones.
+    /// The label's column, and then the discrete features.
+    text_names: Vec<String>,
+    /// The number of discrete features.
     discrete: usize,
     weighted: bool,
     /// Of the kernel, in as many dimensions as it has: its standard deviation in bandwidths, and
@@ -183,6 +186,14 @@ impl Estimator for Classify {
             let texts = [""].into_iter().chain(levels.map(|(levels, &code)| levels.name(code)));
             self.report(state, texts, scratch, rows);
         }
+    }
+
+    fn options(&self, params: &ClassifyParams) -> Option<Options> {
+        Some(restart::options(self, params))
+    }
+
+    fn suits(&self, state: &State, _: &Window) -> bool {
+        restart::suits(self, state)
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

@@ -103,6 +103,7 @@ impl ClassifyParams {
             bandwidth,
             priors: self.priors.checked()?,
             names: schema.values.clone(),
+            text_names: schema.texts.clone(),
             discrete: schema.texts.len().saturating_sub(1),
             weighted: schema.weighted,
             deviation: kernel.deviation(dimensions),

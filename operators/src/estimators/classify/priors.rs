@@ -65,6 +65,15 @@ impl Priors {
         Err(SettingError::new("priors", self, allowed))
     }
 
+    /// The same priors, with a list in the order of its labels.
+    pub(super) fn sorted(&self) -> Self {
+        let mut sorted = self.clone();
+        if let Self::Given(list) = &mut sorted {
+            list.sort_by(|a, b| a.0.cmp(&b.0));
+        }
+        sorted
+    }
+
     /// Turns log scores that rest on the window's shares into ones that rest on these priors.
     pub(super) fn apply(&self, state: &State, scores: &mut [f64]) {
         let weights = || state.classes.iter().map(|(label, class)| (&**label, class.moments.weight()));

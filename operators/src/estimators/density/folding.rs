@@ -73,6 +73,27 @@ impl Folding {
         Some(folded.insert(Sample::new(sample.time, row, sample.weight)))
     }
 
+    /// Whether `folded` has a record within these domains for just those of `window` that are in bounds.
+    pub(super) fn could_have_made(&self, folded: &Window, window: &Window) -> bool {
+        if folded.dimensions() != self.columns() {
+            return false;
+        }
+        let mut values = Vec::new();
+        let mut point = Vec::new();
+        let mut times = Vec::new();
+        for index in 0..window.len() {
+            let sample = window.get(index, &mut values);
+            if self.admit(sample.values, &mut point) {
+                times.push(sample.time);
+            }
+        }
+        let is_within = |(column, domain): (usize, &Domain)| {
+            let (low, high) = domain.ends();
+            folded.column(column).iter().all(|value| (low..=high).contains(value))
+        };
+        folded.times() == times && self.domains.iter().enumerate().all(is_within)
+    }
+
     /// A column's standard deviation. A circular one's is that of its points in the plane.
     pub(super) fn deviation(&self, moments: &Moments, column: usize) -> f64 {
         let circles = self.domains[..column].iter().filter_map(|domain| domain.turn()).count();

@@ -55,7 +55,7 @@ impl FromStr for Grid {
 impl Grid {
     /// The same grid with an axis for each column.
     pub(super) fn checked(&self, columns: usize) -> Result<Self, SettingError> {
-        let refuse = |allowed: String| Err(SettingError::new("grid", comma_list(&self.0), allowed));
+        let refuse = |allowed: String| Err(SettingError::new("grid", self.text(), allowed));
         let grid = match self.0[..] {
             [axis] => Self(vec![axis; columns]),
             _ if self.0.len() == columns => self.clone(),
@@ -65,6 +65,11 @@ impl Grid {
             return refuse(format!("a grid may have at most {} points over all its axes", limits::POINTS));
         }
         Ok(grid)
+    }
+
+    /// The grid as `--grid` takes it.
+    pub(super) fn text(&self) -> String {
+        comma_list(&self.0)
     }
 
     pub(super) fn size(&self) -> usize {

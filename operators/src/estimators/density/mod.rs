@@ -11,6 +11,7 @@ mod folding;
 mod grid;
 mod lattice;
 mod picture;
+mod restart;
 pub(crate) mod smoother;
 mod sum;
 mod widths;
@@ -21,8 +22,8 @@ use crate::bandwidth::{Moments, Selection, Selector};
 use crate::domain::{Domain, Domains};
 use crate::numerics::log_product;
 use crate::{
-    Answers, Bandwidth, Capability, Cell, Change, Column, ColumnKind, Distribution, Estimator, Kernel, Panel,
-    Plan, Points, Question, Rows, Schema, SettingError, Status, Trace, Window,
+    Answers, Bandwidth, Capability, Cell, Change, Column, ColumnKind, Distribution, Estimator, Kernel,
+    Options, Panel, Plan, Points, Question, Rows, Schema, SettingError, Status, Trace, Window,
 };
 use folding::Folding;
 pub use grid::Grid;
@@ -96,6 +97,16 @@ pub struct Scratch {
 impl Density {
     fn domain(&self, column: usize) -> Domain {
         self.folding.as_ref().map_or(Domain::LINE, |folding| folding.domains[column])
+    }
+
+    /// The columns of the window that the kernel is summed over, which is the folded one if there is one.
+    fn stored_columns(&self) -> usize {
+        self.folding.as_ref().map_or(self.dimensions, Folding::columns)
+    }
+
+    /// The columns whose spread is followed. A given bandwidth needs none.
+    fn moment_columns(&self) -> usize {
+        if matches!(self.bandwidth, Bandwidth::Fixed(_)) { 0 } else { self.stored_columns() }
     }
 
     /// Adds a row for each of the `points`. Without `scales` it is warming up.
@@ -172,10 +183,15 @@ impl Estimator for Density {
     }
 
     fn start(&self) -> State {
-        let columns = self.folding.as_ref().map_or(self.dimensions, Folding::columns);
-        let moments = Moments::new(if matches!(self.bandwidth, Bandwidth::Fixed(_)) { 0 } else { columns });
-        let folded = self.folding.is_some().then(|| Box::new(Window::new(columns, self.weighted)));
-        State { moments, selection: self.selector.as_ref().map(|_| Box::default()), lattice: None, folded }
+        State {
+            moments: Moments::new(self.moment_columns()),
+            selection: self.selector.is_some().then(Box::default),
+            lattice: None,
+            folded: self
+                .folding
+                .is_some()
+                .then(|| Box::new(Window::new(self.stored_columns(), self.weighted))),
+        }
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
@@ -239,6 +255,14 @@ impl Estimator for Density {
             None => question.points(),
         };
         self.score(state, window, points, scales, row, rows);
+    }
+
+    fn options(&self, params: &DensityParams) -> Option<Options> {
+        Some(restart::options(self, params))
+    }
+
+    fn suits(&self, state: &State, window: &Window) -> bool {
+        restart::suits(self, state, window)
     }
 
     fn distribution<'a>(

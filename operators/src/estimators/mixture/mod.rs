@@ -12,6 +12,7 @@ mod online;
 mod params;
 mod pass;
 mod picture;
+mod restart;
 mod scale;
 mod search;
 mod slotted;
@@ -19,8 +20,8 @@ mod statistics;
 mod steps;
 
 use crate::{
-    Answers, Capability, Cell, Change, Column, ColumnKind, Estimator, Panel, Plan, Points, Question, Rows,
-    Schema, SettingError, Status, Trace, Window, WindowSize, limits,
+    Answers, Capability, Cell, Change, Column, ColumnKind, Estimator, Options, Panel, Plan, Points, Question,
+    Rows, Schema, SettingError, Status, Trace, Window, WindowSize, limits,
 };
 use model::{Model, Shape};
 use online::State;
@@ -171,6 +172,18 @@ impl Estimator for Mixture {
                 }
             }
         }
+    }
+
+    fn options(&self, params: &MixtureParams) -> Option<Options> {
+        Some(restart::options(self, params))
+    }
+
+    fn rebuild(&self, saved: State, window: &Window, changed: &[&str], scratch: &mut Scratch) -> State {
+        restart::rebuild(self, saved, window, changed, scratch)
+    }
+
+    fn suits(&self, state: &State, window: &Window) -> bool {
+        restart::suits(self, state, window)
     }
 
     fn mixture_parameters(

@@ -9,7 +9,7 @@ use crate::numerics::lanes::padded;
 /// Squared Mahalanobis distances are capped here, so that a log density is always finite.
 pub(super) const FARTHEST: f64 = 1e300;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Shape {
     /// Components, live or dormant. A slot's index is its component's id.
     pub(super) slots: usize,

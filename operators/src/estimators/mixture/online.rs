@@ -65,6 +65,24 @@ impl State {
         self.model.live().next().is_some()
     }
 
+    /// The number of records that have been learned and not removed.
+    pub(super) fn records(&self) -> usize {
+        self.ledger.len()
+    }
+
+    /// Moves the fit to the records of `window`, weighted as if `mixture` had learned them in order.
+    pub(super) fn refit_to(&mut self, mixture: &Mixture, window: &Window, scratch: &mut Scratch) {
+        let slots = self.model.shape.slots;
+        self.ledger.clear();
+        for index in 0..window.len() {
+            let age = window.len() - 1 - index;
+            let mass = window.weight(index) * mixture.forgetting.powf(age as f64);
+            self.ledger.push(std::iter::repeat_n(0.0, slots).chain([mass]));
+        }
+        self.gain = 1.0;
+        self.refit(mixture, window, true, scratch);
+    }
+
     pub(super) fn insert(
         &mut self,
         mixture: &Mixture,

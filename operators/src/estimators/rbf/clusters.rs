@@ -45,6 +45,10 @@ impl Clusters {
         Self { clusters: Vec::new(), units: vec![1.0; dimensions], radius: 0.0, outsiders: 0 }
     }
 
+    pub(super) fn dimensions(&self) -> usize {
+        self.units.len()
+    }
+
     /// A column for each predictor.
     pub(super) fn centres(&self) -> Vec<Vec<f64>> {
         let column = |axis: usize| self.clusters.iter().map(|cluster| cluster.centre[axis]).collect();

@@ -12,14 +12,15 @@ mod equations;
 mod params;
 mod refine;
 mod refit;
+mod restart;
 
 use serde::{Deserialize, Serialize};
 
 use crate::regression::picture::Canvas;
 use crate::regression::{Predictors, Rule, Schedule};
 use crate::{
-    Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Panel, Plan, Question, Rows, Schema,
-    SettingError, Status, Trace, Window,
+    Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Options, Panel, Plan, Question, Rows,
+    Schema, SettingError, Status, Trace, Window,
 };
 use basis::{Activations, Basis, Shape};
 use clusters::Clusters;
@@ -195,6 +196,14 @@ impl Estimator for Rbf {
                 }
             }),
         }
+    }
+
+    fn options(&self, params: &RbfParams) -> Option<Options> {
+        Some(restart::options(self, params))
+    }
+
+    fn suits(&self, state: &State, window: &Window) -> bool {
+        restart::suits(self, state, window)
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

@@ -17,6 +17,7 @@ mod metric;
 mod model;
 mod params;
 mod picture;
+mod restart;
 mod robust;
 mod widths;
 
@@ -25,8 +26,8 @@ use serde::{Deserialize, Serialize};
 use crate::regression::search::Effort;
 use crate::regression::{Frame, Predictors, Rule, Schedule};
 use crate::{
-    Answers, Change, Estimator, Inputs, Panel, Plan, Question, Rows, Schema, SettingError, Status, Trace,
-    Window, WindowSize,
+    Answers, Change, Estimator, Inputs, Options, Panel, Plan, Question, Rows, Schema, SettingError, Status,
+    Trace, Window, WindowSize,
 };
 use answer::Reader;
 pub use family::Family;
@@ -131,6 +132,11 @@ impl Smooth {
         self.variance.map_or(by_default, |variance| variance == Variance::Pooled)
     }
 
+    /// How hard the refits of a kept model search.
+    fn scheduled_effort(&self) -> Effort {
+        if self.refit.is_some() { Effort::Thorough } else { Effort::Quick }
+    }
+
     fn fresh_model(&self, frame: Frame<'_>, work: &mut Work) -> Option<Model> {
         (frame.len() >= self.warm_up).then(|| self.model(frame, Effort::Thorough, self.is_pooled(true), work))
     }
@@ -191,7 +197,7 @@ impl Estimator for Smooth {
             state.model = None;
         } else if state.model.is_none() || schedule.is_due(len, self.refit.unwrap_or(len)) {
             schedule.reset(len);
-            let effort = if self.refit.is_some() { Effort::Thorough } else { Effort::Quick };
+            let effort = self.scheduled_effort();
             let frame = self.frame(state, window, times, weights);
             state.model = Some(Box::new(self.model(frame, effort, self.is_pooled(false), work)));
         } else if let Some(model) = state.model.as_mut().filter(|model| model.records.width() > 0) {
@@ -244,6 +250,18 @@ impl Estimator for Smooth {
                 .predictors
                 .each(question, frame.origin, point, rows, |point, rows| reader.write(point, work, rows)),
         }
+    }
+
+    fn options(&self, params: &SmoothParams) -> Option<Options> {
+        Some(restart::options(self, params))
+    }
+
+    fn rebuild(&self, saved: State, window: &Window, changed: &[&str], scratch: &mut Scratch) -> State {
+        restart::rebuild(self, saved, window, changed, scratch)
+    }
+
+    fn suits(&self, state: &State, window: &Window) -> bool {
+        restart::suits(self, state, window)
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

@@ -77,7 +77,7 @@ impl Smooth {
 
     /// The noise is `Σ w r² / tr (I - S)ᵀ(I - S)`, which is unbiased if the fit is. A robust fit
     /// takes the typical `w r²` from their median.
-    fn measure_noise(&self, model: &mut Model, frame: Frame<'_>, effort: Effort, work: &mut Work) {
+    pub(super) fn measure_noise(&self, model: &mut Model, frame: Frame<'_>, effort: Effort, work: &mut Work) {
         /// The median of a squared standard normal.
         const MEDIAN_SQUARE: f64 = 0.454_936_423_119_572_8;
         let (view, records) =

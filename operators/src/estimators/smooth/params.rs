@@ -8,6 +8,8 @@ use crate::regression::{Predictors, Rule};
 use crate::setting::comma_list;
 use crate::{Answers, Kernel, Schema, SettingError, Width, limits};
 
+pub(super) const DEFAULT_DEGREE: usize = 1;
+
 /// Fit a local polynomial to a value, over time or over other columns
 #[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
@@ -94,7 +96,8 @@ impl SmoothParams {
         let dimensions = predictors.len() - self.linear.len();
         let (additive, gaussian) = (self.additive || !self.pairs.is_empty(), self.family == Family::Gaussian);
         self.check_combination(additive, gaussian)?;
-        let degree = SettingError::within("degree", self.degree.unwrap_or(1), 0..=limits::DEGREE)?;
+        let degree =
+            SettingError::within("degree", self.degree.unwrap_or(DEFAULT_DEGREE), 0..=limits::DEGREE)?;
         let neighbors = self.checked_neighbors()?;
         let reach = match neighbors {
             Some(_) => Reach::Neighbors { standardize: self.standardize },
