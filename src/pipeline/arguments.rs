@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::error::Error as _;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -19,92 +19,98 @@ pub(super) struct Parser<'a> {
     pub(super) grammar: &'a Grammar<'a>,
 }
 
+/// A key whose value its argument accepts.
+struct AcceptedKey<'a> {
+    key: &'a Key,
+    arg: &'a Arg,
+    words: Vec<OsString>,
+    /// The error that names the required arguments which are missing if this key is given alone.
+    missing_when_alone: Option<clap::Error>,
+}
+
 impl Parser<'_> {
-    /// It fails with a mistake for each key that is wrong in itself, or else with the first clash.
+    /// Parses a table as the arguments of `command`. Fails with a mistake for each key that is wrong
+    /// in itself, or else with the first conflict or missing key.
     pub(super) fn parse(&self, table: &Table, command: &Command) -> Result<ArgMatches, Vec<Mistake>> {
-        let parse = |words: &[OsString]| command.clone().try_get_matches_from(words);
-        let (mut given, mut mistakes) = (Vec::new(), Vec::new());
+        let mut accepted = Vec::new();
+        let mut mistakes = Vec::new();
         for key in &table.keys {
-            let is_named = |arg: &&Arg| {
-                name(arg) == key.name || arg.get_all_aliases().is_some_and(|all| all.contains(&&*key.name))
-            };
-            let Some(arg) = command.get_arguments().find(is_named) else {
-                mistakes.push(self.grammar.stranger(table, command, &key.name));
+            let Some(arg) = command.get_arguments().find(|arg| is_called(arg, &key.name)) else {
+                mistakes.push(self.grammar.unknown_key(table, command, &key.name));
                 continue;
             };
-            match self.words(key, arg).map(|words| (parse(&words).err(), words)) {
-                Ok((Some(error), _)) if error.kind() != ErrorKind::MissingRequiredArgument => {
-                    mistakes.push(table.mistake(&key.name, describe(key, &error)));
-                }
-                Ok((alone, words)) => given.push((key, arg, words, alone)),
+            match self.parse_alone(command, key, arg) {
+                Ok(key) => accepted.push(key),
                 Err(problem) => mistakes.push(table.mistake(&key.name, problem)),
             }
         }
         if !mistakes.is_empty() {
             return Err(mistakes);
         }
-        given.sort_by_key(|(_, arg, ..)| arg.is_positional());
-        let words = Vec::from_iter(given.iter().flat_map(|(_, _, words, _)| words.clone()));
-        parse(&words).map_err(|error| {
-            let named = |error: &clap::Error, context| named(command, error, context);
-            let first = named(&error, ContextKind::InvalidArg).first().copied().unwrap_or_default();
-            let lacks = |error: &clap::Error| named(error, ContextKind::InvalidArg).contains(&first);
-            let needy = given.iter().find(|(.., alone)| alone.as_ref().is_some_and(lacks));
-            vec![match (error.kind(), needy) {
-                (ErrorKind::MissingRequiredArgument, Some((key, ..)))
-                    if !parse(&[]).is_err_and(|error| lacks(&error)) =>
-                {
-                    let mistake = table.mistake(&key.name, format!("`{}` needs `{first}`", key.name));
-                    Mistake { follows: table.has_withdrawn(first), ..mistake }
-                }
-                (ErrorKind::MissingRequiredArgument, _) => {
-                    table.mistake(first, format!("it needs `{first}`"))
-                }
-                _ => {
-                    let others = named(&error, ContextKind::PriorArg).join("`, `");
-                    table.mistake(first, format!("`{first}` cannot be used with `{others}`"))
-                }
-            }]
-        })
+        // Positional arguments follow `--`, so they must come last.
+        accepted.sort_by_key(|key| key.arg.is_positional());
+        let words: Vec<_> = accepted.iter().flat_map(|key| key.words.clone()).collect();
+        parse_words(command, &words)
+            .map_err(|error| vec![combination_mistake(table, command, &accepted, &error)])
     }
 
-    /// What would be typed for a key.
-    fn words(&self, key: &Key, arg: &Arg) -> Result<Vec<OsString>, String> {
-        let is_single = |value: &Value| value.is_string() || value.is_number();
-        let wanted = match &key.value {
-            Value::Bool(on) if is_switch(arg) => {
-                return Ok(Vec::from_iter(on.then(|| format!("--{}", name(arg)).into())));
-            }
-            _ if !arg.get_action().takes_values() => "true or false",
-            value if is_single(value) => "",
-            Value::Array(items) if is_list(arg) && items.iter().all(is_single) => "",
-            _ if is_list(arg) => "a string, a number or a list of them",
-            _ => "one string or number",
-        };
-        if !wanted.is_empty() {
-            return Err(format!("`{}` must be {wanted}", key.name));
+    fn parse_alone<'k>(
+        &self,
+        command: &Command,
+        key: &'k Key,
+        arg: &'k Arg,
+    ) -> Result<AcceptedKey<'k>, String> {
+        let words = self.words(key, arg)?;
+        match parse_words(command, &words).err() {
+            Some(error) if error.kind() != ErrorKind::MissingRequiredArgument => Err(describe(key, &error)),
+            missing_when_alone => Ok(AcceptedKey { key, arg, words, missing_when_alone }),
         }
-        let values = key.texts().into_iter().map(|text| self.value(key, arg, &text));
-        let flagged = |value| OsString::from_iter([format!("--{}=", name(arg)).into(), value]);
-        Ok(match arg.is_positional() {
-            true => ["--".into()].into_iter().chain(values).collect(),
-            false => values.map(flagged).collect(),
-        })
     }
 
-    /// A path starts from the file's folder, and has this process's number for `{process}`.
-    pub(super) fn value(&self, key: &Key, arg: &Arg, text: &str) -> OsString {
+    /// The words that would be typed on a command line for a key.
+    fn words(&self, key: &Key, arg: &Arg) -> Result<Vec<OsString>, String> {
+        let mut words = Vec::new();
+        if let Value::Bool(is_on) = key.value
+            && is_switch(arg)
+        {
+            if is_on {
+                words.push(format!("--{}", name(arg)).into());
+            }
+            return Ok(words);
+        }
+        check_type(&key.value, arg).map_err(|expected| format!("`{}` must be {expected}", key.name))?;
+        if arg.is_positional() {
+            words.push("--".into());
+        }
+        for text in key.texts() {
+            let mut word = OsString::new();
+            if !arg.is_positional() {
+                word.push(format!("--{}=", name(arg)));
+            }
+            word.push(self.resolve(key, arg, &text));
+            words.push(word);
+        }
+        Ok(words)
+    }
+
+    /// One of a key's values as its argument is to get it. Only a path changes: it has this process's
+    /// number for `{process}`, and if the file gave it, it starts from the file's folder.
+    pub(super) fn resolve(&self, key: &Key, arg: &Arg, text: &str) -> OsString {
         if !is_path(arg) {
             return text.into();
         }
         let process = self.document.job().texts("process").pop().unwrap_or_else(|| "0".into());
         let text = text.replace("{process}", &process);
-        let stays = key.line.is_none() || matches!(&*text, "" | "-") || text.contains("://");
-        let folder = self.document.path.parent().filter(|_| !stays).unwrap_or(Path::new(""));
-        folder.join(text).into()
+        let is_from_file = key.line.is_some();
+        let names_a_file = !matches!(&*text, "" | "-") && !text.contains("://");
+        match self.document.path.parent() {
+            Some(folder) if is_from_file && names_a_file => folder.join(text).into(),
+            _ => text.into(),
+        }
     }
 }
 
+/// Whether the argument may be given without a value.
 pub(super) fn is_switch(arg: &Arg) -> bool {
     arg.get_num_args().is_some_and(|count| count.min_values() == 0)
 }
@@ -117,8 +123,55 @@ pub(super) fn is_path(arg: &Arg) -> bool {
     arg.get_value_parser().type_id() == TypeId::of::<PathBuf>()
 }
 
-/// The keys of the arguments that an error names.
-fn named<'a>(command: &'a Command, error: &clap::Error, context: ContextKind) -> Vec<&'a str> {
+fn is_called(arg: &Arg, key: &str) -> bool {
+    name(arg) == key || arg.get_all_aliases().is_some_and(|aliases| aliases.contains(&key))
+}
+
+fn parse_words(command: &Command, words: &[OsString]) -> Result<ArgMatches, clap::Error> {
+    command.clone().try_get_matches_from(words)
+}
+
+/// Checks that `value` can be written after the argument's flag. Fails with what was expected.
+fn check_type(value: &Value, arg: &Arg) -> Result<(), &'static str> {
+    if !arg.get_action().takes_values() {
+        return Err("true or false");
+    }
+    let is_scalar = |value: &Value| value.is_string() || value.is_number();
+    match value {
+        value if is_scalar(value) => Ok(()),
+        Value::Array(items) if is_list(arg) && items.iter().all(is_scalar) => Ok(()),
+        _ if is_list(arg) => Err("a string, a number or a list of them"),
+        _ => Err("one string or number"),
+    }
+}
+
+/// The mistake behind an `error` from keys that were each accepted alone: two conflict, or one is missing.
+fn combination_mistake(
+    table: &Table,
+    command: &Command,
+    accepted: &[AcceptedKey<'_>],
+    error: &clap::Error,
+) -> Mistake {
+    let first = keys_named(command, error, ContextKind::InvalidArg).first().copied().unwrap_or_default();
+    if error.kind() != ErrorKind::MissingRequiredArgument {
+        let others = keys_named(command, error, ContextKind::PriorArg).join("`, `");
+        return table.mistake(first, format!("`{first}` cannot be used with `{others}`"));
+    }
+    let asks_for_first =
+        |error: &clap::Error| keys_named(command, error, ContextKind::InvalidArg).contains(&first);
+    let is_always_required = parse_words(command, &[]).is_err_and(|error| asks_for_first(&error));
+    let dependent = accepted.iter().find(|key| key.missing_when_alone.as_ref().is_some_and(asks_for_first));
+    match dependent {
+        Some(AcceptedKey { key, .. }) if !is_always_required => {
+            let mistake = table.mistake(&key.name, format!("`{}` needs `{first}`", key.name));
+            Mistake { follows: table.has_withdrawn(first), ..mistake }
+        }
+        _ => table.mistake(first, format!("it needs `{first}`")),
+    }
+}
+
+/// The keys of the arguments that an error names in this part of its context.
+fn keys_named<'a>(command: &'a Command, error: &clap::Error, context: ContextKind) -> Vec<&'a str> {
     let shown = match error.get(context) {
         Some(ContextValue::String(one)) => std::slice::from_ref(one),
         Some(ContextValue::Strings(all)) => all,

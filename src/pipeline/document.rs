@@ -9,22 +9,23 @@ use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::mistake::{Mistake, suggestion};
+use super::mistake::Mistake;
+use super::spelling::suggestion;
 use super::table::{Key, Section, Table};
 use crate::error::Error;
 use crate::limits;
 
 pub(super) struct Document {
     pub(super) path: PathBuf,
-    /// The job's comes first.
+    /// Every table of the file. The job's own table comes first.
     pub(super) tables: Vec<Table>,
     pub(super) mistakes: Vec<Mistake>,
-    /// Whether its syntax is sound enough to tell which table each key is in.
+    /// Whether the file's syntax is sound enough to tell which table each key is in.
     pub(super) is_legible: bool,
-    /// Otherwise it is only checked.
+    /// Whether the pipeline is to be run, and not only checked.
     pub(super) will_run: bool,
-    /// Where each line of its text starts.
-    starts: Vec<usize>,
+    /// The byte offset at which each line of the file starts.
+    line_starts: Vec<usize>,
 }
 
 impl Document {
@@ -37,28 +38,40 @@ impl Document {
         if bytes.len() > limits::PIPELINE_BYTES {
             return Err(refuse(format!("a pipeline has at most {} bytes", limits::PIPELINE_BYTES)));
         }
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Ok(Self::parse(path, &text)),
-            _ => Err(refuse("it is not UTF-8, as TOML must be".into())),
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return Err(refuse("it is not UTF-8, as TOML must be".into()));
         }
+        Ok(Self::parse(path, &text))
     }
 
+    /// Reads as much of `text` as its syntax allows, and notes the rest as mistakes.
     pub(super) fn parse(path: &Path, text: &str) -> Self {
-        let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let mut line_starts = vec![0];
+        line_starts.extend(text.match_indices('\n').map(|(offset, _)| offset + 1));
         let mut document = Self {
             path: path.to_owned(),
             tables: Vec::new(),
             mistakes: Vec::new(),
             is_legible: true,
             will_run: true,
-            starts,
+            line_starts,
         };
         let (root, errors) = DeTable::parse_recoverable(text);
         let mut root = root.into_inner();
-        let sections = Section::NAMED.map(|(word, section)| (section, root.remove_entry(word)));
-        document.add(Section::Job, "", 1, &root);
-        for (section, entry) in sections {
-            entry.iter().for_each(|(word, tables)| document.add_section(section, word, tables.get_ref()));
+        // What is left of the root without its sections is the job's table.
+        let mut sections = Vec::new();
+        for (word, section) in Section::NAMED {
+            if let Some((header, tables)) = root.remove_entry(word) {
+                sections.push((section, document.line_of(&header), tables));
+            }
+        }
+        document.add_table(Section::Job, "", 1, &root);
+        for (section, line, tables) in sections {
+            if let Err(problem) = document.add_section(section, tables.get_ref()) {
+                document.mistakes.push(Mistake::at_line(line, problem));
+                document.is_legible = false;
+            }
         }
         for error in errors.iter().take(limits::MISTAKES) {
             document.add_syntax_error(text, error);
@@ -66,53 +79,59 @@ impl Document {
         document
     }
 
-    fn line<T>(&self, item: &Spanned<T>) -> usize {
-        self.starts.partition_point(|&start| start <= item.span().start)
+    /// The line on which `item` starts, counted from 1.
+    fn line_of<T>(&self, item: &Spanned<T>) -> usize {
+        self.line_starts.partition_point(|&start| start <= item.span().start)
     }
 
-    fn add(&mut self, section: Section, name: &str, line: usize, table: &DeTable<'_>) {
+    fn add_table(&mut self, section: Section, name: &str, line: usize, table: &DeTable<'_>) {
         let keys = table.iter().map(|(key, value)| Key {
             name: key.get_ref().to_string(),
-            value: json(value.get_ref()),
-            line: Some(self.line(key)),
+            value: to_json(value.get_ref()),
+            line: Some(self.line_of(key)),
         });
-        let (index, name, keys) = (self.tables.len(), name.to_owned(), keys.collect());
-        self.tables.push(Table { index, section, name, line, keys, withdrawn: Vec::new() });
+        self.tables.push(Table {
+            index: self.tables.len(),
+            section,
+            name: name.to_owned(),
+            line,
+            keys: keys.collect(),
+            withdrawn: Vec::new(),
+        });
     }
 
-    fn add_section<T>(&mut self, section: Section, word: &Spanned<T>, tables: &DeValue<'_>) {
-        let tables =
-            tables.as_table().filter(|tables| tables.values().all(|table| table.get_ref().is_table()));
-        let problem = match tables {
-            None => format!("each {section} is a table with a name of its own, such as [{section}.name]"),
-            Some(tables) if tables.len() > limits::TABLES => {
-                format!("a pipeline has at most {} tables of one section", limits::TABLES)
-            }
-            Some(tables) => {
-                let tables =
-                    tables.iter().filter_map(|(name, table)| Some((name, table.get_ref().as_table()?)));
-                return tables
-                    .for_each(|(name, table)| self.add(section, name.get_ref(), self.line(name), table));
-            }
-        };
-        self.mistakes.push(Mistake::at_line(self.line(word), problem));
-        self.is_legible = false;
+    /// Adds all the tables of a section, or fails and adds none.
+    fn add_section(&mut self, section: Section, contents: &DeValue<'_>) -> Result<(), String> {
+        let misshapen =
+            || format!("each {section} is a table with a name of its own, such as [{section}.name]");
+        let mut tables = Vec::new();
+        for (name, value) in contents.as_table().ok_or_else(misshapen)? {
+            tables.push((name, value.get_ref().as_table().ok_or_else(misshapen)?));
+        }
+        if tables.len() > limits::TABLES {
+            return Err(format!("a pipeline has at most {} tables of one section", limits::TABLES));
+        }
+        for (name, table) in tables {
+            self.add_table(section, name.get_ref(), self.line_of(name), table);
+        }
+        Ok(())
     }
 
-    /// The key on its line is withdrawn. If there is none, the rest cannot be trusted.
+    /// Notes the first error of each line, and withdraws the key on that line. If the line has no
+    /// key, the rest of the file cannot be trusted.
     fn add_syntax_error(&mut self, text: &str, error: &toml::de::Error) {
         let span = error.span().unwrap_or_default();
-        let line = self.line(&Spanned::new(span, ()));
+        let line = self.line_of(&Spanned::new(span, ()));
         if self.mistakes.iter().any(|mistake| mistake.line == Some(line)) {
             return;
         }
         self.mistakes.push(Mistake::at_line(line, error.message()));
-        let is_key = |key: &&str| key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        let key = text[self.starts[line - 1]..].split_once('=').map(|(key, _)| key.trim_matches([' ', '\t']));
+        let key = leading_key(&text[self.line_starts[line - 1]..]);
         let table = self.tables.iter_mut().filter(|table| table.line <= line).max_by_key(|table| table.line);
-        match (key.filter(is_key), table) {
-            (Some(key), Some(table)) => _ = table.withdraw(key),
-            _ => self.is_legible = false,
+        if let (Some(key), Some(table)) = (key, table) {
+            table.withdraw(key);
+        } else {
+            self.is_legible = false;
         }
     }
 
@@ -128,25 +147,31 @@ impl Document {
         self.tables.iter().filter(move |table| table.section == section)
     }
 
-    /// Such as "1 source, 2 operators, 1 sink".
+    /// The number of tables in each section, such as "1 source, 2 operators, 1 sink".
     pub(super) fn contents(&self) -> String {
-        let counts = Section::NAMED.into_iter().filter_map(|(word, section)| {
+        let mut counts = Vec::new();
+        for (word, section) in Section::NAMED {
             let count = self.section(section).count();
-            (count > 0).then(|| counted(count, word))
-        });
-        Vec::from_iter(counts).join(", ")
+            if count > 0 {
+                counts.push(counted(count, word));
+            }
+        }
+        counts.join(", ")
     }
 
-    /// The processes of a cluster share a file, so it is checked for the first unless one is named.
+    /// Marks the pipeline as one that will not be run. The processes of a cluster share a file, so
+    /// it is checked for process 0 unless another is named.
     pub(super) fn check_only(&mut self) {
         self.will_run = false;
-        if let Some(hosts) = self.job().key("hosts").filter(|_| !self.job().mentions("process")) {
+        if let Some(hosts) = self.job().key("hosts")
+            && !self.job().mentions("process")
+        {
             let key = Key { name: "process".into(), value: 0.into(), line: hosts.line };
             self.tables[0].keys.push(key);
         }
     }
 
-    /// Keeps the mistakes that are new, and tells whether any key has been taken out for them.
+    /// Keeps the mistakes that are new, and withdraws their keys. Returns whether any key was taken out.
     pub(super) fn withdraw(&mut self, found: Vec<Mistake>) -> bool {
         let mut changed = false;
         for mistake in found {
@@ -167,58 +192,81 @@ impl Document {
         self.mistakes.truncate(limits::MISTAKES);
         let mut report = format!("{} has {}{more}", self.name(), counted(self.mistakes.len(), "mistake"));
         for Mistake { table, line, text, .. } in &self.mistakes {
-            let place = line.map_or("the command line".to_owned(), |line| format!("{}:{line}", self.name()));
-            _ = match &self.tables[*table] {
-                Table { section: Section::Job, .. } => write!(report, "\n{place}: {text}"),
-                Table { section, name, .. } => write!(report, "\n{place}: [{section}.{name}] {text}"),
+            let place = match line {
+                Some(line) => format!("{}:{line}", self.name()),
+                None => "the command line".to_owned(),
             };
+            let Table { section, name, .. } = &self.tables[*table];
+            if *section == Section::Job {
+                _ = write!(report, "\n{place}: {text}");
+            } else {
+                _ = write!(report, "\n{place}: [{section}.{name}] {text}");
+            }
         }
         report
     }
 
-    /// The table of one of these sections that `table` names in `from`. It may be left out if
-    /// there is only one of the first section.
+    /// The table that `table` reads: the one among these sections that its `from` names. `from` may
+    /// be left out if the first section has only one table.
     pub(super) fn origin(&self, table: &Table, sections: &[Section]) -> Result<&Table, Mistake> {
-        let candidates = || sections.iter().flat_map(|&section| self.section(section));
-        let usual = Vec::from_iter(self.section(sections[0]));
-        let names = Vec::from_iter(candidates().map(|table| table.name.as_str()));
-        let wanted = Vec::from_iter(sections.iter().map(Section::to_string)).join(" or ");
-        let problem = match &table.texts("from")[..] {
-            [] if usual.len() == 1 && !table.has_withdrawn("from") => return Ok(usual[0]),
-            _ if usual.is_empty() => format!("there is no [{}.name] for it to read", sections[0]),
-            [name] => match candidates().find(|table| table.name == *name) {
-                Some(origin) => return Ok(origin),
-                None => format!("there is no {wanted} called {name:?}; {}", suggestion(name, &names)),
-            },
-            _ => format!("`from` must name one {wanted}: {}", names.join(", ")),
+        let refuse = |problem: String| Err(table.mistake("from", problem));
+        let defaults: Vec<_> = self.section(sections[0]).collect();
+        if defaults.is_empty() {
+            return refuse(format!("there is no [{}.name] for it to read", sections[0]));
+        }
+        let from = table.texts("from");
+        if from.is_empty() && defaults.len() == 1 && !table.has_withdrawn("from") {
+            return Ok(defaults[0]);
+        }
+
+        let candidates: Vec<_> = sections.iter().flat_map(|&section| self.section(section)).collect();
+        let names: Vec<_> = candidates.iter().map(|table| table.name.as_str()).collect();
+        let wanted = sections.iter().map(Section::to_string).collect::<Vec<_>>().join(" or ");
+        let [name] = &from[..] else {
+            return refuse(format!("`from` must name one {wanted}: {}", names.join(", ")));
         };
-        Err(table.mistake("from", problem))
+        match candidates.iter().find(|table| table.name == *name) {
+            Some(origin) => Ok(origin),
+            None => refuse(format!("there is no {wanted} called {name:?}; {}", suggestion(name, &names))),
+        }
     }
 }
 
-fn counted(count: usize, word: &str) -> String {
-    match word.strip_suffix('y') {
-        _ if count == 1 => format!("1 {word}"),
-        Some(stem) => format!("{count} {stem}ies"),
-        None => format!("{count} {word}s"),
+/// The bare key, if `text` starts with `key =`.
+fn leading_key(text: &str) -> Option<&str> {
+    let (key, _) = text.split_once('=')?;
+    let key = key.trim_matches([' ', '\t']);
+    key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)).then_some(key)
+}
+
+/// A count with its noun, such as "1 query" or "2 queries".
+fn counted(count: usize, noun: &str) -> String {
+    if count == 1 {
+        format!("1 {noun}")
+    } else if let Some(stem) = noun.strip_suffix('y') {
+        format!("{count} {stem}ies")
+    } else {
+        format!("{count} {noun}s")
     }
 }
 
-/// What JSON cannot hold becomes text, for its option to judge.
-fn json(value: &DeValue<'_>) -> Value {
+/// A TOML value as JSON. What JSON cannot hold becomes text, for its option's parser to judge.
+fn to_json(value: &DeValue<'_>) -> Value {
     match value {
         DeValue::String(text) => text.as_ref().into(),
-        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
-            .map_or_else(|_| number.to_string().into(), Value::from),
-        DeValue::Float(number) => {
-            let finite = number.as_str().parse().ok().filter(|number: &f64| number.is_finite());
-            finite.map_or_else(|| number.as_str().into(), Value::from)
-        }
+        DeValue::Integer(number) => match i64::from_str_radix(number.as_str(), number.radix()) {
+            Ok(integer) => integer.into(),
+            Err(_) => number.to_string().into(),
+        },
+        DeValue::Float(number) => match number.as_str().parse::<f64>() {
+            Ok(float) if float.is_finite() => float.into(),
+            _ => number.as_str().into(),
+        },
         DeValue::Boolean(switch) => (*switch).into(),
         DeValue::Datetime(time) => time.to_string().into(),
-        DeValue::Array(items) => items.iter().map(|item| json(item.get_ref())).collect(),
+        DeValue::Array(items) => items.iter().map(|item| to_json(item.get_ref())).collect(),
         DeValue::Table(table) => {
-            table.iter().map(|(key, value)| (key.get_ref().to_string(), json(value.get_ref()))).collect()
+            table.iter().map(|(key, value)| (key.get_ref().to_string(), to_json(value.get_ref()))).collect()
         }
     }
 }

@@ -2,13 +2,12 @@
 
 use clap::{Arg, Args, Command};
 
-use super::mistake::{Mistake, nearest, suggestion};
-use super::query;
+use super::mistake::Mistake;
+use super::query_keys;
+use super::spelling::{nearest, suggestion};
 use super::table::{Section, Table};
 use crate::input::InputOptions;
-use crate::job::EstimatorEntry;
-use crate::job::SinkOptions;
-use crate::job::{InputList, JobOptions};
+use crate::job::{EstimatorEntry, InputList, JobOptions, SinkOptions};
 
 #[derive(clap::Args)]
 pub(super) struct SourceKeys {
@@ -17,6 +16,7 @@ pub(super) struct SourceKeys {
     pub(super) process: Option<usize>,
 }
 
+/// For each kind of table, a command whose arguments are the table's keys.
 pub(super) struct Grammar<'a> {
     pub(super) job: Command,
     pub(super) source: Command,
@@ -34,28 +34,29 @@ pub(super) struct Kind<'a> {
 
 impl<'a> Grammar<'a> {
     pub(super) fn new(entries: &'a [EstimatorEntry]) -> Self {
-        let source = [InputList::augment_args, InputOptions::augment_args, SourceKeys::augment_args]
-            .iter()
-            .fold(Command::new("source"), |command, keys| keys(command));
+        let source = InputList::augment_args(Command::new("source"));
+        let source = InputOptions::augment_args(source);
+        let source = SourceKeys::augment_args(source);
         let from = key("from", "The operator whose rows it writes [default: the only one]");
         let sink = SinkOptions::augment_args(Command::new("sink").arg(from));
         let mut kinds = Vec::new();
         for entry in entries {
             kinds.push(Kind::new(entry.name.to_owned(), entry));
-            let children = entry.children.iter().map(|(child, _)| child);
-            kinds.extend(children.map(|child| Kind::new(format!("{} {}", entry.name, child.name), child)));
+            for (child, _) in &entry.children {
+                kinds.push(Kind::new(format!("{} {}", entry.name, child.name), child));
+            }
         }
         Self {
             job: Self::job(),
-            source: finished(source),
-            query: query::command(),
-            sink: finished(sink),
+            source: built(source),
+            query: query_keys::command(),
+            sink: built(sink),
             kinds,
         }
     }
 
     pub(super) fn job() -> Command {
-        finished(JobOptions::augment_args(Command::new("job")))
+        built(JobOptions::augment_args(Command::new("job")))
     }
 
     pub(super) fn command(&self, table: &Table) -> Result<&Command, Mistake> {
@@ -69,7 +70,7 @@ impl<'a> Grammar<'a> {
     }
 
     pub(super) fn kind(&self, operator: &Table) -> Result<&Kind<'a>, Mistake> {
-        let names = Vec::from_iter(self.kinds.iter().map(|kind| kind.name.as_str()));
+        let names: Vec<_> = self.kinds.iter().map(|kind| kind.name.as_str()).collect();
         let problem = match &operator.texts("kind")[..] {
             [name] => match self.kinds.iter().find(|kind| kind.name == *name) {
                 Some(kind) => return Ok(kind),
@@ -80,18 +81,29 @@ impl<'a> Grammar<'a> {
         Err(operator.mistake("kind", problem))
     }
 
-    /// The mistake of a key that is not among its table's, which are those of `command`.
-    pub(super) fn stranger(&self, table: &Table, command: &Command, key: &str) -> Mistake {
-        let has_key = |command: &Command| command.get_arguments().any(|arg| name(arg) == key);
-        let kinds = self.kinds.iter().filter(|kind| has_key(&kind.command)).map(|kind| kind.name.as_str());
-        let (kinds, mut own) = (Vec::from_iter(kinds), Vec::from_iter(command.get_arguments().map(name)));
+    /// The mistake of a key that is not among its table's keys, which are the arguments of `command`.
+    pub(super) fn unknown_key(&self, table: &Table, command: &Command, key: &str) -> Mistake {
+        let mut known: Vec<_> = command.get_arguments().map(name).collect();
         if table.section == Section::Job {
-            own.extend(Section::NAMED.map(|(word, _)| word));
+            known.extend(Section::NAMED.map(|(word, _)| word));
         }
         let advice = if table.section == Section::Query {
-            own.retain(|name| !name.contains('_'));
-            suggestion(if key == "from" { "operator" } else { key }, &own)
-        } else if has_key(&self.job) {
+            // A field is listed both with underscores and with dashes. Only the latter is offered.
+            known.retain(|name| !name.contains('_'));
+            suggestion(if key == "from" { "operator" } else { key }, &known)
+        } else {
+            self.advice(key, &known)
+        };
+        let meant = nearest(key, &known).filter(|meant| !table.mentions(meant)).map(str::to_owned);
+        Mistake { meant, ..table.mistake(key, format!("unknown key `{key}`; {advice}")) }
+    }
+
+    /// Says which other table `key` belongs in, or else suggests one of the `known` keys.
+    fn advice(&self, key: &str, known: &[&str]) -> String {
+        let has_key = |command: &Command| command.get_arguments().any(|arg| name(arg) == key);
+        let kinds: Vec<_> =
+            self.kinds.iter().filter(|kind| has_key(&kind.command)).map(|kind| kind.name.as_str()).collect();
+        if has_key(&self.job) {
             "it belongs above the first table".to_owned()
         } else if has_key(&self.source) {
             "it belongs to a source".to_owned()
@@ -101,13 +113,11 @@ impl<'a> Grammar<'a> {
             "it belongs to an operator".to_owned()
         } else if !kinds.is_empty() {
             format!("it belongs to an operator of the kind {}", kinds.join(" or "))
-        } else if has_key(&self.query) && nearest(key, &own).is_none() {
+        } else if has_key(&self.query) && nearest(key, known).is_none() {
             "it belongs to a query".to_owned()
         } else {
-            suggestion(key, &own)
-        };
-        let meant = nearest(key, &own).filter(|meant| !table.mentions(meant)).map(str::to_owned);
-        Mistake { meant, ..table.mistake(key, format!("unknown key `{key}`; {advice}")) }
+            suggestion(key, known)
+        }
     }
 }
 
@@ -119,7 +129,7 @@ impl<'a> Kind<'a> {
             key("value", "Its value columns, among those of its source or in the rows that it reads")
                 .action(clap::ArgAction::Append),
         ]);
-        Self { name, entry, command: finished(command) }
+        Self { name, entry, command: built(command) }
     }
 }
 
@@ -127,7 +137,8 @@ fn key(name: &'static str, help: &'static str) -> Arg {
     Arg::new(name).long(name).help(help)
 }
 
-fn finished(command: Command) -> Command {
+/// Makes a command ready to parse a table's words, and to have its arguments inspected.
+fn built(command: Command) -> Command {
     let mut command = command.no_binary_name(true).disable_help_flag(true).disable_version_flag(true);
     command.build();
     command

@@ -1,4 +1,5 @@
-//! Checks an operator's settings before its columns are known, as those of a live input are not.
+//! Checks an operator's settings on guessed columns. A live input's columns are not known until its
+//! first records come.
 
 use super::table::Table;
 use crate::engine::Stage;
@@ -10,35 +11,34 @@ use crate::{Clock, Schema, limits};
 /// The start of the name of a column that neither the file nor an input has named.
 const UNNAMED: char = '\u{fffd}';
 
-/// The stage on the first schema that agrees with the file and suits it. If none does, the error
-/// is that of the likeliest.
+/// Builds the stage on the first schema that agrees with the file and that the operator accepts. If
+/// it accepts none, the error is that of the first schema, which is the likeliest.
 pub(super) fn guess(
     operator: &Table,
     source: Option<&Table>,
     plan: &StagePlan,
     options: &InputOptions,
 ) -> Result<Stage, Error> {
-    let (wanted, of_source) =
-        (&plan.wanted, |key| source.map_or(Vec::new(), |source| columns(&source.texts(key))));
-    let extra = Vec::from_iter(wanted.extra.iter().map(|(_, name)| name.clone()));
-    let discrete = columns(&Vec::from_iter(wanted.texts.iter().map(|(_, list)| list.clone())));
-    let texts = Vec::from_iter(wanted.label.iter().cloned().chain(discrete));
-    let mut named = match operator.mentions("value") {
-        _ if source.is_some_and(|source| source.is_set("wide")) => vec!["value".to_owned()],
-        true => columns(&operator.texts("value")),
-        false => Vec::from_iter(of_source("value").into_iter().filter(|name| !extra.contains(name))),
-    };
+    let wanted = &plan.wanted;
+    let extra: Vec<_> = wanted.extra.iter().map(|(_, name)| name.clone()).collect();
+    let mut texts: Vec<_> = wanted.label.iter().cloned().collect();
+    for (_, list) in &wanted.texts {
+        texts.extend(split_names(list));
+    }
+    let mut named = value_columns(operator, source, &extra);
     named.retain(|name| !texts.contains(name));
-    let unnamed = |count| Vec::from_iter((0..count).map(|column| format!("{UNNAMED}{column}")));
-    let choices =
-        if named.is_empty() { (1..=limits::DIMENSIONS).map(unnamed).collect() } else { vec![named] };
+    let candidates =
+        if named.is_empty() { (1..=limits::DIMENSIONS).map(unnamed_columns).collect() } else { vec![named] };
 
-    let mut first = None;
-    for values in choices {
+    let mut first_error = None;
+    for values in candidates {
         for clock in [Clock::Dates, Clock::Numbers { decimals: 9 }] {
             let mut schema = Schema::new(values.iter().chain(&extra), clock);
-            (schema.texts, schema.tags) = (texts.clone(), of_source("tag"));
-            schema.weighted = !of_source("weight").is_empty();
+            schema.texts = texts.clone();
+            if let Some(source) = source {
+                schema.tags = columns(source, "tag");
+                schema.weighted = !columns(source, "weight").is_empty();
+            }
             match (plan.build)(schema, options) {
                 Ok((operator, _)) => {
                     return Ok(Stage {
@@ -49,11 +49,11 @@ pub(super) fn guess(
                         projection: None,
                     });
                 }
-                Err(error) => _ = first.get_or_insert(error),
+                Err(error) => first_error = first_error.or(Some(error)),
             }
         }
     }
-    Err(first.expect("at least one schema was tried"))
+    Err(first_error.expect("at least one schema was tried"))
 }
 
 /// Whether an error speaks of a column whose name was made up, and so may be no mistake.
@@ -61,6 +61,26 @@ pub(super) fn is_guessed(error: &Error) -> bool {
     error.to_string().contains(UNNAMED)
 }
 
-fn columns(lists: &[String]) -> Vec<String> {
-    lists.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect()
+/// The value columns that the file names for an operator, if any. The source's `extra` columns are
+/// read for another purpose.
+fn value_columns(operator: &Table, source: Option<&Table>, extra: &[String]) -> Vec<String> {
+    match source {
+        Some(source) if source.is_set("wide") => vec!["value".to_owned()],
+        _ if operator.mentions("value") => columns(operator, "value"),
+        Some(source) => columns(source, "value").into_iter().filter(|name| !extra.contains(name)).collect(),
+        None => Vec::new(),
+    }
+}
+
+fn unnamed_columns(count: usize) -> Vec<String> {
+    (0..count).map(|column| format!("{UNNAMED}{column}")).collect()
+}
+
+/// The names of the columns that a table lists under `key`.
+fn columns(table: &Table, key: &str) -> Vec<String> {
+    table.texts(key).iter().flat_map(|list| split_names(list)).collect()
+}
+
+fn split_names(list: &str) -> impl Iterator<Item = String> {
+    list.split(',').map(|name| name.trim().to_owned())
 }

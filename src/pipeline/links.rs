@@ -5,8 +5,9 @@ use super::mistake::Mistake;
 use super::table::{Section, Table};
 
 pub(super) struct Links<'a> {
-    /// By name, so that a checkpoint does not depend on their places in the file.
+    /// The sources sorted by name, so that a checkpoint does not depend on their order in the file.
     pub(super) sources: Vec<&'a Table>,
+    /// The operators in topological order.
     pub(super) operators: Vec<&'a Table>,
     /// For each table of the document, the one that it reads, if that is known.
     origins: Vec<Option<&'a Table>>,
@@ -14,45 +15,55 @@ pub(super) struct Links<'a> {
 
 impl<'a> Links<'a> {
     pub(super) fn new(document: &'a Document, found: &mut Vec<Mistake>) -> Self {
-        let origin = |table: &Table| {
-            let sections: &[_] = match table.section {
+        let mut origins = vec![None; document.tables.len()];
+        for table in &document.tables {
+            let readable: &[_] = match table.section {
                 Section::Operator => &[Section::Source, Section::Operator],
                 Section::Sink => &[Section::Operator],
-                _ => return None,
+                _ => continue,
             };
-            document.origin(table, sections).map_err(|mistake| found.push(mistake)).ok()
-        };
-        let origins = document.tables.iter().map(origin).collect();
-        let mut sources = Vec::from_iter(document.section(Section::Source));
+            match document.origin(table, readable) {
+                Ok(origin) => origins[table.index] = Some(origin),
+                Err(mistake) => found.push(mistake),
+            }
+        }
+        let mut sources: Vec<_> = document.section(Section::Source).collect();
         sources.sort_by_key(|source| &source.name);
         let mut links = Self { sources, operators: Vec::new(), origins };
         for operator in document.section(Section::Operator) {
             if links.sources.iter().any(|source| source.name == operator.name) {
                 found.push(operator.fault("a source has the same name"));
             }
-            links.place(operator, found);
+            links.add_operator(operator, found);
         }
         if links.operators.is_empty() {
             found.push(document.job().mistake("operator", "a pipeline needs an [operator.name]"));
         } else if links.all_known(document) {
-            let unread = links.sources.iter().filter(|source| links.readers(source).next().is_none());
-            found.extend(unread.map(|source| source.fault("no operator reads it")));
+            for source in &links.sources {
+                if links.readers(source).next().is_none() {
+                    found.push(source.fault("no operator reads it"));
+                }
+            }
         }
         links
     }
 
-    /// Adds an operator after those that it depends on. A circle is cut.
-    fn place(&mut self, operator: &'a Table, found: &mut Vec<Mistake>) {
-        let is_in = |tables: &[&Table], table: &Table| tables.iter().any(|other| other.index == table.index);
-        let (mut path, mut next) = (Vec::<&Table>::new(), Some(operator));
-        while let Some(table) =
-            next.filter(|table| table.section == Section::Operator && !is_in(&self.operators, table))
-        {
-            if is_in(&path, table) {
-                let circle = path.iter().skip_while(|other| other.index != table.index).chain([&table]);
-                let circle = Vec::from_iter(circle.map(|table| table.name.as_str())).join(" reads ");
+    /// Adds an operator after those that it depends on. A cycle is reported, and its last link is cut.
+    fn add_operator(&mut self, operator: &'a Table, found: &mut Vec<Mistake>) {
+        // The chain of operators, from this one upstream, that have not been added yet.
+        let mut path: Vec<&Table> = Vec::new();
+        let mut next = Some(operator);
+        while let Some(table) = next {
+            let is_added = self.operators.iter().any(|other| other.index == table.index);
+            if table.section != Section::Operator || is_added {
+                break;
+            }
+            if let Some(start) = path.iter().position(|other| other.index == table.index) {
+                let mut names: Vec<_> = path[start..].iter().map(|table| table.name.as_str()).collect();
+                names.push(&table.name);
+                let cycle = names.join(" reads ");
                 let last = path[path.len() - 1];
-                found.push(last.mistake("from", format!("operators cannot read in a circle: {circle}")));
+                found.push(last.mistake("from", format!("operators cannot read in a circle: {cycle}")));
                 self.origins[last.index] = None;
                 break;
             }
@@ -66,7 +77,7 @@ impl<'a> Links<'a> {
         self.origins[table.index]
     }
 
-    /// Whether every table that reads another names it rightly.
+    /// Whether the origin of every operator and sink is known.
     pub(super) fn all_known(&self, document: &Document) -> bool {
         let mut readers = document.section(Section::Operator).chain(document.section(Section::Sink));
         readers.all(|table| self.origin(table).is_some())

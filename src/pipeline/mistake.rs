@@ -6,46 +6,54 @@ use super::table::Table;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Mistake {
+    /// The index of the table in the document.
     pub(super) table: usize,
-    /// The key to withdraw.
+    /// The key at fault, which is to be withdrawn from its table.
     pub(super) key: Option<String>,
-    /// The key that it is a misspelling of, whose lack is no mistake of its own.
+    /// The key that `key` is a misspelling of. Its absence is not reported as a second mistake.
     pub(super) meant: Option<String>,
-    /// `None` for the command line.
+    /// The line in the file, or `None` for the command line.
     pub(super) line: Option<usize>,
     pub(super) text: String,
-    /// It is only there because a key has been withdrawn.
+    /// The mistake only follows from an earlier one's key being withdrawn, and is not reported.
     pub(super) follows: bool,
 }
 
 impl Mistake {
+    /// A mistake that belongs to no key, such as one of syntax.
     pub(super) fn at_line(line: usize, text: impl Display) -> Self {
         Self { table: 0, key: None, meant: None, line: Some(line), text: text.to_string(), follows: false }
     }
 
-    /// An error that speaks of flags, at the first key of these tables that it names. Among
-    /// several tables with that key, the one whose value it quotes is at fault.
+    /// Places an error that speaks of flags at the first of them that is a key in these tables, or
+    /// else at the first table's header.
     pub(super) fn blaming(tables: &[&Table], error: impl Display) -> Self {
-        let (text, named) = with_keys(&error.to_string());
-        let culprit = named.iter().find_map(|name| {
-            let holders = || tables.iter().filter(|table| table.key(name).is_some());
-            let is_quoted = |value: &str| text.contains(&format!("`{name}` {:?}", value.trim()));
-            let quoted = holders().find(|table| {
-                table.texts(name).iter().any(|list| list.split(',').chain([&list[..]]).any(is_quoted))
-            });
-            Some((quoted.or_else(|| holders().next())?, name))
-        });
-        let lacks = |name: &String| tables.iter().any(|table| table.has_withdrawn(name));
-        match culprit {
-            Some((table, name)) if *name == named[0] => table.mistake(name, text),
-            Some((table, name)) => Self { follows: lacks(&named[0]), ..table.mistake(name, text) },
-            None => Self { follows: named.iter().any(lacks), ..tables[0].fault(text) },
+        let (text, keys) = flags_to_keys(&error.to_string());
+        let is_withdrawn = |key: &String| tables.iter().any(|table| table.has_withdrawn(key));
+        for key in &keys {
+            if let Some(table) = table_at_fault(tables, key, &text) {
+                // The first flag in a message is the one that the message is about.
+                let follows = *key != keys[0] && is_withdrawn(&keys[0]);
+                return Self { follows, ..table.mistake(key, text) };
+            }
         }
+        Self { follows: keys.iter().any(is_withdrawn), ..tables[0].fault(text) }
     }
 }
 
+/// Among the tables that have `key`, the one whose value `message` quotes, or else the first.
+fn table_at_fault<'a>(tables: &[&'a Table], key: &str, message: &str) -> Option<&'a Table> {
+    let is_quoted = |value: &str| message.contains(&format!("`{key}` {:?}", value.trim()));
+    for table in tables {
+        if table.texts(key).iter().any(|list| list.split(',').any(is_quoted) || is_quoted(list)) {
+            return Some(table);
+        }
+    }
+    tables.iter().copied().find(|table| table.key(key).is_some())
+}
+
 impl Table {
-    /// At the key's line, or at the header if the key is lacking.
+    /// A mistake at the key's line, or at the header if the table lacks the key.
     pub(super) fn mistake(&self, key: &str, text: impl Display) -> Mistake {
         match self.key(key) {
             Some(key) => Mistake { key: Some(key.name.clone()), line: key.line, ..self.fault(text) },
@@ -59,33 +67,21 @@ impl Table {
     }
 }
 
-/// A message with `` `key` `` for each `--flag` in it, and those keys.
-pub(super) fn with_keys(message: &str) -> (String, Vec<String>) {
-    let (mut text, mut keys) = (String::new(), Vec::new());
+/// Rewrites each `--flag` in a message as `` `flag` ``. Also returns those keys, in order.
+pub(super) fn flags_to_keys(message: &str) -> (String, Vec<String>) {
+    let mut text = String::new();
+    let mut keys = Vec::new();
     for word in message.split_inclusive([' ', '(']) {
-        match word.strip_prefix("--").filter(|flag| flag.starts_with(|c: char| c.is_ascii_lowercase())) {
-            Some(flag) => {
-                let end = flag.find(|c: char| !c.is_ascii_alphanumeric() && c != '-').unwrap_or(flag.len());
-                text.extend(["`", &flag[..end], "`", &flag[end..]]);
-                keys.push(flag[..end].to_owned());
-            }
-            None => text.push_str(word),
+        if let Some(flag) = word.strip_prefix("--")
+            && flag.starts_with(|c: char| c.is_ascii_lowercase())
+        {
+            let end = flag.find(|c: char| !c.is_ascii_alphanumeric() && c != '-').unwrap_or(flag.len());
+            let (key, rest) = flag.split_at(end);
+            text.extend(["`", key, "`", rest]);
+            keys.push(key.to_owned());
+        } else {
+            text.push_str(word);
         }
     }
     (text, keys)
-}
-
-/// The name that was probably meant.
-pub(super) fn nearest<'a>(typed: &str, names: &[&'a str]) -> Option<&'a str> {
-    let typed = typed.to_lowercase().replace('_', "-");
-    let distances = names.iter().map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), *name));
-    distances.min().filter(|(distance, name)| *distance <= name.len().div_ceil(4)).map(|(_, name)| name)
-}
-
-/// The name that was probably meant, or else all of them.
-pub(super) fn suggestion(typed: &str, names: &[&str]) -> String {
-    match nearest(typed, names) {
-        Some(name) => format!("did you mean `{name}`?"),
-        None => format!("choose among {}", names.join(", ")),
-    }
 }

@@ -16,7 +16,9 @@ mod links;
 mod mistake;
 mod paths;
 mod query;
+mod query_keys;
 mod schema;
+mod spelling;
 mod table;
 mod trial;
 

@@ -10,60 +10,95 @@ use crate::error::Error;
 use crate::remote::Url;
 
 /// The keys of files that are written.
-const TARGETS: [&str; 3] = ["output", "rejects", "plot"];
+const TARGET_KEYS: [&str; 3] = ["output", "rejects", "plot"];
 
 pub(super) struct Paths<'a> {
+    /// The pipeline file itself.
     pipeline: &'a Path,
-    named: Vec<(&'a Table, &'a str, PathBuf)>,
+    /// Every path that a key names, in the order of the tables in the file.
+    named: Vec<NamedPath<'a>>,
+}
+
+struct NamedPath<'a> {
+    table: &'a Table,
+    key: &'a str,
+    path: PathBuf,
 }
 
 impl<'a> Paths<'a> {
     pub(super) fn new(parser: &Parser<'a>) -> Self {
         let mut named = Vec::new();
         for table in &parser.document.tables {
-            let args = parser.grammar.command(table).into_iter().flat_map(|command| command.get_arguments());
-            for (arg, key) in
-                args.filter(|arg| is_path(arg)).filter_map(|arg| Some((arg, table.key(name(arg))?)))
-            {
-                let paths = key.texts().into_iter().map(|text| parser.value(key, arg, &text).into());
-                named.extend(paths.map(|path| (table, key.name.as_str(), path)));
+            let Ok(command) = parser.grammar.command(table) else { continue };
+            for arg in command.get_arguments().filter(|arg| is_path(arg)) {
+                let Some(key) = table.key(name(arg)) else { continue };
+                for text in key.texts() {
+                    named.push(NamedPath {
+                        table,
+                        key: &key.name,
+                        path: parser.resolve(key, arg, &text).into(),
+                    });
+                }
             }
         }
-        named.sort_by_key(|(table, ..)| table.line);
+        named.sort_by_key(|named| named.table.line);
         Self { pipeline: &parser.document.path, named }
     }
 
-    /// An error at the last key of these tables that names its file, or else at one that it names.
+    /// Places an error about a file at the last key of these tables that names the file. Any other
+    /// error is placed by [`Mistake::blaming`].
     pub(super) fn blame(&self, tables: &[&Table], error: &Error) -> Mistake {
-        let (text, mistake) = (error.to_string(), Mistake::blaming(tables, error));
-        let is_meant = |(table, key, path): &&(&Table, &str, PathBuf)| {
-            let name = Url::of(path).map_or(path.display().to_string(), |url| url.to_string());
-            let starts = [format!("{name}: "), format!("invalid --{key} {name}: ")];
-            tables.iter().any(|other| other.index == table.index)
-                && starts.iter().any(|start| text.starts_with(start))
+        let message = error.to_string();
+        let mistake = Mistake::blaming(tables, error);
+        let is_at_fault = |named: &&NamedPath<'_>| {
+            tables.iter().any(|table| table.index == named.table.index) && named.is_subject_of(&message)
         };
-        match self.named.iter().rfind(is_meant) {
-            Some((table, key, _)) => table.mistake(key, mistake.text),
+        match self.named.iter().rfind(is_at_fault) {
+            Some(named) => named.table.mistake(named.key, mistake.text),
             None => mistake,
         }
     }
 
     /// Finds the files that could not be created, or must not be.
     pub(super) fn check_targets(&self, found: &mut Vec<Mistake>) {
-        for (table, key, path) in &self.named {
-            let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-            let problem = match *key {
-                "state" if path.exists() && !path.is_dir() => "it is not a folder",
-                key if !TARGETS.contains(&key) || path == Path::new("-") => continue,
-                "output" if Url::of(path).is_some() => continue,
-                _ if path.is_dir() => "it is a folder",
-                _ if !folder.is_dir() => "its folder does not exist",
-                _ if path.is_file() && same_file::is_same_file(path, self.pipeline).unwrap_or(false) => {
-                    "it is this pipeline, and would be overwritten"
-                }
-                _ => continue,
-            };
-            found.push(table.mistake(key, format!("invalid `{key}` {}: {problem}", path.display())));
+        for NamedPath { table, key, path } in &self.named {
+            if let Some(problem) = self.target_problem(key, path) {
+                found.push(table.mistake(key, format!("invalid `{key}` {}: {problem}", path.display())));
+            }
         }
+    }
+
+    /// Why the job cannot write to `path`, if `key` asks it to.
+    fn target_problem(&self, key: &str, path: &Path) -> Option<&'static str> {
+        if key == "state" && path.exists() && !path.is_dir() {
+            return Some("it is not a folder");
+        }
+        let is_stdout = path == Path::new("-");
+        let is_url = key == "output" && Url::of(path).is_some();
+        if !TARGET_KEYS.contains(&key) || is_stdout || is_url {
+            return None;
+        }
+        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        if path.is_dir() {
+            Some("it is a folder")
+        } else if !folder.is_dir() {
+            Some("its folder does not exist")
+        } else if path.is_file() && same_file::is_same_file(path, self.pipeline).unwrap_or(false) {
+            Some("it is this pipeline, and would be overwritten")
+        } else {
+            None
+        }
+    }
+}
+
+impl NamedPath<'_> {
+    /// Whether an error's message starts by naming this path.
+    fn is_subject_of(&self, message: &str) -> bool {
+        let name = match Url::of(&self.path) {
+            Some(url) => url.to_string(),
+            None => self.path.display().to_string(),
+        };
+        message.starts_with(&format!("{name}: "))
+            || message.starts_with(&format!("invalid --{} {name}: ", self.key))
     }
 }

@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::arguments::{is_list, is_path, is_switch};
 use super::grammar::{Grammar, name};
-use super::mistake::with_keys;
-use super::query;
+use super::mistake::flags_to_keys;
+use super::query_keys;
 
 pub(super) fn schema(grammar: &Grammar<'_>) -> Value {
     let mut definitions = Map::new();
@@ -17,20 +17,25 @@ pub(super) fn schema(grammar: &Grammar<'_>) -> Value {
         let id = kind.name.replace(' ', "-");
         let condition = json!({ "properties": { "kind": { "const": kind.name } }, "required": ["kind"] });
         cases.push(json!({ "if": condition, "then": { "$ref": format!("#/$defs/{id}") } }));
-        definitions.insert(id, table(&kind.command));
+        definitions.insert(id, table_schema(&kind.command));
     }
-    let kinds = Vec::from_iter(grammar.kinds.iter().map(|kind| &kind.name));
-    let operator = json!({ "type": "object", "properties": { "kind": { "enum": kinds } }, "required": ["kind"], "allOf": cases });
+    let kinds: Vec<_> = grammar.kinds.iter().map(|kind| &kind.name).collect();
+    let operator = json!({
+        "type": "object",
+        "properties": { "kind": { "enum": kinds } },
+        "required": ["kind"],
+        "allOf": cases,
+    });
 
-    let mut schema = table(&grammar.job);
-    for (section, description, each) in [
-        ("source", "Inputs that have the same columns, by name", table(&grammar.source)),
+    let mut schema = table_schema(&grammar.job);
+    for (section, description, table) in [
+        ("source", "Inputs that have the same columns, by name", table_schema(&grammar.source)),
         ("operator", "Methods over a source or over another operator's rows, by name", operator),
-        ("query", "Standing queries, by name", query::SCHEMA.clone()),
-        ("sink", "Where operators' rows go, by name", table(&grammar.sink)),
+        ("query", "Standing queries, by name", query_keys::SCHEMA.clone()),
+        ("sink", "Where operators' rows go, by name", table_schema(&grammar.sink)),
     ] {
         schema["properties"][section] =
-            json!({ "type": "object", "description": description, "additionalProperties": each });
+            json!({ "type": "object", "description": description, "additionalProperties": table });
     }
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
     schema["title"] = "kernelflow pipeline".into();
@@ -39,28 +44,44 @@ pub(super) fn schema(grammar: &Grammar<'_>) -> Value {
     schema
 }
 
-fn table(command: &Command) -> Value {
-    let (mut keys, mut required) = (Map::new(), Vec::new());
+/// The schema of a table whose keys are the arguments of `command`.
+fn table_schema(command: &Command) -> Value {
+    let mut keys = Map::new();
+    let mut required = Vec::new();
     for arg in command.get_arguments() {
-        let names = [name(arg)].into_iter().chain(arg.get_all_aliases().into_iter().flatten());
-        keys.extend(names.map(|name| (name.to_owned(), key(arg))));
-        required.extend(arg.is_required_set().then(|| name(arg)));
+        keys.insert(name(arg).to_owned(), key_schema(arg));
+        for alias in arg.get_all_aliases().unwrap_or_default() {
+            keys.insert(alias.to_owned(), key_schema(arg));
+        }
+        if arg.is_required_set() {
+            required.push(name(arg));
+        }
     }
     let mut table =
         json!({ "type": "object", "properties": keys, "required": required, "additionalProperties": false });
-    if let Some(about) = command.get_about().filter(|_| keys.contains_key("kind")) {
+    let is_operator = keys.contains_key("kind");
+    if is_operator && let Some(about) = command.get_about() {
         table["description"] = about.to_string().into();
     }
     table
 }
 
-fn key(arg: &Arg) -> Value {
-    let mut forms = Vec::from_iter(is_switch(arg).then(|| json!({ "type": "boolean" })));
-    forms.extend(arg.get_action().takes_values().then(|| value(arg)));
-    forms.extend(is_list(arg).then(|| json!({ "type": "array", "items": value(arg) })));
+/// The schema of a key: the forms that its value may take, its help and its default.
+fn key_schema(arg: &Arg) -> Value {
+    let mut forms = Vec::new();
+    if is_switch(arg) {
+        forms.push(json!({ "type": "boolean" }));
+    }
+    if arg.get_action().takes_values() {
+        forms.push(scalar_schema(arg));
+    }
+    if is_list(arg) {
+        forms.push(json!({ "type": "array", "items": scalar_schema(arg) }));
+    }
     let mut key = if forms.len() == 1 { forms.remove(0) } else { json!({ "anyOf": forms }) };
     if let Some(help) = arg.get_help() {
-        key["description"] = with_keys(&help.to_string()).0.into();
+        let (description, _) = flags_to_keys(&help.to_string());
+        key["description"] = description.into();
     }
     if let [default] = arg.get_default_values() {
         let text = default.to_string_lossy();
@@ -69,12 +90,15 @@ fn key(arg: &Arg) -> Value {
     key
 }
 
-fn value(arg: &Arg) -> Value {
-    let (parsed, choices) = (arg.get_value_parser().type_id(), arg.get_possible_values());
+/// The schema of one value of an argument.
+fn scalar_schema(arg: &Arg) -> Value {
+    let parsed = arg.get_value_parser().type_id();
+    let unsigned = [TypeId::of::<usize>(), TypeId::of::<u64>(), TypeId::of::<u32>()];
+    let choices = arg.get_possible_values();
     if !choices.is_empty() {
-        json!({ "enum": Vec::from_iter(choices.iter().flat_map(|choice| choice.get_name_and_aliases())) })
-    } else if [TypeId::of::<usize>(), TypeId::of::<u64>(), TypeId::of::<u32>()].iter().any(|id| parsed == *id)
-    {
+        let names: Vec<_> = choices.iter().flat_map(|choice| choice.get_name_and_aliases()).collect();
+        json!({ "enum": names })
+    } else if unsigned.iter().any(|id| parsed == *id) {
         json!({ "type": "integer", "minimum": 0 })
     } else if parsed == TypeId::of::<f64>() {
         json!({ "type": "number" })

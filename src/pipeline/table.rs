@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command};
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub(super) enum Section {
 }
 
 impl Section {
-    /// Those that hold tables, by the word that starts their headers.
+    /// The sections that hold named tables, by the word that starts their headers.
     pub(super) const NAMED: [(&str, Self); 4] = [
         ("source", Self::Source),
         ("operator", Self::Operator),
@@ -28,16 +28,19 @@ impl Section {
 
 impl fmt::Display for Section {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::NAMED.iter().find(|(_, section)| section == self).map_or("job", |(word, _)| word))
+        match Self::NAMED.iter().find(|(_, section)| section == self) {
+            Some((word, _)) => f.write_str(word),
+            None => f.write_str("job"),
+        }
     }
 }
 
 pub(super) struct Table {
-    /// Its place in the document.
+    /// The table's index in the document.
     pub(super) index: usize,
     pub(super) section: Section,
     pub(super) name: String,
-    /// That of its header.
+    /// The line of the table's header.
     pub(super) line: usize,
     pub(super) keys: Vec<Key>,
     /// The keys that were mistaken, and have been taken out.
@@ -47,15 +50,24 @@ pub(super) struct Table {
 pub(super) struct Key {
     pub(super) name: String,
     pub(super) value: Value,
-    /// `None` if it comes from the command line.
+    /// The line in the file, or `None` if the key comes from the command line.
     pub(super) line: Option<usize>,
 }
 
 impl Key {
-    /// Its value, or each item of its list, as it would be typed after a flag.
+    /// The key's value, or each item of its list, as it would be typed after a flag.
     pub(super) fn texts(&self) -> Vec<String> {
-        let items = self.value.as_array().map_or(std::slice::from_ref(&self.value), Vec::as_slice);
-        items.iter().map(|item| item.as_str().map_or_else(|| item.to_string(), str::to_owned)).collect()
+        match &self.value {
+            Value::Array(items) => items.iter().map(unquoted).collect(),
+            value => vec![unquoted(value)],
+        }
+    }
+}
+
+fn unquoted(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        value => value.to_string(),
     }
 }
 
@@ -64,6 +76,7 @@ impl Table {
         self.keys.iter().find(|key| key.name == name)
     }
 
+    /// The [`Key::texts`] of a key, or none if the table lacks it.
     pub(super) fn texts(&self, name: &str) -> Vec<String> {
         self.key(name).map_or(Vec::new(), Key::texts)
     }
@@ -76,31 +89,38 @@ impl Table {
         self.withdrawn.iter().any(|withdrawn| withdrawn == name)
     }
 
-    /// Whether the file has the key, rightly or not.
+    /// Whether the file has the key, even if it has been withdrawn.
     pub(super) fn mentions(&self, name: &str) -> bool {
         self.key(name).is_some() || self.has_withdrawn(name)
     }
 
-    /// Tells whether it had the key.
+    /// Takes a mistaken key out, so that the rest can be checked. Returns whether the table had it.
     pub(super) fn withdraw(&mut self, name: &str) -> bool {
         self.withdrawn.push(name.to_owned());
-        self.keys.extract_if(.., |key| key.name == name).count() > 0
+        let had_key = self.key(name).is_some();
+        self.keys.retain(|key| key.name != name);
+        had_key
     }
 
-    /// Takes those of the `command`'s options that were given on the command line.
+    /// Replaces the table's keys with those options of `command` that were given on the command line.
     pub(super) fn override_with(&mut self, command: &Command, matches: &ArgMatches) {
         for arg in command.get_arguments() {
-            let id = arg.get_id().as_str();
-            if let (Some(name), Some(ValueSource::CommandLine)) = (arg.get_long(), matches.value_source(id)) {
-                let given = matches.get_raw(id).into_iter().flatten().map(|text| text.to_string_lossy());
-                let value = match Vec::from_iter(given.map(Value::from)) {
-                    _ if !arg.get_action().takes_values() => Value::Bool(true),
-                    mut values if values.len() == 1 => values.remove(0),
-                    values => Value::Array(values),
-                };
+            if let Some(name) = arg.get_long()
+                && matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+            {
                 self.keys.retain(|key| key.name != name);
-                self.keys.push(Key { name: name.to_owned(), value, line: None });
+                self.keys.push(Key { name: name.to_owned(), value: given_value(arg, matches), line: None });
             }
         }
     }
+}
+
+/// What the command line gave for `arg`, as the file would have it.
+fn given_value(arg: &Arg, matches: &ArgMatches) -> Value {
+    if !arg.get_action().takes_values() {
+        return Value::Bool(true);
+    }
+    let texts = matches.get_raw(arg.get_id().as_str()).into_iter().flatten();
+    let mut values: Vec<_> = texts.map(|text| Value::from(text.to_string_lossy())).collect();
+    if values.len() == 1 { values.remove(0) } else { Value::Array(values) }
 }
