@@ -10,9 +10,10 @@ use crate::{Emit, Operator, SettingError};
 
 /// Flags that may ask for a report in place of the rows.
 pub(crate) trait Reporting: clap::Args + Send + 'static {
+    /// The report on `operator` that the flags ask for, or `None` if its rows are to be written.
     fn report(&self, operator: &Operator, input: &InputOptions) -> Result<Option<Box<dyn Report>>, Error>;
 
-    /// The file that the report reads.
+    /// The file that the report reads, if any.
     fn reads(&self) -> Option<PathBuf> {
         None
     }
@@ -40,7 +41,7 @@ impl Reporting for ForecastReporting {
         if self.rows {
             return Ok(None);
         }
-        needs_every_row(operator)?;
+        check_emits_every_row(operator)?;
         Ok(Some(Box::new(ForecastReport::new(operator))))
     }
 }
@@ -69,7 +70,7 @@ impl<R: Report + for<'a> From<&'a Operator> + 'static> Reporting for RecordRepor
             let allowed = "the table needs each record's row from before it is learned, which these settings do not give";
             return Err(SettingError::new("rows", false, allowed).into());
         }
-        needs_every_row(operator)?;
+        check_emits_every_row(operator)?;
         Ok(Some(Box::new(R::from(operator))))
     }
 }
@@ -84,7 +85,7 @@ pub(crate) struct AlertReporting {
 
 impl Reporting for AlertReporting {
     fn report(&self, operator: &Operator, input: &InputOptions) -> Result<Option<Box<dyn Report>>, Error> {
-        needs_every_row(operator)?;
+        check_emits_every_row(operator)?;
         let labels = read_labels(&self.labels, input, operator.schema().clock)?;
         Ok(Some(Box::new(AlertReport::new(operator, labels))))
     }
@@ -94,7 +95,7 @@ impl Reporting for AlertReporting {
     }
 }
 
-fn needs_every_row(operator: &Operator) -> Result<(), SettingError> {
+fn check_emits_every_row(operator: &Operator) -> Result<(), SettingError> {
     // Cross-validation writes every record's row after the last.
     match (operator.emit(), operator.column("fold").is_some()) {
         (Emit::Each, false) | (Emit::Last, true) => Ok(()),

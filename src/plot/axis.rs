@@ -7,37 +7,52 @@ use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, Value
 
 use crate::{Clock, Interval};
 
+/// A second on the clock of dates, which counts nanoseconds.
 const SECOND: i64 = 1_000_000_000;
 const DAY: i64 = 86_400 * SECOND;
-/// Round lengths of time from a second to a fortnight, in seconds.
+/// Round lengths of time from a second to a week, in seconds.
 const FIXED_STEPS: [i64; 18] =
     [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400, 172_800, 604_800];
+/// Round lengths of time from a month to a century, in months.
 const MONTH_STEPS: [u32; 11] = [1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200];
+/// A range narrower than this share of its magnitude has too few digits left for ticks.
+const MIN_WIDTH_RATIO: f64 = 1e-14;
 
 #[derive(Clone)]
-pub(super) struct Axis {
+pub(super) struct PlotAxis {
     range: Range<f64>,
-    ticks: Vec<(f64, String)>,
+    ticks: Vec<AxisTick>,
 }
 
-impl Axis {
-    /// Spans `extent` and a `margin` of it on either side, with at most `most` ticks. With a
-    /// `clock`, the numbers are its ticks.
-    pub(super) fn new((low, high): (f64, f64), margin: f64, most: usize, clock: Option<Clock>) -> Self {
+#[derive(Clone)]
+struct AxisTick {
+    value: f64,
+    label: String,
+}
+
+impl PlotAxis {
+    /// An axis from `low` to `high`, widened on either side by the share `margin` of that distance.
+    /// With a `clock`, the numbers are times on that clock.
+    pub(super) fn new((low, high): (f64, f64), margin: f64, max_ticks: usize, clock: Option<Clock>) -> Self {
         let (low, high) = if low <= high { (low, high) } else { (0.0, 1.0) };
-        let size = low.abs().max(high.abs());
-        // Below this share of its size, a range has too few digits left for ticks.
-        let room = match high - low {
-            width if width > 1e-14 * size => margin * width,
-            _ if clock == Some(Clock::Dates) => SECOND as f64,
-            _ if size > 0.0 => 0.01 * size,
-            _ => 1.0,
+        let width = high - low;
+        let magnitude = low.abs().max(high.abs());
+        let padding = if width > MIN_WIDTH_RATIO * magnitude {
+            margin * width
+        } else if clock == Some(Clock::Dates) {
+            SECOND as f64
+        } else if magnitude > 0.0 {
+            0.01 * magnitude
+        } else {
+            1.0
         };
-        let range = (if low == 0.0 && high > 0.0 { low } else { low - room })..high + room;
+        // Data that rises from 0 starts at the edge of the chart.
+        let start = if low == 0.0 && high > 0.0 { low } else { low - padding };
+        let range = start..high + padding;
         let ticks = match clock {
-            Some(Clock::Dates) => dates(&range, most),
-            Some(Clock::Numbers { decimals }) => numbers(&range, most, 10f64.powi(decimals.into())),
-            _ => numbers(&range, most, 1.0),
+            Some(Clock::Dates) => date_ticks(&range, max_ticks),
+            Some(Clock::Numbers { decimals }) => number_ticks(&range, max_ticks, 10f64.powi(decimals.into())),
+            _ => number_ticks(&range, max_ticks, 1.0),
         };
         Self { range, ticks }
     }
@@ -49,26 +64,40 @@ fn round_step(wanted: f64) -> f64 {
     power * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= wanted).unwrap_or(10.0)
 }
 
-fn numbers(range: &Range<f64>, most: usize, unit: f64) -> Vec<(f64, String)> {
-    let (low, high) = (range.start / unit, range.end / unit);
-    let step = round_step((high - low) / most as f64);
-    let (places, size) = (-step.log10().floor(), low.abs().max(high.abs()).log10().floor());
-    let label = |value: f64| match size {
+/// Ticks at round multiples of `unit`, labelled in that unit.
+fn number_ticks(range: &Range<f64>, max_ticks: usize, unit: f64) -> Vec<AxisTick> {
+    let low = range.start / unit;
+    let high = range.end / unit;
+    let step = round_step((high - low) / max_ticks as f64);
+    let places = -step.log10().floor();
+    let exponent = low.abs().max(high.abs()).log10().floor();
+    let label = |value: f64| match exponent {
         -4.0..=12.0 => format!("{value:.*}", places as usize),
         _ if value == 0.0 => "0".to_owned(),
-        _ => format!("{value:.*e}", (size + places) as usize),
+        _ => format!("{value:.*e}", (exponent + places) as usize),
     };
-    let values = (0..=most).map(|index| ((low / step).ceil() + index as f64) * step);
-    values.take_while(|&value| value <= high).map(|value| (value * unit, label(value))).collect()
+    let values = (0..=max_ticks).map(|index| ((low / step).ceil() + index as f64) * step);
+    values
+        .take_while(|&value| value <= high)
+        .map(|value| AxisTick { value: value * unit, label: label(value) })
+        .collect()
 }
 
-fn dates(range: &Range<f64>, most: usize) -> Vec<(f64, String)> {
-    let wanted = (range.end - range.start) / most as f64;
-    let brief =
-        Some(Interval::Fixed(round_step(wanted.max(1.0)) as i64)).filter(|step| step.ticks() < SECOND);
-    let steps = FIXED_STEPS.map(|seconds| Interval::Fixed(seconds * SECOND));
-    let mut steps = brief.into_iter().chain(steps).chain(MONTH_STEPS.map(Interval::Months));
-    let step = steps.find(|step| step.ticks() as f64 >= wanted).unwrap_or(Interval::Months(1200));
+/// The shortest round interval of at least `wanted` nanoseconds, up to a century.
+fn round_interval(wanted: f64) -> Interval {
+    let mut steps = Vec::new();
+    let decimal = Interval::Fixed(round_step(wanted.max(1.0)) as i64);
+    if decimal.ticks() < SECOND {
+        steps.push(decimal);
+    }
+    steps.extend(FIXED_STEPS.map(|seconds| Interval::Fixed(seconds * SECOND)));
+    steps.extend(MONTH_STEPS.map(Interval::Months));
+    steps.into_iter().find(|step| step.ticks() as f64 >= wanted).unwrap_or(Interval::Months(1200))
+}
+
+/// Ticks at round times in UTC.
+fn date_ticks(range: &Range<f64>, max_ticks: usize) -> Vec<AxisTick> {
+    let step = round_interval((range.end - range.start) / max_ticks as f64);
     let pattern = match step {
         Interval::Months(12..) => "%Y",
         Interval::Months(_) => "%Y-%m",
@@ -76,16 +105,20 @@ fn dates(range: &Range<f64>, most: usize) -> Vec<(f64, String)> {
         Interval::Fixed(ticks) if ticks >= 60 * SECOND => "%b %-d %H:%M",
         _ => "%H:%M:%S%.f",
     };
-    let label = |time: i64| Some(Timestamp::from_nanosecond(time.into()).ok()?.strftime(pattern).to_string());
     let first = step.floor(range.start as i64);
-    let times = (0..=most as i64 + 1).filter_map(|index| step.after(first, index));
-    times
-        .filter(|&time| range.contains(&(time as f64)))
-        .filter_map(|time| Some((time as f64, label(time)?)))
-        .collect()
+    let mut ticks = Vec::new();
+    for index in 0..=max_ticks as i64 + 1 {
+        if let Some(time) = step.after(first, index)
+            && range.contains(&(time as f64))
+            && let Ok(timestamp) = Timestamp::from_nanosecond(time.into())
+        {
+            ticks.push(AxisTick { value: time as f64, label: timestamp.strftime(pattern).to_string() });
+        }
+    }
+    ticks
 }
 
-impl Ranged for Axis {
+impl Ranged for PlotAxis {
     type FormatOption = NoDefaultFormatting;
     type ValueType = f64;
 
@@ -95,7 +128,11 @@ impl Ranged for Axis {
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        self.ticks.iter().map(|tick| tick.0).filter(|_| !hint.weight().allow_light_points()).collect()
+        // Light points would be minor grid lines, which these charts do without.
+        if hint.weight().allow_light_points() {
+            return Vec::new();
+        }
+        self.ticks.iter().map(|tick| tick.value).collect()
     }
 
     fn range(&self) -> Range<f64> {
@@ -103,9 +140,9 @@ impl Ranged for Axis {
     }
 }
 
-impl ValueFormatter<f64> for Axis {
+impl ValueFormatter<f64> for PlotAxis {
     fn format_ext(&self, value: &f64) -> String {
-        self.ticks.iter().find(|tick| tick.0 == *value).map(|tick| tick.1.clone()).unwrap_or_default()
+        self.ticks.iter().find(|tick| tick.value == *value).map(|tick| tick.label.clone()).unwrap_or_default()
     }
 }
 
@@ -114,7 +151,7 @@ mod tests {
     use super::*;
 
     fn labels(extent: (f64, f64), clock: Option<Clock>) -> Vec<String> {
-        Axis::new(extent, 0.0, 5, clock).ticks.into_iter().map(|tick| tick.1).collect()
+        PlotAxis::new(extent, 0.0, 5, clock).ticks.into_iter().map(|tick| tick.label).collect()
     }
 
     #[test]

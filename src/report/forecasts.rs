@@ -1,101 +1,122 @@
 //! The errors of a forecast and its baselines: by step, by key, and over all.
 
-use indexmap::IndexMap;
 use kernelflow_operators::evaluation::Errors;
 
-use super::table::{Line, Section, score};
-use super::{Report, Table};
+use super::Report;
+use super::by_key::{ByKey, get_or_insert};
+use super::table::{ReportLine, ReportSection, Table, score};
 use crate::record::Figure;
 use crate::{Cell, ColumnKind, Mark, Operator, Panel, RowView, Tone};
 
 const METHODS: [&str; 4] = ["forecast", "autoregression", "seasonal_naive", "last_value"];
 
-/// The errors of each method.
-type Scores = [Errors; METHODS.len()];
+/// The errors of each of the [`METHODS`].
+type ForecastErrors = [Errors; METHODS.len()];
 
 pub(crate) struct ForecastReport {
-    /// The indices of the operator's columns.
-    methods: [usize; METHODS.len()],
-    others: [usize; 4],
-    keys: IndexMap<String, Series, foldhash::fast::RandomState>,
+    method_columns: [usize; METHODS.len()],
+    step_column: usize,
+    lower_column: usize,
+    upper_column: usize,
+    scale_column: usize,
+    keys: ByKey<KeyForecasts>,
 }
 
 #[derive(Default)]
-struct Series {
-    time: i64,
+struct KeyForecasts {
+    last_time: i64,
     /// MASE's denominator, as it stood at the last record.
     scale: f64,
-    steps: Vec<Scores>,
+    /// The errors at each step ahead, from step 1.
+    steps: Vec<ForecastErrors>,
 }
 
-fn pool(total: &mut Scores, part: &Scores, scale: f64) {
-    total.iter_mut().zip(part).for_each(|(total, part)| total.pool(part, scale));
+impl KeyForecasts {
+    /// Adds the errors of every step to `total`.
+    fn pool_into(&self, total: &mut ForecastErrors) {
+        for step in &self.steps {
+            pool(total, step, self.scale);
+        }
+    }
 }
 
-impl Series {
-    fn pool_into(&self, mut total: Scores) -> Scores {
-        self.steps.iter().for_each(|step| pool(&mut total, step, self.scale));
-        total
+fn pool(total: &mut ForecastErrors, part: &ForecastErrors, scale: f64) {
+    for (total, part) in total.iter_mut().zip(part) {
+        total.pool(part, scale);
     }
 }
 
 impl ForecastReport {
-    /// For the rows of a `backtest` operator.
+    /// A report on the rows of a `backtest` operator.
     pub(crate) fn new(operator: &Operator) -> Self {
         let column = |name| operator.column(name).expect("a backtest has this column");
-        let others = ["step", "lower", "upper", "scale"].map(column);
-        Self { methods: METHODS.map(column), others, keys: IndexMap::default() }
+        Self {
+            method_columns: METHODS.map(column),
+            step_column: column("step"),
+            lower_column: column("lower"),
+            upper_column: column("upper"),
+            scale_column: column("scale"),
+            keys: ByKey::default(),
+        }
     }
 
-    /// The scores of each step that has any, with its number.
-    fn by_step(&self) -> Vec<(i64, Scores)> {
-        let mut steps = Vec::new();
-        for series in self.keys.values() {
-            steps.resize(steps.len().max(series.steps.len()), Scores::default());
-            steps.iter_mut().zip(&series.steps).for_each(|(total, step)| pool(total, step, series.scale));
+    /// The number of each step that has any forecasts, with its errors over all keys.
+    fn by_step(&self) -> Vec<(i64, ForecastErrors)> {
+        let mut totals = Vec::new();
+        for forecasts in self.keys.values() {
+            totals.resize(totals.len().max(forecasts.steps.len()), ForecastErrors::default());
+            for (total, step) in totals.iter_mut().zip(&forecasts.steps) {
+                pool(total, step, forecasts.scale);
+            }
         }
-        (1..).zip(steps).filter(|(_, scores)| scores[0].count() > 0).collect()
+        (1..).zip(totals).filter(|(_, errors)| errors[0].count() > 0).collect()
     }
 }
 
-fn lines(key: &str, time: i64, step: Cell, scores: Scores) -> impl Iterator<Item = Line> {
-    METHODS.into_iter().zip(scores).map(move |(method, errors)| {
+/// A line for each method.
+fn lines(key: &str, time: i64, step: Cell, errors: ForecastErrors) -> impl Iterator<Item = ReportLine> {
+    METHODS.into_iter().zip(errors).map(move |(method, errors)| {
         let mut cells = vec![step.clone(), Cell::Text(method.into()), Cell::Integer(errors.count() as i64)];
-        cells.extend(
-            [Errors::mae, Errors::rmse, Errors::smape, Errors::mase, Errors::coverage, Errors::width]
-                .map(|of| score(of(&errors))),
-        );
-        Line { key: key.to_owned(), time, cells }
+        let scores =
+            [errors.mae(), errors.rmse(), errors.smape(), errors.mase(), errors.coverage(), errors.width()];
+        cells.extend(scores.map(score));
+        ReportLine { key: key.to_owned(), time, cells }
     })
 }
 
 impl Report for ForecastReport {
-    fn see(&mut self, key: &str, time: i64, row: RowView<'_>) {
-        let [Some(step), lower, upper, scale] = self.others.map(|column| row.cells[column].number()) else {
-            return;
-        };
-        let index = self.keys.get_index_of(key);
-        let index = index.unwrap_or_else(|| self.keys.insert_full(key.to_owned(), Series::default()).0);
-        let (series, step) = (&mut self.keys[index], step as usize);
-        (series.time, series.scale) = (time, scale.unwrap_or(series.scale));
-        series.steps.resize(series.steps.len().max(step), Scores::default());
-        let mut interval = lower.zip(upper);
-        for (errors, column) in series.steps[step - 1].iter_mut().zip(self.methods) {
-            let forecast = row.cells[column].number().expect("a method with no answer gives the last value");
+    fn observe(&mut self, key: &str, time: i64, row: RowView<'_>) {
+        let number = |column: usize| row.cells[column].number();
+        let Some(step) = number(self.step_column) else { return };
+        let step = step as usize;
+        let forecasts = get_or_insert(&mut self.keys, key, KeyForecasts::default);
+        forecasts.last_time = time;
+        if let Some(scale) = number(self.scale_column) {
+            forecasts.scale = scale;
+        }
+        forecasts.steps.resize(forecasts.steps.len().max(step), ForecastErrors::default());
+        // The interval belongs to the first method alone: the baselines have none.
+        let mut interval = number(self.lower_column).zip(number(self.upper_column));
+        for (errors, column) in forecasts.steps[step - 1].iter_mut().zip(self.method_columns) {
+            let forecast = number(column).expect("a method with no answer gives the last value");
             errors.add(row.values[0], forecast, interval.take());
         }
     }
 
     fn table(&self) -> Result<Table, String> {
-        let time = self.keys.values().map(|series| series.time).max();
+        let time = self.keys.values().map(|forecasts| forecasts.last_time).max();
         let time =
             time.ok_or("no forecast met its outcome; each key needs more records, or see --skip and --key")?;
+        let mut by_key = Vec::new();
+        let mut all = ForecastErrors::default();
+        for (key, forecasts) in &self.keys {
+            let mut errors = ForecastErrors::default();
+            forecasts.pool_into(&mut errors);
+            by_key.extend(lines(key, forecasts.last_time, Cell::Empty, errors));
+            forecasts.pool_into(&mut all);
+        }
         let steps = self.by_step();
-        let by_key = self.keys.iter().flat_map(|(key, series)| {
-            lines(key, series.time, Cell::Empty, series.pool_into(Scores::default()))
-        });
-        let by_step = steps.iter().flat_map(|&(step, scores)| lines("", time, Cell::Integer(step), scores));
-        let all = self.keys.values().fold(Scores::default(), |total, series| series.pool_into(total));
+        let by_step = steps.iter().flat_map(|&(step, errors)| lines("", time, Cell::Integer(step), errors));
         let mut columns = vec![
             ("step", ColumnKind::Integer),
             ("method", ColumnKind::Text),
@@ -105,9 +126,9 @@ impl Report for ForecastReport {
             ["mae", "rmse", "smape", "mase", "coverage", "width"].map(|name| (name, ColumnKind::Number)),
         );
         let sections = vec![
-            Section { by: "key", redundant: self.keys.len() == 1, lines: by_key.collect() },
-            Section { by: "step", redundant: steps.len() == 1, lines: by_step.collect() },
-            Section { by: "all", redundant: false, lines: lines("", time, Cell::Empty, all).collect() },
+            ReportSection { by: "key", redundant: self.keys.len() == 1, lines: by_key },
+            ReportSection { by: "step", redundant: steps.len() == 1, lines: by_step.collect() },
+            ReportSection { by: "all", redundant: false, lines: lines("", time, Cell::Empty, all).collect() },
         ];
         Ok(Table::new(&columns, sections))
     }
@@ -119,9 +140,9 @@ impl Report for ForecastReport {
         }
         let mut panel = Panel::new("step", "MASE");
         for (index, method) in METHODS.into_iter().enumerate() {
-            let point =
-                |(step, scores): &(i64, Scores)| [*step as f64, scores[index].mase().unwrap_or(f64::NAN)];
-            panel = panel.with(method, Tone::Series(index), Mark::Line(steps.iter().map(point).collect()));
+            let points =
+                steps.iter().map(|(step, errors)| [*step as f64, errors[index].mase().unwrap_or(f64::NAN)]);
+            panel = panel.with(method, Tone::Series(index), Mark::Line(points.collect()));
         }
         let key = if self.keys.len() > 1 { "All keys" } else { "" };
         figures.insert(0, Figure { order: 0, key: key.to_owned(), panels: vec![panel] });

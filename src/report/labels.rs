@@ -2,37 +2,43 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
 use kernelflow_operators::evaluation::Hits;
 
-use super::table::{Line, Section, score};
-use super::{Report, Table};
-use crate::record::Figure;
+use super::Report;
+use super::by_key::{ByKey, get_or_insert};
+use super::table::{ReportLine, ReportSection, Table, score};
 use crate::{Cell, ColumnKind, Operator, RowView, Status, limits};
 
 const METHODS: [&str; 2] = ["classify", "last_label"];
 
-/// The hits of each method.
-type Scores = [Hits; METHODS.len()];
+/// The index of a classifier's column that holds the true label.
+const LABEL_COLUMN: usize = 0;
+
+/// The hits of each of the [`METHODS`].
+type MethodHits = [Hits; METHODS.len()];
 
 pub(crate) struct LabelReport {
-    /// The index of this column. The label's is 0.
-    predicted: usize,
-    /// Each key's last time and label, and its scores.
-    keys: IndexMap<String, (i64, String, Scores), foldhash::fast::RandomState>,
-    classes: BTreeMap<String, Scores>,
-    /// Rows that had no label or came late.
+    predicted_column: usize,
+    keys: ByKey<KeyLabels>,
+    classes: BTreeMap<String, MethodHits>,
+    /// The number of rows that had no label or came late.
     unscored: u64,
-    /// Some classes have been left out.
+    /// Some classes have been left out, because there are too many to list.
     overflowed: bool,
+}
+
+#[derive(Default)]
+struct KeyLabels {
+    last_time: i64,
+    last_label: String,
+    hits: MethodHits,
 }
 
 impl From<&Operator> for LabelReport {
     fn from(operator: &Operator) -> Self {
-        let predicted = operator.column("predicted").expect("a classifier has this column");
         Self {
-            predicted,
-            keys: IndexMap::default(),
+            predicted_column: operator.column("predicted").expect("a classifier has this column"),
+            keys: ByKey::default(),
             classes: BTreeMap::new(),
             unscored: 0,
             overflowed: false,
@@ -44,59 +50,77 @@ fn text(cell: &Cell) -> &str {
     if let Cell::Text(text) = cell { text } else { "" }
 }
 
-fn lines(key: &str, time: i64, class: Option<&str>, scores: Scores) -> impl Iterator<Item = Line> {
-    METHODS.into_iter().zip(scores).map(move |(method, hits)| {
-        let mut cells = vec![class.map_or(Cell::Empty, |class| Cell::Text(class.to_owned().into()))];
-        cells.push(Cell::Text(method.into()));
-        cells.extend([hits.records(), hits.abstentions()].map(|count| Cell::Integer(count as i64)));
-        cells.push(score(hits.recall().filter(|_| class.is_none())));
-        cells.extend([hits.precision(), hits.recall(), hits.f1()].map(|share| score(class.and(share))));
-        Line { key: key.to_owned(), time, cells }
+/// A line for each method. It gives precision, recall and F1 for one `class`, and accuracy without one.
+fn lines(key: &str, time: i64, class: Option<&str>, hits: MethodHits) -> impl Iterator<Item = ReportLine> {
+    METHODS.into_iter().zip(hits).map(move |(method, hits)| {
+        let mut cells = vec![
+            class.map_or(Cell::Empty, |class| Cell::Text(class.to_owned().into())),
+            Cell::Text(method.into()),
+            Cell::Integer(hits.records() as i64),
+            Cell::Integer(hits.abstentions() as i64),
+        ];
+        let scores = match class {
+            Some(_) => [None, hits.precision(), hits.recall(), hits.f1()],
+            // Recall over all classes is the accuracy.
+            None => [hits.recall(), None, None, None],
+        };
+        cells.extend(scores.map(score));
+        ReportLine { key: key.to_owned(), time, cells }
     })
 }
 
 impl Report for LabelReport {
-    fn see(&mut self, key: &str, time: i64, row: RowView<'_>) {
-        let label = text(&row.cells[0]);
+    fn observe(&mut self, key: &str, time: i64, row: RowView<'_>) {
+        let label = text(&row.cells[LABEL_COLUMN]);
         if label.is_empty() || *row.status == Status::LATE {
-            return self.unscored += 1;
+            self.unscored += 1;
+            return;
         }
-        let index = self.keys.get_index_of(key);
-        let index = index.unwrap_or_else(|| self.keys.insert_full(key.to_owned(), Default::default()).0);
-        let (latest, last_label, scores) = &mut self.keys[index];
-        let guesses = [text(&row.cells[self.predicted]), last_label.as_str()];
         if !self.classes.contains_key(label) {
-            self.overflowed = self.classes.len() == limits::REPORTED_CLASSES;
-            self.classes.extend((!self.overflowed).then(|| (label.to_owned(), Scores::default())));
-        }
-        for (method, guess) in guesses.into_iter().enumerate() {
-            let right = (!guess.is_empty()).then_some(guess == label);
-            scores[method].add(right);
-            self.classes.get_mut(label).into_iter().for_each(|own| own[method].add(right));
-            if right == Some(false) {
-                self.classes.get_mut(guess).into_iter().for_each(|other| other[method].add_impostor());
+            if self.classes.len() == limits::REPORTED_CLASSES {
+                self.overflowed = true;
+            } else {
+                self.classes.insert(label.to_owned(), MethodHits::default());
             }
         }
-        *latest = time;
-        label.clone_into(last_label);
+        let labels = get_or_insert(&mut self.keys, key, KeyLabels::default);
+        let predictions = [text(&row.cells[self.predicted_column]), labels.last_label.as_str()];
+        for (method, predicted) in predictions.into_iter().enumerate() {
+            // An empty prediction is an abstention.
+            let is_right = if predicted.is_empty() { None } else { Some(predicted == label) };
+            labels.hits[method].add(is_right);
+            if let Some(true_class) = self.classes.get_mut(label) {
+                true_class[method].add(is_right);
+            }
+            if is_right == Some(false)
+                && let Some(predicted_class) = self.classes.get_mut(predicted)
+            {
+                predicted_class[method].add_impostor();
+            }
+        }
+        labels.last_time = time;
+        label.clone_into(&mut labels.last_label);
     }
 
     fn table(&self) -> Result<Table, String> {
-        let time = self.keys.values().map(|(time, ..)| *time).max();
+        let time = self.keys.values().map(|labels| labels.last_time).max();
         let time = time.ok_or("no record came in time with a label; see --label")?;
-        let mut all = Scores::default();
-        for (.., scores) in self.keys.values() {
-            all.iter_mut().zip(scores).for_each(|(all, own)| all.pool(own));
+        let mut all = MethodHits::default();
+        for labels in self.keys.values() {
+            for (total, hits) in all.iter_mut().zip(&labels.hits) {
+                total.pool(hits);
+            }
         }
-        let by_key = self.keys.iter().flat_map(|(key, (time, _, scores))| lines(key, *time, None, *scores));
-        let by_class = self.classes.iter().flat_map(|(class, scores)| lines("", time, Some(class), *scores));
+        let by_key =
+            self.keys.iter().flat_map(|(key, labels)| lines(key, labels.last_time, None, labels.hits));
+        let by_class = self.classes.iter().flat_map(|(class, hits)| lines("", time, Some(class), *hits));
         let mut columns = Vec::from(["class", "method"].map(|name| (name, ColumnKind::Text)));
         columns.extend(["records", "abstained"].map(|name| (name, ColumnKind::Integer)));
         columns.extend(["accuracy", "precision", "recall", "f1"].map(|name| (name, ColumnKind::Number)));
         let sections = vec![
-            Section { by: "key", redundant: self.keys.len() == 1, lines: by_key.collect() },
-            Section { by: "class", redundant: false, lines: by_class.collect() },
-            Section { by: "all", redundant: false, lines: lines("", time, None, all).collect() },
+            ReportSection { by: "key", redundant: self.keys.len() == 1, lines: by_key.collect() },
+            ReportSection { by: "class", redundant: false, lines: by_class.collect() },
+            ReportSection { by: "all", redundant: false, lines: lines("", time, None, all).collect() },
         ];
         Ok(Table::new(&columns, sections))
     }
@@ -108,6 +132,4 @@ impl Report for LabelReport {
         (self.unscored > 0)
             .then(|| format!("{} rows are not scored: they had no label, or came late", self.unscored))
     }
-
-    fn illustrate(&self, _: &mut Vec<Figure>) {}
 }

@@ -1,6 +1,7 @@
 //! Backtests: an operator's rows, summed up into a table.
 
 mod alerts;
+mod by_key;
 mod forecasts;
 mod labels;
 mod likelihood;
@@ -20,26 +21,27 @@ pub(crate) use likelihood::LikelihoodReport;
 pub(crate) use regression::RegressionReport;
 pub(crate) use table::Table;
 
+/// Scores an operator's rows as they pass, and gives a table at the end.
 pub(crate) trait Report {
     /// Takes the operator's next row.
-    fn see(&mut self, key: &str, time: i64, row: RowView<'_>);
+    fn observe(&mut self, key: &str, time: i64, row: RowView<'_>);
 
-    /// Fails with the reason if there was nothing to score.
+    /// The scores of the rows so far. Fails with the reason if there was nothing to score.
     fn table(&self) -> Result<Table, String>;
 
-    /// What may make the table misleading.
+    /// A warning of anything that may make the table misleading.
     fn warning(&self) -> Option<String> {
         None
     }
 
-    /// Adds what it knows to the keys' figures.
-    fn illustrate(&self, figures: &mut Vec<Figure>);
+    /// Adds the report's own panels or marks, if it has any, to the keys' figures.
+    fn illustrate(&self, _figures: &mut Vec<Figure>) {}
 }
 
 impl Consumer for Box<dyn Report> {
     fn write(&mut self, Piece { results, .. }: &Piece, rows: Range<usize>) -> Result<(), Error> {
         for head in &results.heads[rows] {
-            self.see(results.keys.get(head.key), head.time, results.row(head));
+            self.observe(results.keys.get(head.key), head.time, results.row(head));
         }
         Ok(())
     }

@@ -1,87 +1,98 @@
 //! The errors of estimates for records that the fit had not seen: by key, and over all.
 
-use indexmap::IndexMap;
 use kernelflow_operators::evaluation::Errors;
 
-use super::table::{Line, Section, score};
-use super::{Report, Table};
-use crate::record::Figure;
+use super::Report;
+use super::by_key::{ByKey, get_or_insert};
+use super::table::{ReportLine, ReportSection, Table, score};
 use crate::{Cell, ColumnKind, Operator, RowView};
 
 const METHODS: [&str; 3] = ["estimate", "mean", "last_value"];
 
-/// The errors of each method.
-type Scores = [Errors; METHODS.len()];
+/// The errors of each of the [`METHODS`].
+type RegressionErrors = [Errors; METHODS.len()];
 
 pub(crate) struct RegressionReport {
-    /// The index of this column.
-    estimate: usize,
-    keys: IndexMap<String, Series, foldhash::fast::RandomState>,
+    estimate_column: usize,
+    keys: ByKey<KeyEstimates>,
 }
 
 #[derive(Default)]
-struct Series {
-    time: i64,
-    /// The count, mean and last of the values so far.
-    seen: i64,
+struct KeyEstimates {
+    last_time: i64,
+    /// The number of records so far, with or without an estimate.
+    records: i64,
+    /// The baselines: the mean and the last of the values so far.
     mean: f64,
-    last: f64,
-    scores: Scores,
+    last_value: f64,
+    errors: RegressionErrors,
 }
 
 impl From<&Operator> for RegressionReport {
     fn from(operator: &Operator) -> Self {
-        let estimate = operator.column("estimate").expect("a regression has this column");
-        Self { estimate, keys: IndexMap::default() }
+        let estimate_column = operator.column("estimate").expect("a regression has this column");
+        Self { estimate_column, keys: ByKey::default() }
     }
 }
 
-fn lines(key: &str, time: i64, seen: i64, scores: Scores) -> impl Iterator<Item = Line> {
-    METHODS.into_iter().zip(scores).map(move |(method, errors)| {
-        let count = errors.count() as i64;
-        let mut cells = vec![Cell::Text(method.into()), Cell::Integer(count), Cell::Integer(seen - count)];
+/// A line for each method.
+fn lines(key: &str, time: i64, records: i64, errors: RegressionErrors) -> impl Iterator<Item = ReportLine> {
+    METHODS.into_iter().zip(errors).map(move |(method, errors)| {
+        let scored = errors.count() as i64;
+        let mut cells =
+            vec![Cell::Text(method.into()), Cell::Integer(scored), Cell::Integer(records - scored)];
         cells.extend([errors.mae(), errors.rmse()].map(score));
-        Line { key: key.to_owned(), time, cells }
+        ReportLine { key: key.to_owned(), time, cells }
     })
 }
 
 impl Report for RegressionReport {
-    fn see(&mut self, key: &str, time: i64, row: RowView<'_>) {
-        let index = self.keys.get_index_of(key);
-        let index = index.unwrap_or_else(|| self.keys.insert_full(key.to_owned(), Series::default()).0);
-        let (series, actual) = (&mut self.keys[index], row.values[0]);
-        if let Some(estimate) = row.cells[self.estimate].number() {
+    fn observe(&mut self, key: &str, time: i64, row: RowView<'_>) {
+        let series = get_or_insert(&mut self.keys, key, KeyEstimates::default);
+        let actual = row.values[0];
+        if let Some(estimate) = row.cells[self.estimate_column].number() {
+            let [of_estimate, of_mean, of_last_value] = &mut series.errors;
+            of_estimate.add(actual, estimate, None);
             // Under cross-validation a key's first record has an estimate, but no baselines.
-            let guesses =
-                [estimate, series.mean, series.last].into_iter().take(if series.seen > 0 { 3 } else { 1 });
-            series.scores.iter_mut().zip(guesses).for_each(|(errors, guess)| errors.add(actual, guess, None));
+            if series.records > 0 {
+                of_mean.add(actual, series.mean, None);
+                of_last_value.add(actual, series.last_value, None);
+            }
         }
-        (series.time, series.seen, series.last) = (time, series.seen + 1, actual);
-        series.mean += (actual - series.mean) / series.seen as f64;
+        series.last_time = time;
+        series.last_value = actual;
+        series.records += 1;
+        series.mean += (actual - series.mean) / series.records as f64;
     }
 
     fn table(&self) -> Result<Table, String> {
-        let (mut time, mut seen, mut all) = (i64::MIN, 0, Scores::default());
+        let mut time = i64::MIN;
+        let mut records = 0;
+        let mut all = RegressionErrors::default();
         for series in self.keys.values() {
-            (time, seen) = (time.max(series.time), seen + series.seen);
-            all.iter_mut().zip(&series.scores).for_each(|(all, own)| all.pool(own, 0.0));
+            time = time.max(series.last_time);
+            records += series.records;
+            for (total, errors) in all.iter_mut().zip(&series.errors) {
+                // The scale serves only MASE, which this table does not show.
+                total.pool(errors, 0.0);
+            }
         }
         if all[0].count() == 0 {
             return Err(
                 "no record had an estimate; each key needs more records, or see --key and --bandwidth".into(),
             );
         }
-        let by_key =
-            self.keys.iter().flat_map(|(key, series)| lines(key, series.time, series.seen, series.scores));
+        let by_key = self
+            .keys
+            .iter()
+            .flat_map(|(key, series)| lines(key, series.last_time, series.records, series.errors));
         let mut columns = vec![("method", ColumnKind::Text)];
         columns.extend(["records", "unscored"].map(|name| (name, ColumnKind::Integer)));
         columns.extend(["mae", "rmse"].map(|name| (name, ColumnKind::Number)));
         let sections = vec![
-            Section { by: "key", redundant: self.keys.len() == 1, lines: by_key.collect() },
-            Section { by: "all", redundant: false, lines: lines("", time, seen, all).collect() },
+            ReportSection { by: "key", redundant: self.keys.len() == 1, lines: by_key.collect() },
+            ReportSection { by: "all", redundant: false, lines: lines("", time, records, all).collect() },
         ];
         Ok(Table::new(&columns, sections))
     }
-
-    fn illustrate(&self, _: &mut Vec<Figure>) {}
 }
