@@ -5,15 +5,18 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-/// A process that has just been killed may hold its locks a moment longer.
-const DYING: Duration = Duration::from_secs(2);
+/// How long to wait for a lock. A process that has just been killed may hold its locks a moment longer.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Takes the file for as long as it is open.
+/// Takes an exclusive lock on the file, which lasts for as long as it is open.
 pub(crate) fn lock(file: &File) -> io::Result<()> {
-    let deadline = Instant::now() + DYING;
+    let deadline = Instant::now() + LOCK_TIMEOUT;
     loop {
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(DYING / 100),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                std::thread::sleep(LOCK_POLL_INTERVAL)
+            }
             Err(TryLockError::WouldBlock) => {
                 return Err(io::Error::other("it is in use by another job or process"));
             }
@@ -22,7 +25,7 @@ pub(crate) fn lock(file: &File) -> io::Result<()> {
     }
 }
 
-/// Makes a folder's new and renamed entries durable. Only Unix can.
+/// Makes a folder's new and renamed entries durable. Only Unix can; elsewhere this does nothing.
 pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
 }
@@ -33,9 +36,14 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return fs::write(path, bytes);
     }
-    let (path, partial) = (std::path::absolute(path)?, path.with_added_extension("partial"));
+    let partial = path.with_added_extension("partial");
+    let path = std::path::absolute(path)?;
     let mut file = File::create(&partial)?;
-    file.write_all(bytes).and_then(|()| file.sync_all())?;
+    file.write_all(bytes)?;
+    file.sync_all()?;
     fs::rename(partial, &path)?;
-    path.parent().map_or(Ok(()), sync_folder)
+    if let Some(folder) = path.parent() {
+        sync_folder(folder)?;
+    }
+    Ok(())
 }

@@ -36,7 +36,7 @@ pub(crate) const MISTAKES: usize = 100;
 pub(crate) const PLOTTED_KEYS: usize = 64;
 /// Bytes in a broker's message.
 pub(crate) const MESSAGE_BYTES: usize = 16 << 20;
-/// Bytes that may wait for a broker or an endpoint before the job does.
+/// Bytes that may be queued for a broker or an endpoint before the job blocks.
 pub(crate) const OUTBOX_BYTES: usize = 32 << 20;
 /// Lines in one post or message.
 pub(crate) const MESSAGE_LINES: usize = 1_000_000;
@@ -46,7 +46,7 @@ pub(crate) const INBOX_BYTES: usize = 32 << 20;
 pub(crate) const BAD_LINES: usize = 100;
 /// Idempotency keys that a process remembers for each source.
 pub(crate) const IDEMPOTENCY_KEYS: usize = 100_000;
-/// Bytes of bad lines in their receipts. Beyond it, the oldest keep only their counts.
+/// Bytes of bad lines in the receipts that are remembered. Beyond this, the oldest receipts keep only their counts.
 pub(crate) const RECEIPT_BYTES: usize = 4 << 20;
 /// Rows in a query's answer about one key or pool.
 pub(crate) const ANSWER_ROWS: usize = 4096;
@@ -58,7 +58,7 @@ pub(crate) const POOLED_DENSITY_COLUMNS: usize = 4;
 pub(crate) const POOLED_MIXTURE_COLUMNS: usize = 8;
 /// Standing queries.
 pub(crate) const QUERIES: usize = 10_000;
-/// Those of them that name no key.
+/// Standing queries that name no key.
 pub(crate) const WIDE_QUERIES: usize = 256;
 /// Requests that wait for the workers.
 pub(crate) const WAITING_REQUESTS: usize = 4096;

@@ -4,13 +4,16 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+/// The location of an input or an output. Manifests store it as JSON, under these fields' names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Place {
-    /// As the user named it.
+    /// The name that the user gave.
     pub(crate) name: String,
-    /// Absolute. It is empty for a pipe.
+    /// The absolute path, which is empty for a pipe.
     pub(crate) path: String,
+    /// The name of the machine, which is empty for a pipe.
     pub(crate) host: String,
+    /// The index in its cluster of the process that used the file.
     pub(crate) process: usize,
 }
 
@@ -33,7 +36,7 @@ impl Place {
         self.path.is_empty()
     }
 
-    /// Whether both should be one file. The same path on two machines is two files, but a
+    /// Whether both places should be one file. The same path on two machines is two files, but a
     /// process's machine may be renamed, as a container's is at every start.
     pub(crate) fn is_file(&self, other: &Self) -> bool {
         !self.is_pipe()

@@ -4,38 +4,42 @@ use std::env::{self, VarError};
 
 /// The variables whose names start with a prefix.
 #[derive(Clone)]
-pub(crate) struct Environment(String);
+pub(crate) struct Environment {
+    /// The start of each name, with its final underscore.
+    prefix: String,
+}
 
 impl Environment {
     pub(crate) fn new(prefix: &str) -> Self {
-        Self(format!("{prefix}_"))
+        Self { prefix: format!("{prefix}_") }
     }
 
-    /// For a prefix that the user chose, which must be in use.
+    /// The variables under a prefix that the user chose. Fails if there are none.
     pub(crate) fn chosen(prefix: &str) -> Result<Self, String> {
         let chosen = Self::new(prefix);
-        match chosen.names().is_empty() {
-            true => Err(format!("no environment variable's name starts with {prefix}_")),
-            false => Ok(chosen),
+        if chosen.names().is_empty() {
+            return Err(format!("no environment variable's name starts with {prefix}_"));
         }
+        Ok(chosen)
     }
 
     pub(crate) fn full_name(&self, name: &str) -> String {
-        format!("{}{name}", self.0)
+        format!("{}{name}", self.prefix)
     }
 
-    /// Those that are set, without the prefix.
+    /// The names of the variables that are set, without the prefix.
     pub(crate) fn names(&self) -> Vec<String> {
         env::vars_os()
-            .filter_map(|(name, _)| Some(name.to_str()?.strip_prefix(&self.0)?.to_owned()))
+            .filter_map(|(name, _)| Some(name.to_str()?.strip_prefix(&self.prefix)?.to_owned()))
             .collect()
     }
 
-    /// An empty one is not set.
+    /// The value of a variable. An empty variable counts as not set.
     pub(crate) fn get(&self, name: &str) -> Result<Option<String>, String> {
         match env::var(self.full_name(name)) {
             Err(VarError::NotUnicode(_)) => Err(format!("{} is not UTF-8", self.full_name(name))),
-            value => Ok(value.ok().filter(|value| !value.is_empty())),
+            Ok(value) if !value.is_empty() => Ok(Some(value)),
+            Ok(_) | Err(VarError::NotPresent) => Ok(None),
         }
     }
 }

@@ -8,7 +8,11 @@ use rdkafka::{ClientConfig, ClientContext};
 
 use super::{Environment, Fault, Url};
 
-/// It has no `Debug`, because it holds passwords.
+const MAX_TOPIC_BYTES: usize = 249;
+/// How the names of librdkafka's settings end if they may hold a secret.
+const SECRET_SUFFIXES: [&str; 5] = ["password", "secret", "passphrase", "key.pem", ".config"];
+
+/// A topic, and the settings with which to reach it. The type has no `Debug`, because it holds passwords.
 pub(crate) struct Client {
     pub(crate) topic: String,
     pub(crate) config: ClientConfig,
@@ -16,48 +20,49 @@ pub(crate) struct Client {
 
 /// Settings that a source or a sink brings, by librdkafka's names.
 pub(crate) struct Role<'a> {
+    /// The settings that the user may override.
     pub(crate) defaults: &'a [(&'a str, &'a str)],
-    /// Its guarantees rest on these.
+    /// The settings on which delivery guarantees rest, and which the user may not change.
     pub(crate) fixed: &'a [(&'a str, &'a str)],
     /// The names of parameters that are not for librdkafka.
     pub(crate) own: &'a [&'a str],
 }
 
 impl Client {
-    /// It connects to nothing. Also returns the role's own parameters.
+    /// Checks the settings, without connecting. The URL overrides the environment, which overrides the
+    /// role's defaults. Also returns the role's own parameters.
     pub(crate) fn new(url: &Url, role: &Role<'_>) -> Result<(Self, Vec<(String, String)>), String> {
         let topic = url.topic()?;
-        if topic.len() > 249
-            || !topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
-        {
+        if !is_valid_topic(&topic) {
             return Err("a topic's name has up to 249 letters, digits, dots, dashes and underscores".into());
         }
-        let (mut environment, mut own, mut given) =
-            (Environment::new("KERNELFLOW_KAFKA"), Vec::new(), Vec::new());
+        let mut environment = Environment::new("KERNELFLOW_KAFKA");
+        let mut own = Vec::new();
+        let mut from_url = Vec::new();
         for (name, value) in url.parameters()? {
             if name == "env" {
                 environment = Environment::chosen(&value)?;
             } else if role.own.contains(&&*name) {
                 own.push((name, value));
-            } else if ["password", "secret", "passphrase", "key.pem", ".config"]
-                .iter()
-                .any(|end| name.ends_with(end))
-            {
+            } else if SECRET_SUFFIXES.iter().any(|suffix| name.ends_with(*suffix)) {
                 let variable = environment.full_name(&name.to_uppercase().replace('.', "_"));
                 return Err(format!("{name} has no place in a URL; set {variable}"));
             } else {
-                given.push((name, value));
+                from_url.push((name, value));
             }
         }
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &url.hosts).set("client.id", "kernelflow");
-        role.defaults.iter().chain(role.fixed).for_each(|&(name, value)| _ = config.set(name, value));
-        let mut settings = Vec::new();
-        for name in environment.names() {
-            settings
-                .extend(environment.get(&name)?.map(|value| (name.to_lowercase().replace('_', "."), value)));
+        for &(name, value) in role.defaults.iter().chain(role.fixed) {
+            config.set(name, value);
         }
-        for (name, value) in settings.into_iter().chain(given) {
+        let mut from_environment = Vec::new();
+        for name in environment.names() {
+            if let Some(value) = environment.get(&name)? {
+                from_environment.push((name.to_lowercase().replace('_', "."), value));
+            }
+        }
+        for (name, value) in from_environment.into_iter().chain(from_url) {
             if role.fixed.iter().any(|(fixed, _)| *fixed == name.trim_start_matches("topic.")) {
                 return Err(format!("{name} cannot be changed, because no record may be lost unnoticed"));
             }
@@ -68,7 +73,12 @@ impl Client {
     }
 }
 
-/// Without the value of a setting, which the crate's own text would add.
+fn is_valid_topic(topic: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    topic.len() <= MAX_TOPIC_BYTES && topic.bytes().all(is_allowed)
+}
+
+/// An error's text without the value of a setting, which the crate's own text would add.
 pub(crate) fn describe(error: KafkaError) -> String {
     match error {
         KafkaError::ClientConfig(_, description, ..) => description,
@@ -76,6 +86,7 @@ pub(crate) fn describe(error: KafkaError) -> String {
     }
 }
 
+/// Classifies an error by its code: wrong credentials, rights or names are refusals.
 pub(crate) fn fault(code: Code, text: String) -> Fault {
     match code {
         Code::Authentication
@@ -88,7 +99,7 @@ pub(crate) fn fault(code: Code, text: String) -> Fault {
     }
 }
 
-/// Keeps librdkafka's latest complaint, which says more than the time-out that follows from it.
+/// Keeps the latest error that librdkafka has reported, which says more than the time-out that follows from it.
 #[derive(Default)]
 pub(crate) struct Complaints(Mutex<Option<Fault>>);
 
@@ -97,10 +108,12 @@ impl Complaints {
         self.0.lock().ok()?.take()
     }
 
+    /// The more telling of `error` and the latest reported error. The reported one is preferred, unless
+    /// it is an outage and `error` is a refusal.
     pub(crate) fn explain(&self, error: KafkaError) -> Fault {
         let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
         match (fault(code, describe(error)), self.take()) {
-            (Fault::Outage(_), Some(complaint)) | (_, Some(complaint @ Fault::Refusal(_))) => complaint,
+            (Fault::Outage(_), Some(reported)) | (_, Some(reported @ Fault::Refusal(_))) => reported,
             (fault, _) => fault,
         }
     }
@@ -108,7 +121,7 @@ impl Complaints {
 
 impl ClientContext for Complaints {
     fn error(&self, error: KafkaError, reason: &str) {
-        // That all brokers are down follows from a complaint about the last of them.
+        // That all brokers are down follows from an error about the last of them, which says more.
         if let (Some(code), Ok(mut latest)) = (error.rdkafka_error_code(), self.0.lock())
             && (latest.is_none() || code != Code::AllBrokersDown)
         {

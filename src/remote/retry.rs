@@ -7,40 +7,53 @@ use std::time::{Duration, Instant};
 use crate::console::Console;
 use crate::health::Link;
 
-/// The pause after a failure doubles from the first to the second.
-const PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(5)];
+/// The pause after a failure doubles from `MIN_BACKOFF` to `MAX_BACKOFF`.
+const MIN_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// The pause starts from `MIN_BACKOFF` again after this long without a failure. A success is not
+/// enough, as a connection may break as soon as it is made.
+const BACKOFF_RESET_DELAY: Duration = MAX_BACKOFF.saturating_mul(4);
 /// An outage is warned of again after this long.
-const REMINDER: Duration = Duration::from_secs(60);
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
+/// Why an attempt to use a server failed.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Fault {
+    /// The server cannot be reached, or cannot serve for now.
     Outage(String),
-    /// The server answers, and will not have it. Until something has worked, the settings are to blame.
+    /// The server answers, and refuses. Until something has worked, the settings are to blame.
     Refusal(String),
 }
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        match error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) {
-            true => Self::Refusal(format!("TLS: {error}")),
-            false => Self::Outage(error.to_string()),
+        if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) {
+            Self::Refusal(format!("TLS: {error}"))
+        } else {
+            Self::Outage(error.to_string())
         }
     }
 }
 
+/// Exponential back-off for one link, with warnings of its outages.
 pub(crate) struct RetryPolicy {
     pub(crate) link: Link,
     console: Console,
     has_worked: bool,
-    pause: Duration,
-    failed: Option<Instant>,
-    /// When the present outage began, and when it was last warned of.
-    outage: Option<(Instant, Instant)>,
+    backoff: Duration,
+    last_failure: Option<Instant>,
+    outage: Option<Outage>,
+}
+
+/// A run of failures that no success has ended yet.
+struct Outage {
+    began: Instant,
+    last_warning: Instant,
 }
 
 impl RetryPolicy {
     pub(crate) fn new(link: Link, console: Console) -> Self {
-        Self { link, console, has_worked: false, pause: PAUSES[0], failed: None, outage: None }
+        Self { link, console, has_worked: false, backoff: MIN_BACKOFF, last_failure: None, outage: None }
     }
 
     pub(crate) fn warn(&self, text: impl Display) {
@@ -51,15 +64,17 @@ impl RetryPolicy {
         self.console.note(format_args!("{}: {text}", self.link.name()));
     }
 
+    /// Notes a success, which ends any outage.
     pub(crate) fn works(&mut self) {
         self.link.up();
         self.has_worked = true;
-        if let Some((began, _)) = self.outage.take() {
+        if let Some(Outage { began, .. }) = self.outage.take() {
             self.warn(format_args!("it works again, after {:.1?}", began.elapsed()));
         }
     }
 
-    /// How long to wait before the next attempt, unless there is to be none.
+    /// Notes a failure, and returns how long to wait before the next attempt. A refusal before any
+    /// success is final, and is returned as the error.
     pub(crate) fn fails(&mut self, fault: Fault) -> Result<Duration, String> {
         let problem = match fault {
             Fault::Refusal(problem) if !self.has_worked => return Err(problem),
@@ -67,19 +82,20 @@ impl RetryPolicy {
         };
         self.link.down(&problem);
         let now = Instant::now();
-        if self.outage.is_none_or(|(_, warned)| now - warned >= REMINDER) {
+        if self.outage.as_ref().is_none_or(|outage| now - outage.last_warning >= WARNING_INTERVAL) {
             self.warn(format_args!("{problem}; trying again"));
-            self.outage = Some((self.outage.map_or(now, |(began, _)| began), now));
+            let began = self.outage.as_ref().map_or(now, |outage| outage.began);
+            self.outage = Some(Outage { began, last_warning: now });
         }
-        // A connection that breaks as soon as it is made does not start the pauses afresh.
-        let is_recent = self.failed.replace(now).is_some_and(|failed| now - failed < 4 * PAUSES[1]);
-        self.pause = if is_recent { (2 * self.pause).min(PAUSES[1]) } else { PAUSES[0] };
-        Ok(self.pause)
+        let has_failed_lately = self.last_failure.is_some_and(|failure| now - failure < BACKOFF_RESET_DELAY);
+        self.last_failure = Some(now);
+        self.backoff = if has_failed_lately { (2 * self.backoff).min(MAX_BACKOFF) } else { MIN_BACKOFF };
+        Ok(self.backoff)
     }
 
     /// The length of the present outage.
     pub(crate) fn outage(&self) -> Duration {
-        self.outage.map_or(Duration::ZERO, |(began, _)| began.elapsed())
+        self.outage.as_ref().map_or(Duration::ZERO, |outage| outage.began.elapsed())
     }
 }
 

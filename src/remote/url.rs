@@ -8,12 +8,13 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-/// It shows itself without anything that could be a secret.
+/// A URL whose `Display` and `Debug` leave out anything that could be a secret.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Url {
     scheme: String,
+    /// A host with perhaps a port, or several such with commas between.
     pub(crate) hosts: String,
-    /// Without its first slash.
+    /// The path, without its first slash.
     pub(crate) path: String,
     query: String,
 }
@@ -27,26 +28,29 @@ pub(crate) enum Scheme {
 }
 
 impl Url {
-    /// `None` for the name of a file.
+    /// Splits the name of an input or an output into a URL's parts. Gives `None` for the name of a file.
     pub(crate) fn of(name: &Path) -> Option<Self> {
         let (scheme, rest) = name.to_str()?.split_once("://")?;
+        // A single letter is a Windows drive.
+        if scheme.len() <= 1 || !scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+') {
+            return None;
+        }
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
-        (scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+')).then(
-            || Self {
-                scheme: scheme.to_ascii_lowercase(),
-                hosts: hosts.into(),
-                path: path.into(),
-                query: query.into(),
-            },
-        )
+        Some(Self {
+            scheme: scheme.to_ascii_lowercase(),
+            hosts: hosts.into(),
+            path: path.into(),
+            query: query.into(),
+        })
     }
 
-    /// Fails for one that nothing here can reach.
+    /// The protocol to speak. Fails for a URL that this build cannot reach, or that holds credentials.
     pub(crate) fn scheme(&self) -> Result<Scheme, String> {
         if self.hosts.contains('@') {
             return Err("credentials come from the environment, and have no place in a URL".into());
-        } else if !self.has_plain_hosts() {
+        }
+        if !self.has_plain_hosts() {
             return Err("expected a host and perhaps a port, such as localhost:1883".into());
         }
         match &*self.scheme {
@@ -79,30 +83,30 @@ impl Url {
         if self.path.is_empty() { Err("it needs a topic after the host".into()) } else { decode(&self.path) }
     }
 
-    /// The names and values after its `?`.
+    /// The names and values after the `?`, decoded.
     pub(crate) fn parameters(&self) -> Result<Vec<(String, String)>, String> {
-        let pair = |pair: &str| {
+        let mut parameters = Vec::new();
+        for pair in self.query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            Ok((decode(name)?, decode(value)?))
-        };
-        self.query.split('&').filter(|pair| !pair.is_empty()).map(pair).collect()
+            parameters.push((decode(name)?, decode(value)?));
+        }
+        Ok(parameters)
     }
 
-    /// All of it, secrets included.
+    /// The whole URL, secrets included.
     pub(crate) fn revealed(&self) -> String {
         let Self { scheme, hosts, path, query } = self;
         format!("{scheme}://{hosts}/{path}{}{query}", if query.is_empty() { "" } else { "?" })
     }
 
-    /// Whether a job that reads this would be given what it writes to `output`.
+    /// Whether a job that reads this URL would be given what it writes to `output`.
     pub(crate) fn hears(&self, output: &Self) -> bool {
-        let topics = self.topic().ok().zip(output.topic().ok());
-        (&self.scheme, &self.hosts) == (&output.scheme, &output.hosts)
-            && topics.is_some_and(|(filter, topic)| super::mqtt::matches(&filter, &topic))
+        let (Ok(filter), Ok(topic)) = (self.topic(), output.topic()) else { return false };
+        self.scheme == output.scheme && self.hosts == output.hosts && super::mqtt::matches(&filter, &topic)
     }
 }
 
-/// An IPv6 address loses its brackets.
+/// Splits `host` or `host:port`. An IPv6 address loses its brackets.
 fn host_and_port(text: &str) -> Option<(&str, Option<u16>)> {
     let (host, port) = match text.strip_prefix('[') {
         Some(rest) => rest.split_once(']')?,
@@ -114,8 +118,10 @@ fn host_and_port(text: &str) -> Option<(&str, Option<u16>)> {
 }
 
 fn decode(text: &str) -> Result<String, String> {
-    let decoded = percent_decode_str(text).decode_utf8().ok().filter(|text| !text.contains(char::is_control));
-    decoded.map(Into::into).ok_or_else(|| "it must be UTF-8 without control characters".into())
+    match percent_decode_str(text).decode_utf8() {
+        Ok(decoded) if !decoded.contains(char::is_control) => Ok(decoded.into_owned()),
+        _ => Err("it must be UTF-8 without control characters".into()),
+    }
 }
 
 impl fmt::Display for Url {

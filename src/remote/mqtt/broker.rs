@@ -1,4 +1,4 @@
-//! Where a broker is, and what it is told at the door.
+//! Where a broker is, and the settings with which to connect to it.
 
 use std::sync::Arc;
 
@@ -8,26 +8,34 @@ use rustls::ClientConfig;
 use super::packet::Version;
 use crate::remote::{Environment, Url, tls};
 
-/// It has no `Debug`, because it holds a password.
+const PLAIN_PORT: u16 = 1883;
+const TLS_PORT: u16 = 8883;
+const DEFAULT_KEEP_ALIVE_SECONDS: u16 = 30;
+
+/// A topic, and the settings with which to reach it. The type has no `Debug`, because it holds a password.
 pub(crate) struct Broker {
     pub(super) host: String,
     pub(super) port: u16,
     pub(super) tls: Option<Arc<ClientConfig>>,
     pub(super) credentials: ConnectAuth,
     pub(super) environment: Environment,
-    /// In seconds.
+    /// The keep-alive interval to ask for, in seconds.
     pub(super) keep_alive: u16,
-    /// Those to try, in order.
+    /// The versions of the protocol to try, in order.
     pub(super) versions: &'static [Version],
     pub(crate) client_id: Option<String>,
     pub(crate) topic: String,
 }
 
 impl Broker {
-    /// Also returns those of the URL's parameters whose names are among the caller's `own`.
+    /// Checks the settings, without connecting. Also returns those of the URL's parameters whose names
+    /// are among the caller's `own`.
     pub(crate) fn new(url: &Url, own: &[&str]) -> Result<(Self, Vec<(String, String)>), String> {
-        let (mut environment, mut others) = (Environment::new("KERNELFLOW_MQTT"), Vec::new());
-        let (mut keep_alive, mut client_id, mut versions) = (30, None, &[Version::Five, Version::Three][..]);
+        let mut environment = Environment::new("KERNELFLOW_MQTT");
+        let mut keep_alive = DEFAULT_KEEP_ALIVE_SECONDS;
+        let mut client_id = None;
+        let mut versions: &[Version] = &[Version::Five, Version::Three];
+        let mut own_parameters = Vec::new();
         for (name, value) in url.parameters()? {
             match (&*name, &*value) {
                 ("env", prefix) => environment = Environment::chosen(prefix)?,
@@ -40,7 +48,7 @@ impl Broker {
                 ("version", "5") => versions = &[Version::Five],
                 ("version", "3.1.1") => versions = &[Version::Three],
                 ("version", _) => return Err("version is 5 or 3.1.1".into()),
-                _ if own.contains(&&*name) => others.push((name, value)),
+                _ if own.contains(&&*name) => own_parameters.push((name, value)),
                 _ => {
                     let known = [&["client-id", "env", "keep-alive", "version"], own].concat().join(", ");
                     return Err(format!("it has the parameter {name:?}; those known are {known}"));
@@ -48,28 +56,28 @@ impl Broker {
             }
         }
         let (host, port) = url.host_and_port()?;
-        let credentials = match (environment.get("USERNAME")?, environment.get("PASSWORD")?) {
-            (None, None) => ConnectAuth::None,
-            (None, Some(_)) => return Err(format!("a password needs {}", environment.full_name("USERNAME"))),
-            (Some(username), None) => ConnectAuth::Username { username },
-            (Some(username), Some(password)) => {
-                ConnectAuth::UsernamePassword { username, password: password.into() }
-            }
-        };
-        let broker = Self {
-            host: host.into(),
-            port: port.unwrap_or(if url.is_encrypted() { 8883 } else { 1883 }),
-            tls: url.is_encrypted().then(|| tls::client(&environment)).transpose()?,
-            credentials,
-            environment,
-            keep_alive,
-            versions,
-            client_id,
-            topic: url.topic()?,
-        };
-        if broker.client_id.iter().chain([&broker.topic]).any(|text| text.len() > u16::MAX.into()) {
+        let credentials = credentials(&environment)?;
+        let port = port.unwrap_or(if url.is_encrypted() { TLS_PORT } else { PLAIN_PORT });
+        let tls = if url.is_encrypted() { Some(tls::client(&environment)?) } else { None };
+        let topic = url.topic()?;
+        let is_too_long = |text: &str| text.len() > u16::MAX.into();
+        if is_too_long(&topic) || client_id.as_deref().is_some_and(is_too_long) {
             return Err("a topic or a client id has at most 65535 bytes".into());
         }
-        Ok((broker, others))
+        let host = host.to_owned();
+        let broker =
+            Self { host, port, tls, credentials, environment, keep_alive, versions, client_id, topic };
+        Ok((broker, own_parameters))
+    }
+}
+
+fn credentials(environment: &Environment) -> Result<ConnectAuth, String> {
+    match (environment.get("USERNAME")?, environment.get("PASSWORD")?) {
+        (None, None) => Ok(ConnectAuth::None),
+        (None, Some(_)) => Err(format!("a password needs {}", environment.full_name("USERNAME"))),
+        (Some(username), None) => Ok(ConnectAuth::Username { username }),
+        (Some(username), Some(password)) => {
+            Ok(ConnectAuth::UsernamePassword { username, password: password.into() })
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! One connection to a broker: its opening, its buffers and its heartbeat.
+//! One connection to a broker: its handshake, its buffers and its pings.
 
 use std::io;
 use std::time::Duration;
@@ -19,13 +19,14 @@ use super::packet::{self, Version};
 use super::{Broker, Packet, Publish, QoS};
 use crate::remote::Fault;
 
-/// For the broker to accept a connection, or what is written to one.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long the broker may take to accept a connection, or what is written to one.
+const IO_TIMEOUT: Duration = Duration::from_secs(10);
+/// The most that is read from the socket at once.
 const READ_BYTES: usize = 1 << 16;
 /// The most that a packet's length can express.
-const PACKET_BYTES: u32 = (1 << 28) - 1;
+const MAX_PACKET_BYTES: u32 = (1 << 28) - 1;
 /// Unacknowledged messages that may be sent, if the broker states no limit.
-const IN_FLIGHT: u16 = 100;
+const DEFAULT_WINDOW: u16 = 100;
 
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
@@ -33,16 +34,17 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 /// What the broker keeps for a client between connections.
 pub(crate) struct Session {
     pub(crate) client_id: String,
-    /// What it has kept so far is not wanted.
+    /// The broker is to discard what it has kept so far: MQTT's clean start.
     pub(crate) fresh: bool,
-    /// For how many seconds.
+    /// How long the broker is to keep the session after a connection ends, in seconds.
     pub(crate) expiry: u32,
 }
 
 impl Session {
     pub(crate) const FOR_EVER: u32 = u32::MAX;
 
-    /// Unless the user named one, the id is made of `number`. Every broker must accept 23 letters and digits.
+    /// Unless the user gave a client id, one is made from `number`. That id has 23 letters and digits,
+    /// which every broker must accept.
     pub(crate) fn new(broker: &Broker, number: u64, expiry: u32) -> Self {
         let client_id =
             broker.client_id.clone().unwrap_or_else(|| format!("kernelflow{:013x}", number >> 12));
@@ -55,32 +57,34 @@ pub(crate) struct Connection {
     version: Version,
     /// The broker had kept the session.
     pub(crate) resumed: bool,
-    /// The broker's limits on unacknowledged messages, and on the bytes of one.
+    /// The broker's limit on unacknowledged messages.
     pub(crate) window: u16,
-    packet_bytes: u32,
+    /// The broker's limit on the size of a packet.
+    max_packet_bytes: u32,
     received: BytesMut,
     unsent: BytesMut,
-    heartbeat: Duration,
+    ping_interval: Duration,
     next_ping: Instant,
     /// Nothing has come since the last ping.
-    silent: bool,
+    awaits_reply: bool,
 }
 
-/// For the one thread that drives a connection.
+/// A runtime for the one thread that drives a connection.
 pub(crate) fn runtime() -> Result<Runtime, String> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())
 }
 
-fn timed_out<E>(_: E) -> Fault {
+fn timed_out() -> Fault {
     Fault::Outage("the broker does not answer".into())
 }
 
-fn refusal(code: Code, broker: &Broker) -> Fault {
+/// The fault for a CONNACK that does not accept the connection.
+fn connack_fault(code: Code, broker: &Broker) -> Fault {
     let problem = format!("the broker refused the connection ({code:?})");
     match code {
         Code::BadUserNamePassword | Code::NotAuthorized => {
-            let [username, password] =
-                ["USERNAME", "PASSWORD"].map(|name| broker.environment.full_name(name));
+            let username = broker.environment.full_name("USERNAME");
+            let password = broker.environment.full_name("PASSWORD");
             Fault::Refusal(format!("{problem}; check {username} and {password}"))
         }
         Code::UnsupportedProtocolVersion | Code::ClientIdentifierNotValid | Code::Banned => {
@@ -91,18 +95,19 @@ fn refusal(code: Code, broker: &Broker) -> Fault {
 }
 
 impl Connection {
+    /// Connects with the first of the broker's versions that it accepts.
     pub(crate) async fn open(broker: &Broker, session: &Session) -> Result<Self, Fault> {
         let mut versions = broker.versions.iter().peekable();
         loop {
             let version = *versions.next().expect("the last version returns");
+            let has_fallback = versions.peek().is_some();
             let mut connection =
-                timeout(PATIENCE, Self::dial(broker, version)).await.map_err(timed_out)??;
-            match timeout(PATIENCE, connection.greet(broker, session)).await.map_err(timed_out)? {
+                timeout(IO_TIMEOUT, Self::dial(broker, version)).await.map_err(|_| timed_out())??;
+            match timeout(IO_TIMEOUT, connection.handshake(broker, session)).await.map_err(|_| timed_out())? {
                 Ok(Code::Success) => return Ok(connection),
                 // An older broker refuses in its own version, which is malformed in this one, or hangs up.
-                Ok(Code::UnsupportedProtocolVersion) | Err(Fault::Outage(_)) if versions.peek().is_some() => {
-                }
-                Ok(code) => return Err(refusal(code, broker)),
+                Ok(Code::UnsupportedProtocolVersion) | Err(Fault::Outage(_)) if has_fallback => {}
+                Ok(code) => return Err(connack_fault(code, broker)),
                 Err(Fault::Outage(problem)) => {
                     return Err(Fault::Outage(format!("{problem}; check the port, and mqtt:// or mqtts://")));
                 }
@@ -125,23 +130,25 @@ impl Connection {
             stream,
             version,
             resumed: false,
-            window: IN_FLIGHT,
-            packet_bytes: PACKET_BYTES,
+            window: DEFAULT_WINDOW,
+            max_packet_bytes: MAX_PACKET_BYTES,
             received: BytesMut::new(),
             unsent: BytesMut::new(),
-            heartbeat: PATIENCE,
-            next_ping: Instant::now() + 2 * PATIENCE,
-            silent: false,
+            ping_interval: IO_TIMEOUT,
+            next_ping: Instant::now() + 2 * IO_TIMEOUT,
+            awaits_reply: false,
         })
     }
 
-    async fn greet(&mut self, broker: &Broker, session: &Session) -> Result<Code, Fault> {
+    /// Sends CONNECT, adopts the limits in the broker's CONNACK, and returns its code.
+    async fn handshake(&mut self, broker: &Broker, session: &Session) -> Result<Code, Fault> {
         let properties = Some(ConnectProperties {
             session_expiry_interval: Some(session.expiry),
             receive_maximum: Some(u16::MAX),
             ..ConnectProperties::new()
         });
-        let (keep_alive, client_id) = (broker.keep_alive, session.client_id.clone());
+        let keep_alive = broker.keep_alive;
+        let client_id = session.client_id.clone();
         let connect = Connect { keep_alive, client_id, clean_start: session.fresh, properties };
         self.queue(Packet::Connect(connect, None, broker.credentials.clone())).map_err(Fault::Refusal)?;
         self.flush().await?;
@@ -154,11 +161,11 @@ impl Connection {
         };
         let limits = properties.as_ref();
         self.resumed = session_present;
-        self.window = limits.and_then(|limits| limits.receive_max).unwrap_or(IN_FLIGHT).max(1);
-        self.packet_bytes = limits.and_then(|limits| limits.max_packet_size).unwrap_or(PACKET_BYTES);
+        self.window = limits.and_then(|limits| limits.receive_max).unwrap_or(DEFAULT_WINDOW).max(1);
+        self.max_packet_bytes = limits.and_then(|limits| limits.max_packet_size).unwrap_or(MAX_PACKET_BYTES);
         let imposed = limits.and_then(|limits| limits.server_keep_alive).filter(|&seconds| seconds > 0);
-        self.heartbeat = Duration::from_secs(imposed.unwrap_or(keep_alive).into()) / 2;
-        self.next_ping = Instant::now() + self.heartbeat;
+        self.ping_interval = Duration::from_secs(imposed.unwrap_or(keep_alive).into()) / 2;
+        self.next_ping = Instant::now() + self.ping_interval;
         Ok(code)
     }
 
@@ -173,20 +180,20 @@ impl Connection {
     }
 
     fn queue(&mut self, packet: Packet) -> Result<(), String> {
-        packet::write(packet, self.version, self.packet_bytes, &mut self.unsent)
+        packet::write(packet, self.version, self.max_packet_bytes, &mut self.unsent)
     }
 
-    /// Waits for more bytes, or until a ping is due. It loses nothing if it is cancelled.
+    /// Waits for more bytes, or until a ping is due. Nothing is lost if the future is cancelled.
     pub(crate) async fn receive(&mut self) -> Result<(), Fault> {
         self.received.reserve(READ_BYTES);
         let mut stream = (&mut self.stream).take(READ_BYTES as u64);
         tokio::select! {
             biased;
             read = stream.read_buf(&mut self.received) => {
-                self.silent = false;
+                self.awaits_reply = false;
                 if read? == 0 { Err(Fault::Outage("the broker closed the connection".into())) } else { Ok(()) }
             }
-            () = sleep_until(self.next_ping) => if self.silent { Err(timed_out(())) } else { Ok(()) },
+            () = sleep_until(self.next_ping) => if self.awaits_reply { Err(timed_out()) } else { Ok(()) },
         }
     }
 
@@ -194,13 +201,14 @@ impl Connection {
     pub(crate) async fn flush(&mut self) -> Result<(), Fault> {
         if Instant::now() >= self.next_ping {
             self.queue(Packet::PingReq).map_err(Fault::Outage)?;
-            (self.next_ping, self.silent) = (Instant::now() + self.heartbeat, true);
+            self.next_ping = Instant::now() + self.ping_interval;
+            self.awaits_reply = true;
         }
         let send = async {
             self.stream.write_all(&self.unsent).await?;
             self.stream.flush().await
         };
-        timeout(PATIENCE, send).await.map_err(timed_out)??;
+        timeout(IO_TIMEOUT, send).await.map_err(|_| timed_out())??;
         self.unsent.clear();
         Ok(())
     }
@@ -211,23 +219,24 @@ impl Connection {
     }
 
     pub(crate) fn acknowledge(&mut self, ids: Vec<u16>) -> Result<(), Fault> {
-        ids.into_iter()
-            .try_for_each(|id| self.queue(Packet::PubAck(PubAck::new(id, None))))
-            .map_err(Fault::Outage)
+        for id in ids {
+            self.queue(Packet::PubAck(PubAck::new(id, None))).map_err(Fault::Outage)?;
+        }
+        Ok(())
     }
 
-    /// Fails for a message that is larger than the broker allows.
+    /// Queues a message. Fails for one that is larger than the broker allows.
     pub(crate) fn publish(&mut self, topic: &str, id: u16, payload: &[u8]) -> Result<(), String> {
         let message = Publish::new(topic, QoS::AtLeastOnce, Bytes::copy_from_slice(payload), None);
         self.queue(Packet::Publish(Publish { pkid: id, ..message }))
     }
 
-    /// Reads on until the broker hangs up. Closing a socket with unread bytes would reset it, and
-    /// the last acknowledgements could be lost.
+    /// Sends DISCONNECT, and reads on until the broker hangs up. Closing a socket with unread bytes
+    /// would reset it, and the last acknowledgements could be lost.
     pub(crate) async fn close(mut self) {
-        let drain_guard = Packet::Disconnect(Disconnect::new(DisconnectReasonCode::NormalDisconnection));
-        if self.queue(drain_guard).is_ok() && self.flush().await.is_ok() {
-            _ = timeout(PATIENCE, tokio::io::copy(&mut self.stream, &mut tokio::io::sink())).await;
+        let disconnect = Packet::Disconnect(Disconnect::new(DisconnectReasonCode::NormalDisconnection));
+        if self.queue(disconnect).is_ok() && self.flush().await.is_ok() {
+            _ = timeout(IO_TIMEOUT, tokio::io::copy(&mut self.stream, &mut tokio::io::sink())).await;
         }
     }
 }

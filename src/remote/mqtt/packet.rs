@@ -1,11 +1,11 @@
 //! Packets in the types of version 5, read and written in either version by rumqttc's codecs.
 
 use bytes::BytesMut;
-use rumqttc_v4::mqttbytes::{self as old, v4};
+use rumqttc_v4::mqttbytes::{self as bytes_v4, v4};
 use rumqttc_v5::mqttbytes::v5::{
     ConnAck, ConnectAuth, ConnectReturnCode as Code, Packet, PubAck, Publish, SubAck, SubscribeReasonCode,
 };
-use rumqttc_v5::mqttbytes::{self as new, QoS};
+use rumqttc_v5::mqttbytes::{self as bytes_v5, QoS};
 
 use crate::remote::Fault;
 
@@ -22,11 +22,11 @@ pub(super) fn read(bytes: &mut BytesMut, version: Version) -> Result<Option<Pack
         |error: &dyn std::fmt::Display| Fault::Outage(format!("what it sent is not MQTT: {error}"));
     match version {
         Version::Five => match Packet::read(bytes, None) {
-            Err(new::Error::InsufficientBytes(_)) => Ok(None),
+            Err(bytes_v5::Error::InsufficientBytes(_)) => Ok(None),
             packet => packet.map(Some).map_err(|error| malformed(&error)),
         },
         Version::Three => match v4::Packet::read(bytes, usize::MAX) {
-            Err(old::Error::InsufficientBytes(_)) => Ok(None),
+            Err(bytes_v4::Error::InsufficientBytes(_)) => Ok(None),
             Err(error) => Err(malformed(&error)),
             Ok(packet) => {
                 upgrade(packet).map(Some).ok_or_else(|| malformed(&"a packet that was not asked for"))
@@ -35,17 +35,23 @@ pub(super) fn read(bytes: &mut BytesMut, version: Version) -> Result<Option<Pack
     }
 }
 
-/// Fails, and writes nothing, if the packet has more than `most` bytes.
-pub(super) fn write(packet: Packet, version: Version, most: u32, out: &mut BytesMut) -> Result<(), String> {
+/// Appends a packet to `out`. Fails, and writes nothing, if the packet has more than `max_bytes`.
+pub(super) fn write(
+    packet: Packet,
+    version: Version,
+    max_bytes: u32,
+    out: &mut BytesMut,
+) -> Result<(), String> {
     match version {
-        Version::Five => packet.write(out, Some(most)).map(drop).map_err(|error| error.to_string()),
+        Version::Five => packet.write(out, Some(max_bytes)).map(drop).map_err(|error| error.to_string()),
         Version::Three => {
-            downgrade(packet).write(out, most as usize).map(drop).map_err(|error| error.to_string())
+            downgrade(packet).write(out, max_bytes as usize).map(drop).map_err(|error| error.to_string())
         }
     }
 }
 
-/// For those that a broker sends to a client at QoS 1.
+/// A packet of version 3.1.1 in the types of version 5, if it is one that a broker sends
+/// to a client at QoS 1.
 fn upgrade(packet: v4::Packet) -> Option<Packet> {
     Some(match packet {
         v4::Packet::ConnAck(v4::ConnAck { session_present, code }) => {
@@ -76,13 +82,13 @@ fn upgrade(packet: v4::Packet) -> Option<Packet> {
     })
 }
 
-/// For those that a connection sends.
+/// A packet that a connection sends, in the types of version 3.1.1.
 fn downgrade(packet: Packet) -> v4::Packet {
     match packet {
         Packet::Connect(connect, _, auth) => v4::Packet::Connect(v4::Connect {
             keep_alive: connect.keep_alive,
             client_id: connect.client_id,
-            // Here a session lasts for ever, or as long as its connection.
+            // In 3.1.1 a session lasts for ever, or as long as its connection.
             clean_session: connect.properties.and_then(|own| own.session_expiry_interval) != Some(u32::MAX),
             last_will: None,
             auth: match auth {

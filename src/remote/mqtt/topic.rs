@@ -2,20 +2,31 @@
 
 use rumqttc_v5::mqttbytes;
 
-const SHARE: &str = "$share/";
+const SHARE_PREFIX: &str = "$share/";
 
 /// Whether the broker gives each message to only one of a group of subscribers.
 pub(crate) fn is_shared(filter: &str) -> bool {
-    filter.starts_with(SHARE)
+    filter.starts_with(SHARE_PREFIX)
 }
 
+/// The filter of a shared subscription, `$share/GROUP/FILTER`, or any other filter as it is.
+fn without_group(filter: &str) -> &str {
+    if let Some(shared) = filter.strip_prefix(SHARE_PREFIX)
+        && let Some((_group, filter)) = shared.split_once('/')
+    {
+        return filter;
+    }
+    filter
+}
+
+/// Whether a subscription to `filter` gets the messages of `topic`.
 pub(crate) fn matches(filter: &str, topic: &str) -> bool {
-    let filter =
-        filter.strip_prefix(SHARE).and_then(|rest| rest.split_once('/')).map_or(filter, |rest| rest.1);
+    let filter = without_group(filter);
     // The crate matches no topic that starts with $, where the standard only keeps wildcards from that level.
-    let unmarked = filter.strip_prefix('$').zip(topic.strip_prefix('$'));
-    let (filter, topic) = unmarked.unwrap_or((filter, topic));
-    mqttbytes::matches(topic, filter)
+    match (filter.strip_prefix('$'), topic.strip_prefix('$')) {
+        (Some(filter), Some(topic)) => mqttbytes::matches(topic, filter),
+        _ => mqttbytes::matches(topic, filter),
+    }
 }
 
 #[cfg(test)]
