@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::cells::id_text;
 use super::id::result_id;
 use super::line_protocol::{self, write_point};
-use super::text::{Repeat, write_csv, write_json};
+use super::text::{CellCache, write_csv, write_json};
 use crate::record::{Results, write_number, write_time};
 use crate::{Cell, Clock, Column, ColumnKind, Schema};
 
@@ -26,21 +27,66 @@ pub(crate) struct Style<'a> {
     pub(crate) kind: OutputFormat,
     /// The name of the operator.
     pub(crate) operator: &'a str,
+    /// CSV text is written as it is, even if a spreadsheet would run it.
     pub(crate) raw_text: bool,
+    /// Rows have a `result_id`.
     pub(crate) ids: bool,
 }
 
-/// How rows are written. Workers share it, so that formatting runs in parallel.
+impl Style<'_> {
+    /// All the columns of the output. A value whose name is taken, in any case of letters, gains `value_`.
+    fn columns(&self, schema: &Schema, own: &[Column]) -> Vec<Column> {
+        let mut columns = vec![Column::new("key", ColumnKind::Text), Column::new("time", ColumnKind::Time)];
+        let mut trailing = own.to_vec();
+        if self.ids {
+            trailing.push(Column::new("result_id", ColumnKind::Text));
+        }
+        trailing.push(Column::new("status", ColumnKind::Text));
+
+        let mut taken: HashSet<String> =
+            columns.iter().chain(&trailing).map(|column| column.name.to_lowercase()).collect();
+        if self.kind == OutputFormat::LineProtocol {
+            taken.insert(line_protocol::ROW_TAG.into());
+        }
+        for name in &schema.values {
+            let mut name = name.clone();
+            while !taken.insert(name.to_lowercase()) {
+                name.insert_str(0, "value_");
+            }
+            columns.push(Column::new(name, ColumnKind::Number));
+        }
+        columns.extend(trailing);
+        columns
+    }
+
+    /// The text that comes before each cell of the column at `index`.
+    fn prefix(&self, index: usize, column: &Column) -> Vec<u8> {
+        match self.kind {
+            OutputFormat::Jsonl => {
+                let mut prefix = vec![if index == 0 { b'{' } else { b',' }];
+                write_json(&mut prefix, &column.name);
+                prefix.push(b':');
+                prefix
+            }
+            OutputFormat::LineProtocol if index == 0 => line_protocol::measurement(self.operator),
+            OutputFormat::LineProtocol => line_protocol::field(&column.name),
+            OutputFormat::Csv | OutputFormat::Parquet if index == 0 => Vec::new(),
+            OutputFormat::Csv | OutputFormat::Parquet => vec![b','],
+        }
+    }
+}
+
+/// How rows are written. Workers share one format, so that formatting runs in parallel.
 pub(crate) struct Format {
     pub(super) kind: OutputFormat,
     /// `key`, `time`, the values, the estimator's own, perhaps `result_id`, and `status`.
     pub(super) columns: Vec<Column>,
     pub(super) clock: Clock,
     raw_text: bool,
-    /// The operator's name, if rows have ids.
-    identified: Option<String>,
+    /// The operator's name, which goes into each id, if rows have ids.
+    id_operator: Option<String>,
     /// What comes before each column's cell.
-    openings: Vec<Vec<u8>>,
+    prefixes: Vec<Vec<u8>>,
 }
 
 /// One worker's results, with its rows as text if the format is one of text.
@@ -49,7 +95,7 @@ pub(crate) struct Piece {
     pub(super) text: Vec<u8>,
     /// Where each row's text starts, and where the last ends.
     pub(super) bounds: Vec<usize>,
-    /// One for each row, if the format has them.
+    /// The id of each row, if the format has ids.
     pub(super) ids: Vec<u128>,
 }
 
@@ -60,49 +106,25 @@ impl From<Arc<Results>> for Piece {
 }
 
 impl Format {
-    /// For rows that echo the schema's values and have `own` columns.
+    /// A format for rows that echo the schema's values and have the estimator's `own` columns.
     pub(crate) fn new(style: Style<'_>, schema: &Schema, own: &[Column]) -> Self {
-        let Style { kind, operator, raw_text, ids } = style;
-        let mut columns = vec![Column::new("key", ColumnKind::Text), Column::new("time", ColumnKind::Time)];
-        let last = ["result_id", "status"].map(|name| Column::new(name, ColumnKind::Text));
-        let results = [own, &last[usize::from(!ids)..]].concat();
-        let mut taken: HashSet<String> =
-            columns.iter().chain(&results).map(|column| column.name.to_lowercase()).collect();
-        taken.extend((kind == OutputFormat::LineProtocol).then(|| line_protocol::ROW.into()));
-        for name in &schema.values {
-            let mut name = name.clone();
-            while !taken.insert(name.to_lowercase()) {
-                name.insert_str(0, "value_");
-            }
-            columns.push(Column::new(name, ColumnKind::Number));
-        }
-        columns.extend(results);
-        let opening = |(index, column): (usize, &Column)| match kind {
-            OutputFormat::Jsonl => {
-                let mut opening = vec![if index == 0 { b'{' } else { b',' }];
-                write_json(&mut opening, &column.name);
-                opening.push(b':');
-                opening
-            }
-            OutputFormat::LineProtocol if index == 0 => line_protocol::measurement(operator),
-            OutputFormat::LineProtocol => line_protocol::field(&column.name),
-            _ => vec![b','; index.min(1)],
-        };
-        let openings = columns.iter().enumerate().map(opening).collect();
+        let columns = style.columns(schema, own);
+        let prefixes =
+            columns.iter().enumerate().map(|(index, column)| style.prefix(index, column)).collect();
         Self {
-            kind,
+            kind: style.kind,
             columns,
             clock: schema.clock,
-            raw_text,
-            identified: ids.then(|| operator.to_owned()),
-            openings,
+            raw_text: style.raw_text,
+            id_operator: style.ids.then(|| style.operator.to_owned()),
+            prefixes,
         }
     }
 
-    /// What must stay the same throughout a file.
+    /// A description of what must stay the same throughout a file, such as `csv with --ids`.
     pub(crate) fn contents(&self) -> String {
         let raw = if self.raw_text && self.kind == OutputFormat::Csv { " with --raw-text" } else { "" };
-        let ids = if self.identified.is_some() { " with --ids" } else { "" };
+        let ids = if self.id_operator.is_some() { " with --ids" } else { "" };
         format!("{:?}{raw}{ids}", self.kind).to_lowercase()
     }
 
@@ -112,8 +134,8 @@ impl Format {
         if self.kind == OutputFormat::Parquet {
             line.extend(super::parquet::MAGIC);
         } else if self.kind == OutputFormat::Csv {
-            for (column, opening) in self.columns.iter().zip(&self.openings) {
-                line.extend_from_slice(opening);
+            for (column, prefix) in self.columns.iter().zip(&self.prefixes) {
+                line.extend_from_slice(prefix);
                 self.write_text(&mut line, &column.name);
             }
             line.push(b'\n');
@@ -121,12 +143,13 @@ impl Format {
         line
     }
 
+    /// Does all the work for these rows that a worker can: their ids, and their text unless it is Parquet.
     pub(crate) fn render(&self, results: Arc<Results>) -> Piece {
-        let (mut piece, mut scratch) = (Piece::from(Arc::clone(&results)), Vec::new());
-        if let Some(operator) = &self.identified {
-            piece
-                .ids
-                .extend(results.heads.iter().map(|head| result_id(operator, &results, head, &mut scratch)));
+        let mut piece = Piece::from(Arc::clone(&results));
+        if let Some(operator) = &self.id_operator {
+            let mut scratch = Vec::new();
+            piece.ids =
+                results.heads.iter().map(|head| result_id(operator, &results, head, &mut scratch)).collect();
         }
         if self.kind != OutputFormat::Parquet {
             piece.text.reserve(results.heads.len() * self.columns.len() * 16);
@@ -141,51 +164,63 @@ impl Format {
         }
     }
 
+    /// Renders line protocol.
     fn render_points(&self, Piece { results, mut text, mut bounds, ids }: Piece) -> Piece {
         let mut ids_left = ids.iter().copied();
         for answer in results.heads.chunk_by(|a, b| (a.order, a.key, a.time) == (b.order, b.key, b.time)) {
-            for (head, place) in answer.iter().zip(1..) {
-                write_point(&mut text, &self.openings, &results, head, place, ids_left.next());
+            for (head, row_number) in answer.iter().zip(1..) {
+                write_point(&mut text, &self.prefixes, &results, head, row_number, ids_left.next());
                 bounds.push(text.len());
             }
         }
         Piece { results, text, bounds, ids }
     }
 
+    /// Renders JSON Lines or CSV.
     fn render_text<const JSON: bool>(&self, Piece { results, mut text, mut bounds, ids }: Piece) -> Piece {
-        let mut keys = vec![Repeat::default(); results.keys.len()];
-        let (mut times, mut statuses) = ([Repeat::default(); 2], Repeat::default());
+        let mut keys = vec![CellCache::default(); results.keys.len()];
+        // One cache is for the row's own time, and one for times among its cells.
+        let mut times = [CellCache::default(); 2];
+        let mut statuses = CellCache::default();
         for (index, head) in results.fetched_heads() {
-            let (row, mut openings) = (results.row(head), self.openings.iter());
-            let mut open = |text: &mut Vec<u8>| match JSON {
-                true => text.extend_from_slice(openings.next().map_or(&[], Vec::as_slice)),
-                false => text.push(b','),
+            let row = results.row(head);
+            let mut prefixes = self.prefixes.iter();
+            let mut start_cell = |text: &mut Vec<u8>| {
+                if JSON {
+                    text.extend_from_slice(prefixes.next().map_or(&[], Vec::as_slice));
+                } else {
+                    text.push(b',');
+                }
             };
-            let mut write_time = |text: &mut Vec<u8>, column: usize, time| {
-                times[column].write(text, (time, head.places), |text| {
-                    let quote = (JSON && self.clock == Clock::Dates).then_some(b'"');
-                    text.extend(quote);
+            let mut write_cached_time = |text: &mut Vec<u8>, cache: usize, time| {
+                times[cache].write(text, (time, head.places), |text| {
+                    let is_quoted = JSON && self.clock == Clock::Dates;
+                    if is_quoted {
+                        text.push(b'"');
+                    }
                     write_time(text, time, self.clock, head.places);
-                    text.extend(quote);
+                    if is_quoted {
+                        text.push(b'"');
+                    }
                 });
             };
             if JSON {
-                open(&mut text);
+                start_cell(&mut text);
             }
             keys[head.key as usize]
                 .write(&mut text, (), |text| self.write_text(text, results.keys.get(head.key)));
-            open(&mut text);
-            write_time(&mut text, 0, head.time);
+            start_cell(&mut text);
+            write_cached_time(&mut text, 0, head.time);
             for value in row.values {
-                open(&mut text);
-                match value.is_nan() {
-                    true if JSON => text.extend_from_slice(b"null"),
-                    true => {}
-                    false => write_number(&mut text, *value),
+                start_cell(&mut text);
+                if !value.is_nan() {
+                    write_number(&mut text, *value);
+                } else if JSON {
+                    text.extend_from_slice(b"null");
                 }
             }
             for cell in row.cells {
-                open(&mut text);
+                start_cell(&mut text);
                 match cell {
                     Cell::Empty if JSON => text.extend_from_slice(b"null"),
                     Cell::Empty => {}
@@ -193,17 +228,18 @@ impl Format {
                     Cell::Integer(integer) => {
                         text.extend_from_slice(itoa::Buffer::new().format(*integer).as_bytes())
                     }
-                    Cell::Time(time) => write_time(&mut text, 1, *time),
+                    Cell::Time(time) => write_cached_time(&mut text, 1, *time),
                     Cell::Text(cell) => self.write_text(&mut text, cell),
                     _ => unreachable!("every kind of cell has an arm"),
                 }
             }
-            if let Some(id) = ids.get(index) {
-                open(&mut text);
-                self.write_text(&mut text, &format!("{id:032x}"));
+            if let Some(&id) = ids.get(index) {
+                start_cell(&mut text);
+                self.write_text(&mut text, &id_text(id));
             }
-            open(&mut text);
+            start_cell(&mut text);
             let status = row.status.as_str();
+            // A status is known again by its address, which is quicker to compare than its text.
             statuses.write(&mut text, (status.as_ptr(), status.len()), |text| self.write_text(text, status));
             text.extend_from_slice(if JSON { b"}\n" } else { b"\n" });
             bounds.push(text.len());

@@ -1,5 +1,6 @@
 //! Rows and rejects on their way to files, brokers and servers.
 
+mod cells;
 mod file;
 mod format;
 mod id;

@@ -3,6 +3,7 @@
 //! Each row group is encoded on its own and the footer is kept apart, so a file can be cut back
 //! to any group's end and continued from the footer that it had then.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
@@ -10,13 +11,13 @@ use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::Result;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter,
-    RowGroupMetaData,
+    FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaData,
 };
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
+use super::cells::{id_text, value_cell};
 use super::format::Format;
 use crate::record::{Results, RowHead, write_time};
 use crate::{Cell, Clock, ColumnKind};
@@ -27,17 +28,8 @@ const GROUP_CELLS: usize = 1 << 20;
 /// What a file starts with.
 pub(super) const MAGIC: &[u8; 4] = b"PAR1";
 
-pub(super) struct ParquetGroups {
-    schema: Arc<Type>,
-    properties: Arc<WriterProperties>,
-    /// Those that have been written.
-    groups: Vec<RowGroupMetaData>,
-    columns: Vec<Buffer>,
-    clock: Clock,
-}
-
 /// One column of the open row group. Only the list of its own type is used.
-struct Buffer {
+struct ColumnBuffer {
     physical: Physical,
     /// 1 for each cell that has a value, and 0 for each empty one.
     present: Vec<i16>,
@@ -46,57 +38,112 @@ struct Buffer {
     texts: Vec<ByteArray>,
 }
 
-impl Buffer {
+impl ColumnBuffer {
+    fn new(physical: Physical) -> Self {
+        Self { physical, present: Vec::new(), doubles: Vec::new(), integers: Vec::new(), texts: Vec::new() }
+    }
+
     fn push_text(&mut self, text: &str) {
         self.present.push(1);
         self.texts.push(text.into());
     }
 
+    fn push_double(&mut self, double: f64) {
+        self.present.push(1);
+        self.doubles.push(double);
+    }
+
+    fn push_integer(&mut self, integer: i64) {
+        self.present.push(1);
+        self.integers.push(integer);
+    }
+
     fn push(&mut self, cell: &Cell, clock: Clock) {
         match *cell {
-            Cell::Empty => return self.present.push(0),
-            Cell::Text(ref text) => return self.push_text(text),
-            Cell::Number(number) => self.doubles.push(number),
+            Cell::Empty => self.present.push(0),
+            Cell::Text(ref text) => self.push_text(text),
+            Cell::Number(number) => self.push_double(number),
             Cell::Time(time) if self.physical == Physical::DOUBLE => {
                 // Through its digits, the time becomes the nearest double and not a neighbour.
                 let mut digits = Vec::new();
                 write_time(&mut digits, time, clock, 0);
-                self.doubles.push(fast_float2::parse(digits).expect("a numeric time is a number"));
+                self.push_double(fast_float2::parse(digits).expect("a numeric time is a number"));
             }
-            Cell::Integer(integer) | Cell::Time(integer) => self.integers.push(integer),
+            Cell::Integer(integer) | Cell::Time(integer) => self.push_integer(integer),
             _ => unreachable!("every kind of cell has an arm"),
         }
-        self.present.push(1);
+    }
+
+    /// Writes the cells as one column chunk, and leaves the buffer empty.
+    fn drain_into(&mut self, mut column: SerializedColumnWriter<'_>) -> Result<()> {
+        let present = Some(&self.present[..]);
+        match self.physical {
+            Physical::DOUBLE => {
+                column.typed::<DoubleType>().write_batch(&take(&mut self.doubles), present, None)?
+            }
+            Physical::INT64 => {
+                column.typed::<Int64Type>().write_batch(&take(&mut self.integers), present, None)?
+            }
+            _ => column.typed::<ByteArrayType>().write_batch(&take(&mut self.texts), present, None)?,
+        };
+        self.present.clear();
+        column.close()
     }
 }
 
+/// The physical and the logical type that store a kind of column.
+fn parquet_type(kind: ColumnKind, clock: Clock) -> (Physical, Option<LogicalType>) {
+    match (kind, clock) {
+        (ColumnKind::Text, _) => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
+        (ColumnKind::Time, Clock::Dates) => {
+            (Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::NANOS)))
+        }
+        (ColumnKind::Number, _) | (ColumnKind::Time, Clock::Numbers { decimals: 1.. }) => {
+            (Physical::DOUBLE, None)
+        }
+        (ColumnKind::Integer | ColumnKind::Time, _) => (Physical::INT64, None),
+        _ => unreachable!("every kind of column has an arm"),
+    }
+}
+
+/// The metadata of a row group that was encoded as the first in a file, once it has been moved to
+/// `offset` as the group number `ordinal`.
+fn relocate(group: RowGroupMetaData, offset: u64, ordinal: usize) -> Result<RowGroupMetaData> {
+    let shift = offset as i64 - MAGIC.len() as i64;
+    let mut group = group.into_builder();
+    let mut chunks = Vec::new();
+    for chunk in group.take_columns() {
+        let data = chunk.data_page_offset() + shift;
+        let dictionary = chunk.dictionary_page_offset().map(|start| start + shift);
+        chunks.push(
+            chunk.into_builder().set_data_page_offset(data).set_dictionary_page_offset(dictionary).build()?,
+        );
+    }
+    group.set_column_metadata(chunks).set_file_offset(offset as i64).set_ordinal(ordinal as i32).build()
+}
+
+/// The row groups of one file: the metadata of those written, and the cells of the open one.
+pub(super) struct ParquetGroups {
+    schema: Arc<Type>,
+    properties: Arc<WriterProperties>,
+    /// The row groups that have been written.
+    groups: Vec<RowGroupMetaData>,
+    columns: Vec<ColumnBuffer>,
+    clock: Clock,
+}
+
 impl ParquetGroups {
-    /// It goes on from the groups in `footer`, unless that is empty.
+    /// Continues from the row groups in `footer`, or starts a file if that is empty.
     pub(super) fn new(format: &Format, footer: &[u8]) -> Result<Self> {
-        let (mut fields, mut columns) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut columns = Vec::new();
         for column in &format.columns {
-            let (physical, logical) = match (column.kind, format.clock) {
-                (ColumnKind::Text, _) => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
-                (ColumnKind::Time, Clock::Dates) => {
-                    (Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::NANOS)))
-                }
-                (ColumnKind::Number, _) | (ColumnKind::Time, Clock::Numbers { decimals: 1.. }) => {
-                    (Physical::DOUBLE, None)
-                }
-                (ColumnKind::Integer | ColumnKind::Time, _) => (Physical::INT64, None),
-                _ => unreachable!("every kind of column has an arm"),
-            };
+            let (physical, logical) = parquet_type(column.kind, format.clock);
             let field = Type::primitive_type_builder(&column.name, physical)
                 .with_repetition(Repetition::OPTIONAL)
                 .with_logical_type(logical);
             fields.push(Arc::new(field.build()?));
-            columns.push(Buffer {
-                physical,
-                present: Vec::new(),
-                doubles: Vec::new(),
-                integers: Vec::new(),
-                texts: Vec::new(),
-            });
+            columns.push(ColumnBuffer::new(physical));
         }
         let schema = Type::group_type_builder("results").with_fields(fields).build()?;
         // Page indexes would lie between the last group and the footer.
@@ -117,6 +164,7 @@ impl ParquetGroups {
         })
     }
 
+    /// Adds rows to the open group. `ids` is empty if the format has none.
     pub(super) fn push(&mut self, results: &Results, heads: &[RowHead], ids: &[u128]) {
         for (index, head) in heads.iter().enumerate() {
             let row = results.row(head);
@@ -126,14 +174,12 @@ impl ParquetGroups {
             key.push_text(results.keys.get(head.key));
             let cells = [Cell::Time(head.time)]
                 .into_iter()
-                .chain(
-                    row.values
-                        .iter()
-                        .map(|&value| if value.is_nan() { Cell::Empty } else { Cell::Number(value) }),
-                )
+                .chain(row.values.iter().copied().map(value_cell))
                 .chain(row.cells.iter().cloned())
-                .chain(ids.get(index).map(|id| Cell::Text(format!("{id:032x}").into())));
-            middle.iter_mut().zip(cells).for_each(|(column, cell)| column.push(&cell, self.clock));
+                .chain(ids.get(index).map(|&id| Cell::Text(id_text(id).into())));
+            for (column, cell) in middle.iter_mut().zip(cells) {
+                column.push(&cell, self.clock);
+            }
             status.push_text(row.status.as_str());
         }
     }
@@ -142,7 +188,7 @@ impl ParquetGroups {
         self.columns[0].present.len() * self.columns.len() >= GROUP_CELLS
     }
 
-    /// The open group's bytes, if it has rows, for the place `offset` in the file.
+    /// Closes the open group, and returns its bytes to be written at `offset`. Without rows there are none.
     pub(super) fn take_group(&mut self, offset: u64) -> Result<Vec<u8>> {
         if self.columns[0].present.is_empty() {
             return Ok(Vec::new());
@@ -151,45 +197,18 @@ impl ParquetGroups {
             SerializedFileWriter::new(Vec::new(), Arc::clone(&self.schema), Arc::clone(&self.properties))?;
         let mut group = file.next_row_group()?;
         for buffer in &mut self.columns {
-            let mut column = group.next_column()?.expect("the schema has a column for each buffer");
-            let present = Some(&buffer.present[..]);
-            match buffer.physical {
-                Physical::DOUBLE => column.typed::<DoubleType>().write_batch(
-                    &std::mem::take(&mut buffer.doubles),
-                    present,
-                    None,
-                ),
-                Physical::INT64 => column.typed::<Int64Type>().write_batch(
-                    &std::mem::take(&mut buffer.integers),
-                    present,
-                    None,
-                ),
-                _ => column.typed::<ByteArrayType>().write_batch(
-                    &std::mem::take(&mut buffer.texts),
-                    present,
-                    None,
-                ),
-            }?;
-            buffer.present.clear();
-            column.close()?;
+            let column = group.next_column()?.expect("the schema has a column for each buffer");
+            buffer.drain_into(column)?;
         }
-        let mut group = RowGroupMetaData::clone(&*group.close()?).into_builder();
-        let shift = offset as i64 - MAGIC.len() as i64;
-        let moved = |chunk: ColumnChunkMetaData| {
-            let (data, dictionary) = (chunk.data_page_offset(), chunk.dictionary_page_offset());
-            let chunk = chunk.into_builder().set_data_page_offset(data + shift);
-            chunk.set_dictionary_page_offset(dictionary.map(|at| at + shift)).build()
-        };
-        let chunks = group.take_columns().into_iter().map(moved).collect::<Result<_>>()?;
-        let group = group.set_column_metadata(chunks).set_file_offset(offset as i64);
-        self.groups.push(group.set_ordinal(self.groups.len() as i32).build()?);
+        let metadata = RowGroupMetaData::clone(&*group.close()?);
+        self.groups.push(relocate(metadata, offset, self.groups.len())?);
         file.flush()?;
         Ok(file.inner()[MAGIC.len()..].to_vec())
     }
 
-    /// What ends the file, which cannot be read without it.
+    /// The footer that lists the groups so far. The file cannot be read until it ends with one.
     pub(super) fn footer(&self) -> Result<Vec<u8>> {
-        let described = FileMetaData::new(
+        let file_metadata = FileMetaData::new(
             self.properties.writer_version().as_num(),
             self.groups.iter().map(RowGroupMetaData::num_rows).sum(),
             Some(self.properties.created_by().to_owned()),
@@ -198,7 +217,7 @@ impl ParquetGroups {
             None,
         );
         let mut footer = Vec::new();
-        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(described, self.groups.clone()))
+        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file_metadata, self.groups.clone()))
             .finish()?;
         Ok(footer)
     }

@@ -1,4 +1,4 @@
-//! Keeps the account of a run as it goes: the rejects file, and `--strict`.
+//! Handles a run's rejects as they come: the rejects file, the summary's examples, and `--strict`.
 
 use super::text::write_csv;
 use super::{OutputFile, RunSummary};
@@ -22,7 +22,9 @@ impl RejectLog {
         strict: bool,
         raw_text: bool,
     ) -> Result<Self, Error> {
-        if let Some(file) = file.as_mut().filter(|file| file.length == 0) {
+        if let Some(file) = &mut file
+            && file.length == 0
+        {
             file.append(b"source,line,reason,detail,text\n")?;
         }
         Ok(Self { sources, file, strict, raw_text, summary })
@@ -30,30 +32,40 @@ impl RejectLog {
 
     /// Keeps a reject, and fails if the run is to stop at it.
     pub(super) fn reject(&mut self, reject: &Reject) -> Result<(), Error> {
-        let (source, line) = (&self.sources[reject.origin.source as usize], reject.origin.line);
+        let source = &self.sources[reject.origin.source as usize];
         if let Some(file) = &mut self.file {
-            let mut row = Vec::new();
-            for cell in [source, &line.to_string(), &reject.reason.to_string(), &reject.detail, &reject.text]
-            {
-                row.extend((!row.is_empty()).then_some(b','));
-                write_csv(&mut row, cell, self.raw_text);
-            }
-            row.push(b'\n');
-            file.append(&row)?;
+            file.append(&csv_row(source, reject, self.raw_text))?;
         }
-        let describe = || {
-            if line == 0 {
-                reject.detail.clone()
-            } else {
-                format!("{source}, line {line}: {}", reject.detail)
-            }
-        };
-        match reject.reason {
-            Reason::Fatal => Err(Error::Stopped(describe())),
-            reason if self.strict && reason.is_fault() => {
-                Err(Error::Stopped(format!("{} (stopped by --strict)", describe())))
-            }
-            reason => Ok(_ = self.summary.examples.entry(reason).or_insert_with(describe)),
+        if reject.reason == Reason::Fatal {
+            return Err(Error::Stopped(describe(source, reject)));
         }
+        if self.strict && reject.reason.is_fault() {
+            return Err(Error::Stopped(format!("{} (stopped by --strict)", describe(source, reject))));
+        }
+        self.summary.examples.entry(reject.reason).or_insert_with(|| describe(source, reject));
+        Ok(())
+    }
+}
+
+/// A reject's line in the rejects file.
+fn csv_row(source: &str, reject: &Reject, raw_text: bool) -> Vec<u8> {
+    let mut row = Vec::new();
+    for cell in
+        [source, &reject.origin.line.to_string(), &reject.reason.to_string(), &reject.detail, &reject.text]
+    {
+        if !row.is_empty() {
+            row.push(b',');
+        }
+        write_csv(&mut row, cell, raw_text);
+    }
+    row.push(b'\n');
+    row
+}
+
+/// What was wrong, after the input and the line if the reject has one.
+fn describe(source: &str, reject: &Reject) -> String {
+    match reject.origin.line {
+        0 => reject.detail.clone(),
+        line => format!("{source}, line {line}: {}", reject.detail),
     }
 }

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
+use parquet::errors::ParquetError;
+
 use super::parquet::ParquetGroups;
 use super::{FlushBarrier, Format, OutputFile, OutputFormat, OutputMark, Piece};
 use crate::error::Error;
@@ -12,22 +14,23 @@ use crate::error::Error;
 pub(crate) trait Consumer {
     fn write(&mut self, piece: &Piece, rows: Range<usize>) -> Result<(), Error>;
 
-    /// An epoch has ended.
+    /// Passes on any buffered rows, at the end of an epoch.
     fn flush(&mut self) -> Result<(), Error> {
         Ok(())
     }
 
-    /// For a checkpoint: how far its file has been written, and a handle through which to sync it.
+    /// For a checkpoint: how far the consumer's file has been written, and a handle through which to sync it.
     fn mark(&mut self) -> Result<Option<(OutputMark, File)>, Error> {
         Ok(None)
     }
 
-    /// For a checkpoint: what it must wait for, if the rows go to a server.
+    /// What a checkpoint must wait for, if the rows go to a server.
     fn flush_barrier(&self) -> Option<FlushBarrier> {
         None
     }
 }
 
+/// A consumer that writes rows to a file or to standard output.
 pub(crate) struct Sink {
     file: OutputFile,
     parquet: Option<ParquetGroups>,
@@ -35,26 +38,31 @@ pub(crate) struct Sink {
 
 impl Sink {
     pub(crate) fn new(mut file: OutputFile, format: &Format) -> Result<Self, Error> {
-        let parquet =
-            (format.kind == OutputFormat::Parquet).then(|| ParquetGroups::new(format, &file.trailer));
-        let parquet = parquet.transpose().map_err(io::Error::other).map_err(Error::io(&file.name))?;
+        let parquet = if format.kind == OutputFormat::Parquet {
+            Some(ParquetGroups::new(format, &file.trailer).map_err(|error| parquet_error(&file, error))?)
+        } else {
+            None
+        };
         if file.length == 0 {
             file.append(&format.header())?;
         }
         Ok(Self { file, parquet })
     }
 
+    /// Writes the open row group, if the format is Parquet.
     fn write_group(&mut self) -> Result<(), Error> {
         let Some(parquet) = &mut self.parquet else { return Ok(()) };
-        let group = parquet.take_group(self.file.length).map_err(io::Error::other);
-        self.file.append(&group.map_err(Error::io(&self.file.name))?)
+        let group = parquet.take_group(self.file.length).map_err(|error| parquet_error(&self.file, error))?;
+        self.file.append(&group)
     }
 
     /// Writes every row so far, and returns what must follow them at the end of the file.
     fn trailer(&mut self) -> Result<Vec<u8>, Error> {
         self.write_group()?;
-        let footer = self.parquet.as_ref().map_or(Ok(Vec::new()), ParquetGroups::footer);
-        footer.map_err(io::Error::other).map_err(Error::io(&self.file.name))
+        match &self.parquet {
+            Some(parquet) => parquet.footer().map_err(|error| parquet_error(&self.file, error)),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Completes the output with the rows written so far, also after a failure.
@@ -86,4 +94,8 @@ impl Consumer for Sink {
         let trailer = self.trailer()?;
         self.file.mark(trailer)
     }
+}
+
+fn parquet_error(file: &OutputFile, error: ParquetError) -> Error {
+    Error::io(&file.name)(io::Error::other(error))
 }

@@ -9,11 +9,13 @@ use crate::Reason;
 use crate::error::Error;
 use crate::record::Counters;
 
-/// Only the sum over all processes adds up, as one may reject what another read.
+/// The counts of a run. They balance only when summed over all processes, as one process may reject
+/// what another read. Manifests store this as JSON, under its fields' names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RunSummary {
     #[serde(rename = "tally")]
     pub(super) counters: Counters,
+    /// The number of result rows written.
     pub(crate) written: u64,
     /// The first reject for each reason, described.
     pub(super) examples: BTreeMap<Reason, String>,
@@ -32,16 +34,19 @@ impl RunSummary {
         self.counters.rows == 0
     }
 
+    /// The summary's first line.
     pub(crate) fn counts(&self) -> String {
         let Counters { rows, readings, missing, replaced, .. } = self.counters;
         let wide = if readings == rows { String::new() } else { format!(", holding {readings} readings") };
-        let (accepted, rejected) = (self.counters.accepted(), self.counters.rejected());
+        let accepted = self.counters.accepted();
+        let rejected = self.counters.rejected();
         format!(
             "{rows} rows read{wide}: {accepted} accepted, {missing} missing, {replaced} replaced, {rejected} rejected; {} results written",
             self.written
         )
     }
 
+    /// The counts, and below them an example of each reason for rejection, and advice.
     pub(crate) fn describe(&self, rejects_are_kept: bool) -> String {
         let mut text = self.counts();
         for (reason, example) in &self.examples {
@@ -50,7 +55,8 @@ impl RunSummary {
         if self.counters.rejected() > 0 && !rejects_are_kept {
             text.push_str("\n  --rejects FILE keeps every rejected row");
         }
-        if let late @ 1.. = self.counters.late {
+        let late = self.counters.late;
+        if late > 0 {
             _ = write!(
                 text,
                 "\n  {late} of the accepted came late and have no result; see --key, --sort and --lateness"
@@ -67,18 +73,17 @@ impl RunSummary {
             .iter()
             .filter(|(reason, _)| reason.is_fault())
             .map(|(reason, example)| (self.counters.rejected_for(*reason), example));
-        let (faulty, present) = (
-            faults.clone().map(|(count, _)| count).sum::<u64>(),
-            self.counters.readings - self.counters.missing,
-        );
-        match faults.max() {
-            Some((_, example)) if 2 * faulty > present => {
-                Err(Error::Stopped(format!("most rows were unusable, such as {example}")))
-            }
-            _ if present == 0 && self.counters.readings > 0 => {
-                Err(Error::Stopped("every value is missing; check --value and --missing".into()))
-            }
-            _ => Ok(()),
+        let faulty: u64 = faults.clone().map(|(count, _)| count).sum();
+        let present = self.counters.readings - self.counters.missing;
+        // The example is of the commonest fault.
+        if let Some((_, example)) = faults.max()
+            && 2 * faulty > present
+        {
+            return Err(Error::Stopped(format!("most rows were unusable, such as {example}")));
         }
+        if present == 0 && self.counters.readings > 0 {
+            return Err(Error::Stopped("every value is missing; check --value and --missing".into()));
+        }
+        Ok(())
     }
 }

@@ -2,19 +2,26 @@
 
 /// Appends a CSV cell. Unless `raw`, text that a spreadsheet would run gains a leading `'`.
 pub(crate) fn write_csv(line: &mut Vec<u8>, text: &str, raw: bool) {
-    let formula = !raw
-        && text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
-        && !is_number(text);
+    let needs_apostrophe = !raw && is_formula(text);
     // A spreadsheet set to semicolons or tabs would start a new cell, and so a formula, at one.
-    let quoted = text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t'));
-    line.extend(quoted.then_some(b'"'));
-    line.extend(formula.then_some(b'\''));
-    if quoted {
+    let needs_quotes = text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t'));
+    if needs_quotes {
+        line.push(b'"');
+    }
+    if needs_apostrophe {
+        line.push(b'\'');
+    }
+    if needs_quotes {
         line.extend_from_slice(text.replace('"', "\"\"").as_bytes());
         line.push(b'"');
     } else {
         line.extend_from_slice(text.as_bytes());
     }
+}
+
+/// Whether a spreadsheet would run this text.
+fn is_formula(text: &str) -> bool {
+    text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']) && !is_number(text)
 }
 
 fn is_number(text: &str) -> bool {
@@ -26,32 +33,44 @@ pub(crate) fn write_json(line: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(line, text).expect("writing to memory cannot fail");
 }
 
-/// A cell that is likely to come again, and is then copied from where it was first written.
+/// Remembers where a cell was written, so that its text can be copied if the same value comes next.
 #[derive(Clone, Copy)]
-pub(super) struct Repeat<T>(Option<(T, usize, usize)>);
+pub(super) struct CellCache<T>(Option<WrittenCell<T>>);
 
-impl<T> Default for Repeat<T> {
+/// A value, and the place of its text in the buffer.
+#[derive(Clone, Copy)]
+struct WrittenCell<T> {
+    value: T,
+    start: usize,
+    len: usize,
+}
+
+impl<T> Default for CellCache<T> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<T: PartialEq> Repeat<T> {
-    /// `text` must be the same buffer each time.
+impl<T: PartialEq> CellCache<T> {
+    /// Appends the text of `value`: a copy if it is the last value, or else what `write` gives. `text`
+    /// must be the same buffer each time.
     #[inline(always)]
     pub(super) fn write(&mut self, text: &mut Vec<u8>, value: T, write: impl FnOnce(&mut Vec<u8>)) {
-        /// A copy of a fixed length needs no call.
-        const SHORT: usize = 32;
+        /// A short cell is copied at this fixed length, which needs no call, and the excess is cut off.
+        const FIXED_COPY_BYTES: usize = 32;
         let end = text.len();
         match self.0 {
-            Some((ref known, start, len)) if *known == value && len <= SHORT && start + SHORT <= end => {
-                text.extend_from_within(start..start + SHORT);
-                text.truncate(end + len);
+            Some(WrittenCell { value: ref last, start, len }) if *last == value => {
+                if len <= FIXED_COPY_BYTES && start + FIXED_COPY_BYTES <= end {
+                    text.extend_from_within(start..start + FIXED_COPY_BYTES);
+                    text.truncate(end + len);
+                } else {
+                    text.extend_from_within(start..start + len);
+                }
             }
-            Some((ref known, start, len)) if *known == value => text.extend_from_within(start..start + len),
             _ => {
                 write(text);
-                self.0 = Some((value, end, text.len() - end));
+                self.0 = Some(WrittenCell { value, start: end, len: text.len() - end });
             }
         }
     }

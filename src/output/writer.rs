@@ -1,37 +1,67 @@
 //! Merges the workers' rows back into the order of the input, and writes them.
 
 use std::fs::File;
+use std::ops::Range;
 
-use super::{Consumer, FlushBarrier, OutputFile, OutputMark, Piece, RejectLog, RunSummary};
+use super::{Consumer, FlushBarrier, OutputMark, Piece, RejectLog, RunSummary};
 use crate::error::Error;
 use crate::record::{Figure, Results};
+
+/// The place of a row or a reject in the merge. The derived order is the order of output.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct MergeKey {
+    order: u128,
+    /// A reject goes before the rows of the same order.
+    is_row: bool,
+}
+
+/// How far a worker's results have been written.
+struct Cursor {
+    /// The same results, rendered for each consumer. There is one piece even without consumers.
+    pieces: Vec<Piece>,
+    /// The index of the next row to write.
+    row: usize,
+    /// The index of the next reject to write.
+    reject: usize,
+}
+
+impl Cursor {
+    fn results(&self) -> &Results {
+        &self.pieces[0].results
+    }
+
+    /// The key of the next row or reject, whichever comes first.
+    fn peek(&self) -> Option<MergeKey> {
+        let Results { rejects, heads, .. } = self.results();
+        let reject = rejects.get(self.reject).map(|reject| MergeKey { order: reject.order, is_row: false });
+        let row = heads.get(self.row).map(|head| MergeKey { order: head.order, is_row: true });
+        reject.into_iter().chain(row).min()
+    }
+
+    /// Whether these results have all been written, and the worker has more in this round.
+    fn needs_refill(&self) -> bool {
+        self.peek().is_none() && self.results().partial
+    }
+
+    /// The next row, and those after it that come before both `limit` and the next reject.
+    fn rows_before(&self, limit: u128) -> Range<usize> {
+        let Results { rejects, heads, .. } = self.results();
+        let limit = rejects.get(self.reject).map_or(limit, |reject| limit.min(reject.order));
+        let further = heads[self.row + 1..].iter().take_while(|head| head.order < limit).count();
+        self.row..self.row + 1 + further
+    }
+}
+
+/// The least of the workers' next keys, and its worker. The lower worker wins a tie.
+fn earliest(upcoming: &[Option<MergeKey>]) -> Option<(MergeKey, usize)> {
+    upcoming.iter().enumerate().filter_map(|(worker, key)| Some(((*key)?, worker))).min()
+}
 
 /// The writer of one stage.
 pub(crate) struct Writer<'a> {
     consumers: Vec<&'a mut dyn Consumer>,
     reject_log: &'a mut RejectLog,
     figures: &'a mut Vec<Figure>,
-}
-
-/// How far a worker's results have been written.
-struct Cursor {
-    /// The same results for each consumer, and at least once.
-    pieces: Vec<Piece>,
-    row: usize,
-    reject: usize,
-}
-
-impl Cursor {
-    /// The order of what comes next, and whether it is a row. A reject goes before equal rows.
-    fn peek(&self) -> Option<(u128, bool)> {
-        let Results { rejects, heads, .. } = self.results();
-        let reject = rejects.get(self.reject).map(|reject| (reject.order, false));
-        reject.into_iter().chain(heads.get(self.row).map(|head| (head.order, true))).min()
-    }
-
-    fn results(&self) -> &Results {
-        &self.pieces[0].results
-    }
 }
 
 impl<'a> Writer<'a> {
@@ -49,48 +79,62 @@ impl<'a> Writer<'a> {
         workers: usize,
         mut next: impl FnMut(usize) -> Result<Vec<Piece>, Error>,
     ) -> Result<(), Error> {
-        // A cursor rests at the end of its results only if they are the round's last.
-        let mut fetch = |worker, reject_log: &mut RejectLog| loop {
-            let cursor = Cursor { pieces: next(worker)?, row: 0, reject: 0 };
-            self.figures.extend_from_slice(&cursor.results().figures);
-            reject_log.summary.counters.add(&cursor.results().counters);
-            if cursor.peek().is_some() || !cursor.results().partial {
-                return Ok::<_, Error>(cursor);
-            }
-        };
-        let mut cursors =
-            (0..workers).map(|worker| fetch(worker, self.reject_log)).collect::<Result<Vec<_>, _>>()?;
+        let mut cursors = Vec::with_capacity(workers);
+        for worker in 0..workers {
+            cursors.push(self.fetch(|| next(worker))?);
+        }
         let mut upcoming: Vec<_> = cursors.iter().map(Cursor::peek).collect();
-        while let Some(((_, is_row), worker)) =
-            upcoming.iter().zip(0..).filter_map(|(next, worker)| Some(((*next)?, worker))).min()
-        {
+        while let Some((key, worker)) = earliest(&upcoming) {
             upcoming[worker] = None;
             let cursor = &mut cursors[worker];
-            let results = &cursor.pieces[0].results;
-            if is_row {
-                let others = upcoming.iter().flatten().map(|(order, _)| *order);
-                let until = others
-                    .chain(results.rejects.get(cursor.reject).map(|reject| reject.order))
-                    .min()
-                    .unwrap_or(u128::MAX);
-                let run =
-                    1 + results.heads[cursor.row + 1..].iter().take_while(|head| head.order < until).count();
-                for (consumer, piece) in self.consumers.iter_mut().zip(&cursor.pieces) {
-                    consumer.write(piece, cursor.row..cursor.row + run)?;
-                }
-                self.reject_log.summary.written += run as u64;
-                cursor.row += run;
+            if key.is_row {
+                let next_of_others = upcoming.iter().flatten().map(|key| key.order).min();
+                self.write_rows(cursor, next_of_others.unwrap_or(u128::MAX))?;
             } else {
-                self.reject_log.reject(&results.rejects[cursor.reject])?;
+                self.reject_log.reject(&cursor.results().rejects[cursor.reject])?;
                 cursor.reject += 1;
             }
-            if cursor.peek().is_none() && results.partial {
-                *cursor = fetch(worker, self.reject_log)?;
+            if cursor.needs_refill() {
+                *cursor = self.fetch(|| next(worker))?;
             }
             upcoming[worker] = cursor.peek();
         }
-        self.reject_log.file.as_mut().map_or(Ok(()), OutputFile::flush)?;
-        self.consumers.iter_mut().try_for_each(|consumer| consumer.flush())
+        self.flush()
+    }
+
+    /// Takes a worker's results until some have a row or a reject, or are the last of the round. The
+    /// figures and the counts of all are kept.
+    fn fetch(&mut self, mut next: impl FnMut() -> Result<Vec<Piece>, Error>) -> Result<Cursor, Error> {
+        loop {
+            let cursor = Cursor { pieces: next()?, row: 0, reject: 0 };
+            self.figures.extend_from_slice(&cursor.results().figures);
+            self.reject_log.summary.counters.add(&cursor.results().counters);
+            if !cursor.needs_refill() {
+                return Ok(cursor);
+            }
+        }
+    }
+
+    /// Gives every consumer the [`Cursor::rows_before`] the order `limit`, and moves the cursor past them.
+    #[inline]
+    fn write_rows(&mut self, cursor: &mut Cursor, limit: u128) -> Result<(), Error> {
+        let rows = cursor.rows_before(limit);
+        for (consumer, piece) in self.consumers.iter_mut().zip(&cursor.pieces) {
+            consumer.write(piece, rows.clone())?;
+        }
+        self.reject_log.summary.written += rows.len() as u64;
+        cursor.row = rows.end;
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<(), Error> {
+        if let Some(file) = &mut self.reject_log.file {
+            file.flush()?;
+        }
+        for consumer in &mut self.consumers {
+            consumer.flush()?;
+        }
+        Ok(())
     }
 
     pub(crate) fn summary(&self) -> RunSummary {
@@ -103,9 +147,15 @@ impl<'a> Writer<'a> {
 
     /// For a checkpoint: how far each file has been written, and a handle through which to sync it.
     pub(crate) fn mark(&mut self) -> Result<Vec<(OutputMark, File)>, Error> {
-        let rejects = self.reject_log.file.as_mut().map_or(Ok(None), |file| file.mark(Vec::new()))?;
-        let marks =
-            self.consumers.iter_mut().map(|consumer| consumer.mark()).collect::<Result<Vec<_>, _>>()?;
-        Ok(marks.into_iter().flatten().chain(rejects).collect())
+        let rejects = match &mut self.reject_log.file {
+            Some(file) => file.mark(Vec::new())?,
+            None => None,
+        };
+        let mut marks = Vec::new();
+        for consumer in &mut self.consumers {
+            marks.extend(consumer.mark()?);
+        }
+        marks.extend(rejects);
+        Ok(marks)
     }
 }
