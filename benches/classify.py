@@ -46,7 +46,9 @@ PEERS: dict[str, Callable[[], Any]] = {
 def peers(rows: list[list[str]], only: str) -> Iterator[Result]:
     records = [(dict(enumerate(map(float, row[:-1]))), row[-1]) for row in rows]
     for name in (name for name in PEERS if only in name):
-        model, predictions, start = PEERS[name](), [], time.process_time()
+        model = PEERS[name]()
+        predictions = []
+        start = time.process_time()
         for features, label in records:
             predictions.append(model.predict_one(features))
             model.learn_one(features, label)

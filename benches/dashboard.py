@@ -8,7 +8,6 @@ to the frame that shows its result. The job's CPU time is taken while the page i
 
 import argparse
 import json
-import os
 import socket
 import statistics
 import subprocess
@@ -21,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from speed import cpu_seconds
 
 KEYS = 10_000
 REPEATS = 15
@@ -84,11 +84,6 @@ def browser() -> Iterator[str]:
             call(session, method="DELETE")
 
 
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-
-
 def measure(session: str, page: str, pid: int) -> list[str]:
     def timed(action: str, selector: str, text: str) -> float:
         script = {"script": TIMED % action, "args": [selector, text]}
@@ -117,7 +112,8 @@ def main() -> None:
 
     print("| Operators | First list | Search | Another key | The job's CPU |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        noise, pipeline = np.random.default_rng(1), Path(folder, "job.toml")
+        noise = np.random.default_rng(1)
+        pipeline = Path(folder, "job.toml")
         with Path(folder, "in.csv").open("w") as file:
             file.write("key,time,value\n")
             for step in range(arguments.records):

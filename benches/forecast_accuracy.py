@@ -73,7 +73,8 @@ class Evaluation:
 
     def m4(self) -> None:
         print_header("M4 Hourly", "MASE", "sMAPE", "Coverage", "CPU s")
-        series, random = m4_hourly(self.data), np.random.default_rng(0)
+        series = m4_hourly(self.data)
+        random = np.random.default_rng(0)
         tests = np.array([values[-HELD_OUT:] for values in series.values()])
         for name, removed in (("kernelflow", 0.0), ("kernelflow, 2% removed", REMOVED)):
             # The last training record stays, so that the steps are those of the test.
@@ -127,7 +128,8 @@ class Evaluation:
 
     def rises(self, times: list[str], values: Floats) -> list[float]:
         """For each draw, the rise in one-step MAE from the records that remain."""
-        whole, rises = self.series(times, values).forecast[:, 0], []
+        whole = self.series(times, values).forecast[:, 0]
+        rises = []
         for seed in SEEDS:
             kept = np.flatnonzero(np.random.default_rng(seed).random(len(values) - 1) >= REMOVED)
             gappy = self.series([times[index] for index in kept], values[kept]).forecast[:, 0]
@@ -159,14 +161,16 @@ def children_seconds() -> float:
 def interval_scores(values: Floats, run: Run, step: int) -> tuple[str, float]:
     """Coverage, and the Winkler score over that of the last value ± a quantile of its recent errors."""
     origins = np.arange(WARM - 1, len(values) - step)
-    errors, outcomes = np.abs(values[step:] - values[:-step]), values[origins + step]
+    errors = np.abs(values[step:] - values[:-step])
+    outcomes = values[origins + step]
     reach = np.array([np.quantile(errors[: origin + 1 - step][-WARM:], LEVEL) for origin in origins])
 
     def winkler(lower: Floats, upper: Floats) -> float:
         outside = np.maximum(lower - outcomes, 0) + np.maximum(outcomes - upper, 0)
         return float((upper - lower + 2 / (1 - LEVEL) * outside).mean())
 
-    lower, upper = run.lower[origins, step - 1], run.upper[origins, step - 1]
+    lower = run.lower[origins, step - 1]
+    upper = run.upper[origins, step - 1]
     covered = float(((lower <= outcomes) & (outcomes <= upper)).mean())
     return f"{covered:.1%}", winkler(lower, upper) / winkler(values[origins] - reach, values[origins] + reach)
 

@@ -68,7 +68,8 @@ def batch_path(model: Any, train: Floats, steps: int) -> Floats:
 
 def online_path(model: Any, train: Floats, steps: int) -> Floats:
     """River's gradient steps assume values of about unit size, so they are standardised."""
-    mean, deviation = float(train.mean()), float(train.std())
+    mean = float(train.mean())
+    deviation = float(train.std())
     for value in ((train - mean) / deviation).tolist():
         model.learn_one(value)
     return np.array(model.forecast(horizon=steps), dtype=np.float64) * deviation + mean
@@ -89,7 +90,8 @@ def filtered_steps(model: Any, values: Floats) -> Floats:
 
 
 def online_steps(model: Any, values: Floats) -> Floats:
-    mean, deviation = float(values[:WARM].mean()), float(values[:WARM].std())
+    mean = float(values[:WARM].mean())
+    deviation = float(values[:WARM].std())
     forecasts = np.full(len(values), np.nan)
     for index, value in enumerate(((values - mean) / deviation).tolist()):
         model.learn_one(value)

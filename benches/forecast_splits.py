@@ -61,9 +61,12 @@ def m4_hourly(data: Path) -> dict[str, Floats]:
 
 def m4_scores(series: dict[str, Floats], forecasts: dict[str, Floats]) -> tuple[float, float]:
     """MASE and sMAPE, each the mean over the series."""
-    mase, smape = [], []
+    mase = []
+    smape = []
     for name, values in series.items():
-        train, test, forecast = values[:-HELD_OUT], values[-HELD_OUT:], forecasts[name]
+        train = values[:-HELD_OUT]
+        test = values[-HELD_OUT:]
+        forecast = forecasts[name]
         errors = np.abs(test - forecast)
         mase.append(errors.mean() / np.abs(train[24:] - train[:-24]).mean())
         smape.append((200 * errors / (np.abs(test) + np.abs(forecast))).mean())

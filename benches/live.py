@@ -26,8 +26,11 @@ OPERATORS = ["density --window 64", "monitor"]
 # Fewer than there are message ids.
 MESSAGES = 60_000
 # The mock keeps 5 MB of each partition.
-PARTITIONS, RECORDS, KEYS = 64, 2_000_000, 1_000
-PATIENCE = 600
+PARTITIONS = 64
+RECORDS = 2_000_000
+KEYS = 1_000
+# In seconds.
+STALL_TIMEOUT = 600
 
 
 @contextmanager
@@ -42,7 +45,8 @@ def running(command: list[str], stdout: Path | None = None) -> Iterator[subproce
 
 
 def await_lines(path: Path, lines: int, process: subprocess.Popen[bytes]) -> None:
-    deadline, offset = time.monotonic() + PATIENCE, 0
+    deadline = time.monotonic() + STALL_TIMEOUT
+    offset = 0
     while lines > 0:
         if process.poll() is not None or time.monotonic() > deadline:
             raise SystemExit(f"{process.args!r} ended or stalled with {lines} lines to go")
@@ -51,7 +55,8 @@ def await_lines(path: Path, lines: int, process: subprocess.Popen[bytes]) -> Non
             with path.open("rb") as file:
                 file.seek(offset)
                 text = file.read()
-            lines, offset = lines - text.count(b"\n"), offset + len(text)
+            lines -= text.count(b"\n")
+            offset += len(text)
 
 
 def job(binary: str, operator: str, url: str, folder: Path) -> list[str]:
@@ -64,7 +69,8 @@ def mqtt_rates(binary: str, operator: str, version: str) -> tuple[float, float]:
         port = str(probe.getsockname()[1])
     client = ["-h", "127.0.0.1", "-p", port, "-q", "1", "-t", "temp"]
     with tempfile.TemporaryDirectory() as name:
-        folder, noise = Path(name), random.Random(1)
+        folder = Path(name)
+        noise = random.Random(1)
         values = "".join(f"{noise.gauss(20, 1):.3f}\n" for _ in range(MESSAGES))
         settings = f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n"
         (folder / "conf").write_text(settings)
@@ -83,10 +89,8 @@ def mqtt_rates(binary: str, operator: str, version: str) -> tuple[float, float]:
                     await_lines(folder / file, lines, process)
                     return MESSAGES / (time.monotonic() - start)
 
-                own, other = (
-                    pool.submit(rate, "out", MESSAGES + 1, ours),
-                    pool.submit(rate, "peer", MESSAGES, peer),
-                )
+                own = pool.submit(rate, "out", MESSAGES + 1, ours)
+                other = pool.submit(rate, "peer", MESSAGES, peer)
                 subprocess.run(["mosquitto_pub", *client, "-l"], input=values, text=True, check=True)
                 return own.result(), other.result()
 
@@ -102,7 +106,8 @@ def mqtt(binary: str, repeats: int) -> None:
 
 def mock_cluster() -> str:
     """The address of a broker in this process, with the topic t."""
-    library, pointer = ctypes.CDLL("librdkafka.so.1"), ctypes.c_void_p
+    library = ctypes.CDLL("librdkafka.so.1")
+    pointer = ctypes.c_void_p
     library.rd_kafka_new.restype = library.rd_kafka_mock_cluster_new.restype = pointer
     library.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
     client = pointer(library.rd_kafka_new(0, None, None, ctypes.c_size_t(0)))
@@ -114,7 +119,8 @@ def mock_cluster() -> str:
 def kafka_run(binary: str, operator: str, url: str) -> tuple[float, float]:
     """Records a second from the start of the process, and its CPU nanoseconds for each."""
     with tempfile.TemporaryDirectory() as name:
-        before, start = os.times(), time.monotonic()
+        before = os.times()
+        start = time.monotonic()
         with running(job(binary, operator, url, Path(name))) as process:
             await_lines(Path(name, "out"), RECORDS + 1, process)
             seconds = time.monotonic() - start
@@ -126,7 +132,8 @@ def kafka_run(binary: str, operator: str, url: str) -> tuple[float, float]:
 def kafka(binary: str, repeats: int) -> None:
     print("| Kafka job | Message | Records a second | CPU ns a record |\n|---|---|---|---|")
     for form, template in [("A bare number", "{1:.3f}"), ("JSON", '{{"time":{0},"temp":{1:.3f}}}')]:
-        address, noise = mock_cluster(), random.Random(1)
+        address = mock_cluster()
+        noise = random.Random(1)
         lines = (
             f"sensor{index % KEYS}|{template.format(1_767_571_200 + index // KEYS, noise.gauss(20, 1))}\n"
             for index in range(RECORDS)

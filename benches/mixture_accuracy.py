@@ -15,7 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.mixture import GaussianMixture
 
-WINDOW, SEEDS, COMPONENTS = 1024, 20, 3
+WINDOW = 1024
+SEEDS = 20
+COMPONENTS = 3
 Points = NDArray[np.float64]
 
 
@@ -48,10 +50,12 @@ def main() -> None:
     for dimensions in (2, 4):
         shortfalls: dict[tuple[str, str], list[float]] = {}
         for seed in range(SEEDS):
-            random, seen = np.random.default_rng(seed), np.empty((0, dimensions))
+            random = np.random.default_rng(seed)
+            seen = np.empty((0, dimensions))
             for when in ("stationary", "two windows after a change"):
                 points = regime(random, dimensions, 2 * WINDOW + 5000)
-                seen, unseen = np.vstack([seen, points[: 2 * WINDOW]]), points[2 * WINDOW :]
+                seen = np.vstack([seen, points[: 2 * WINDOW]])
+                unseen = points[2 * WINDOW :]
                 batch = GaussianMixture(COMPONENTS, n_init=5, tol=1e-5, max_iter=1000, random_state=seed)
                 best = batch.fit(seen[-WINDOW:]).score(unseen)
                 for components in (str(COMPONENTS), "auto"):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from monitor_labels import SKAB_BASELINE, Floats, NabTally, read_nab, read_skab, score_nab, score_skab
+from monitor_labels import SKAB_BASELINE, Floats, NabScore, read_nab, read_skab, score_nab, score_skab
 
 DAY = 86_400
 RECORDS = 52_000
@@ -52,7 +52,8 @@ def false_alarms(binary: str, amplitude: float, per_day: int, *flags: str) -> fl
 
 def spikes_caught(binary: str, amplitude: float, per_day: int) -> str:
     """Spikes of 8 deviations toward the middle of the cycle, so that they stay in its range."""
-    values, rows = daily_cycle(amplitude, per_day, SEEDS), np.arange(WARM, RECORDS, 251)
+    values = daily_cycle(amplitude, per_day, SEEDS)
+    rows = np.arange(WARM, RECORDS, 251)
     values[rows] -= 8 * np.sign(values[rows])
     return f"{np.isin(rows, opens_of(binary, values, per_day)).sum()} of {len(rows)}"
 
@@ -65,10 +66,11 @@ def main() -> None:
     binary = arguments.binary
 
     files = read_nab(arguments.data)
-    tallies = (score_nab(file, opens(monitor(binary, str(file.path)), len(file.values))) for file in files)
-    print(f"NAB: {sum(tallies, NabTally())}", flush=True)
+    outcomes = (score_nab(file, opens(monitor(binary, str(file.path)), len(file.values))) for file in files)
+    print(f"NAB: {sum(outcomes, NabScore())}", flush=True)
 
-    runs, flags = read_skab(arguments.data), ["--baseline", str(SKAB_BASELINE), "--value"]
+    runs = read_skab(arguments.data)
+    flags = ["--baseline", str(SKAB_BASELINE), "--value"]
     results = (monitor(binary, str(run.path), *flags, ",".join(run.columns)) for run in runs)
     print(f"SKAB: {score_skab(runs, [(table['state'] == 'alert').to_numpy() for table in results])}")
 

@@ -31,14 +31,14 @@ class NabFile:
 
 
 @dataclass(frozen=True)
-class NabTally:
+class NabScore:
     total: float = 0.0
     windows: int = 0
     caught: int = 0
     false_alarms: int = 0
 
-    def __add__(self, other: "NabTally") -> "NabTally":
-        return NabTally(
+    def __add__(self, other: "NabScore") -> "NabScore":
+        return NabScore(
             self.total + other.total,
             self.windows + other.windows,
             self.caught + other.caught,
@@ -63,7 +63,7 @@ class SkabRun:
 
 
 @dataclass(frozen=True)
-class SkabTally:
+class SkabScore:
     f1: float
     normal_in_alert: float
 
@@ -97,11 +97,13 @@ def sigmoid(position: float) -> float:
     return -1.0 if position > 3 else 2 / (1 + math.exp(5 * position)) - 1
 
 
-def score_nab(file: NabFile, detections: Sequence[int]) -> NabTally:
+def score_nab(file: NabFile, detections: Sequence[int]) -> NabScore:
     """Scores detections at these rows, which are in increasing order."""
     rows = [row for row in detections if row >= file.probation]
     windows = [(first, last) for first, last in file.windows if last >= file.probation]
-    total, caught, false_alarms = 0.0, 0, 0
+    total = 0.0
+    caught = 0
+    false_alarms = 0
     for first, last in windows:
         earliest = next((row for row in rows if first <= row <= last), None)
         if earliest is None:
@@ -114,13 +116,13 @@ def score_nab(file: NabFile, detections: Sequence[int]) -> NabTally:
         if row > last:
             total += FALSE_ALARM_COST * (-1 if first < 0 else sigmoid((row - last) / (last - first)))
             false_alarms += 1
-    return NabTally(total, len(windows), caught, false_alarms)
+    return NabScore(total, len(windows), caught, false_alarms)
 
 
-def score_skab(runs: Sequence[SkabRun], alerts: Sequence[Flags]) -> SkabTally:
+def score_skab(runs: Sequence[SkabRun], alerts: Sequence[Flags]) -> SkabScore:
     """Pools the rows of all runs that follow the baseline."""
     truth = np.concatenate([run.anomalous[SKAB_BASELINE:] for run in runs])
     alert = np.concatenate([flags[SKAB_BASELINE:] for flags in alerts])
-    return SkabTally(
+    return SkabScore(
         float(2 * (truth & alert).sum() / (truth.sum() + alert.sum())), float(alert[~truth].mean())
     )

@@ -16,9 +16,9 @@ from monitor_labels import (
     SKAB_BASELINE,
     Floats,
     NabFile,
-    NabTally,
+    NabScore,
     SkabRun,
-    SkabTally,
+    SkabScore,
     read_nab,
     read_skab,
     score_nab,
@@ -61,26 +61,28 @@ def onsets(scores: Floats, threshold: float, quiet: int) -> list[int]:
     return [int(row) for row in above[np.diff(above, prepend=-quiet - 1) > quiet]]
 
 
-def best_on_nab(detector: Detector, files: Sequence[NabFile]) -> NabTally:
+def best_on_nab(detector: Detector, files: Sequence[NabFile]) -> NabScore:
     scores = [detector(file.values[:, None], len(file.values)) for file in files]
     thresholds = np.quantile(np.concatenate(scores), 1 - np.geomspace(1e-4, 0.1, 60))
-    tallies = (
+    outcomes = (
         sum(
             (score_nab(f, onsets(s, threshold, quiet)) for f, s in zip(files, scores, strict=True)),
-            NabTally(),
+            NabScore(),
         )
         for threshold in thresholds
         for quiet in QUIET_RECORDS
     )
-    return max(tallies, key=lambda tally: tally.score)
+    return max(outcomes, key=lambda outcome: outcome.score)
 
 
-def best_on_skab(detector: Detector, runs: Sequence[SkabRun]) -> SkabTally:
+def best_on_skab(detector: Detector, runs: Sequence[SkabRun]) -> SkabScore:
     """The best F1 with at most a quarter of the normal rows in alert."""
     scores = [detector(run.values, SKAB_BASELINE) for run in runs]
     thresholds = np.quantile(np.concatenate(scores), np.linspace(0, 1, 201))
-    tallies = (score_skab(runs, [run > threshold for run in scores]) for threshold in thresholds)
-    return max((tally for tally in tallies if tally.normal_in_alert <= 0.25), key=lambda tally: tally.f1)
+    outcomes = (score_skab(runs, [run > threshold for run in scores]) for threshold in thresholds)
+    return max(
+        (outcome for outcome in outcomes if outcome.normal_in_alert <= 0.25), key=lambda outcome: outcome.f1
+    )
 
 
 def main() -> None:

@@ -40,7 +40,8 @@ def main() -> None:
 
     print("| Columns | Keys | monitor | krcf | Ratio |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder, "in.csv"), Path(folder, "out.csv")
+        source = Path(folder, "in.csv")
+        output = Path(folder, "out.csv")
         for job in JOBS:
             write_input(source, job)
             lines = source.read_text().splitlines()[1 :: job.keys][:FOREST_RECORDS]

@@ -38,7 +38,8 @@ JOBS = {
 
 def kernel_reg(rows: np.ndarray) -> tuple[float, list[float]]:
     """Nanoseconds for each of the rows after the first window, and their estimates."""
-    estimates, start = [], time.process_time()
+    estimates = []
+    start = time.process_time()
     for end in range(WINDOW, len(rows)):
         x, y = rows[end - WINDOW : end].T
         estimates.append(KernelReg(y, x, "c", "ll", [BANDWIDTH]).fit(rows[end, :1])[0][0])
@@ -69,13 +70,16 @@ def main() -> None:
         for index, (flags, records) in enumerate(JOBS.items()):
             if arguments.only not in flags:
                 continue
-            source, target = Path(folder, "in.csv"), Path(folder, "out.csv")
+            source = Path(folder, "in.csv")
+            target = Path(folder, "out.csv")
             write_input(source, Job(flags, "density", KEYS, records, "xyz" if "z" in flags else "xy"))
             command = [arguments.binary, *flags.split(), "--value", "y", str(source), "-q", "-o", str(target)]
-            rows, runs = first_key(source, "x", "y"), []
+            rows = first_key(source, "x", "y")
+            runs = []
             for _ in range(arguments.repeats):
                 target.unlink(missing_ok=True)
-                bare, (peer, estimates) = bare_figures(arguments.bare_loop)["density"], kernel_reg(rows)
+                bare = bare_figures(arguments.bare_loop)["density"]
+                peer, estimates = kernel_reg(rows)
                 nanos = measure(command)[0] * 1e9 / records
                 runs.append((nanos, nanos / bare, peer / nanos))
             if index == 0:

@@ -20,14 +20,17 @@ from speed import TEXTBOOK, Job, cpu_seconds, write_input
 from speed import measure as measure_one
 
 HOSTS = "--hosts 127.0.0.1:7400,127.0.0.1:7401"
-KEYS, WINDOW, LATER_STEPS = 100_000, 256, 300
+KEYS = 100_000
+WINDOW = 256
+LATER_STEPS = 300
 
 
 def measure(binary: Path, folder: str, *jobs: str) -> tuple[float, float]:
     """The seconds until all the jobs have ended, and the peak memory of the largest in MB."""
     for old in Path(folder).glob("out*"):
         old.unlink()
-    start, megabytes = time.monotonic(), 0.0
+    start = time.monotonic()
+    megabytes = 0.0
     commands = [[str(binary), *job.split(), "-q"] for job in jobs]
     for process in [subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL) for command in commands]:
         _, status, usage = os.wait4(process.pid, 0)
@@ -90,7 +93,8 @@ def checkpoints(binary: Path, folder: str, repeats: int) -> None:
 
 def costs(binary: Path, folder: str, repeats: int) -> None:
     """What sizes a cluster: the cost of an epoch, of a byte between processes, and of a key."""
-    epochs, job = 5000, "density --key key --value x --bandwidth 1 --window 2"
+    epochs = 5000
+    job = "density --key key --value x --bandwidth 1 --window 2"
     commands = [[str(binary), *f"{job} {HOSTS} --process {part} -q".split()] for part in range(2)]
     with (
         subprocess.Popen(

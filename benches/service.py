@@ -26,7 +26,8 @@ from typing import Any
 from speed import cpu_seconds
 
 Query = dict[str, Any]
-KEYS, WINDOW = 1000, 1024
+KEYS = 1000
+WINDOW = 1024
 POOLED: Query = {"kind": "density", "pool": True, "at": [16, 18, 20, 22, 24]}
 
 
@@ -38,7 +39,8 @@ class Job:
         found = re.search(r"serving on http://([^/]+)", process.stderr.readline())
         if found is None:
             raise SystemExit("the job does not serve")
-        self.pid, self.address = process.pid, found[1]
+        self.pid = process.pid
+        self.address = found[1]
         self.connection = http.client.HTTPConnection(self.address)
         noise = random.Random(1)
         self.readings = [f"{noise.gauss(20, 2):.3f}" for _ in range(10_007)]
@@ -57,7 +59,8 @@ class Job:
 
     def batch(self, records: int) -> bytes:
         """The next records of the keys in turn."""
-        numbers, self.sent = range(self.sent, self.sent + records), self.sent + records
+        numbers = range(self.sent, self.sent + records)
+        self.sent += records
         rows = (
             f"{1_767_571_200 + n // KEYS},sensor{n % KEYS},{self.readings[n % 10_007]}\n" for n in numbers
         )
@@ -110,7 +113,8 @@ def ingest(job: Job) -> str:
 
 def follow(job: Job, query: str) -> list[tuple[int, float]]:
     """A list that gains the epoch and the moment of each revision."""
-    connection, events = http.client.HTTPConnection(job.address), []
+    connection = http.client.HTTPConnection(job.address)
+    events = []
     connection.request("GET", f"/v1/queries/{query}/changes")
     stream = connection.getresponse()
     stream.readline()
@@ -127,7 +131,9 @@ def follow(job: Job, query: str) -> list[tuple[int, float]]:
 
 def delay(job: Job) -> str:
     """From when a post is due until the changes of its first key and of the pool have both arrived."""
-    records, period, posts = 500, 0.01, 3000
+    records = 500
+    period = 0.01
+    posts = 3000
     queries = job.stand_queries()
     firsts = [follow(job, query) for query in queries[:KEYS:records]]
     pooled = follow(job, queries[-1])
@@ -158,7 +164,8 @@ def memory(job: Job) -> str:
         {"kind": "outliers"},
         {"kind": "mixture", "pool": True},
     ]
-    passing, sizes = [job.add(query) for query in kinds], []
+    passing = [job.add(query) for query in kinds]
+    sizes = []
     for index in range(10_000):
         job.post(job.batch(200))
         job.call("DELETE", f"/v1/queries/{job.add({'kind': 'density', 'key': f'sensor{index}', 'grid': 20})}")

@@ -13,7 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-WINDOW, ORDER, BANDWIDTH, COMPONENTS = 1024, 8, 2, 3
+WINDOW = 1024
+ORDER = 8
+BANDWIDTH = 2
+COMPONENTS = 3
 TEXTBOOK = f"forecast --value x --order {ORDER} --bandwidth {BANDWIDTH} --shrink 0 --window {WINDOW}"
 EXACT = f"density --value x --window {WINDOW}"
 MIXTURE = f"mixture --value x,y,z,w --components {COMPONENTS} --window {WINDOW}"
@@ -67,6 +70,6 @@ def bare_figures(path: str) -> dict[str, float]:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Those that a running process's threads have used so far."""
+    """The CPU seconds that a running process's threads have used so far."""
     threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9

@@ -44,8 +44,10 @@ impl Estimator for Range {
 
     fn answer(&self, (): &(), window: &Window, _: Question<'_>, (): &mut (), rows: &mut Rows) {
         let values = window.column(0).iter().copied();
-        match values.clone().reduce(f64::min).zip(values.reduce(f64::max)) {
-            Some((least, greatest)) if window.len() >= self.fewest => {
+        let least = values.clone().reduce(f64::min);
+        let greatest = values.reduce(f64::max);
+        match (least, greatest) {
+            (Some(least), Some(greatest)) if window.len() >= self.fewest => {
                 rows.push(Status::OK, [Cell::Number(greatest - least)])
             }
             _ => rows.push(Status::WARMING_UP, []),

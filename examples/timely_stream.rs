@@ -8,18 +8,22 @@ use kernelflow::{
     Clock, Density, DensityParams, Estimate, Operator, Record, Schema, Settings, WindowSetting, timely,
 };
 
+const PUMPS: usize = 8;
+/// A second on the schema's clock, which has nine decimals.
+const SECOND: i64 = 1_000_000_000;
+
 /// Your own type of event.
 #[derive(Clone)]
-struct Reading {
+struct Pressure {
     pump: usize,
     second: i64,
     bar: f64,
 }
 
 /// Each pump's pressure wavers, and pump 3 loses it for a moment.
-fn measure(pump: usize, second: i64) -> Reading {
+fn measure(pump: usize, second: i64) -> Pressure {
     let fault = if (pump, second) == (3, 700) { -1.5 } else { 0.0 };
-    Reading { pump, second, bar: 4.0 + 0.2 * (second as f64 * 1.3 + pump as f64).sin() + fault }
+    Pressure { pump, second, bar: 4.0 + 0.2 * (second as f64 * 1.3 + pump as f64).sin() + fault }
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -31,24 +35,26 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     timely::execute(timely::Config::process(2), move |worker| {
         let (mut input, probe) = worker.dataflow(|scope| {
-            let (input, readings) = scope.new_input::<Vec<Reading>>();
+            let (input, readings) = scope.new_input::<Vec<Pressure>>();
             let (rows, _rejects) = readings
-                .map(|Reading { pump, second, bar }| {
-                    Record::new(format!("pump {pump}"), second * 1_000_000_000, [bar])
+                .map(|Pressure { pump, second, bar }| {
+                    Record::new(format!("pump {pump}"), second * SECOND, [bar])
                 })
                 .estimate(&density);
             let (probe, _) = rows
                 .filter(move |row| row.cells[score].number().is_some_and(|log_density| log_density < -100.0))
-                .filter(|row| row.time > 60_000_000_000)
+                .filter(|row| row.time > 60 * SECOND)
                 .inspect(|row| {
-                    println!("{} read {:.2} bar at {} s", row.key, row.values[0], row.time / 1_000_000_000)
+                    println!("{} read {:.2} bar at {} s", row.key, row.values[0], row.time / SECOND)
                 })
                 .probe();
             (input, probe)
         });
         // Each worker reads some of the pumps, and an epoch holds one second of them.
         for second in 0..1000 {
-            (worker.index()..8).step_by(worker.peers()).for_each(|pump| input.send(measure(pump, second)));
+            for pump in (worker.index()..PUMPS).step_by(worker.peers()) {
+                input.send(measure(pump, second));
+            }
             input.advance_to(second as u64 + 1);
             worker.step_or_park_while(None, || probe.less_than(input.time()));
         }

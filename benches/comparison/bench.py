@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from speed import Job, bare_figures, usage, write_input
 
-QUICK_SHARE, QUICK_MOST = 0.2, 200_000
+QUICK_SHARE = 0.2
+QUICK_MAX_RECORDS = 200_000
 
 
 class Cost(NamedTuple):
@@ -40,7 +41,7 @@ class Bench:
         return any(self.match in job.flags for job in jobs)
 
     def shortened(self, records: int) -> int:
-        return min(round(records * QUICK_SHARE), QUICK_MOST) if self.quick else records
+        return min(round(records * QUICK_SHARE), QUICK_MAX_RECORDS) if self.quick else records
 
     def source(self, job: Job) -> Path:
         records = self.shortened(job.records)

@@ -24,7 +24,8 @@ def enter() -> None:
     home = TARGET / f"peers-{version}"
     if Path(sys.prefix).resolve() == home.resolve() and ONE_THREAD.items() <= os.environ.items():
         return
-    python, installed = home / "bin/python", home / REQUIREMENTS.name
+    python = home / "bin/python"
+    installed = home / REQUIREMENTS.name
     if not (python.exists() and installed.exists() and installed.read_text() == REQUIREMENTS.read_text()):
         print(f"Installing the peers in {home}", file=sys.stderr)
         venv.create(home, clear=True, symlinks=True, with_pip=True)

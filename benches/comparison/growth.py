@@ -58,5 +58,6 @@ def report(bench: Bench) -> None:
             runs = bench.interleave([bench.kernelflow(job) for job in jobs])
             for job, costs in zip(jobs, runs, strict=True):
                 size = f"{job.keys:,}", f"{bench.shortened(job.records):,}"
-                cost, times = median(costs), ratio(costs, runs[0])
+                cost = median(costs)
+                times = ratio(costs, runs[0])
                 row(f"`{job.flags}`", *size, f"{cost.cpu:,.0f}", f"{times:.2f}", f"{cost.megabytes:.0f}")

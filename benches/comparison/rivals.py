@@ -14,7 +14,8 @@ from .bench import Bench, Cost, Trial, median, ratio, row, table
 from .peers import Array, Peer, lanes, with_bytewax, with_libraries, with_numba, with_numpy, without_state
 
 # A peer in memory answers at least this many records in all, and this many of each key that it takes.
-LEAST_RECORDS, LEAST_PER_KEY = 1000, 200
+MIN_RECORDS = 1000
+MIN_PER_KEY = 200
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,8 @@ ONLINE_EM = Contest(
 
 def in_memory(bench: Bench, entrant: InMemory, series: Array) -> tuple[Cost, Array]:
     """Only answers from full windows are timed: no parsing, no first fit and no output."""
-    records = max(bench.shortened(entrant.records), LEAST_RECORDS)
-    per_key = max(records // len(series), LEAST_PER_KEY)
+    records = max(bench.shortened(entrant.records), MIN_RECORDS)
+    per_key = max(records // len(series), MIN_PER_KEY)
     parts = series[: records // per_key, : WINDOW + per_key]
     scorers = [entrant.peer(part[:WINDOW]) for part in parts]
     start = time.process_time()
@@ -104,7 +105,8 @@ def in_memory(bench: Bench, entrant: InMemory, series: Array) -> tuple[Cost, Arr
 
 def csv_to_csv(bench: Bench, entrant: Dataflow, job: Job, column: str) -> tuple[Cost, Array]:
     """The whole dataflow is timed, but not Python's start, its imports or numba's compiling."""
-    source, target = bench.source(job), bench.folder / "bytewax.csv"
+    source = bench.source(job)
+    target = bench.folder / "bytewax.csv"
     start = time.process_time()
     entrant.run(entrant.peer, source, target, column)
     cost = Cost((time.process_time() - start) * 1e9 / bench.shortened(job.records))
@@ -114,7 +116,8 @@ def csv_to_csv(bench: Bench, entrant: Dataflow, job: Job, column: str) -> tuple[
 @functools.cache
 def race(bench: Bench, contest: Contest) -> tuple[list[Cost], list[Result]]:
     """kernelflow's costs and each peer's result. The sections of a run share one race."""
-    job, column = contest.job, contest.agreement.column
+    job = contest.job
+    column = contest.agreement.column
     series = read_columns(bench.source(job), list(job.columns))
     kernelflow = bench.kernelflow(job)
     kernelflow()

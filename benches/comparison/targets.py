@@ -12,11 +12,12 @@ FIXED = "--bandwidth 0.5"
 TOLERANT = [
     f"density --value x --tolerance 1e-3 {bandwidth}" for bandwidth in (FIXED, "--bandwidth silverman")
 ]
-LONG_WINDOW, LONG_MOST = 1_000_000, 1.5
-BYTEWAX_LEAST = 10
+LONG_WINDOW = 1_000_000
+LONG_WINDOW_MAX_RATIO = 1.5
+BYTEWAX_MIN_RATIO = 10
 
 # The most that a job may cost, as a multiple of the bare loop's figure.
-BARE_MOST = [
+BARE_LOOP_LIMITS = [
     (Job(TEXTBOOK, "forecast"), 1.1),
     (Job(f"forecast --value x --window {WINDOW}", "forecast", records=500_000), 5),
     (Job(EXACT, "density"), 1.6),
@@ -25,7 +26,7 @@ BARE_MOST = [
     (Job(MIXTURE, "density", columns="xyzw"), 2.5),
 ]
 # The least that a second worker must multiply the rate by.
-WORKERS_LEAST = [(Job(TEXTBOOK, "forecast"), 1.8), (Job(EXACT, "density"), 1.5)]
+WORKER_SPEEDUPS = [(Job(TEXTBOOK, "forecast"), 1.8), (Job(EXACT, "density"), 1.5)]
 
 
 def line(bench: Bench, job: Job, cost: Cost, *verdict: str) -> None:
@@ -54,7 +55,7 @@ def against_bytewax(bench: Bench) -> None:
     ours, results = rivals.race(bench, rivals.DENSITY)
     for result in results:
         if result.name.startswith("bytewax"):
-            verdict = at_least(BYTEWAX_LEAST, ratio(result.costs, ours), f"the rate of {result.name}")
+            verdict = at_least(BYTEWAX_MIN_RATIO, ratio(result.costs, ours), f"the rate of {result.name}")
             line(bench, rivals.DENSITY.job, median(ours), *verdict)
 
 
@@ -62,7 +63,7 @@ def against_short_window(bench: Bench, job: Job) -> None:
     short = replace(job, flags=job.flags.replace(f"--window {LONG_WINDOW}", f"--window {WINDOW}"))
     ours, base = bench.interleave([bench.kernelflow(job), bench.kernelflow(short)])
     unit = f"its cost at {WINDOW:,} ({median(base).cpu:,.0f} ns)"
-    line(bench, job, median(ours), *at_most(LONG_MOST, ratio(ours, base), unit))
+    line(bench, job, median(ours), *at_most(LONG_WINDOW_MAX_RATIO, ratio(ours, base), unit))
 
 
 def against_one_worker(bench: Bench, job: Job, limit: float) -> None:
@@ -73,7 +74,7 @@ def against_one_worker(bench: Bench, job: Job, limit: float) -> None:
 
 def report(bench: Bench) -> None:
     table("Targets", "Job", "Keys", "Records", "CPU ns a record", "Peak MB", "Measured", "Target", "Met")
-    for job, limit in BARE_MOST:
+    for job, limit in BARE_LOOP_LIMITS:
         if bench.wants(job):
             against_bare_loop(bench, job, limit)
     if bench.wants(rivals.DENSITY.job):
@@ -83,6 +84,6 @@ def report(bench: Bench) -> None:
         job = Job(f"{flags} --window {LONG_WINDOW}", "density", keys=2, records=5 * LONG_WINDOW)
         if bench.wants(job):
             against_short_window(bench, job)
-    for job, limit in WORKERS_LEAST:
+    for job, limit in WORKER_SPEEDUPS:
         if bench.wants(job):
             against_one_worker(bench, job, limit)
