@@ -1,6 +1,7 @@
-//! Restarts of `forecast`, `monitor` and `backtest` under other settings, driven as the engine drives them.
+//! Restarts of the built-in estimators under other settings, driven as the engine drives them.
 
 mod backtest;
+mod fits;
 mod forecast;
 mod monitor;
 
