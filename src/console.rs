@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::health::Health;
 
+/// A job's handle on standard error. Clones share the bar and the health.
 #[derive(Clone)]
 pub(crate) struct Console {
     bar: ProgressBar,
@@ -37,6 +38,7 @@ impl Console {
         }
     }
 
+    /// A console that shows only warnings.
     pub(crate) fn silent() -> Self {
         Self { bar: ProgressBar::hidden(), quiet: true, health: Health::default() }
     }
@@ -46,6 +48,7 @@ impl Console {
         &self.health
     }
 
+    /// A note appears unless the run is quiet.
     pub(crate) fn note(&self, text: impl Display) {
         if !self.quiet {
             self.bar.suspend(|| _ = writeln!(io::stderr(), "{text}"));
@@ -57,6 +60,7 @@ impl Console {
         self.bar.suspend(|| _ = writeln!(io::stderr(), "warning: {text}"));
     }
 
+    /// Wraps a stream so that reading it advances the bar.
     pub(crate) fn count<R: Read>(&self, bytes: R) -> impl Read + use<R> {
         self.bar.wrap_read(bytes)
     }
@@ -65,6 +69,7 @@ impl Console {
         self.bar.inc(bytes);
     }
 
+    /// Removes the bar for good.
     pub(crate) fn finish(&self) {
         self.bar.finish_and_clear();
         self.bar.set_draw_target(ProgressDrawTarget::hidden());

@@ -6,11 +6,13 @@ use crate::SettingError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
+    /// An option has a value that is not allowed.
     #[error(transparent)]
     Setting(#[from] SettingError),
     /// An input that cannot be read as it is described.
     #[error("{name}: {problem}")]
     Input { name: String, problem: String },
+    /// A file, a socket or a thread, by its name, met an error of the operating system.
     #[error("{name}: {error}")]
     Io { name: String, error: io::Error },
     /// The run began, and its input stopped it or was mostly unusable.
@@ -19,7 +21,7 @@ pub(crate) enum Error {
     /// A checkpoint or a peer does not go with this command. No output has been touched.
     #[error("{0}")]
     Refused(String),
-    /// Another process is missing or has stopped, so that starting again may help.
+    /// Another process or a server is missing or has stopped, so starting again may help.
     #[error("{0}")]
     Peer(String),
     #[error("a thread failed; this is a bug in kernelflow")]
@@ -27,6 +29,7 @@ pub(crate) enum Error {
 }
 
 impl Error {
+    /// 2 if the command must change, 75 if starting it again may help, and otherwise 1.
     pub(crate) fn exit_code(&self) -> u8 {
         match self {
             Self::Setting(_) | Self::Input { .. } | Self::Refused(_) => 2,

@@ -8,15 +8,19 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// The links of one process. Clones share them.
+/// The longest that a broker which does not answer may delay the end of a job.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+/// The links of one process: one for each live source and remote sink. Clones share them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Health {
     links: Arc<Mutex<Vec<Link>>>,
-    /// The sources that have yet to take leave of their brokers.
+    /// The number of sources that have yet to send their brokers their last acknowledgements.
     draining: Arc<AtomicUsize>,
 }
 
-/// A source holds it until it has sent its last acknowledgements.
+/// A guard that a source holds until it has sent its last acknowledgements.
 pub(crate) struct DrainGuard(Arc<AtomicUsize>);
 
 impl Drop for DrainGuard {
@@ -54,10 +58,13 @@ impl Health {
     /// A new link, which is not connected yet. A name that is taken gains a number.
     pub(crate) fn link(&self, name: impl Display) -> Link {
         let mut links = locked(&self.links);
-        let numbered = (2..).map(|number| format!("{name} ({number})"));
-        let is_free = |name: &String| links.iter().all(|link| link.state().name != *name);
-        let name = std::iter::once(name.to_string()).chain(numbered).find(is_free).unwrap_or_default();
-        let link = Link(Arc::new(Mutex::new(LinkState { name, ..LinkState::default() })));
+        let mut unique = name.to_string();
+        let mut number = 1;
+        while links.iter().any(|link| link.state().name == unique) {
+            number += 1;
+            unique = format!("{name} ({number})");
+        }
+        let link = Link(Arc::new(Mutex::new(LinkState { name: unique, ..LinkState::default() })));
         links.push(link.clone());
         link
     }
@@ -71,11 +78,11 @@ impl Health {
         DrainGuard(Arc::clone(&self.draining))
     }
 
-    /// A broker that does not answer delays the end of the process by a few seconds at most.
+    /// Waits until every [`DrainGuard`] has been dropped, or for [`DRAIN_TIMEOUT`].
     pub(crate) fn await_drained(&self) {
-        let deadline = Instant::now() + Duration::from_secs(3);
+        let deadline = Instant::now() + DRAIN_TIMEOUT;
         while self.draining.load(Relaxed) > 0 && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(5));
+            std::thread::sleep(DRAIN_POLL_INTERVAL);
         }
     }
 }
@@ -91,19 +98,24 @@ impl Link {
 
     pub(crate) fn up(&self) {
         let mut state = self.state();
-        let was_down = !std::mem::replace(&mut state.connected, true);
-        state.reconnects += u64::from(std::mem::replace(&mut state.has_connected, true) && was_down);
+        if state.has_connected && !state.connected {
+            state.reconnects += 1;
+        }
+        state.connected = true;
+        state.has_connected = true;
     }
 
     pub(crate) fn down(&self, error: impl Display) {
         let mut state = self.state();
-        (state.connected, state.last_error) = (false, Some(error.to_string()));
+        state.connected = false;
+        state.last_error = Some(error.to_string());
     }
 
-    /// Tells whether these are the first.
+    /// Counts messages that were given up or turned away, and tells whether they are the link's first.
     pub(crate) fn dropped(&self, count: u64, why: impl Display) -> bool {
         let mut state = self.state();
-        (state.dropped, state.last_error) = (state.dropped + count, Some(why.to_string()));
+        state.dropped += count;
+        state.last_error = Some(why.to_string());
         state.dropped == count
     }
 

@@ -2,18 +2,18 @@
 
 use std::time::{Duration, Instant};
 
+use super::signals::run_job;
 use crate::SettingError;
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::{Inbox, Post, Refusal, Source};
 use crate::job::EstimatorEntry;
-use crate::job::supervise;
 use crate::pipeline;
 
 const SAMPLE: &str = include_str!("../../examples/data/weather.csv");
 
 /// Hours that are given at once, so that every operator has warmed up when the page opens.
-const HEAD_START: usize = 21 * 24;
+const HEAD_START_HOURS: usize = 21 * 24;
 
 const PIPELINE: &str = r#"
     operator.watch = { kind = "monitor" }
@@ -43,10 +43,11 @@ pub(super) struct DemoOptions {
 impl DemoOptions {
     pub(super) fn run(self, entries: &[EstimatorEntry]) -> Result<(), Error> {
         SettingError::within("speed", self.speed, 1..=1000)?;
-        let mut pipeline = pipeline::built_in(&format!("serve = 0\n{PIPELINE}"), entries)?;
-        let (inbox, hour) = (Inbox::new("the sample"), Duration::from_secs(1) / self.speed as u32);
-        pipeline.job.serve = Some(self.serve);
-        pipeline.sources[0].inputs.push(Source::Inbox(inbox.clone()));
+        let mut plan = pipeline::built_in(&format!("serve = 0\n{PIPELINE}"), entries)?;
+        let inbox = Inbox::new("the sample");
+        let hour = Duration::from_secs(1) / self.speed as u32;
+        plan.job.serve = Some(self.serve);
+        plan.sources[0].inputs.push(Source::Inbox(inbox.clone()));
         std::thread::spawn(move || {
             let console = Console::new(None, false);
             match replay(&inbox, hour) {
@@ -55,24 +56,31 @@ impl DemoOptions {
                 Err(refusal) => console.warn(format_args!("the sample was refused: {refusal}")),
             }
         });
-        supervise(pipeline)
+        run_job(plan)
     }
 }
 
+/// Posts the sample, so that each hour of weather takes `hour`.
 fn replay(inbox: &Inbox, hour: Duration) -> Result<(), Refusal> {
     let lines = Vec::from_iter(SAMPLE.lines());
-    let hours = Vec::from_iter(lines[1..].chunk_by(|a, b| a.split(',').next() == b.split(',').next()));
-    let post = |rows: &[&str]| {
-        let (reply, receipt) = crossbeam_channel::bounded(1);
-        let body = [&lines[..1], rows].concat().join("\n").into_bytes();
-        let post = Post { body, syntax: None, idempotency_key: None };
-        inbox.post(post, Box::new(move |outcome| _ = reply.send(outcome)));
-        receipt.recv().unwrap_or(Err(Refusal::Stopping)).map(drop)
-    };
-    post(&hours[..HEAD_START].concat())?;
+    let (header, rows) = lines.split_first().expect("the sample has a header");
+    // The time is a row's first cell.
+    let hours = Vec::from_iter(rows.chunk_by(|a, b| a.split(',').next() == b.split(',').next()));
+    post(inbox, header, &hours[..HEAD_START_HOURS].concat())?;
     let start = Instant::now();
-    hours[HEAD_START..].iter().zip(1..).try_for_each(|(rows, count)| {
+    for (count, rows) in (1..).zip(&hours[HEAD_START_HOURS..]) {
         std::thread::sleep((hour * count).saturating_sub(start.elapsed()));
-        post(rows)
-    })
+        post(inbox, header, rows)?;
+    }
+    Ok(())
+}
+
+/// Posts `rows` as CSV, and waits for the receipt.
+fn post(inbox: &Inbox, header: &str, rows: &[&str]) -> Result<(), Refusal> {
+    let (reply, receipt) = crossbeam_channel::bounded(1);
+    let body = [&[header], rows].concat().join("\n").into_bytes();
+    let post = Post { body, syntax: None, idempotency_key: None };
+    inbox.post(post, Box::new(move |outcome| _ = reply.send(outcome)));
+    receipt.recv().unwrap_or(Err(Refusal::Stopping))?;
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod completions;
 mod demo;
 mod one_line;
 mod registry;
+mod signals;
 mod state;
 
 pub use registry::Registry;

@@ -9,9 +9,9 @@ use clap::{ArgMatches, Args, Command};
 
 use super::completions::Completions;
 use super::demo::DemoOptions;
+use super::signals::run_job;
 use super::state::StateOptions;
 use crate::error::Error;
-use crate::job::supervise;
 use crate::job::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
 use crate::job::{EstimatorEntry, parsed};
 use crate::pipeline;
@@ -98,7 +98,7 @@ impl Registry {
         let command = command.subcommand(Completions::augment_args(Command::new("completions")));
         let matches = command.clone().get_matches();
         let outcome = match matches.subcommand() {
-            Some(("run", matches)) => pipeline::run(&self.entries, matches),
+            Some(("run", matches)) => pipeline::plan(&self.entries, matches).and_then(run_job),
             Some(("check", matches)) => pipeline::check(&self.entries, matches),
             Some(("schema", _)) => pipeline::schema(&self.entries),
             Some(("demo", matches)) => parsed::<DemoOptions>(matches).run(&self.entries),
@@ -106,7 +106,7 @@ impl Registry {
             Some(("state", matches)) => parsed::<StateOptions>(matches).describe(),
             _ => {
                 let (entry, matches) = self.chosen(&matches);
-                entry.pipeline(matches).and_then(supervise)
+                entry.pipeline(matches).and_then(run_job)
             }
         };
         match outcome {

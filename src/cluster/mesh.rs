@@ -6,19 +6,23 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Sender, unbounded};
 
-use super::handshake::{Failure, Hello, PATIENCE, shake};
-use super::{SECRET, peer_name};
+use super::handshake::{HANDSHAKE_TIMEOUT, HandshakeError, Hello, SECRET_VARIABLE, Side, handshake};
 use crate::error::Error;
 
-const RETRY: Duration = Duration::from_millis(50);
-/// Handshakes that may be under way at once.
-const CALLERS: usize = 512;
+/// The pause before another attempt to bind or to call.
+const RETRY_DELAY: Duration = Duration::from_millis(50);
+/// The pause after a caller that was not answered.
+const ACCEPT_DELAY: Duration = Duration::from_millis(5);
+/// How long a process that has just been killed may still hold its port.
+const BIND_TIMEOUT: Duration = Duration::from_secs(3);
+/// The handshakes that may be under way at once.
+const MAX_HANDSHAKES: usize = 512;
 
 pub(super) struct Mesh<'a> {
     pub(super) hosts: &'a [String],
@@ -27,133 +31,187 @@ pub(super) struct Mesh<'a> {
     pub(super) timeout: Duration,
 }
 
-/// The two lanes to each peer, with none at this process's own index.
-pub(super) type Lanes = Vec<[Option<TcpStream>; 2]>;
+/// The sockets to one peer, by [`Hello::connection`].
+pub(super) type SocketPair = [Option<TcpStream>; 2];
+
+/// What a listener needs in order to answer callers.
+struct Credentials {
+    secret: Vec<u8>,
+    hello: Hello,
+}
+
+/// A caller whose handshake has ended.
+enum Caller {
+    Proven(TcpStream, Hello),
+    WrongSecret,
+}
 
 impl Mesh<'_> {
-    /// Afterwards the hello has the generation.
-    pub(super) fn connect(&mut self) -> Result<Lanes, Error> {
-        let (own, deadline) = (self.hello.process, Instant::now() + self.timeout);
+    /// A pair of sockets for each process, which is empty for this one. Afterwards `hello` has the generation.
+    pub(super) fn connect(&mut self) -> Result<Vec<SocketPair>, Error> {
+        let deadline = Instant::now() + self.timeout;
         let listener = self.listen()?;
-        let mut lanes = Vec::from_iter(self.hosts.iter().map(|_| [None, None]));
-        for (peer, lane) in (0..own).flat_map(|peer| [(peer, 0), (peer, 1)]) {
-            let (stream, theirs) = self.call(peer, lane, deadline)?;
-            self.hello.generation = self.hello.generation.or(theirs.generation);
-            self.check(peer, &theirs)?;
-            lanes[peer][lane] = Some(stream);
-        }
-
-        let (sender, callers) = unbounded();
-        // While this function holds it, callers are answered.
-        let identity = Arc::new((self.secret.clone(), self.hello.clone()));
-        let answering = Arc::downgrade(&identity);
-        let accept = move || {
-            for stream in listener.incoming() {
-                match stream.ok().zip(answering.upgrade()) {
-                    Some((stream, identity)) if Arc::strong_count(&identity) < CALLERS => {
-                        let sender = sender.clone();
-                        _ = thread::Builder::new().spawn(move || answer(stream, &identity, &sender));
-                    }
-                    _ => thread::sleep(RETRY / 10),
-                }
-            }
-        };
-        thread::Builder::new()
-            .name("listener".into())
-            .spawn(accept)
-            .map_err(Error::io("the listener thread"))?;
-
-        let (mut hint, mut incarnations) = (String::new(), HashMap::new());
-        while let Some(absent) = (own + 1..lanes.len()).find(|&peer| lanes[peer].iter().any(Option::is_none))
-        {
-            match callers.recv_deadline(deadline).map_err(|_| self.timed_out(absent, &hint))? {
-                // It may be a stranger, so it must not end the wait.
-                None => hint = format!("a caller had another {SECRET}"),
-                Some((stream, theirs)) => {
-                    self.check(theirs.process, &theirs)?;
-                    if let Some(lanes) = lanes.get_mut(theirs.process).filter(|_| theirs.process > own) {
-                        // A peer may be restarted while others are still awaited.
-                        if incarnations.insert(theirs.process, theirs.incarnation) != Some(theirs.incarnation)
-                        {
-                            *lanes = [None, None];
-                        }
-                        lanes[theirs.lane.min(1)] = Some(stream);
-                    }
-                }
-            }
-        }
-        Ok(lanes)
+        let mut sockets = Vec::from_iter(self.hosts.iter().map(|_| SocketPair::default()));
+        self.call_earlier(&mut sockets, deadline)?;
+        self.await_later(listener, &mut sockets, deadline)?;
+        Ok(sockets)
     }
 
-    /// A process that has just been killed may hold the port a moment longer.
     fn listen(&self) -> Result<TcpListener, Error> {
-        let (address, deadline) = (&self.hosts[self.hello.process], Instant::now() + PATIENCE);
+        let address = &self.hosts[self.hello.process];
+        let deadline = Instant::now() + BIND_TIMEOUT;
         loop {
             match TcpListener::bind(address) {
                 Err(error) if error.kind() == io::ErrorKind::AddrInUse && Instant::now() < deadline => {
-                    thread::sleep(RETRY)
+                    thread::sleep(RETRY_DELAY)
                 }
                 bound => return bound.map_err(Error::io(format!("listening on {address}"))),
             }
         }
     }
 
-    fn call(&self, peer: usize, lane: usize, deadline: Instant) -> Result<(TcpStream, Hello), Error> {
-        let attempt = || {
-            let mut connected = Err(io::ErrorKind::AddrNotAvailable.into());
-            for address in self.hosts[peer].to_socket_addrs()? {
-                connected = connected.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
+    /// Connects to the processes before this one.
+    fn call_earlier(&mut self, sockets: &mut [SocketPair], deadline: Instant) -> Result<(), Error> {
+        for (peer, pair) in sockets[..self.hello.process].iter_mut().enumerate() {
+            for (connection, socket) in pair.iter_mut().enumerate() {
+                let (stream, theirs) = self.call(peer, connection, deadline)?;
+                self.hello.generation = self.hello.generation.or(theirs.generation);
+                self.check(peer, &theirs)?;
+                *socket = Some(stream);
             }
-            let stream = connected?;
-            let theirs = shake(&stream, true, &self.secret, &Hello { lane, ..self.hello.clone() })?;
-            Ok((stream, theirs))
-        };
+        }
+        Ok(())
+    }
+
+    fn call(&self, peer: usize, connection: usize, deadline: Instant) -> Result<(TcpStream, Hello), Error> {
         loop {
-            match attempt() {
+            match self.call_once(peer, connection) {
                 Ok(connected) => return Ok(connected),
-                Err(Failure::Io(_)) if Instant::now() < deadline => thread::sleep(RETRY),
-                Err(Failure::Io(error)) if error.kind() == io::ErrorKind::WouldBlock => {
-                    return Err(self.timed_out(peer, "it does not answer"));
+                Err(HandshakeError::Io(_)) if Instant::now() < deadline => thread::sleep(RETRY_DELAY),
+                Err(HandshakeError::Io(error)) if error.kind() == io::ErrorKind::WouldBlock => {
+                    return Err(self.timed_out(peer, Some("it does not answer".into())));
                 }
-                Err(Failure::Io(error)) => return Err(self.timed_out(peer, &error.to_string())),
-                Err(secret) => {
-                    return Err(Error::Refused(format!("{} {secret}", peer_name(self.hosts, peer))));
+                Err(HandshakeError::Io(error)) => return Err(self.timed_out(peer, Some(error.to_string()))),
+                Err(error @ HandshakeError::WrongSecret) => {
+                    return Err(Error::Refused(format!("{} {error}", peer_name(self.hosts, peer))));
                 }
             }
         }
     }
 
+    fn call_once(&self, peer: usize, connection: usize) -> Result<(TcpStream, Hello), HandshakeError> {
+        let stream = connect_to_any(&self.hosts[peer])?;
+        let hello = Hello { connection, ..self.hello.clone() };
+        let theirs = handshake(&stream, Side::Caller, &self.secret, &hello)?;
+        Ok((stream, theirs))
+    }
+
+    /// Takes the calls of the processes after this one.
+    fn await_later(
+        &self,
+        listener: TcpListener,
+        sockets: &mut [SocketPair],
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        // Callers are answered for as long as this function holds the credentials.
+        let credentials = Arc::new(Credentials { secret: self.secret.clone(), hello: self.hello.clone() });
+        let answering = Arc::downgrade(&credentials);
+        let (sender, callers) = unbounded();
+        thread::Builder::new()
+            .name("listener".into())
+            .spawn(move || accept(&listener, &answering, &sender))
+            .map_err(Error::io("the listener thread"))?;
+
+        let later = self.hello.process + 1..sockets.len();
+        let mut hint = None;
+        let mut incarnations = HashMap::new();
+        while let Some(absent) = later.clone().find(|&peer| sockets[peer].iter().any(Option::is_none)) {
+            let (stream, theirs) = match callers.recv_deadline(deadline) {
+                Ok(Caller::Proven(stream, theirs)) => (stream, theirs),
+                // The caller may be a stranger, so it must not end the wait.
+                Ok(Caller::WrongSecret) => {
+                    hint = Some(format!("a caller had another {SECRET_VARIABLE}"));
+                    continue;
+                }
+                Err(_) => return Err(self.timed_out(absent, hint)),
+            };
+            self.check(theirs.process, &theirs)?;
+            if later.contains(&theirs.process) {
+                let pair = &mut sockets[theirs.process];
+                // A peer may be restarted while others are still awaited.
+                if incarnations.insert(theirs.process, theirs.incarnation) != Some(theirs.incarnation) {
+                    *pair = SocketPair::default();
+                }
+                pair[theirs.connection.min(1)] = Some(stream);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless the process that says `theirs` can be the job's process number `peer`.
     fn check(&self, peer: usize, theirs: &Hello) -> Result<(), Error> {
         let name = peer_name(self.hosts, peer);
-        let misplaced =
-            (theirs.process != peer).then(|| format!("was started as --process {}", theirs.process));
-        if let Some(conflict) = self.hello.conflict(theirs).or(misplaced) {
+        if let Some(conflict) = self.hello.conflict(theirs) {
             return Err(Error::Refused(format!("{name} {conflict}")));
         }
-        match theirs.generation.is_none() || theirs.generation == self.hello.generation {
-            true => Ok(()),
-            false => Err(Error::Peer(format!("{name} belongs to another start of the job"))),
+        if theirs.process != peer {
+            return Err(Error::Refused(format!("{name} was started as --process {}", theirs.process)));
         }
+        if theirs.generation.is_some() && theirs.generation != self.hello.generation {
+            return Err(Error::Peer(format!("{name} belongs to another start of the job")));
+        }
+        Ok(())
     }
 
-    fn timed_out(&self, peer: usize, cause: &str) -> Error {
-        let (name, parting) = (peer_name(self.hosts, peer), if cause.is_empty() { "" } else { ": " });
-        Error::Peer(format!(
-            "{name} did not join within {:?} (see --connect-timeout){parting}{cause}",
-            self.timeout
-        ))
+    fn timed_out(&self, peer: usize, cause: Option<String>) -> Error {
+        let name = peer_name(self.hosts, peer);
+        let problem = format!("{name} did not join within {:?} (see --connect-timeout)", self.timeout);
+        Error::Peer(match cause {
+            Some(cause) => format!("{problem}: {cause}"),
+            None => problem,
+        })
     }
 }
 
-/// Passes on a caller that proved the secret, or `None` for one that failed to.
-fn answer(
-    stream: TcpStream,
-    (secret, hello): &(Vec<u8>, Hello),
-    callers: &Sender<Option<(TcpStream, Hello)>>,
-) {
-    match shake(&stream, false, secret, hello) {
-        Ok(theirs) => _ = callers.send(Some((stream, theirs))),
-        Err(Failure::Secret) => _ = callers.send(None),
-        Err(Failure::Io(_)) => {}
+pub(super) fn peer_name(hosts: &[String], process: usize) -> String {
+    match hosts.get(process) {
+        Some(host) => format!("process {process} ({host})"),
+        None => format!("process {process}"),
+    }
+}
+
+/// Tries the addresses of `host` in turn.
+fn connect_to_any(host: &str) -> io::Result<TcpStream> {
+    let mut last_error = io::ErrorKind::AddrNotAvailable.into();
+    for address in host.to_socket_addrs()? {
+        match TcpStream::connect_timeout(&address, HANDSHAKE_TIMEOUT) {
+            Ok(stream) => return Ok(stream),
+            Err(error) => last_error = error,
+        }
+    }
+    Err(last_error)
+}
+
+/// Answers each caller on a thread of its own, so that a slow one holds back no other. Each of those
+/// threads holds the `credentials`, whose count of references therefore counts the handshakes.
+fn accept(listener: &TcpListener, credentials: &Weak<Credentials>, callers: &Sender<Caller>) {
+    for stream in listener.incoming() {
+        if let Ok(stream) = stream
+            && let Some(credentials) = credentials.upgrade()
+            && Arc::strong_count(&credentials) < MAX_HANDSHAKES
+        {
+            let callers = callers.clone();
+            _ = thread::Builder::new().spawn(move || answer(stream, &credentials, &callers));
+        } else {
+            thread::sleep(ACCEPT_DELAY);
+        }
+    }
+}
+
+fn answer(stream: TcpStream, credentials: &Credentials, callers: &Sender<Caller>) {
+    match handshake(&stream, Side::Listener, &credentials.secret, &credentials.hello) {
+        Ok(theirs) => _ = callers.send(Caller::Proven(stream, theirs)),
+        Err(HandshakeError::WrongSecret) => _ = callers.send(Caller::WrongSecret),
+        Err(HandshakeError::Io(_)) => {}
     }
 }

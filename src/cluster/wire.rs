@@ -8,10 +8,15 @@ pub(super) fn write_frame(mut stream: &TcpStream, bytes: &[u8]) -> io::Result<()
     stream.write_all(&[&len.to_le_bytes(), bytes].concat())
 }
 
+/// Fails for a frame of more than `limit` bytes.
 pub(super) fn read_frame(mut stream: &TcpStream, limit: u32) -> io::Result<Vec<u8>> {
-    let mut len = [0; 4];
-    stream.read_exact(&mut len)?;
-    let len = Some(u32::from_le_bytes(len)).filter(|&len| len <= limit).ok_or(io::ErrorKind::InvalidData)?;
+    let mut header = [0; 4];
+    stream.read_exact(&mut header)?;
+    let len = u32::from_le_bytes(header);
+    if len > limit {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
     let mut bytes = vec![0; len as usize];
-    stream.read_exact(&mut bytes).map(|()| bytes)
+    stream.read_exact(&mut bytes)?;
+    Ok(bytes)
 }

@@ -7,7 +7,7 @@ use timely::dataflow::operators::Operator as _;
 use timely::dataflow::operators::vec::Map;
 
 use super::keyed::keyed;
-use super::parcel::Parcel;
+use super::message::Message;
 use crate::engine::{Chain, Stage};
 use crate::record::Signal;
 use crate::{Operator, Record, Reject, Row};
@@ -38,26 +38,6 @@ pub trait Estimate<'scope> {
 
 impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
     fn estimate(self, operator: &Operator) -> (StreamVec<'scope, u64, Row>, StreamVec<'scope, u64, Reject>) {
-        let (gate, is_first) = (operator.clone(), self.scope().index() == 0);
-        let mut order = (self.scope().index() as u64) << 48;
-        let batches = self.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(
-            Pipeline,
-            "Batch",
-            |capability, _| {
-                let mut end = is_first.then(|| capability.delayed(&u64::MAX));
-                move |(input, frontier), output| {
-                    input.for_each_stamp(|stamp, containers| {
-                        let records = containers.flat_map(|records| records.drain(..));
-                        let batch = gate.batch(records, order);
-                        order += (batch.orders.len() + batch.rejects.len()) as u64;
-                        output.session(&stamp).give(Parcel::records(0, batch));
-                    });
-                    if let Some(end) = end.take_if(|_| frontier.is_empty()) {
-                        output.session(&end).give(Parcel::signal(Signal::Finish));
-                    }
-                }
-            },
-        );
         let stage = Stage {
             name: operator.kind().into(),
             operator: operator.clone(),
@@ -65,10 +45,36 @@ impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
             upstream: None,
             projection: None,
         };
-        let (results, _) = keyed(batches, Chain::new([stage].into()), None, ());
-        (
-            results.clone().flat_map(|results| results.owned_rows().collect::<Vec<_>>()),
-            results.flat_map(|results| results.rejects),
-        )
+        let messages = into_messages(self, operator.clone());
+        let (results, _) = keyed(messages, Chain::new([stage].into()), None, ());
+        let rows = results.clone().flat_map(|results| results.owned_rows().collect::<Vec<_>>());
+        let rejects = results.flat_map(|results| results.rejects);
+        (rows, rejects)
     }
+}
+
+/// Checks the records and gathers them in batches. Worker 0 adds the signal for the end of the input.
+fn into_messages<'scope>(
+    records: StreamVec<'scope, u64, Record>,
+    operator: Operator,
+) -> StreamVec<'scope, u64, Message> {
+    let worker = records.scope().index();
+    // With the worker in the high bits, an epoch's records sort by their sender first.
+    let mut order = (worker as u64) << 48;
+    records.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(Pipeline, "Batch", |capability, _| {
+        let mut end = (worker == 0).then(|| capability.delayed(&u64::MAX));
+        move |(input, frontier), output| {
+            input.for_each_stamp(|stamp, containers| {
+                let records = containers.flat_map(|records| records.drain(..));
+                let batch = operator.batch(records, order);
+                order += (batch.orders.len() + batch.rejects.len()) as u64;
+                output.session(&stamp).give(Message::records(0, batch));
+            });
+            if frontier.is_empty()
+                && let Some(end) = end.take()
+            {
+                output.session(&end).give(Message::Signal(Signal::Finish));
+            }
+        }
+    })
 }

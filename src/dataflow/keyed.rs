@@ -1,8 +1,7 @@
 //! The one timely operator that runs every estimator.
 //!
-//! The timestamp is an ingestion epoch; event time belongs to each key. Batches are split by
-//! key and exchanged, and an epoch is processed once it is complete, so that the order of a
-//! key's records never depends on which message came first.
+//! Batches are split by key and exchanged. An epoch is processed only once it is complete, so the order
+//! of a key's records never depends on which message came first.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -14,88 +13,132 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Capability, OkErr, Operator as _};
 
-use super::parcel::Parcel;
+use super::message::Message;
 use super::views::SharedUpdates;
 use crate::engine::Chain;
 use crate::query::QueryEvaluator;
-use crate::record::{Results, Signal};
+use crate::record::{Batch, Results, Signal};
 
-/// What a job hears from the operator.
+/// What the operator tells the job around it.
 pub(super) trait Hooks: 'static {
-    /// A parcel of this epoch has arrived. Unless it holds a command, it `changes_state`.
+    /// A message of this epoch has arrived.
     fn observe(&self, _epoch: u64, _changes_state: bool) {}
-    /// All earlier epochs are in the chain, and no later one.
+    /// The checkpoint with this number is due: `chain` has taken all earlier epochs, and no later one.
     fn checkpoint(&self, _number: u64, _chain: &Chain) {}
 }
 
 impl Hooks for () {}
 
-/// Every worker gives results for every batch and, if it has a `evaluator`, news for standing queries.
+/// Runs `chain` on each worker's keys. Every worker gives results for every batch and, if it has an
+/// `evaluator`, updates for the standing queries.
 pub(super) fn keyed<'scope>(
-    batches: StreamVec<'scope, u64, Parcel>,
-    mut chain: Chain,
-    mut evaluator: Option<QueryEvaluator>,
+    messages: StreamVec<'scope, u64, Message>,
+    chain: Chain,
+    evaluator: Option<QueryEvaluator>,
     hooks: impl Hooks,
 ) -> (StreamVec<'scope, u64, Results>, StreamVec<'scope, u64, SharedUpdates>) {
-    let scope = batches.scope();
-    let (workers, home) = (scope.peers(), scope.index());
-    let exchange = Exchange::new(|parcel: &Parcel| parcel.batch.worker as u64);
-    batches
-        .flat_map(move |batch| batch.split(workers, home))
+    let scope = messages.scope();
+    let workers = scope.peers();
+    let home = scope.index();
+    let exchange = Exchange::new(|(worker, _): &(usize, Message)| *worker as u64);
+    messages
+        .flat_map(move |message| message.split(workers, home))
         .unary_frontier::<CapacityContainerBuilder<Vec<_>>, _, _, _>(exchange, "Keyed", |_, info| {
             let activator = scope.activator_for(info.address);
-            let mut epochs: BTreeMap<u64, (Capability<u64>, VecDeque<Parcel>)> = BTreeMap::new();
-            let mut unfinished: Option<Capability<u64>> = None;
+            let mut pending = PendingEpochs::default();
+            let mut processor = Processor { chain, evaluator, hooks };
+            // The capability of the message that the chain is working through.
+            let mut in_progress: Option<Capability<u64>> = None;
             move |(input, frontier), output| {
-                input.for_each(|stamp, batches| {
+                input.for_each(|stamp, messages| {
                     let Some(capability) = stamp.retain_least(output.output_index()) else { return };
-                    hooks.observe(*capability.time(), batches.iter().any(|parcel| parcel.command.is_none()));
-                    let (_, queue) =
-                        epochs.entry(*capability.time()).or_insert((capability, VecDeque::new()));
-                    for batch in batches.drain(..) {
-                        queue.insert(
-                            queue.partition_point(|queued| {
-                                queued.batch.orders.first() <= batch.batch.orders.first()
-                            }),
-                            batch,
-                        );
-                    }
+                    let changes_state = messages.iter().any(|(_, message)| message.changes_state());
+                    processor.hooks.observe(*capability.time(), changes_state);
+                    pending.insert(capability, messages.drain(..).map(|(_, message)| message));
                 });
-                // One piece of work at a time, so that a slow sink holds back all the rest.
-                if unfinished.is_none()
-                    && let Some(mut epoch) =
-                        epochs.first_entry().filter(|epoch| !frontier.less_equal(epoch.key()))
+                // One step for each activation, so that a slow sink holds back all the rest.
+                if in_progress.is_none()
+                    && let Some((capability, message)) = pending.pop(|epoch| !frontier.less_equal(&epoch))
                 {
-                    let (capability, Parcel { source, batch, command }) =
-                        (epoch.get().0.clone(), epoch.get_mut().1.pop_front().unwrap_or_default());
-                    if epoch.get().1.is_empty() {
-                        epoch.remove();
-                    }
-                    if let Some(Signal::Checkpoint(number)) = batch.signal {
-                        hooks.checkpoint(number, &chain);
-                    }
-                    match command {
-                        Some(command) => {
-                            evaluator.as_mut().expect("commands go to watchers").obey(*command, &mut chain)
-                        }
-                        None => chain.begin(*capability.time(), source, batch),
-                    }
-                    unfinished = Some(capability);
+                    processor.begin(*capability.time(), message);
+                    in_progress = Some(capability);
                 }
-                let Some(capability) = unfinished.take() else { return };
-                let results = chain.step();
-                let updates = evaluator.as_mut().and_then(|evaluator| {
-                    results
-                        .iter()
-                        .for_each(|results| evaluator.review(results, &mut chain.shards[results.stage]));
-                    Some((*capability.time(), Rc::new(RefCell::new(evaluator.updates()?))))
-                });
-                output
-                    .session(&capability)
-                    .give_iterator(results.map(Ok).into_iter().chain(updates.map(Err)));
-                unfinished = (!chain.is_idle()).then_some(capability);
+                let Some(capability) = in_progress.take() else { return };
+                let (results, updates) = processor.step(*capability.time());
+                // An operator has one output, so the two kinds share it until `ok_err` parts them.
+                let outputs = results.map(Ok).into_iter().chain(updates.map(Err));
+                output.session(&capability).give_iterator(outputs);
+                if !processor.chain.is_idle() {
+                    in_progress = Some(capability);
+                }
                 activator.activate();
             }
         })
         .ok_err(|output| output)
+}
+
+/// The messages that have arrived and are yet to be processed, by epoch. No epoch's queue is empty.
+#[derive(Default)]
+struct PendingEpochs(BTreeMap<u64, (Capability<u64>, VecDeque<Message>)>);
+
+impl PendingEpochs {
+    /// Keeps each epoch's messages in the order of their first records.
+    fn insert(&mut self, capability: Capability<u64>, messages: impl Iterator<Item = Message>) {
+        let epoch = *capability.time();
+        for message in messages {
+            let (_, queue) = self.0.entry(epoch).or_insert_with(|| (capability.clone(), VecDeque::new()));
+            let place = queue.partition_point(|queued| queued.first_order() <= message.first_order());
+            queue.insert(place, message);
+        }
+    }
+
+    /// The next message of the earliest epoch, if that epoch is complete.
+    fn pop(&mut self, is_complete: impl FnOnce(u64) -> bool) -> Option<(Capability<u64>, Message)> {
+        let mut earliest = self.0.first_entry()?;
+        if !is_complete(*earliest.key()) {
+            return None;
+        }
+        let (capability, queue) = earliest.get_mut();
+        let next = (capability.clone(), queue.pop_front()?);
+        if queue.is_empty() {
+            earliest.remove();
+        }
+        Some(next)
+    }
+}
+
+/// What one worker does with its messages, once they are in order.
+struct Processor<H> {
+    chain: Chain,
+    evaluator: Option<QueryEvaluator>,
+    hooks: H,
+}
+
+impl<H: Hooks> Processor<H> {
+    fn begin(&mut self, epoch: u64, message: Message) {
+        match message {
+            Message::Records { source, batch } => self.chain.begin(epoch, Some(source), *batch),
+            Message::Signal(signal) => {
+                if let Signal::Checkpoint(number) = signal {
+                    self.hooks.checkpoint(number, &self.chain);
+                }
+                self.chain.begin(epoch, None, Batch { signal: Some(signal), ..Batch::default() });
+            }
+            Message::Command(command) => {
+                let evaluator = self.evaluator.as_mut().expect("a job with queries has evaluators");
+                evaluator.obey(*command, &mut self.chain);
+            }
+        }
+    }
+
+    /// The next piece of the current message's results, and what has changed for the queries.
+    fn step(&mut self, epoch: u64) -> (Option<Results>, Option<SharedUpdates>) {
+        let results = self.chain.step();
+        let Some(evaluator) = &mut self.evaluator else { return (results, None) };
+        if let Some(results) = &results {
+            evaluator.review(results, &mut self.chain.shards[results.stage]);
+        }
+        let updates = evaluator.updates().map(|updates| (epoch, Rc::new(RefCell::new(updates))));
+        (results, updates)
+    }
 }

@@ -24,4 +24,4 @@ pub(crate) use options::{InputList, JobOptions, StageOptions};
 pub(crate) use plan::{JobPlan, SourcePlan, StagePlan};
 pub(crate) use reporting::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
 pub(crate) use sink::SinkOptions;
-pub(crate) use supervise::supervise;
+pub(crate) use supervise::{CheckedJob, JobOutcome, RunningJob};

@@ -1,4 +1,7 @@
 //! All that one stage writes: its sinks or its report, its rejects, its plot and its summary.
+//!
+//! [`PendingOutputs`] has checked all that it can without touching a file. Opening it gives [`StageOutputs`],
+//! which the job writes to, closes, summarizes and concludes, in that order.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -6,6 +9,7 @@ use std::sync::Arc;
 
 use super::plan::StagePlan;
 use super::sink::SinkOptions;
+use crate::Schema;
 use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::engine::Stage;
@@ -16,67 +20,86 @@ use crate::output::{
 use crate::plot::Plot;
 use crate::record::Figure;
 use crate::report::{Report, Table};
-use crate::{Column, Schema};
 
 /// A file that checkpoints follow. Without a path it is standard output.
 pub(super) struct Target<'a> {
     pub(super) path: Option<&'a Path>,
-    /// What must stay the same throughout it.
+    /// A description of the file's format and columns, which must stay the same throughout the file.
     pub(super) contents: String,
 }
 
 /// A stage's outputs, before any has been changed.
-pub(super) struct Unopened<'a> {
+pub(super) struct PendingOutputs<'a> {
     plan: &'a StagePlan,
     schema: Schema,
-    /// The operator's own.
-    columns: Vec<Column>,
-    /// One for each sink, unless a report takes the rows.
+    /// The operator's cell that marks an alert, if it has one.
+    event_cell: Option<usize>,
+    /// A format for each sink, unless a report takes the rows.
     pub(super) formats: Vec<Arc<Format>>,
     report: Option<Box<dyn Report>>,
     plot: Option<Plot>,
 }
 
+pub(super) type Unopened<'a> = PendingOutputs<'a>;
+
+/// A stage's open outputs.
 pub(super) struct StageOutputs<'a> {
-    parts: Unopened<'a>,
-    sinks: Vec<Opened>,
+    pending: PendingOutputs<'a>,
+    sinks: Vec<OpenSink>,
     reject_log: RejectLog,
     figures: Vec<Figure>,
 }
 
-enum Opened {
+/// What all the processes together have done for one stage.
+#[derive(Default)]
+pub(super) struct StageTotals {
+    pub(super) summary: RunSummary,
+    /// The keys that are in a plot.
+    drawn_keys: Vec<String>,
+}
+
+enum OpenSink {
     File(Box<Sink>),
     Remote(RemoteSink),
 }
 
-impl<'a> Unopened<'a> {
+impl<'a> PendingOutputs<'a> {
     pub(super) fn new(
         plan: &'a StagePlan,
         stage: &Stage,
         report: Option<Box<dyn Report>>,
     ) -> Result<Self, Error> {
-        let (schema, columns) = (stage.operator.schema().clone(), stage.operator.columns().to_vec());
-        let format = |sink: &SinkOptions| {
-            Ok(Arc::new(Format::new(sink.style(&plan.identity.name)?, &schema, &columns)))
-        };
-        let formats =
-            plan.sinks.iter().filter(|_| report.is_none()).map(format).collect::<Result<_, Error>>()?;
+        let schema = stage.operator.schema().clone();
+        let mut formats = Vec::new();
+        if report.is_none() {
+            for sink in &plan.sinks {
+                let style = sink.style(&plan.identity.name)?;
+                formats.push(Arc::new(Format::new(style, &schema, stage.operator.columns())));
+            }
+        }
         let plot = plan.options.plot.as_deref().map(|path| Plot::create(path, schema.clock)).transpose()?;
-        Ok(Self { plan, schema, columns, formats, report, plot })
+        Ok(Self { plan, schema, event_cell: stage.operator.plan.event_cell(), formats, report, plot })
     }
 
+    /// The files that the stage writes as it goes: those of its sinks, and then that of its rejects.
     pub(super) fn targets(&self) -> impl Iterator<Item = Target<'a>> {
-        let sinks = self.plan.sinks.iter().zip(&self.formats).filter(|(sink, _)| sink.url().is_none());
-        let rejects = self.plan.options.rejects.as_deref();
-        (sinks.map(|(sink, format)| Target { path: sink.file(), contents: format.contents() }))
-            .chain(rejects.map(|path| Target { path: Some(path), contents: "rejects".into() }))
+        let mut targets = Vec::new();
+        for (sink, format) in self.plan.sinks.iter().zip(&self.formats) {
+            if sink.url().is_none() {
+                targets.push(Target { path: sink.file(), contents: format.contents() });
+            }
+        }
+        if let Some(path) = &self.plan.options.rejects {
+            targets.push(Target { path: Some(path), contents: "rejects".into() });
+        }
+        targets.into_iter()
     }
 
-    /// Takes a file for each of its targets. `summary` is that of the rows before this run.
+    /// Takes one of `files` for each target. `summary` counts the rows before this run.
     pub(super) fn open(
         self,
         files: &mut impl Iterator<Item = OutputFile>,
-        inputs: Vec<String>,
+        input_names: Vec<String>,
         summary: RunSummary,
         strict: bool,
         dispatch: &Dispatch<'_>,
@@ -84,86 +107,103 @@ impl<'a> Unopened<'a> {
         let mut sinks = Vec::new();
         for (sink, format) in self.plan.sinks.iter().zip(&self.formats) {
             sinks.push(match sink.destination()? {
-                Some(destination) => Opened::Remote(RemoteSink::start(destination, &self.columns, dispatch)?),
+                Some(destination) => {
+                    OpenSink::Remote(RemoteSink::start(destination, self.event_cell, dispatch)?)
+                }
                 None => {
-                    Opened::File(Sink::new(files.next().expect("each target has a file"), format)?.into())
+                    let file = files.next().expect("each target has a file");
+                    OpenSink::File(Box::new(Sink::new(file, format)?))
                 }
             });
         }
-        let rejects = self.plan.options.rejects.as_ref().and_then(|_| files.next());
+        let rejects = if self.plan.options.rejects.is_some() { files.next() } else { None };
         let raw_text = self.plan.sinks.first().is_some_and(|sink| sink.raw_text);
-        let reject_log = RejectLog::new(inputs, rejects, summary, strict, raw_text)?;
-        Ok(StageOutputs { parts: self, sinks, reject_log, figures: Vec::new() })
+        let reject_log = RejectLog::new(input_names, rejects, summary, strict, raw_text)?;
+        Ok(StageOutputs { pending: self, sinks, reject_log, figures: Vec::new() })
     }
 }
 
 impl StageOutputs<'_> {
     pub(super) fn writer(&mut self) -> Writer<'_> {
-        let sinks = self.sinks.iter_mut().map(|sink| match sink {
-            Opened::File(sink) => &mut **sink as &mut dyn Consumer,
-            Opened::Remote(sink) => sink,
-        });
-        let consumers = sinks.chain(self.parts.report.iter_mut().map(|report| report as _));
-        Writer::new(consumers.collect(), &mut self.reject_log, &mut self.figures)
+        let mut consumers = Vec::<&mut dyn Consumer>::new();
+        for sink in &mut self.sinks {
+            match sink {
+                OpenSink::File(sink) => consumers.push(&mut **sink),
+                OpenSink::Remote(sink) => consumers.push(sink),
+            }
+        }
+        if let Some(report) = &mut self.pending.report {
+            consumers.push(report);
+        }
+        Writer::new(consumers, &mut self.reject_log, &mut self.figures)
     }
 
     /// Completes the sinks with the rows written so far, also after a failure.
     pub(super) fn close(&mut self) -> Result<(), Error> {
-        let close = |sink| match sink {
-            Opened::File(sink) => sink.close(),
-            Opened::Remote(sink) => sink.close(),
-        };
-        // The files are whole even if a server never answers.
-        self.sinks.sort_by_key(|sink| matches!(sink, Opened::Remote(_)));
-        self.sinks.drain(..).map(close).fold(Ok(()), Result::and)
+        // Files come first, so that they are whole even if a server never answers.
+        self.sinks.sort_by_key(|sink| matches!(sink, OpenSink::Remote(_)));
+        let mut outcomes = Vec::new();
+        for sink in self.sinks.drain(..) {
+            outcomes.push(match sink {
+                OpenSink::File(sink) => sink.close(),
+                OpenSink::Remote(sink) => sink.close(),
+            });
+        }
+        first_error(outcomes)
     }
 
-    /// Writes the report, and gathers the account and the drawn keys of all the processes.
-    pub(super) fn settle(
-        &mut self,
-        cluster: &Cluster,
-        console: &Console,
-    ) -> Result<(RunSummary, Vec<String>), Error> {
-        let Unopened { plan, schema, report, .. } = &self.parts;
+    /// Writes the report, if there is one, and adds up what all the processes have done.
+    pub(super) fn summarize(&mut self, cluster: &Cluster, console: &Console) -> Result<StageTotals, Error> {
+        let most_figures = self.pending.plan.options.plotted()?.map_or(0, |plotted| plotted.most());
         self.figures.sort_by_key(|figure| figure.order);
-        self.figures.truncate(plan.options.plotted()?.map_or(0, |plotted| plotted.most()));
-        if let Some(report) = report {
-            self.reject_log.summary.verdict()?;
-            report.warning().iter().for_each(|warning| console.warn(warning));
-            let table = report.table().map_err(Error::Stopped)?;
-            for sink in &plan.sinks {
-                self.reject_log.summary.written =
-                    write_table(sink, &plan.identity.name, &table, schema.clone())?;
-            }
-            report.illustrate(&mut self.figures);
+        self.figures.truncate(most_figures);
+        self.write_report(console)?;
+
+        let drawn_keys = Vec::from_iter(self.figures.iter().map(|figure| figure.key.clone()));
+        let mut totals = StageTotals::default();
+        for (summary, drawn_keys) in cluster.gather(&(self.reject_log.summary.clone(), drawn_keys))? {
+            totals.summary.add(&summary);
+            totals.drawn_keys.extend(drawn_keys);
         }
-        let drawn = Vec::from_iter(self.figures.iter().map(|Figure { key, .. }| key.clone()));
-        let (mut summary, mut keys) = (RunSummary::default(), Vec::new());
-        for (part, drawn) in cluster.gather(&(self.reject_log.summary.clone(), drawn))? {
-            summary.add(&part);
-            keys.extend(drawn);
-        }
-        Ok((summary, keys))
+        Ok(totals)
     }
 
-    /// Draws the plot and, if the input has `finished`, judges the run.
-    pub(super) fn conclude(
-        self,
-        summary: &RunSummary,
-        drawn: &[String],
-        finished: bool,
-    ) -> Result<(), Error> {
-        let Unopened { plan, plot, .. } = self.parts;
-        plot.map_or(Ok(()), |plot| plot.write(&self.figures))?;
-        if !finished || summary.is_empty() {
+    fn write_report(&mut self, console: &Console) -> Result<(), Error> {
+        let PendingOutputs { plan, schema, report, .. } = &self.pending;
+        let Some(report) = report else { return Ok(()) };
+        self.reject_log.summary.verdict()?;
+        if let Some(warning) = report.warning() {
+            console.warn(warning);
+        }
+        let table = report.table().map_err(Error::Stopped)?;
+        for sink in &plan.sinks {
+            self.reject_log.summary.written = write_table(sink, &plan.identity.name, &table, schema.clone())?;
+        }
+        report.illustrate(&mut self.figures);
+        Ok(())
+    }
+
+    /// Draws the plot. If the input has `finished`, it fails a run that was mostly rejects or that lacked a
+    /// key to be drawn.
+    pub(super) fn conclude(self, totals: &StageTotals, finished: bool) -> Result<(), Error> {
+        let PendingOutputs { plan, plot, .. } = self.pending;
+        if let Some(plot) = plot {
+            plot.write(&self.figures)?;
+        }
+        if !finished || totals.summary.is_empty() {
             return Ok(());
         }
-        summary.verdict()?;
-        match plan.options.plot_key.iter().find(|key| !drawn.contains(key)) {
+        totals.summary.verdict()?;
+        match plan.options.plot_key.iter().find(|key| !totals.drawn_keys.contains(key)) {
             Some(key) => Err(Error::Stopped(format!("--plot-key {key:?} is not a key of the records read"))),
             None => Ok(()),
         }
     }
+}
+
+/// The first failure among steps that were all taken, whatever became of the others.
+pub(super) fn first_error(outcomes: Vec<Result<(), Error>>) -> Result<(), Error> {
+    outcomes.into_iter().collect()
 }
 
 /// Writes aligned text unless a file or a format was named. Returns the number of lines.

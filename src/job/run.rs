@@ -1,83 +1,96 @@
-//! One process of a job, from the checks to the closing summary.
+//! The main thread of one process of a job, from opening the outputs to the closing summary.
 
 use std::sync::Arc;
 
-use super::outputs::StageOutputs;
+use super::outputs::{StageOutputs, StageTotals, first_error};
 use super::plan::JobPlan;
 use super::prepare::{Prepared, prepare};
 use crate::cluster::Cluster;
 use crate::console::Console;
-use crate::dataflow::Job;
+use crate::dataflow::Execution;
 use crate::error::Error;
 use crate::output::Dispatch;
 use crate::query::QueryManager;
 use crate::supervisor::Supervisor;
 
-/// Tells whether the input ended; otherwise a signal stopped it. `starting` is called once
-/// nothing more is to be waited for.
+/// Tells whether the input ended; otherwise the job was stopped. `on_start` is called once the job has
+/// nothing more to wait for, and heeds its halt flag.
 pub(super) fn run(
-    pipeline: &JobPlan,
+    plan: &JobPlan,
     cluster: &Arc<Cluster>,
     manager: Option<Arc<QueryManager>>,
     console: &Console,
     supervisor: &Supervisor,
-    starting: impl FnOnce(),
+    on_start: impl FnOnce(),
 ) -> Result<bool, Error> {
-    let job = &pipeline.job;
-    let Prepared { readers, stages, outputs: stage_outputs, files, input_names: names, summaries, storage } =
-        prepare(pipeline, cluster, manager.as_deref(), console)?;
-    let (formats, mut files) =
-        (stage_outputs.iter().map(|outputs| outputs.formats.clone()).collect(), files.into_iter());
-    let endless = pipeline.inputs().iter().any(|input| input.is_live() || input.is_pipe());
-    let dispatch = Dispatch {
-        console,
-        supervisor,
-        halt: &pipeline.halt,
-        endless: cluster.gather(&endless)?.contains(&true),
-    };
-    let mut stage_outputs = (stage_outputs.into_iter().zip(names).zip(summaries))
-        .map(|((outputs, names), summary)| outputs.open(&mut files, names, summary, job.strict, &dispatch))
-        .collect::<Result<Vec<_>, _>>()?;
+    let Prepared { readers, stages, outputs: pending, files, input_names, summaries, storage } =
+        prepare(plan, cluster, manager.as_deref(), console)?;
+    let formats = pending.iter().map(|outputs| outputs.formats.clone()).collect();
+    let is_endless_here = plan.inputs().iter().any(|input| input.is_live() || input.is_pipe());
+    let endless = cluster.gather(&is_endless_here)?.contains(&true);
+    let dispatch = Dispatch { console, supervisor, halt: &plan.halt, endless };
+    let mut files = files.into_iter();
+    let mut outputs = Vec::new();
+    for ((stage, input_names), summary) in pending.into_iter().zip(input_names).zip(summaries) {
+        outputs.push(stage.open(&mut files, input_names, summary, plan.job.strict, &dispatch)?);
+    }
     let folder = storage.as_ref().map(|storage| storage.folder.clone());
-    starting();
+    on_start();
 
-    let dataflow = Job {
+    let execution = Execution {
         readers,
         stages: stages.into(),
         formats,
-        workers: job.workers,
+        workers: plan.job.workers,
         cluster: Arc::clone(cluster),
         storage,
         manager: manager.clone(),
-        halt: Arc::clone(&pipeline.halt),
+        halt: Arc::clone(&plan.halt),
         supervisor: supervisor.clone(),
     };
-    let run = || dataflow.run(&mut Vec::from_iter(stage_outputs.iter_mut().map(StageOutputs::writer)));
+    let execute = || execution.run(&mut Vec::from_iter(outputs.iter_mut().map(StageOutputs::writer)));
     let outcome = match manager {
-        Some(manager) => manager.publishing(supervisor, run),
-        None => run(),
+        Some(manager) => manager.publishing(supervisor, execute),
+        None => execute(),
     };
     console.finish();
-    let closed = stage_outputs.iter_mut().map(StageOutputs::close).fold(Ok(()), Result::and);
-    let finished = outcome.and_then(|finished| closed.map(|()| finished))?;
+    // The outputs are completed even after a failure, whose error comes first.
+    let closed = first_error(outputs.iter_mut().map(StageOutputs::close).collect());
+    let finished = outcome?;
+    closed?;
 
-    let settled = stage_outputs
-        .iter_mut()
-        .map(|outputs| outputs.settle(cluster, console))
-        .collect::<Result<Vec<_>, _>>()?;
-    folder.filter(|_| cluster.process == 0).map_or(Ok(()), |folder| folder.set_running(false))?;
+    let mut totals = Vec::new();
+    for stage in &mut outputs {
+        totals.push(stage.summarize(cluster, console)?);
+    }
+    if cluster.process == 0
+        && let Some(folder) = folder
+    {
+        folder.set_running(false)?;
+    }
     cluster.leave();
     console.health().await_drained();
-    for (plan, (summary, _)) in pipeline.stages.iter().zip(&settled) {
-        console.note(pipeline.about(plan, summary.describe(plan.options.rejects.is_some())));
+    conclude(plan, outputs, &totals, finished, console)?;
+    Ok(finished)
+}
+
+/// Shows each stage's summary, draws its plot, and fails if its run was of no use.
+fn conclude(
+    plan: &JobPlan,
+    outputs: Vec<StageOutputs<'_>>,
+    totals: &[StageTotals],
+    finished: bool,
+    console: &Console,
+) -> Result<(), Error> {
+    for (stage, totals) in plan.stages.iter().zip(totals) {
+        console.note(plan.about(stage, totals.summary.describe(stage.options.rejects.is_some())));
     }
-    let concluded = stage_outputs.into_iter().zip(settled).zip(&pipeline.stages).map(
-        |((outputs, (summary, drawn)), plan)| {
-            outputs.conclude(&summary, &drawn, finished).map_err(|error| match error {
-                Error::Stopped(why) => Error::Stopped(pipeline.about(plan, why)),
-                error => error,
-            })
-        },
-    );
-    concluded.fold(Ok(()), Result::and).map(|()| finished)
+    let mut verdicts = Vec::new();
+    for ((stage, outputs), totals) in plan.stages.iter().zip(outputs).zip(totals) {
+        verdicts.push(match outputs.conclude(totals, finished) {
+            Err(Error::Stopped(why)) => Err(Error::Stopped(plan.about(stage, why))),
+            verdict => verdict,
+        });
+    }
+    first_error(verdicts)
 }

@@ -1,4 +1,4 @@
-//! Opens a job's desk for standing queries, and the service in front of it.
+//! Opens a job's query manager, and the service in front of it.
 
 use std::sync::Arc;
 
@@ -15,16 +15,18 @@ use crate::supervisor::Supervisor;
 /// What `--serve` has taken before the job starts, so that a bad address stops it at once.
 pub(super) struct BoundService {
     listener: Listener,
+    /// The inbox for posts to each source, after the source's name.
     inboxes: Vec<(String, Inbox)>,
 }
 
 impl BoundService {
-    /// It also gives each source an input for posts.
-    pub(super) fn open(pipeline: &mut JobPlan) -> Result<Option<Self>, Error> {
-        let Some(address) = &pipeline.job.serve else { return Ok(None) };
-        let (listener, is_single) = (Listener::bind(address)?, pipeline.sources.len() == 1);
+    /// Binds the port, if the job serves, and gives each source an input for posts.
+    pub(super) fn open(plan: &mut JobPlan) -> Result<Option<Self>, Error> {
+        let Some(address) = &plan.job.serve else { return Ok(None) };
+        let listener = Listener::bind(address)?;
+        let is_single = plan.sources.len() == 1;
         let mut inboxes = Vec::new();
-        for source in &mut pipeline.sources {
+        for source in &mut plan.sources {
             let inbox =
                 Inbox::new(if is_single { "posts".into() } else { format!("posts to {}", source.name) });
             source.inputs.push(Source::Inbox(inbox.clone()));
@@ -34,21 +36,23 @@ impl BoundService {
     }
 }
 
-/// A process that serves has a desk. So has process 0, which keeps the queries, if there can be any.
+/// Opens the query manager and starts the service. A process that serves has a manager. So has process 0,
+/// which keeps the queries, if there can be any.
 pub(super) fn open_query_manager(
-    pipeline: &JobPlan,
+    plan: &JobPlan,
     service: Option<BoundService>,
     cluster: &Cluster,
     console: &Console,
     supervisor: &Supervisor,
 ) -> Result<Option<Arc<QueryManager>>, Error> {
-    let has_queries = cluster.gather(&service.is_some())?.contains(&true) || !pipeline.queries.is_empty();
+    let has_queries = cluster.gather(&service.is_some())?.contains(&true) || !plan.queries.is_empty();
     if service.is_none() && !(has_queries && cluster.process == 0) {
         return Ok(None);
     }
-    let operators = pipeline.identities().into_iter().map(|stage| (stage.name, stage.estimator.0)).collect();
-    let (state, place) = (pipeline.job.state.as_deref(), (cluster.process, cluster.processes()));
-    let manager = Arc::new(QueryManager::open(operators, pipeline.queries.clone(), state, place)?);
+    let operators = plan.identities().into_iter().map(|stage| (stage.name, stage.estimator.0)).collect();
+    let state = plan.job.state.as_deref();
+    let place = (cluster.process, cluster.processes());
+    let manager = Arc::new(QueryManager::open(operators, plan.queries.clone(), state, place)?);
     if let Some(BoundService { listener, inboxes }) = service {
         let backend = Backend {
             manager: Arc::clone(&manager),
@@ -58,7 +62,7 @@ pub(super) fn open_query_manager(
             is_alone: cluster.processes() == 1,
         };
         console.note(format_args!("serving on http://{}/", listener.address));
-        supervisor.spawn("service", move || listener.serve(backend))?;
+        listener.start(backend, supervisor)?;
     }
     Ok(Some(manager))
 }

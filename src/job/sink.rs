@@ -7,6 +7,7 @@ use crate::output::{Destination, OutputFormat, Style};
 use crate::remote::Url;
 use crate::{SettingError, Span};
 
+/// The heading in the help.
 const REMOTE: &str = "Output to a URL";
 
 #[derive(Debug, clap::Args)]
@@ -36,7 +37,7 @@ pub(crate) struct SinkOptions {
 }
 
 impl SinkOptions {
-    /// `None` for standard output or a URL.
+    /// The output's path, or `None` for standard output or a URL.
     pub(crate) fn file(&self) -> Option<&Path> {
         self.output.as_deref().filter(|path| *path != Path::new("-") && self.url().is_none())
     }
@@ -45,7 +46,7 @@ impl SinkOptions {
         Url::of(self.output.as_deref()?)
     }
 
-    /// `None` if neither an output nor a format is named.
+    /// The format of the rows, or `None` if neither an output nor a format is named.
     pub(crate) fn format(&self) -> Result<Option<OutputFormat>, SettingError> {
         let Some(path) = self.file() else {
             return Ok(self.format.or(self.url().as_ref().map(Destination::format)));
@@ -64,17 +65,20 @@ impl SinkOptions {
     }
 
     pub(crate) fn style<'a>(&self, operator: &'a str) -> Result<Style<'a>, SettingError> {
-        let (kind, ids) = (self.format()?.unwrap_or_default(), self.ids || self.url().is_some());
+        let kind = self.format()?.unwrap_or_default();
+        let ids = self.ids || self.url().is_some();
         Ok(Style { kind, operator, raw_text: self.raw_text, ids })
     }
 
-    /// Checks all of these options, and connects to nothing. It is `None` unless the output is a URL.
+    /// Checks all of these options, and connects to nothing. The result is `None` unless the output is a URL.
     pub(crate) fn destination(&self) -> Result<Option<Destination>, SettingError> {
-        let (format, timeout) =
-            (self.format()?.unwrap_or_default(), duration(&self.send_timeout, "send-timeout")?);
-        let patience = self.give_up_after.as_ref().map(|span| duration(span, "give-up-after")).transpose()?;
+        let format = self.format()?.unwrap_or_default();
+        let timeout = duration(&self.send_timeout, "send-timeout")?;
+        let give_up_after =
+            self.give_up_after.as_ref().map(|span| duration(span, "give-up-after")).transpose()?;
         let Some(url) = self.url() else { return Ok(None) };
-        let destination = Destination::new(url.clone(), format, self.http_env.as_deref(), timeout, patience);
+        let destination =
+            Destination::new(url.clone(), format, self.http_env.as_deref(), timeout, give_up_after);
         destination.map(Some).map_err(|problem| SettingError::new("output", url, problem))
     }
 }

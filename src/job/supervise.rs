@@ -1,96 +1,154 @@
-//! Joins the cluster, runs the job on a thread of its own, and waits for the first outcome.
+//! The life of a job in one process: it is checked, started on threads of its own, and awaited.
+//!
+//! Nothing here knows of signals. Whoever starts a job stops it by setting its halt flag, and decides
+//! whether to join its threads or to exit.
 
+use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use crossbeam_channel::Receiver;
 
 use super::plan::JobPlan;
 use super::run::run;
 use super::serving::{BoundService, open_query_manager};
-use crate::cluster::Membership;
+use crate::cluster::{Cluster, Membership};
 use crate::console::Console;
 use crate::error::Error;
 use crate::flags::Flags;
 use crate::state::Folder;
 use crate::supervisor::Supervisor;
 
-/// How often it looks for a signal.
-const POLL: Duration = Duration::from_millis(100);
-/// A signal this soon after the first is the same one, sent to the process and then to its group.
-const ECHO: Duration = Duration::from_secs(1);
+/// How a job ended, if it did not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum JobOutcome {
+    /// Every input was read to its end, and all the results have been written.
+    Finished,
+    /// The job was asked to stop before its input had ended.
+    Stopped,
+}
 
-pub(crate) fn supervise(mut pipeline: JobPlan) -> Result<(), Error> {
-    pipeline.check()?;
-    let service = BoundService::open(&mut pipeline)?;
-    let job = &pipeline.job;
-    let membership = Membership::new(job.hosts.clone(), job.process, job.connect_timeout()?)?;
-    let [signalled, again] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
-    for flag in [&signalled, &again, &pipeline.halt].into_iter().filter(|_| pipeline.catches_signals()) {
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::clone(flag)).map_err(Error::io("the signal handler"))?;
-        }
+/// A job whose settings hold and whose port is bound. No file has been touched.
+pub(crate) struct CheckedJob {
+    plan: JobPlan,
+    service: Option<BoundService>,
+    membership: Membership,
+}
+
+impl CheckedJob {
+    pub(crate) fn new(mut plan: JobPlan) -> Result<Self, Error> {
+        plan.check()?;
+        let service = BoundService::open(&mut plan)?;
+        let options = &plan.job;
+        let membership = Membership::new(options.hosts.clone(), options.process, options.connect_timeout()?)?;
+        Ok(Self { plan, service, membership })
     }
-    let _lock =
-        job.state.as_deref().filter(|_| job.process == 0).map(|path| Folder::new(path).lock()).transpose()?;
 
-    let wait = if pipeline.catches_signals() { POLL } else { Duration::from_secs(3600) };
+    /// The plan, with an input for posts in each source if the job serves.
+    pub(crate) fn plan(&self) -> &JobPlan {
+        &self.plan
+    }
 
-    // Peers must also agree on these, which a checkpoint leaves free.
-    let (operators, mut flags) = shared_settings(&pipeline);
-    flags.0.insert("workers".into(), vec![job.workers.to_string()]);
-    flags.0.extend(job.state.as_ref().map(|_| ("state".into(), Vec::new())));
-    let (console, (supervisor, outcomes)) =
-        (Console::new(pipeline.input_bytes(), job.quiet), Supervisor::new());
-    let (joined, started) = (Arc::new(OnceLock::new()), Arc::new(AtomicBool::new(false)));
-    let shared = (
-        console.clone(),
-        supervisor.clone(),
-        Arc::clone(&joined),
-        Arc::clone(&started),
-        Arc::clone(&signalled),
-    );
-    supervisor.spawn("job", move || {
-        let (console, supervisor, joined, started, signalled) = shared;
-        let cluster = Arc::new(membership.join(&operators, flags, &supervisor)?);
-        let cluster = joined.get_or_init(|| cluster);
-        let manager = open_query_manager(&pipeline, service, cluster, &console, &supervisor)?;
-        if !run(&pipeline, cluster, manager, &console, &supervisor, || started.store(true, Relaxed))? {
-            match (signalled.load(Relaxed), pipeline.job.state.is_some()) {
-                (false, true) => return Err(Error::Peer("a signal to another process stopped the job, after a checkpoint".into())),
-                (false, false) => return Err(Error::Peer("a signal to another process stopped the job".into())),
-                (true, true) => console.note("stopped by a signal, after a checkpoint; a restart goes on from there, but takes all that a pipe gives as new"),
-                (true, false) => console.note("stopped by a signal; without --state, the windows are not kept"),
-            }
-        }
+    /// Locks the state folder, and starts the job's main thread.
+    pub(crate) fn start(self) -> Result<RunningJob, Error> {
+        let options = &self.plan.job;
+        let state_lock = match &options.state {
+            Some(path) if options.process == 0 => Some(Folder::new(path).lock()?),
+            _ => None,
+        };
+        let (supervisor, outcomes) = Supervisor::new();
+        let halt = Arc::clone(&self.plan.halt);
+        supervisor.on_shutdown(move || halt.store(true, Relaxed));
+        let shared = Arc::new(SharedWithJob {
+            supervisor,
+            console: Console::new(self.plan.input_bytes(), options.quiet),
+            cluster: OnceLock::new(),
+            has_started: AtomicBool::new(false),
+            has_finished: AtomicBool::new(false),
+        });
+        let own = Arc::clone(&shared);
+        shared.supervisor.spawn("job", move || self.main(&own))?;
+        Ok(RunningJob { shared, outcomes, _state_lock: state_lock })
+    }
+
+    /// The job's main thread, which joins the cluster, prepares the job and then writes its results.
+    fn main(self, shared: &SharedWithJob) -> Result<(), Error> {
+        let Self { plan, service, membership } = self;
+        let SharedWithJob { supervisor, console, .. } = shared;
+        let (operators, flags) = shared_settings(&plan);
+        let cluster = membership.join(&operators, flags, supervisor)?;
+        let cluster = shared.cluster.get_or_init(|| Arc::new(cluster));
+        let manager = open_query_manager(&plan, service, cluster, console, supervisor)?;
+        let on_start = || shared.has_started.store(true, Relaxed);
+        let finished = run(&plan, cluster, manager, console, supervisor, on_start)?;
+        shared.has_finished.store(finished, Relaxed);
         supervisor.end(Ok(()));
         Ok(())
-    })?;
+    }
+}
 
-    let mut first_signal = None;
-    let outcome = loop {
-        if let Ok(outcome) = outcomes.recv_timeout(wait) {
-            break outcome;
-        } else if signalled.load(Relaxed) && !started.load(Relaxed) {
-            console.note("stopped by a signal, before any record was taken");
-            break Ok(());
-        } else if again.swap(false, Relaxed) && first_signal.get_or_insert_with(Instant::now).elapsed() > ECHO
-        {
-            break Err(Error::Stopped("stopped by a second signal, without a new checkpoint".into()));
+/// What the job's main thread shares with the thread that awaits it.
+struct SharedWithJob {
+    supervisor: Supervisor,
+    console: Console,
+    /// Set once all the peers have connected.
+    cluster: OnceLock<Arc<Cluster>>,
+    has_started: AtomicBool,
+    /// The input has ended. This is set before the job's success is reported.
+    has_finished: AtomicBool,
+}
+
+/// A job whose threads run. Dropping it leaves them for the process to end.
+pub(crate) struct RunningJob {
+    shared: Arc<SharedWithJob>,
+    outcomes: Receiver<Result<(), Error>>,
+    _state_lock: Option<File>,
+}
+
+impl RunningJob {
+    /// The job's outcome, or `None` if there is none within `timeout`.
+    pub(crate) fn wait(&self, timeout: Duration) -> Option<Result<JobOutcome, Error>> {
+        Some(match self.outcomes.recv_timeout(timeout).ok()? {
+            Ok(()) if self.shared.has_finished.load(Relaxed) => Ok(JobOutcome::Finished),
+            Ok(()) => Ok(JobOutcome::Stopped),
+            Err(error) => Err(error),
+        })
+    }
+
+    /// Whether the job is past waiting for its peers and its first record. Until then it ignores its halt
+    /// flag, but has taken no record and may simply be abandoned.
+    pub(crate) fn has_started(&self) -> bool {
+        self.shared.has_started.load(Relaxed)
+    }
+
+    pub(crate) fn console(&self) -> &Console {
+        &self.shared.console
+    }
+
+    /// Tells the other processes why this one is about to exit.
+    pub(crate) fn tell_peers(&self, error: &Error) {
+        if let Some(cluster) = self.shared.cluster.get() {
+            cluster.fail(error);
         }
-    };
-    console.finish();
-    outcome.inspect_err(|error| joined.get().iter().for_each(|cluster| cluster.fail(error)))
+    }
 }
 
 /// The estimators and their flags, as peers compare them.
-fn shared_settings(pipeline: &JobPlan) -> (String, Flags) {
-    let (mut estimators, mut flags) = (Vec::new(), Flags::default());
-    for stage in &pipeline.stages {
-        let own = stage.identity.flags.0.iter();
-        flags.0.extend(own.map(|(name, values)| (pipeline.about(stage, name), values.clone())));
-        estimators.push(pipeline.about(stage, &stage.identity.estimator.0));
+fn shared_settings(plan: &JobPlan) -> (String, Flags) {
+    let mut estimators = Vec::new();
+    let mut flags = Flags::default();
+    for stage in &plan.stages {
+        estimators.push(plan.about(stage, &stage.identity.estimator.0));
+        for (name, values) in &stage.identity.flags.0 {
+            flags.0.insert(plan.about(stage, name), values.clone());
+        }
+    }
+    // Peers must also agree on these, which a checkpoint leaves free.
+    flags.0.insert("workers".into(), vec![plan.job.workers.to_string()]);
+    if plan.job.state.is_some() {
+        flags.0.insert("state".into(), Vec::new());
     }
     (estimators.join(", "), flags)
 }

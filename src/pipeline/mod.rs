@@ -31,7 +31,6 @@ use clap::{ArgMatches, Args, Command};
 use crate::error::Error;
 use crate::job::JobOptions;
 use crate::job::JobPlan;
-use crate::job::supervise;
 use crate::job::{EstimatorEntry, parsed};
 use crate::limits;
 use document::Document;
@@ -58,8 +57,9 @@ pub(crate) fn commands() -> [Command; 3] {
     ]
 }
 
-pub(crate) fn run(entries: &[EstimatorEntry], matches: &ArgMatches) -> Result<(), Error> {
-    supervise(pipeline(open(matches)?, entries)?)
+/// The job that `run` is to run.
+pub(crate) fn plan(entries: &[EstimatorEntry], matches: &ArgMatches) -> Result<JobPlan, Error> {
+    pipeline(open(matches)?, entries)
 }
 
 pub(crate) fn check(entries: &[EstimatorEntry], matches: &ArgMatches) -> Result<(), Error> {

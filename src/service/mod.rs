@@ -22,13 +22,14 @@ use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use serde::Serialize;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::error::Error;
 use crate::health::Health;
 use crate::input::Inbox;
 use crate::query::{Census, QueryManager};
 use crate::state::Folder;
+use crate::supervisor::Supervisor;
 use crate::{SettingError, limits};
 use access::Access;
 use failure::Failure;
@@ -36,20 +37,22 @@ use failure::Failure;
 /// The job, as the service sees it.
 pub(crate) struct Backend {
     pub(crate) manager: Arc<QueryManager>,
-    /// One for each source, after its name.
+    /// The inbox for posts to each source, after the source's name.
     pub(crate) inboxes: Vec<(String, Inbox)>,
     pub(crate) health: Health,
     pub(crate) folder: Option<Folder>,
+    /// The job has only this process.
     pub(crate) is_alone: bool,
 }
 
+/// What the handlers share.
 struct Service {
     job: Backend,
     access: Access,
     started: Instant,
     /// A permit for each body that is being received.
     uploads: Semaphore,
-    /// The latest, which stands in while the job is too busy to give another.
+    /// The latest statistics of the keys, which stand in while the job is too busy to give newer ones.
     census: Mutex<Census>,
     /// For each operator, the most accepted readings that the metrics have shown.
     accepted: Mutex<Vec<u64>>,
@@ -65,11 +68,12 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    /// A bare port is one on loopback.
+    /// The addresses that `text` names, IPv4 first. A bare port is one on loopback.
     pub(crate) fn resolve(text: &str) -> Result<Vec<SocketAddr>, SettingError> {
-        let port = text.strip_prefix(':').unwrap_or(text).parse::<u16>();
-        let found = port
-            .map_or_else(|_| text.to_socket_addrs(), |port| format!("127.0.0.1:{port}").to_socket_addrs());
+        let found = match text.strip_prefix(':').unwrap_or(text).parse::<u16>() {
+            Ok(port) => format!("127.0.0.1:{port}").to_socket_addrs(),
+            Err(_) => text.to_socket_addrs(),
+        };
         let refuse = |error| SettingError::new("serve", text, format!("{error}; give HOST:PORT, or a port"));
         let mut addresses = Vec::from_iter(found.map_err(refuse)?);
         addresses.sort_by_key(SocketAddr::is_ipv6);
@@ -79,14 +83,15 @@ impl Listener {
     pub(crate) fn bind(text: &str) -> Result<Self, SettingError> {
         let refuse = |problem: &dyn std::fmt::Display| SettingError::new("serve", text, problem);
         let addresses = Self::resolve(text)?;
-        let access = Access::new(addresses.iter().all(|address| address.ip().is_loopback()))
-            .map_err(|why| refuse(&why))?;
+        let is_loopback = addresses.iter().all(|address| address.ip().is_loopback());
+        let access = Access::new(is_loopback).map_err(|why| refuse(&why))?;
         let socket = std::net::TcpListener::bind(&addresses[..]).map_err(|error| refuse(&error))?;
-        Ok(Self { address: socket.local_addr().map_err(|error| refuse(&error))?, socket, access })
+        let address = socket.local_addr().map_err(|error| refuse(&error))?;
+        Ok(Self { socket, address, access })
     }
 
-    /// Serves until the process ends.
-    pub(crate) fn serve(self, job: Backend) -> Result<(), Error> {
+    /// Serves on a thread of its own, until the supervisor shuts down.
+    pub(crate) fn start(self, job: Backend, supervisor: &Supervisor) -> Result<(), Error> {
         let operators = job.manager.operators().len();
         let service = Arc::new(Service {
             job,
@@ -96,16 +101,29 @@ impl Listener {
             census: Mutex::new(vec![Default::default(); operators]),
             accepted: Mutex::new(vec![0; operators]),
         });
-        let serve = || -> io::Result<()> {
-            self.socket.set_nonblocking(true)?;
-            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-                let listener = tokio::net::TcpListener::from_std(self.socket)?
-                    .tap_io(|stream| _ = stream.set_nodelay(true));
-                axum::serve(listener, routes(service)).await
-            })
-        };
-        serve().map_err(Error::io("the service"))
+        let (request_shutdown, shutdown) = oneshot::channel();
+        supervisor.on_shutdown(move || _ = request_shutdown.send(()));
+        supervisor
+            .spawn("service", move || serve(self.socket, service, shutdown).map_err(Error::io("the service")))
     }
+}
+
+/// At the `shutdown`, the runtime is dropped, and that closes the port and every connection.
+fn serve(
+    socket: std::net::TcpListener,
+    service: Arc<Service>,
+    shutdown: oneshot::Receiver<()>,
+) -> io::Result<()> {
+    socket.set_nonblocking(true)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let listener =
+            tokio::net::TcpListener::from_std(socket)?.tap_io(|stream| _ = stream.set_nodelay(true));
+        tokio::select! {
+            served = axum::serve(listener, routes(service)) => served,
+            _ = shutdown => Ok(()),
+        }
+    })
 }
 
 fn routes(service: Arc<Service>) -> Router {
@@ -121,10 +139,12 @@ fn routes(service: Arc<Service>) -> Router {
         .route("/v1/status", get(status::status))
         .route("/metrics", get(metrics::metrics))
         .route_layer(middleware::from_fn_with_state(Arc::clone(&service), access::guard));
-    // These tell nothing of the data.
+    // These routes tell nothing of the data, so they need no token.
     let open =
         Router::new().route("/healthz", get(status::health)).route("/openapi.json", get(openapi::document));
-    (guarded.merge(open).merge(dashboard::routes()))
+    guarded
+        .merge(open)
+        .merge(dashboard::routes())
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json"))
         .method_not_allowed_fallback(async || {
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")

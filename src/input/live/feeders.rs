@@ -1,4 +1,4 @@
-//! Starts the thread that fills each live input's inbox.
+//! Starts the *feeders*: the threads that fill the inboxes of brokers and followed files.
 
 use super::delivery::Report;
 use super::follow::Follower;
@@ -10,11 +10,12 @@ use crate::error::Error;
 use crate::health::Link;
 use crate::input::{Planned, ResolvedColumns, Source};
 use crate::remote::{RetryPolicy, Scheme, Url};
+use crate::supervisor::{self, ShuttingDown, Supervisor};
 
 pub(super) struct LiveInput {
     pub(super) planned: Planned,
     pub(super) inbox: Inbox,
-    /// Once the intake is open.
+    /// The input's health, once the intake is open.
     pub(super) link: Option<Link>,
 }
 
@@ -24,6 +25,11 @@ impl LiveInput {
             Source::Inbox(inbox) => inbox.clone(),
             source => Inbox::new(source.to_string()),
         };
+        // A failure is the one thing that ends the intake's wait for a first record.
+        if let Some(supervisor) = Supervisor::current() {
+            let inbox = inbox.clone();
+            supervisor.on_shutdown(move || inbox.fail(ShuttingDown));
+        }
         Self { planned, inbox, link: None }
     }
 }
@@ -46,41 +52,42 @@ impl Feeder {
     }
 }
 
-/// It connects to nothing.
+/// Checks the URL of an input, without connecting to anything.
 pub(in crate::input) fn check_url(url: &Url) -> Result<(), String> {
     Feeder::new(url).map(drop)
 }
 
-/// Tells the intake if its thread panics.
-struct Witness(Inbox);
+/// Fails a feeder's input if the feeder panics.
+struct PanicGuard(Inbox);
 
-impl Drop for Witness {
+impl Drop for PanicGuard {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.0.deliver(Report::Failure(Error::Panicked.to_string()).into());
+            self.0.fail(Error::Panicked);
         }
     }
 }
 
 impl Intake {
-    /// A failure reaches the intake after all that was delivered before it.
-    fn spawn(
+    /// Runs `feed` on a thread of its own. Its failure reaches the intake after all that it delivered.
+    fn spawn_feeder(
         &self,
-        LiveInput { inbox, link, .. }: &LiveInput,
+        input: &LiveInput,
         feed: impl FnOnce(Inbox, RetryPolicy) -> Result<(), String> + Send + 'static,
     ) -> Result<(), Error> {
-        let retry =
-            RetryPolicy::new(link.clone().expect("it is opened before it is fed"), self.console.clone());
-        let witness = Witness(inbox.clone());
+        let link = input.link.clone().expect("an input is opened before it is fed");
+        let retry = RetryPolicy::new(link, self.console.clone());
+        let inbox = input.inbox.clone();
         let work = move || {
-            let Witness(inbox) = &witness;
-            feed(inbox.clone(), retry)
-                .unwrap_or_else(|problem| inbox.deliver(Report::Failure(problem).into()));
+            let _guard = PanicGuard(inbox.clone());
+            if let Err(problem) = feed(inbox.clone(), retry) {
+                inbox.fail(problem);
+            }
         };
-        std::thread::Builder::new().name("feeder".into()).spawn(work).map(drop).map_err(Error::io(inbox))
+        supervisor::spawn_child("feeder", work).map_err(Error::io(&input.inbox))
     }
 
-    /// `log` is the identity of this process's log, if it has one.
+    /// Subscribes to each broker. `log` is the identity of this process's log, if it has one.
     pub(super) fn start_brokers(&self, log: Option<u64>) -> Result<(), Error> {
         for input in &self.inputs {
             let Source::Url(url) = &input.planned.source else { continue };
@@ -89,8 +96,8 @@ impl Intake {
             let drain_guard = self.console.health().drain_guard();
             #[cfg(feature = "kafka")]
             let past = input.planned.past.clone();
-            self.spawn(input, move |inbox, retry| {
-                let _farewell = drain_guard;
+            self.spawn_feeder(input, move |inbox, retry| {
+                let _drain_guard = drain_guard;
                 match feeder {
                     Feeder::Mqtt(subscription) => subscription.run(log, inbox, retry),
                     #[cfg(feature = "kafka")]
@@ -101,34 +108,39 @@ impl Intake {
         Ok(())
     }
 
-    fn followers(&self) -> impl Iterator<Item = (&LiveInput, Follower)> {
-        self.inputs.iter().filter_map(|input| {
-            let Planned { source: Source::Followed { name, .. }, id, .. } = &input.planned else {
-                return None;
-            };
-            let (options, console) = (self.options.clone(), self.console.clone());
-            Some((
-                input,
-                Follower { name: name.clone(), id: *id, options, console, inbox: input.inbox.clone() },
-            ))
+    /// A follower for `input`, if that is a followed file.
+    fn follower(&self, input: &LiveInput) -> Option<Follower> {
+        let Source::Followed { name, .. } = &input.planned.source else { return None };
+        Some(Follower {
+            name: name.clone(),
+            id: input.planned.id,
+            options: self.options.clone(),
+            console: self.console.clone(),
+            inbox: input.inbox.clone(),
         })
     }
 
     /// Has each followed file propose columns, once it has rows.
     pub(super) fn start_scouts(&self) -> Result<(), Error> {
-        self.followers().try_for_each(|(input, follower)| {
-            self.spawn(input, move |inbox, mut retry| {
-                inbox.deliver(Report::Proposal(follower.propose(&mut retry).map(Box::new)).into());
+        for input in &self.inputs {
+            let Some(follower) = self.follower(input) else { continue };
+            self.spawn_feeder(input, move |inbox, mut retry| {
+                let proposal = follower.propose(&mut retry).map(Box::new);
+                inbox.deliver(Report::Proposal(proposal).into());
                 Ok(())
-            })
-        })
+            })?;
+        }
+        Ok(())
     }
 
-    /// Each gives about so many `bytes` at a time.
-    pub(super) fn start_followers(&self, choice: &ResolvedColumns, bytes: usize) -> Result<(), Error> {
-        self.followers().try_for_each(|(input, follower)| {
-            let (choice, position) = (choice.clone(), input.planned.position.clone());
-            self.spawn(input, move |_, retry| follower.run(&choice, position, bytes, retry))
-        })
+    /// Starts to read each followed file, about so many `bytes` at a time.
+    pub(super) fn start_followers(&self, columns: &ResolvedColumns, bytes: usize) -> Result<(), Error> {
+        for input in &self.inputs {
+            let Some(follower) = self.follower(input) else { continue };
+            let columns = columns.clone();
+            let position = input.planned.position.clone();
+            self.spawn_feeder(input, move |_, retry| follower.run(&columns, position, bytes, retry))?;
+        }
+        Ok(())
     }
 }

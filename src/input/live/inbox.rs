@@ -7,45 +7,63 @@ use std::thread::Thread;
 
 use tokio::sync::watch;
 
-use super::delivery::{Delivery, Reply};
+use super::delivery::{Delivery, Reply, Report};
 use super::{Post, Refusal};
 use crate::health::Link;
 use crate::limits;
 
-/// Clones share the queue.
+/// The deliveries of one live input that the reader has yet to take. Clones share the queue.
 #[derive(Clone)]
 pub(crate) struct Inbox(Arc<Shared>);
 
 struct Shared {
     name: String,
     queue: Mutex<Queue>,
-    /// Set with the queue's own flag, for feeders that wait on a socket.
+    /// A copy of [`Queue::closed`], for feeders that wait on a socket.
     closed: watch::Sender<bool>,
 }
 
 #[derive(Default)]
 struct Queue {
     deliveries: VecDeque<Delivery>,
-    /// Of those deliveries: their memory, and their messages.
+    /// The memory that `deliveries` hold, in bytes.
     weight: usize,
+    /// The number of messages in `deliveries`.
     messages: usize,
     closed: bool,
-    /// The thread that takes them.
+    /// The thread that takes the deliveries.
     listener: Option<Thread>,
     link: Option<Link>,
 }
 
 impl Queue {
     fn push(&mut self, delivery: Delivery) {
-        (self.weight, self.messages) = (self.weight + delivery.weight(), self.messages + delivery.len());
+        self.weight += delivery.weight();
+        self.messages += delivery.len();
         self.deliveries.push_back(delivery);
-        self.link.iter().for_each(|link| link.set_queued(self.messages));
-        self.listener.iter().for_each(Thread::unpark);
+        self.report_length();
+        if let Some(listener) = &self.listener {
+            listener.unpark();
+        }
+    }
+
+    fn pop(&mut self) -> Option<Delivery> {
+        let delivery = self.deliveries.pop_front()?;
+        self.weight -= delivery.weight();
+        self.messages -= delivery.len();
+        self.report_length();
+        Some(delivery)
+    }
+
+    fn report_length(&self) {
+        if let Some(link) = &self.link {
+            link.set_queued(self.messages);
+        }
     }
 }
 
 impl Inbox {
-    /// Rejects and checkpoints know it by this name.
+    /// Rejects and checkpoints know the input by this name.
     pub(crate) fn new(name: impl Into<String>) -> Self {
         Self(Arc::new(Shared {
             name: name.into(),
@@ -58,23 +76,28 @@ impl Inbox {
         self.0.queue.lock().expect("nothing panics while it holds the lock")
     }
 
-    /// It never blocks. A receipt comes once the records have been dealt and, in a job with a state
-    /// folder, are on disk. `reply` may run on this thread or the reader's, and must be quick.
+    /// Queues a post, or refuses it, without blocking. A receipt comes once the records have been scheduled
+    /// and, in a job with a state folder, are on disk. `reply` may run on this thread or the reader's, and
+    /// must be quick.
     pub(crate) fn post(&self, post: Post, reply: Reply) {
-        let (mut delivery, mut queue) = (Delivery::of_post(post, reply), self.queue());
+        let mut delivery = Delivery::of_post(post, reply);
+        let mut queue = self.queue();
         let refusal = if queue.closed {
             Refusal::Stopping
         } else if queue.weight >= limits::INBOX_BYTES {
-            queue.link.iter().for_each(|link| _ = link.dropped(1, "its queue was full"));
+            if let Some(link) = &queue.link {
+                link.dropped(1, "its queue was full");
+            }
             Refusal::Overloaded
         } else {
-            return queue.push(delivery);
+            queue.push(delivery);
+            return;
         };
         drop(queue);
         delivery.answer(Err(refusal));
     }
 
-    /// For a feeder, which holds back by itself while there is no room.
+    /// Queues a feeder's delivery. A feeder holds back by itself while there is no room.
     pub(super) fn deliver(&self, mut delivery: Delivery) {
         let mut queue = self.queue();
         if queue.closed {
@@ -85,7 +108,12 @@ impl Inbox {
         }
     }
 
-    /// A feeder's source keeps what it does not take, so it needs less than posts do.
+    /// Fails the input, after all that has been delivered.
+    pub(super) fn fail(&self, problem: impl ToString) {
+        self.deliver(Report::Failure(problem.to_string()).into());
+    }
+
+    /// Whether a feeder may deliver. Its source keeps what is not taken, so it needs less room than posts do.
     pub(super) fn has_room(&self) -> bool {
         self.queue().weight < limits::INBOX_BYTES / 8
     }
@@ -94,11 +122,12 @@ impl Inbox {
         self.queue().closed
     }
 
+    /// Resolves once the inbox is closed.
     pub(super) async fn closing(&self) {
         _ = self.0.closed.subscribe().wait_for(|&closed| closed).await;
     }
 
-    /// Its queue shows in this link.
+    /// Shows the length of the queue in `link` from now on.
     pub(super) fn report_to(&self, link: Link) {
         self.queue().link = Some(link);
     }
@@ -109,18 +138,16 @@ impl Inbox {
     }
 
     pub(super) fn take(&self) -> Option<Delivery> {
-        let mut queue = self.queue();
-        let delivery = queue.deliveries.pop_front()?;
-        (queue.weight, queue.messages) = (queue.weight - delivery.weight(), queue.messages - delivery.len());
-        queue.link.iter().for_each(|link| link.set_queued(queue.messages));
-        Some(delivery)
+        self.queue().pop()
     }
 
     /// Refuses what waits, and all that comes later.
     pub(super) fn close(&self) {
         self.queue().closed = true;
         self.0.closed.send_replace(true);
-        std::iter::from_fn(|| self.take()).for_each(|mut delivery| delivery.answer(Err(Refusal::Stopping)));
+        while let Some(mut delivery) = self.take() {
+            delivery.answer(Err(Refusal::Stopping));
+        }
     }
 }
 

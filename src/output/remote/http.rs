@@ -7,14 +7,14 @@ use ureq::Agent;
 use ureq::http::{HeaderValue, Uri};
 use ureq::tls::{Certificate, TlsConfig};
 
-use super::{Carrier, Letter, Rejected};
+use super::{OutgoingRow, Rejections, Transport};
 use crate::output::OutputFormat;
 use crate::remote::{Environment, Fault, Url, tls};
 
-/// Lines in one request to InfluxDB.
-const LINES: usize = 5000;
-/// Of the body of an answer, so many bytes are shown.
-const EXCERPT: u64 = 200;
+/// The most lines in one request to InfluxDB.
+const MAX_INFLUX_LINES: usize = 5000;
+/// The bytes of a response's body that a message shows.
+const EXCERPT_BYTES: u64 = 200;
 
 pub(super) struct Endpoint {
     agent: Agent,
@@ -24,6 +24,7 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
+    /// `prefix` is the user's own prefix for the environment variables that hold credentials.
     pub(super) fn new(
         url: &Url,
         format: OutputFormat,
@@ -31,41 +32,26 @@ impl Endpoint {
         timeout: Duration,
     ) -> Result<Self, String> {
         let is_influx = format == OutputFormat::LineProtocol;
-        let (usual, scheme) =
-            if is_influx { ("KERNELFLOW_INFLUX", "Token") } else { ("KERNELFLOW_WEBHOOK", "Bearer") };
-        let environment = prefix.map_or(Ok(Environment::new(usual)), Environment::chosen)?;
-        let is_coarse = |(name, value): &(String, String)| {
-            name == "precision" && !["n", "ns", "nanosecond"].contains(&&**value)
+        let environment = match prefix {
+            Some(prefix) => Environment::chosen(prefix)?,
+            None if is_influx => Environment::new("KERNELFLOW_INFLUX"),
+            None => Environment::new("KERNELFLOW_WEBHOOK"),
         };
-        if is_influx && url.parameters()?.iter().any(is_coarse) {
-            return Err("times are written in nanoseconds; leave precision out".into());
+        if is_influx {
+            check_precision(url)?;
         }
         url.host_and_port()?;
         let uri = url.revealed().parse().map_err(|error| format!("it is not a URL: {error}"))?;
-        let authorization =
-            environment.get("TOKEN")?.map(|token| format!("{scheme} {token}").parse()).transpose();
-        let authorization = authorization
-            .map_err(|_| format!("{} holds a control character", environment.full_name("TOKEN")))?;
-        let authorities = if url.is_encrypted() { tls::authorities(&environment)? } else { Vec::new() };
-        let roots = authorities.iter().map(|authority| Certificate::from_der(authority).to_owned());
-        let tls =
-            TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider()).root_certs(roots.into());
-        // A redirect would turn the POST into a GET, and take the results to a host that nobody named.
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .timeout_global(Some(timeout))
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .user_agent(concat!("kernelflow/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { agent: config.build().into(), uri, format, authorization })
+        let authorization = authorization(&environment, if is_influx { "Token" } else { "Bearer" })?;
+        Ok(Self { agent: agent(url, &environment, timeout)?, uri, format, authorization })
     }
 
     pub(super) fn is_webhook(&self) -> bool {
         self.format != OutputFormat::LineProtocol
     }
 
-    /// The status, and the start of the body.
-    fn post(&self, letters: &[Letter]) -> Result<(u16, String), Fault> {
+    /// Returns the response's status, and the start of its body.
+    fn post(&self, rows: &[OutgoingRow]) -> Result<(u16, String), Fault> {
         let mut request = self.agent.post(&self.uri).content_type(match self.format {
             OutputFormat::Jsonl => "application/json",
             OutputFormat::Csv => "text/csv; charset=utf-8; header=absent",
@@ -75,41 +61,80 @@ impl Endpoint {
             request = request.header("Authorization", authorization);
         }
         if self.is_webhook() {
-            request = request.header("Idempotency-Key", format!("{:032x}", letters[0].id));
+            request = request.header("Idempotency-Key", format!("{:032x}", rows[0].id));
         }
-        let body = Vec::from_iter(letters.iter().map(|letter| &*letter.body)).join(&b'\n');
-        let response = request.send(&body).map_err(|error| match error {
-            ureq::Error::Io(error) => error.into(),
-            ureq::Error::Rustls(error) => Fault::Refusal(format!("TLS: {error}")),
-            ureq::Error::Timeout(_) => Fault::Outage("it did not answer in time".into()),
-            // Its text would repeat the URL.
-            ureq::Error::BadUri(_) => Fault::Refusal("the URL cannot be used".into()),
-            error => Fault::Outage(error.to_string()),
-        })?;
-        let (status, mut start) = (response.status().as_u16(), Vec::new());
-        _ = response.into_body().into_reader().take(EXCERPT).read_to_end(&mut start);
+        let body = Vec::from_iter(rows.iter().map(|row| &*row.body)).join(&b'\n');
+        let response = request.send(&body).map_err(fault_of)?;
+        let status = response.status().as_u16();
+        let mut start = Vec::new();
+        _ = response.into_body().into_reader().take(EXCERPT_BYTES).read_to_end(&mut start);
         Ok((status, String::from_utf8_lossy(start.trim_ascii()).into_owned()))
     }
 }
 
-impl Carrier for Endpoint {
-    fn capacity(&self) -> usize {
-        if self.is_webhook() { 1 } else { LINES }
+/// Refuses an InfluxDB URL under which the times would be read in another unit.
+fn check_precision(url: &Url) -> Result<(), String> {
+    for (name, value) in url.parameters()? {
+        if name == "precision" && !["n", "ns", "nanosecond"].contains(&value.as_str()) {
+            return Err("times are written in nanoseconds; leave precision out".into());
+        }
+    }
+    Ok(())
+}
+
+/// The `Authorization` header, if the environment has a token.
+fn authorization(environment: &Environment, scheme: &str) -> Result<Option<HeaderValue>, String> {
+    let Some(token) = environment.get("TOKEN")? else { return Ok(None) };
+    match format!("{scheme} {token}").parse() {
+        Ok(header) => Ok(Some(header)),
+        Err(_) => Err(format!("{} holds a control character", environment.full_name("TOKEN"))),
+    }
+}
+
+fn agent(url: &Url, environment: &Environment, timeout: Duration) -> Result<Agent, String> {
+    let authorities = if url.is_encrypted() { tls::authorities(environment)? } else { Vec::new() };
+    let roots = authorities.iter().map(|authority| Certificate::from_der(authority).to_owned());
+    let tls =
+        TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider()).root_certs(roots.into());
+    // A redirect would turn the POST into a GET, and take the results to a host that nobody named.
+    let config = Agent::config_builder()
+        .tls_config(tls.build())
+        .timeout_global(Some(timeout))
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .user_agent(concat!("kernelflow/", env!("CARGO_PKG_VERSION")));
+    Ok(config.build().into())
+}
+
+fn fault_of(error: ureq::Error) -> Fault {
+    match error {
+        ureq::Error::Io(error) => error.into(),
+        ureq::Error::Rustls(error) => Fault::Refusal(format!("TLS: {error}")),
+        ureq::Error::Timeout(_) => Fault::Outage("it did not answer in time".into()),
+        // This error's own text would repeat the URL.
+        ureq::Error::BadUri(_) => Fault::Refusal("the URL cannot be used".into()),
+        error => Fault::Outage(error.to_string()),
+    }
+}
+
+impl Transport for Endpoint {
+    fn max_rows(&self) -> usize {
+        if self.is_webhook() { 1 } else { MAX_INFLUX_LINES }
     }
 
-    fn carry(&mut self, letters: &[Letter]) -> Result<Rejected, Fault> {
-        let (status, body) = self.post(letters)?;
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, Fault> {
+        let (status, body) = self.post(rows)?;
         let answered = format!("it answered {status}");
         match status {
             200..300 => Ok(Vec::new()),
-            // Too large for this server.
-            413 if letters.len() > 1 => {
-                let (first, second) = letters.split_at(letters.len() / 2);
-                Ok([self.carry(first)?, self.carry(second)?].concat())
+            // The request is too large for this server.
+            413 if rows.len() > 1 => {
+                let (first, second) = rows.split_at(rows.len() / 2);
+                Ok([self.send(first)?, self.send(second)?].concat())
             }
-            400 | 413 | 422 if !self.is_webhook() => Ok(vec![format!("{answered}: {body:?}"); letters.len()]),
+            400 | 413 | 422 if !self.is_webhook() => Ok(vec![format!("{answered}: {body:?}"); rows.len()]),
             // A webhook's answer is not shown, as it may repeat a secret path.
-            400 | 409 | 413 | 422 => Ok(vec![answered; letters.len()]),
+            400 | 409 | 413 | 422 => Ok(vec![answered; rows.len()]),
             408 | 425 | 429 | 500.. => Err(Fault::Outage(answered)),
             300..400 => Err(Fault::Refusal(format!("{answered}, and redirects are not followed"))),
             _ => Err(Fault::Refusal(format!("{answered}; check the URL and the token"))),

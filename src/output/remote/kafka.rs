@@ -7,13 +7,13 @@ use rdkafka::ClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 
-use super::{Carrier, Letter, Rejected};
+use super::{OutgoingRow, Rejections, Transport};
 use crate::remote::kafka::{Client, Complaints, Role, describe};
 use crate::remote::{Fault, Url};
 
-const POLL: Duration = Duration::from_millis(2);
-/// Between two looks at an idle cluster.
-const SURVEY: Duration = Duration::from_secs(15);
+const POLL_TIMEOUT: Duration = Duration::from_millis(2);
+/// The time between two checks that an idle cluster is still there.
+const PROBE_INTERVAL: Duration = Duration::from_secs(15);
 
 pub(super) fn client(url: &Url, timeout: Duration) -> Result<Client, String> {
     let timeout = timeout.as_millis().clamp(100, 900_000).to_string();
@@ -32,59 +32,51 @@ pub(super) fn client(url: &Url, timeout: Duration) -> Result<Client, String> {
 
 /// The outcome of each message, as librdkafka reports them.
 #[derive(Default)]
-struct Reports {
+struct DeliveryReports {
     outcomes: Mutex<Vec<Option<KafkaError>>>,
     complaints: Complaints,
 }
 
-impl ClientContext for Reports {
+impl ClientContext for DeliveryReports {
     fn error(&self, error: KafkaError, reason: &str) {
         self.complaints.error(error, reason);
     }
 }
 
-impl ProducerContext for Reports {
+impl ProducerContext for DeliveryReports {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        self.outcomes
-            .lock()
-            .iter_mut()
-            .for_each(|outcomes| outcomes.push(result.as_ref().err().map(|error| error.0.clone())));
+        let failure = result.as_ref().err().map(|error| error.0.clone());
+        if let Ok(mut outcomes) = self.outcomes.lock() {
+            outcomes.push(failure);
+        }
     }
 }
 
 pub(super) struct Publisher {
     client: Client,
-    producer: BaseProducer<Reports>,
+    producer: BaseProducer<DeliveryReports>,
     timeout: Duration,
-    survey_at: Instant,
+    probe_at: Instant,
 }
 
 impl Publisher {
     pub(super) fn new(client: Client, timeout: Duration) -> Result<Self, String> {
-        let producer = client.config.create_with_context(Reports::default()).map_err(describe)?;
-        Ok(Self { client, producer, timeout, survey_at: Instant::now() })
+        let producer = client.config.create_with_context(DeliveryReports::default()).map_err(describe)?;
+        Ok(Self { client, producer, timeout, probe_at: Instant::now() })
     }
 
-    /// The errors of those that were not delivered.
-    fn produce(&self, letters: &[Letter]) -> Vec<KafkaError> {
-        let (mut errors, mut awaited) = (Vec::new(), 0);
-        let collect = |awaited: &mut usize, errors: &mut Vec<_>| {
-            self.producer.poll(POLL);
-            for outcome in
-                self.producer.context().outcomes.lock().iter_mut().flat_map(|outcomes| outcomes.drain(..))
-            {
-                *awaited -= 1;
-                errors.extend(outcome);
-            }
-        };
-        for Letter { key, body, .. } in letters {
+    /// Sends the rows, waits for a report on each, and returns the errors of those that were not delivered.
+    fn produce(&self, rows: &[OutgoingRow]) -> Vec<KafkaError> {
+        let mut errors = Vec::new();
+        let mut awaited: usize = 0;
+        for OutgoingRow { key, body, .. } in rows {
             loop {
                 match self.producer.send(BaseRecord::to(&self.client.topic).key(&**key).payload(&**body)) {
                     Ok(()) => awaited += 1,
                     Err((KafkaError::MessageProduction(Code::QueueFull), _)) if awaited > 0 => {
-                        collect(&mut awaited, &mut errors);
+                        awaited -= self.collect_reports(&mut errors);
                         continue;
                     }
                     Err((error, _)) => errors.push(error),
@@ -93,39 +85,51 @@ impl Publisher {
             }
         }
         while awaited > 0 {
-            collect(&mut awaited, &mut errors);
+            awaited -= self.collect_reports(&mut errors);
         }
         errors
     }
+
+    /// Polls once, adds the failures to `errors`, and returns how many reports came.
+    fn collect_reports(&self, errors: &mut Vec<KafkaError>) -> usize {
+        self.producer.poll(POLL_TIMEOUT);
+        let Ok(mut outcomes) = self.producer.context().outcomes.lock() else { return 0 };
+        let count = outcomes.len();
+        errors.extend(outcomes.drain(..).flatten());
+        count
+    }
 }
 
-impl Carrier for Publisher {
-    fn capacity(&self) -> usize {
+impl Transport for Publisher {
+    fn max_rows(&self) -> usize {
         10_000
     }
 
-    fn carry(&mut self, letters: &[Letter]) -> Result<Rejected, Fault> {
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, Fault> {
         // A producer that has lost track of its sequence numbers takes nothing more.
         if self.producer.client().fatal_error().is_some() {
-            let fresh = self.client.config.create_with_context(Reports::default());
+            let fresh = self.client.config.create_with_context(DeliveryReports::default());
             self.producer = fresh.map_err(|error| Fault::Outage(describe(error)))?;
         }
         self.producer.context().complaints.take();
-        let judge = |error: KafkaError| match error.rdkafka_error_code() {
-            Some(Code::MessageSizeTooLarge | Code::InvalidRecord) => Ok(describe(error)),
-            _ => Err(self.producer.context().complaints.explain(error)),
-        };
-        self.produce(letters).into_iter().map(judge).collect()
+        let mut rejected = Vec::new();
+        for error in self.produce(rows) {
+            match error.rdkafka_error_code() {
+                Some(Code::MessageSizeTooLarge | Code::InvalidRecord) => rejected.push(describe(error)),
+                _ => return Err(self.producer.context().complaints.explain(error)),
+            }
+        }
+        Ok(rejected)
     }
 
     fn idle(&mut self) -> Result<bool, Fault> {
-        if Instant::now() < self.survey_at {
+        if Instant::now() < self.probe_at {
             return Ok(false);
         }
         let metadata = self.producer.client().fetch_metadata(Some(&self.client.topic), self.timeout);
-        self.producer.poll(POLL);
+        self.producer.poll(POLL_TIMEOUT);
         metadata.map_err(|error| self.producer.context().complaints.explain(error))?;
-        self.survey_at = Instant::now() + SURVEY;
+        self.probe_at = Instant::now() + PROBE_INTERVAL;
         Ok(true)
     }
 }

@@ -1,32 +1,34 @@
 //! Rows on their way to a broker or an HTTP endpoint, at least once.
 //!
-//! The writer puts them in a bounded [`outbox`], and a [`courier`] thread sends them until they are
-//! accepted. A checkpoint is published only after that, so a restart sends again whatever was not.
+//! The writer hands rows to a [`sink`], which puts them in a bounded [`outbox`]. A [`delivery`] worker sends
+//! them through a [`Transport`] until the server has answered. A checkpoint is published only after that, so
+//! a restart sends again whatever was not delivered.
 
-mod courier;
+mod delivery;
 mod http;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod mqtt;
 mod outbox;
+mod sink;
 
 use std::time::Duration;
 
-pub(crate) use courier::{Dispatch, RemoteSink};
 pub(crate) use outbox::FlushBarrier;
+pub(crate) use sink::{Dispatch, RemoteSink};
 
 use super::OutputFormat;
 use crate::remote::mqtt::Broker;
 use crate::remote::{Fault, Scheme, Url};
-use outbox::Letter;
+use outbox::OutgoingRow;
 
 /// A client of one kind of server.
-trait Carrier {
-    /// How many letters it takes at a time.
-    fn capacity(&self) -> usize;
+trait Transport {
+    /// The most rows that one call of [`send`](Self::send) takes.
+    fn max_rows(&self) -> usize;
 
-    /// Returns once the server has answered for all. A fault has all of them sent again.
-    fn carry(&mut self, letters: &[Letter]) -> Result<Rejected, Fault>;
+    /// Returns once the server has answered for all the rows. After a fault, all of them are sent again.
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, Fault>;
 
     /// Called when there has been nothing to send for a moment. Tells whether the server is known to be there.
     fn idle(&mut self) -> Result<bool, Fault> {
@@ -34,16 +36,17 @@ trait Carrier {
     }
 }
 
-/// For each letter that the server will never take, why.
-type Rejected = Vec<String>;
+/// The reason for each row that the server will never take.
+type Rejections = Vec<String>;
 
 /// Where a sink's rows go, checked and not yet connected.
 pub(crate) struct Destination {
     url: Url,
     server: Server,
+    /// How long the server may take to answer.
     timeout: Duration,
-    /// How long an outage may last.
-    patience: Option<Duration>,
+    /// How long an outage may last, if the user has said.
+    give_up_after: Option<Duration>,
 }
 
 enum Server {
@@ -60,10 +63,13 @@ impl Destination {
         format: OutputFormat,
         environment: Option<&str>,
         timeout: Duration,
-        patience: Option<Duration>,
+        give_up_after: Option<Duration>,
     ) -> Result<Self, String> {
-        let server = match url.scheme()? {
-            _ if format == OutputFormat::Parquet => return Err("Parquet is written only to files".into()),
+        let scheme = url.scheme()?;
+        if format == OutputFormat::Parquet {
+            return Err("Parquet is written only to files".into());
+        }
+        let server = match scheme {
             Scheme::Http => Server::Http(http::Endpoint::new(&url, format, environment, timeout)?),
             _ if environment.is_some() => {
                 return Err("for a broker, give ?env= in place of --http-env".into());
@@ -72,7 +78,7 @@ impl Destination {
             #[cfg(feature = "kafka")]
             Scheme::Kafka => Server::Kafka(kafka::client(&url, timeout)?),
         };
-        Ok(Self { url, server, timeout, patience })
+        Ok(Self { url, server, timeout, give_up_after })
     }
 
     /// The format that a URL's server expects.
@@ -89,7 +95,7 @@ impl Destination {
         matches!(&self.server, Server::Http(endpoint) if endpoint.is_webhook())
     }
 
-    fn carrier(self) -> Result<Box<dyn Carrier>, String> {
+    fn into_transport(self) -> Result<Box<dyn Transport>, String> {
         Ok(match self.server {
             Server::Mqtt(broker) => Box::new(mqtt::Publisher::new(broker, self.timeout)?),
             #[cfg(feature = "kafka")]

@@ -5,12 +5,12 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use super::{Carrier, Letter, Rejected};
+use super::{OutgoingRow, Rejections, Transport};
 use crate::remote::mqtt::{self, Broker, Connection, Packet, PubAckReason as Reason, Session};
 use crate::remote::{Fault, Url};
 
 /// An idle connection is read for this long at a time.
-const GLANCE: Duration = Duration::from_millis(1);
+const IDLE_READ_TIMEOUT: Duration = Duration::from_millis(1);
 
 pub(super) fn broker(url: &Url) -> Result<Broker, String> {
     let (broker, _) = Broker::new(url, &[])?;
@@ -35,8 +35,8 @@ impl Publisher {
         Ok(Self { broker, session, timeout, connection: None, runtime: mqtt::runtime()? })
     }
 
-    /// A fault drops the connection.
-    fn connected<T>(
+    /// Runs `work` on the connection, which is opened if need be and dropped after a fault.
+    fn with_connection<T>(
         &mut self,
         work: impl AsyncFnOnce(&mut Connection, &str) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
@@ -53,7 +53,10 @@ impl Publisher {
 }
 
 /// Waits for at least one acknowledgement, and returns how many came.
-async fn answers(connection: &mut Connection, rejected: &mut Rejected) -> Result<usize, Fault> {
+async fn await_acknowledgements(
+    connection: &mut Connection,
+    rejected: &mut Rejections,
+) -> Result<usize, Fault> {
     let mut count = 0;
     while count == 0 {
         connection.flush().await?;
@@ -75,21 +78,24 @@ async fn answers(connection: &mut Connection, rejected: &mut Rejected) -> Result
     Ok(count)
 }
 
-impl Carrier for Publisher {
-    fn capacity(&self) -> usize {
+impl Transport for Publisher {
+    fn max_rows(&self) -> usize {
         1000
     }
 
-    fn carry(&mut self, letters: &[Letter]) -> Result<Rejected, Fault> {
-        let patience = self.timeout;
-        self.connected(async |connection, topic| {
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, Fault> {
+        let send_timeout = self.timeout;
+        self.with_connection(async |connection, topic| {
             let window = connection.window.into();
-            let (mut unsent, mut in_flight, mut rejected) = ((1..).zip(letters), 0_usize, Vec::new());
+            // Each row after its packet id.
+            let mut unsent = (1..).zip(rows);
+            let mut in_flight = 0_usize;
+            let mut rejected = Vec::new();
             loop {
                 while in_flight < window
-                    && let Some((id, letter)) = unsent.next()
+                    && let Some((id, row)) = unsent.next()
                 {
-                    match connection.publish(topic, id, &letter.body) {
+                    match connection.publish(topic, id, &row.body) {
                         Ok(()) => in_flight += 1,
                         Err(_) => rejected.push("a result is larger than the broker allows".into()),
                     }
@@ -97,19 +103,20 @@ impl Carrier for Publisher {
                 if in_flight == 0 {
                     return Ok(rejected);
                 }
-                let answered = timeout(patience, answers(connection, &mut rejected)).await;
-                let answered =
-                    answered.map_err(|_| Fault::Outage("the broker did not answer in time".into()))?;
-                in_flight = in_flight.saturating_sub(answered?);
+                match timeout(send_timeout, await_acknowledgements(connection, &mut rejected)).await {
+                    Ok(acknowledged) => in_flight = in_flight.saturating_sub(acknowledged?),
+                    Err(_) => return Err(Fault::Outage("the broker did not answer in time".into())),
+                }
             }
         })
     }
 
     fn idle(&mut self) -> Result<bool, Fault> {
-        self.connected(async |connection, _| {
-            timeout(GLANCE, connection.receive()).await.unwrap_or(Ok(()))?;
+        self.with_connection(async |connection, _| {
+            timeout(IDLE_READ_TIMEOUT, connection.receive()).await.unwrap_or(Ok(()))?;
             while connection.packet()?.is_some() {}
-            connection.flush().await.map(|()| true)
+            connection.flush().await?;
+            Ok(true)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! A bounded queue from the writer to one courier.
+//! A bounded queue of rows from the writer to one delivery worker.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -6,18 +6,27 @@ use std::time::Duration;
 
 use crate::health::Link;
 use crate::limits;
+use crate::supervisor::ShuttingDown;
 
 const POISONED: &str = "nothing panics while it holds the lock";
-/// A courier takes no more letters at a time once they have this many bytes.
-const BUNDLE_BYTES: usize = 1 << 20;
+/// A delivery worker takes no more rows at a time once they have this many bytes.
+const MAX_BATCH_BYTES: usize = 1 << 20;
 
-/// One row.
-pub(super) struct Letter {
+/// One formatted row.
+pub(super) struct OutgoingRow {
+    /// The row's `result_id`.
     pub(super) id: u128,
     #[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka's messages have keys"))]
     pub(super) key: Box<str>,
-    /// Without a line end.
+    /// The row's text, without a line end.
     pub(super) body: Box<[u8]>,
+}
+
+impl OutgoingRow {
+    /// About how much memory the row holds. The body contains the key, so twice its length covers both.
+    fn memory(&self) -> usize {
+        size_of::<Self>() + 2 * self.body.len()
+    }
 }
 
 pub(super) struct Outbox {
@@ -28,33 +37,41 @@ pub(super) struct Outbox {
 
 #[derive(Default)]
 struct Queue {
-    letters: VecDeque<Letter>,
-    bytes: usize,
-    /// Counts of the letters since the start. One is settled once it is accepted or rejected.
-    posted: u64,
+    rows: VecDeque<OutgoingRow>,
+    /// The memory that `rows` hold, in bytes.
+    memory: usize,
+    /// The number of rows pushed since the start.
+    pushed: u64,
+    /// The number of those that the server has accepted or rejected.
     settled: u64,
     rejected: u64,
-    closing: bool,
+    /// No more rows will come, and the writer waits for the last answer.
+    is_closing: bool,
+    /// The job is shutting down, so nobody waits on the queue any longer.
+    is_abandoned: bool,
+}
+
+/// What became of all the rows of a closed outbox.
+pub(super) struct DeliveryTotals {
+    pub(super) rows: u64,
+    pub(super) rejected: u64,
 }
 
 /// Stands for all the rows that a sink had been given at some point.
-pub(crate) struct FlushBarrier(Arc<Outbox>, u64);
-
-impl FlushBarrier {
-    /// Whether their server has answered for them.
-    pub(crate) fn is_settled(&self) -> bool {
-        self.0.queue().settled >= self.1
-    }
+pub(crate) struct FlushBarrier {
+    outbox: Arc<Outbox>,
+    rows: u64,
 }
 
-impl Letter {
-    /// About how much memory it holds. Its body holds its key too.
-    fn weight(&self) -> usize {
-        size_of::<Self>() + 2 * self.body.len()
+impl FlushBarrier {
+    /// Whether the server has answered for all those rows.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.outbox.queue().settled >= self.rows
     }
 }
 
 impl Outbox {
+    /// The length of the queue shows in `link`.
     pub(super) fn new(link: Link) -> Arc<Self> {
         Arc::new(Self { queue: Mutex::default(), changed: Condvar::new(), link })
     }
@@ -64,66 +81,93 @@ impl Outbox {
     }
 
     fn announce(&self, queue: &Queue) {
-        self.link.set_queued((queue.posted - queue.settled) as usize);
+        self.link.set_queued((queue.pushed - queue.settled) as usize);
         self.changed.notify_all();
     }
 
-    /// Waits for room.
-    pub(super) fn post(&self, letters: impl Iterator<Item = Letter>) {
+    /// Adds the rows, waiting for room.
+    pub(super) fn push(&self, rows: impl Iterator<Item = OutgoingRow>) -> Result<(), ShuttingDown> {
         let mut queue = self.queue();
-        for letter in letters {
-            while queue.bytes >= limits::OUTBOX_BYTES {
+        for row in rows {
+            while queue.memory >= limits::OUTBOX_BYTES {
+                if queue.is_abandoned {
+                    return Err(ShuttingDown);
+                }
                 self.announce(&queue);
                 queue = self.changed.wait(queue).expect(POISONED);
             }
-            (queue.bytes, queue.posted) = (queue.bytes + letter.weight(), queue.posted + 1);
-            queue.letters.push_back(letter);
+            queue.memory += row.memory();
+            queue.pushed += 1;
+            queue.rows.push_back(row);
         }
+        Ok(())
     }
 
-    /// Lets the courier know of what has been posted.
+    /// Wakes the delivery worker for the rows that have been pushed.
     pub(super) fn flush(&self) {
         self.announce(&self.queue());
     }
 
     pub(super) fn flush_barrier(self: &Arc<Self>) -> FlushBarrier {
-        FlushBarrier(Arc::clone(self), self.queue().posted)
+        FlushBarrier { outbox: Arc::clone(self), rows: self.queue().pushed }
     }
 
-    /// Up to `count` letters, or none if none comes in this time.
-    pub(super) fn take(&self, count: usize, wait: Duration) -> Vec<Letter> {
-        let waited = self.changed.wait_timeout_while(self.queue(), wait, |queue| queue.letters.is_empty());
-        let (mut queue, mut letters, mut bytes) = (waited.expect(POISONED).0, Vec::new(), 0);
-        while let Some(letter) = queue.letters.pop_front_if(|_| letters.len() < count && bytes < BUNDLE_BYTES)
-        {
-            (bytes, queue.bytes) = (bytes + letter.body.len(), queue.bytes - letter.weight());
-            letters.push(letter);
+    /// Up to `count` rows, or none if none comes within `timeout`.
+    pub(super) fn take(&self, count: usize, timeout: Duration) -> Result<Vec<OutgoingRow>, ShuttingDown> {
+        let must_wait = |queue: &mut Queue| queue.rows.is_empty() && !queue.is_abandoned;
+        let (mut queue, _) =
+            self.changed.wait_timeout_while(self.queue(), timeout, must_wait).expect(POISONED);
+        if queue.is_abandoned {
+            return Err(ShuttingDown);
         }
-        letters
+        let mut rows = Vec::new();
+        let mut bytes = 0;
+        while rows.len() < count
+            && bytes < MAX_BATCH_BYTES
+            && let Some(row) = queue.rows.pop_front()
+        {
+            bytes += row.body.len();
+            queue.memory -= row.memory();
+            rows.push(row);
+        }
+        Ok(rows)
     }
 
-    pub(super) fn settle(&self, letters: usize, rejected: usize) {
+    /// Notes that the server has answered for so many `rows`, of which it `rejected` some.
+    pub(super) fn settle(&self, rows: usize, rejected: usize) {
         let mut queue = self.queue();
-        (queue.settled, queue.rejected) = (queue.settled + letters as u64, queue.rejected + rejected as u64);
+        queue.settled += rows as u64;
+        queue.rejected += rejected as u64;
         self.announce(&queue);
     }
 
     pub(super) fn unsettled(&self) -> u64 {
         let queue = self.queue();
-        queue.posted - queue.settled
+        queue.pushed - queue.settled
     }
 
     pub(super) fn is_closing(&self) -> bool {
-        self.queue().closing
+        self.queue().is_closing
     }
 
-    /// Waits until all are settled. Returns how many were rejected, and how many there were.
-    pub(super) fn close(&self) -> (u64, u64) {
+    /// Waits until the server has answered for every row.
+    pub(super) fn close(&self) -> Result<DeliveryTotals, ShuttingDown> {
         let mut queue = self.queue();
-        queue.closing = true;
+        queue.is_closing = true;
         self.announce(&queue);
-        let queue = self.changed.wait_while(queue, |queue| queue.settled < queue.posted).expect(POISONED);
-        (queue.rejected, queue.posted)
+        while queue.settled < queue.pushed {
+            if queue.is_abandoned {
+                return Err(ShuttingDown);
+            }
+            queue = self.changed.wait(queue).expect(POISONED);
+        }
+        Ok(DeliveryTotals { rows: queue.pushed, rejected: queue.rejected })
+    }
+
+    /// Ends every wait on the queue. Its rows stay unsettled, so no checkpoint counts them as delivered.
+    pub(super) fn abandon(&self) {
+        self.queue().is_abandoned = true;
+        self.changed.notify_all();
     }
 }
 
@@ -133,17 +177,18 @@ mod tests {
     use crate::health::Health;
 
     #[test]
-    fn the_writer_waits_for_room_and_a_ticket_for_the_last_answer() {
-        let (health, count) = (Health::default(), 64);
+    fn the_writer_waits_for_room_and_a_barrier_for_the_last_answer() {
+        let health = Health::default();
+        let count = 64;
         let outbox = Outbox::new(health.link("sink"));
-        let letter = |id| Letter { id, key: "".into(), body: vec![0; limits::OUTBOX_BYTES / 8].into() };
+        let row = |id| OutgoingRow { id, key: "".into(), body: vec![0; limits::OUTBOX_BYTES / 8].into() };
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                outbox.post((0..count).map(letter));
+                outbox.push((0..count).map(row)).unwrap();
                 outbox.flush();
             });
             for id in 0..count {
-                assert_eq!(outbox.take(1, Duration::from_secs(120))[0].id, id);
+                assert_eq!(outbox.take(1, Duration::from_secs(120)).unwrap()[0].id, id);
                 assert!(outbox.unsettled() <= 5);
                 let flush_barrier = outbox.flush_barrier();
                 assert!(!flush_barrier.is_settled());

@@ -1,0 +1,102 @@
+//! Connects the [`Leader`] to the clock, the scheduler, the cluster and the state folder.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::leader::{Checkpoint, CheckpointPolicy, Leader, LeaderAction, LeaderEvent};
+use super::protocol::ControlMessage;
+use crate::cluster::Cluster;
+use crate::dataflow::scheduler::EpochScheduler;
+use crate::error::Error;
+use crate::query::QueryManager;
+use crate::record::Signal;
+use crate::state::{Part, Storage};
+
+pub(super) struct LeaderDriver {
+    leader: Leader,
+    cluster: Arc<Cluster>,
+    scheduler: Arc<EpochScheduler>,
+    storage: Option<Arc<Storage>>,
+    manager: Option<Arc<QueryManager>>,
+    /// The parts so far of the checkpoint under way.
+    parts: Vec<Part>,
+    /// The number of the latest checkpoint that is known to be good.
+    published: Option<u64>,
+}
+
+impl LeaderDriver {
+    pub(super) fn new(
+        cluster: Arc<Cluster>,
+        scheduler: Arc<EpochScheduler>,
+        storage: Option<Arc<Storage>>,
+        manager: Option<Arc<QueryManager>>,
+    ) -> Result<Self, Error> {
+        let mut policy = None;
+        let mut latest = Checkpoint::default();
+        let mut published = None;
+        if let Some(storage) = &storage {
+            policy = Some(CheckpointPolicy { interval: storage.every, at_start: storage.at_start });
+            // The folder may hold a damaged checkpoint that is newer than the one resumed.
+            let number = storage.folder.numbers()?.first().copied().unwrap_or(0);
+            latest = Checkpoint { number, epoch: storage.base.epoch, finished: storage.base.finished };
+            published = storage.resumed.as_ref().map(|resumed| resumed.number);
+        }
+        let leader = Leader::new(cluster.processes(), policy, latest, Instant::now());
+        Ok(Self { leader, cluster, scheduler, storage, manager, parts: Vec::new(), published })
+    }
+
+    /// Lets the leader take its next step, if one is due.
+    pub(super) fn poll(&mut self) -> Result<(), Error> {
+        self.handle(LeaderEvent::Poll { now: Instant::now(), last_change: self.scheduler.last_change() })
+    }
+
+    pub(super) fn readers_stopped(&mut self, last_change: u64, ended: bool) -> Result<(), Error> {
+        // The closing signals must come after that process's last records, which may not have arrived yet.
+        self.scheduler.observe(last_change, true);
+        self.handle(LeaderEvent::ReadersStopped { ended })
+    }
+
+    pub(super) fn add_part(&mut self, part: Part) -> Result<(), Error> {
+        self.parts.push(part);
+        self.handle(LeaderEvent::PartReceived)
+    }
+
+    fn handle(&mut self, event: LeaderEvent) -> Result<(), Error> {
+        for action in self.leader.step(event) {
+            self.perform(action)?;
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, action: LeaderAction) -> Result<(), Error> {
+        match action {
+            LeaderAction::StartReading => self.cluster.broadcast(&ControlMessage::StartReading),
+            LeaderAction::Finish => _ = self.scheduler.signal(Signal::Finish),
+            LeaderAction::BeginCheckpoint { number } => {
+                let epoch = self.scheduler.signal(Signal::Checkpoint(number));
+                self.handle(LeaderEvent::CheckpointScheduled { epoch })?;
+            }
+            LeaderAction::Publish { checkpoint, completes_input } => {
+                self.publish(checkpoint, completes_input)?
+            }
+            LeaderAction::End { finished } => {
+                if let Some(manager) = &self.manager {
+                    manager.settle();
+                }
+                self.scheduler.signal(Signal::End { finished });
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(&mut self, checkpoint: Checkpoint, completes_input: bool) -> Result<(), Error> {
+        let storage = self.storage.as_ref().expect("only a job with a state folder takes checkpoints");
+        let parts = std::mem::take(&mut self.parts);
+        let mut manifest = storage.base.with(checkpoint.epoch, checkpoint.finished, parts);
+        if completes_input {
+            manifest.settle();
+        }
+        let previous = self.published.replace(checkpoint.number);
+        storage.folder.publish(checkpoint.number, storage.generation, &manifest, previous)
+    }
+}

@@ -1,0 +1,28 @@
+//! Starts the readers, takes the checkpoints and ends the job, in step across all processes.
+//!
+//! Each process runs a [`participant`] on its coordinator thread. Process 0 also has the [`leader`], a state
+//! machine that decides for the whole job, and the [`driver`] that carries out those decisions. They talk by
+//! the messages in [`protocol`].
+//!
+//! # A checkpoint
+//!
+//! 1. The leader decides on one, and the driver schedules a checkpoint signal as an epoch of its own.
+//! 2. At that epoch each worker writes its keys, and each writer marks its outputs. Both tell their
+//!    process's participant, and records flow on.
+//! 3. Once remote sinks have delivered the rows before the mark, the participant syncs the files and sends
+//!    its part to the leader.
+//! 4. With a part from every process, the leader has the manifest published.
+//!
+//! # The end
+//!
+//! Each participant reports when its readers have stopped, at the end of their input or at a request. After
+//! the last report, the leader signals `Finish` if all the input has ended, takes a last checkpoint if
+//! there is anything new to save, and signals `End`, at which the writers return.
+
+mod driver;
+mod leader;
+mod participant;
+mod protocol;
+
+pub(super) use participant::Participant;
+pub(super) use protocol::{LocalEvent, MarkedOutputs};
