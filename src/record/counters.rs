@@ -1,13 +1,18 @@
-//! The account of every record read: accepted, missing, replaced, or rejected with a reason.
+//! What became of every record read: accepted, missing, replaced, or rejected with a reason.
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Origin, Reading, write_number, write_time};
 use crate::Clock;
 
 /// Why a record was not used.
+// A new variant goes last, after `Fatal`, and at the end of `Reason::ALL`. Manifests hold a list of
+// counts by a variant's position, and bincode writes that position, so a variant in the middle would
+// give old counts to the wrong reasons. Manifests also key examples by a variant's name, so none is
+// ever renamed or removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Reason {
@@ -32,7 +37,11 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub(crate) const ALL: [Self; Self::Fatal as usize + 1] = [
+    /// The number of variants.
+    const COUNT: usize = 9;
+
+    /// Every reason, in the order of declaration.
+    pub(crate) const ALL: [Self; Self::COUNT] = [
         Self::Encoding,
         Self::Malformed,
         Self::BadTime,
@@ -44,7 +53,7 @@ impl Reason {
         Self::Fatal,
     ];
 
-    /// Whether it is a fault in the data, and not something that the user asked for.
+    /// Whether the reason is a fault in the data, and not something that the user asked for.
     pub(crate) fn is_fault(self) -> bool {
         self != Self::Duplicate
     }
@@ -85,7 +94,7 @@ pub struct Reject {
     /// The line as it came or, for a record that had been read, its key, time, values and text.
     pub text: String,
     pub(crate) origin: Origin,
-    /// The place in the output of the input that settled it.
+    /// The reject's place in the output: the order of the input that caused it.
     pub(crate) order: u128,
 }
 
@@ -99,6 +108,7 @@ impl Reject {
         Self { reason, detail: detail.into(), text: text.into(), origin, order: 0 }
     }
 
+    /// A reject for a record that had already been read, with its parts written out as its text.
     pub(crate) fn of(
         key: &str,
         reading: Reading<'_>,
@@ -127,10 +137,28 @@ pub(crate) struct Counters {
     pub(crate) readings: u64,
     pub(crate) missing: u64,
     pub(crate) replaced: u64,
-    /// Accepted, but after newer records of their key.
+    /// The readings that were accepted, but came after newer records of their key.
     pub(crate) late: u64,
-    /// By [`Reason`].
-    rejected: [u64; Reason::Fatal as usize + 1],
+    /// The rejected readings, indexed by [`Reason`].
+    #[serde(deserialize_with = "deserialize_rejected")]
+    rejected: [u64; Reason::COUNT],
+}
+
+/// Reads a count for each [`Reason`]. The JSON of a version with fewer reasons has a shorter list, and
+/// the counts that it lacks are 0. bincode stores no length for an array, so there all must be present.
+fn deserialize_rejected<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<[u64; Reason::COUNT], D::Error> {
+    if !deserializer.is_human_readable() {
+        return Deserialize::deserialize(deserializer);
+    }
+    let stored = Vec::<u64>::deserialize(deserializer)?;
+    if stored.len() > Reason::COUNT {
+        return Err(D::Error::invalid_length(stored.len(), &"at most one count for each reason"));
+    }
+    let mut counts = [0; Reason::COUNT];
+    counts[..stored.len()].copy_from_slice(&stored);
+    Ok(counts)
 }
 
 impl Counters {
@@ -157,6 +185,75 @@ impl Counters {
         self.missing += other.missing;
         self.replaced += other.replaced;
         self.late += other.late;
-        self.rejected.iter_mut().zip(other.rejected).for_each(|(ours, theirs)| *ours += theirs);
+        for (total, count) in self.rejected.iter_mut().zip(other.rejected) {
+            *total += count;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::codec;
+
+    fn from_json(rejected: &[u64]) -> Result<Counters, serde_json::Error> {
+        let stored = json!({ "rows": 50, "readings": 60, "missing": 1, "replaced": 2, "late": 3, "rejected": rejected });
+        serde_json::from_str(&stored.to_string())
+    }
+
+    #[test]
+    fn counts_that_json_lacks_are_zero() {
+        let counters = from_json(&[4, 5]).unwrap();
+        assert_eq!(counters.rejected_for(Reason::Encoding), 4);
+        assert_eq!(counters.rejected_for(Reason::Malformed), 5);
+        assert_eq!(counters.rejected(), 9);
+        assert_eq!(from_json(&[]).unwrap().rejected(), 0);
+    }
+
+    #[test]
+    fn json_may_hold_a_count_for_each_reason_and_no_more() {
+        assert_eq!(from_json(&[1; Reason::COUNT]).unwrap().rejected, [1; Reason::COUNT]);
+        assert!(from_json(&[1; Reason::COUNT + 1]).is_err());
+    }
+
+    #[test]
+    fn bincode_holds_every_count_without_a_length() {
+        let counters = from_json(&[4, 5]).unwrap();
+        let mut bytes = vec![50, 60, 1, 2, 3, 4, 5];
+        bytes.resize(5 + Reason::COUNT, 0);
+        assert_eq!(codec::to_bytes(&counters), bytes);
+        assert_eq!(codec::decode::<Counters>(&mut &bytes[..]).unwrap().rejected, counters.rejected);
+        assert!(codec::decode::<Counters>(&mut &bytes[..bytes.len() - 1]).is_err());
+    }
+
+    #[test]
+    fn every_reason_is_listed_at_its_position() {
+        // bincode writes a variant as its position, so decoding finds any variant that the list lacks.
+        let variant = |position: usize| codec::decode::<Reason>(&mut &[position as u8][..]).ok();
+        for (position, reason) in Reason::ALL.into_iter().enumerate() {
+            assert_eq!(variant(position), Some(reason));
+        }
+        assert_eq!(variant(Reason::COUNT), None);
+    }
+
+    #[test]
+    fn released_reasons_keep_their_positions_and_names() {
+        let released = [
+            "Encoding",
+            "Malformed",
+            "BadTime",
+            "BadKey",
+            "BadValue",
+            "WrongClock",
+            "TooOld",
+            "Duplicate",
+            "Fatal",
+        ];
+        for (position, name) in released.into_iter().enumerate() {
+            let reason: Reason = serde_json::from_value(name.into()).unwrap();
+            assert_eq!(reason as usize, position);
+        }
     }
 }
