@@ -14,9 +14,9 @@ const SLOTS: u64 = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Batch {
-    /// The worker that it is for, once it has been split.
+    /// The worker that the batch is for, once it has been split.
     pub(crate) worker: usize,
-    /// Each key once.
+    /// The distinct keys of the readings.
     pub(crate) keys: Keys,
     pub(crate) readings: Readings,
     /// For each reading, the index of its key.
@@ -25,7 +25,7 @@ pub(crate) struct Batch {
     pub(crate) orders: Vec<u64>,
     pub(crate) rejects: Vec<Reject>,
     pub(crate) counters: Counters,
-    /// It comes from a live input, whose records never stop the job.
+    /// The batch comes from a live input, whose records never stop the job.
     pub(crate) lenient: bool,
     /// A batch with a signal holds nothing else.
     pub(crate) signal: Option<Signal>,
@@ -53,7 +53,8 @@ pub(crate) fn worker_of_slot(slot: usize, workers: usize) -> usize {
 }
 
 impl Batch {
-    /// One batch for each worker, even if it is empty. The worker at `home` gets the rejects and the tally.
+    /// Splits the readings by key into one batch for each worker, even if that is empty. The worker at
+    /// `home` gets the rejects and the counters.
     pub(crate) fn split(self, workers: usize, home: usize) -> Vec<Self> {
         if workers == 1 {
             return vec![self];
@@ -61,16 +62,18 @@ impl Batch {
         let mut parts: Vec<_> = (0..workers)
             .map(|worker| Self { worker, signal: self.signal, lenient: self.lenient, ..Self::default() })
             .collect();
-        let route = |key: &str| {
+        // For each key, its worker and its index in that worker's batch.
+        let mut routes = Vec::with_capacity(self.keys.len());
+        for key in self.keys.iter() {
             let worker = worker_of_slot(slot_of_key(key), workers);
-            (worker, parts[worker].keys.push(key))
-        };
-        let routes: Vec<_> = self.keys.iter().map(route).collect();
+            routes.push((worker, parts[worker].keys.push(key)));
+        }
         for (index, (&owner, &order)) in self.owners.iter().zip(&self.orders).enumerate() {
             let (worker, owner) = routes[owner as usize];
             parts[worker].push(owner, order, self.readings.get(index));
         }
-        (parts[home].rejects, parts[home].counters) = (self.rejects, self.counters);
+        parts[home].rejects = self.rejects;
+        parts[home].counters = self.counters;
         parts
     }
 
@@ -81,6 +84,8 @@ impl Batch {
         self.orders.push(order);
     }
 
+    /// A batch of a library user's records, whose orders count from `first`. A record that does not fit
+    /// the schema becomes a reject.
     pub(crate) fn from_records(
         records: impl IntoIterator<Item = Record>,
         schema: &Schema,
@@ -91,20 +96,12 @@ impl Batch {
         let mut joined = String::new();
         for Record { key, time, values, weight, texts, tags } in records {
             joined.clear();
-            let worded = push_texts(&mut joined, &texts, &schema.texts)
-                .and_then(|()| push_texts(&mut joined, &tags, &schema.tags));
+            let texts_checked = join_texts(&mut joined, &texts, &tags, schema);
             let head = Head { time, weight: if schema.weighted { weight } else { 1.0 }, ..Head::default() };
             let reading = Reading { head, values: &values, texts: Texts::new(&joined) };
-            let pushed = worded.and_then(|()| match values.len() == schema.values.len() {
-                true if is_whole_enough(reading, inputs, schema.texts.len(), schema.clock) => {
-                    builder.push(&key, reading)
-                }
-                true => Err((Reason::BadValue, "a value is NaN".to_owned())),
-                false => Err((
-                    Reason::Malformed,
-                    format!("it has {} values, and the schema {}", values.len(), schema.values.len()),
-                )),
-            });
+            let pushed = texts_checked
+                .and_then(|()| check_values(reading, schema, inputs))
+                .and_then(|()| builder.push(&key, reading));
             if let Err((reason, detail)) = pushed {
                 builder.reject(Reject::of(&key, reading, schema.clock, reason, detail), 1);
             }
@@ -113,47 +110,78 @@ impl Batch {
     }
 }
 
+/// Checks that a record has a value for each of the schema's columns, and that none that is needed is NaN.
+fn check_values(reading: Reading<'_>, schema: &Schema, inputs: &Inputs) -> Result<(), (Reason, String)> {
+    if reading.values.len() != schema.values.len() {
+        let detail =
+            format!("it has {} values, and the schema {}", reading.values.len(), schema.values.len());
+        return Err((Reason::Malformed, detail));
+    }
+    if !is_whole_enough(reading, inputs, schema.texts.len(), schema.clock) {
+        return Err((Reason::BadValue, "a value is NaN".to_owned()));
+    }
+    Ok(())
+}
+
 /// Whether a record, with NaN for each value that it lacks, has those that the estimator needs.
 /// A label may come alone, if it has a time by which to find its record.
 #[inline]
 pub(crate) fn is_whole_enough(reading: Reading<'_>, inputs: &Inputs, texts: usize, clock: Clock) -> bool {
     let values = reading.values;
-    match inputs.partial {
-        _ if inputs.label.is_some() && reading.is_bare_label(texts) => clock != Clock::Positions,
-        true => values[..values.len() - inputs.extra.len()].iter().any(|value| !value.is_nan()),
-        false => values.iter().all(|value| !value.is_nan()),
+    if inputs.label.is_some() && reading.is_bare_label(texts) {
+        clock != Clock::Positions
+    } else if inputs.partial {
+        values[..values.len() - inputs.extra.len()].iter().any(|value| !value.is_nan())
+    } else {
+        values.iter().all(|value| !value.is_nan())
     }
 }
 
 /// Appends a cell of the column called `name` to a record's text.
 pub(crate) fn push_text(joined: &mut String, cell: &str, name: &str) -> Result<(), (Reason, String)> {
-    let problem = if cell.len() > limits::TEXT_BYTES {
-        format!("is longer than the limit of {} bytes", limits::TEXT_BYTES)
-    } else if cell.contains(Texts::END) {
-        "holds a NUL character".to_owned()
-    } else {
-        joined.push_str(cell);
-        joined.push(Texts::END);
-        return Ok(());
-    };
-    Err((Reason::BadValue, format!("the text in {name:?} {problem}")))
+    if cell.len() > limits::TEXT_BYTES {
+        let detail = format!("the text in {name:?} is longer than the limit of {} bytes", limits::TEXT_BYTES);
+        return Err((Reason::BadValue, detail));
+    }
+    if cell.contains(Texts::END) {
+        return Err((Reason::BadValue, format!("the text in {name:?} holds a NUL character")));
+    }
+    joined.push_str(cell);
+    joined.push(Texts::END);
+    Ok(())
 }
 
+/// Appends a record's cells of text, and then its tags.
+fn join_texts(
+    joined: &mut String,
+    texts: &[String],
+    tags: &[String],
+    schema: &Schema,
+) -> Result<(), (Reason, String)> {
+    push_texts(joined, texts, &schema.texts)?;
+    push_texts(joined, tags, &schema.tags)
+}
+
+/// Appends a cell for each of the columns called `names`. Cells that are left out at the end are empty.
 fn push_texts(joined: &mut String, cells: &[String], names: &[String]) -> Result<(), (Reason, String)> {
     if cells.len() > names.len() {
         let detail = format!("it has {} cells of text where the schema has {}", cells.len(), names.len());
         return Err((Reason::Malformed, detail));
     }
-    let cells = cells.iter().map(String::as_str).chain(std::iter::repeat(""));
-    cells.zip(names).try_for_each(|(cell, name)| push_text(joined, cell, name))
+    for (index, name) in names.iter().enumerate() {
+        push_text(joined, cells.get(index).map_or("", String::as_str), name)?;
+    }
+    Ok(())
 }
 
-/// Collects a batch. It is the one gate through which readings reach the estimators.
+/// Collects a batch. Every reading passes this builder's checks before it reaches an estimator.
 #[derive(Default)]
 pub(crate) struct BatchBuilder {
     pub(crate) batch: Batch,
-    known: HashTable<u32>,
+    /// The index of each of the batch's keys, by the key's hash.
+    key_indices: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
+    /// The order of the next reading or reject.
     order: u64,
 }
 
@@ -179,20 +207,22 @@ impl BatchBuilder {
                 format!("the key is longer than the limit of {} bytes", limits::KEY_BYTES),
             ));
         }
-        let (keys, hash) = (&mut self.batch.keys, self.hasher.hash_one(key));
-        let owner = match self.known.find(hash, |&known| keys.get(known) == key) {
+        let keys = &mut self.batch.keys;
+        let hash = self.hasher.hash_one(key);
+        let owner = match self.key_indices.find(hash, |&index| keys.get(index) == key) {
             Some(&owner) => owner,
-            None => *self
-                .known
-                .insert_unique(hash, keys.push(key), |&known| self.hasher.hash_one(keys.get(known)))
-                .get(),
+            None => {
+                let owner = keys.push(key);
+                self.key_indices.insert_unique(hash, owner, |&index| self.hasher.hash_one(keys.get(index)));
+                owner
+            }
         };
         self.batch.push(owner, self.order, reading);
         self.order += 1;
         Ok(())
     }
 
-    /// Notes a reject that costs so many readings.
+    /// Adds a reject that stands for this many readings.
     pub(crate) fn reject(&mut self, reject: Reject, readings: u64) {
         self.batch.counters.reject(reject.reason, readings);
         self.batch.rejects.push(Reject { order: self.order.into(), ..reject });

@@ -1,4 +1,4 @@
-//! Records on their way in, rows on their way out, and the account of both.
+//! Records on their way in, rows on their way out, and the counts of what became of them.
 
 mod batch;
 mod counters;

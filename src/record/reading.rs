@@ -11,7 +11,7 @@ use crate::{Sample, Texts};
 pub(crate) struct Origin {
     /// The index of the input.
     pub(crate) source: u32,
-    /// From 1; 0 if it has no line.
+    /// The line, counted from 1, or 0 if the record has none.
     pub(crate) line: u64,
 }
 
@@ -30,12 +30,12 @@ pub(crate) struct Head {
 }
 
 impl Head {
-    /// Whether its time, as nanoseconds since 1970, is from 1998 on.
+    /// Whether the time, as nanoseconds since 1970, is from 1998 on.
     pub(crate) fn is_recent(&self) -> bool {
         self.time >= 900_000_000_000_000_000
     }
 
-    /// The time if it is the second occurrence of a repeated local time.
+    /// The time, taken as the second occurrence of a repeated local time.
     pub(crate) fn folded(&self) -> i64 {
         self.time.saturating_add(i64::from(self.fold) * 1_000_000_000)
     }
@@ -64,12 +64,12 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// Whether it holds a label, and nothing else of its first `texts` cells or its values.
+    /// Whether the reading holds a label, and nothing else in its first `texts` cells or its values.
     pub(crate) fn is_bare_label(&self, texts: usize) -> bool {
-        let mut lacking = self.texts.iter().take(texts).map(str::is_empty);
+        let mut cells = self.texts.iter().take(texts);
         self.values.iter().all(|value| value.is_nan())
-            && lacking.next() == Some(false)
-            && lacking.all(|empty| empty)
+            && cells.next().is_some_and(|label| !label.is_empty())
+            && cells.all(str::is_empty)
     }
 }
 
@@ -93,7 +93,7 @@ pub(crate) struct Readings {
     pub(crate) heads: Vec<Head>,
     values: Vec<f64>,
     dimensions: usize,
-    /// Empty if they have no text.
+    /// Each reading's joined cells of text. The list is empty if the readings have none.
     texts: Keys,
 }
 
@@ -105,7 +105,9 @@ impl Readings {
     #[inline]
     pub(crate) fn push(&mut self, reading: Reading<'_>) {
         self.heads.push(reading.head);
-        reading.values.iter().for_each(|&value| self.values.push(value));
+        for &value in reading.values {
+            self.values.push(value);
+        }
         self.dimensions = reading.values.len();
         if !reading.texts.is_empty() {
             self.texts.push(reading.texts.joined());

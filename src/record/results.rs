@@ -3,23 +3,27 @@
 use super::{Counters, Keys, Reject, Row, Signal};
 use crate::{Cell, Panel, RowView, Rows};
 
+/// The rows that are brought into the cache at one time.
+const PREFETCH_ROWS: usize = 128;
+
 /// All of a row but its numbers.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RowHead {
-    /// The place of the input that released it. Workers' rows merge by this.
+    /// The order of the input that released the row. Workers' rows are merged by this.
     pub(crate) order: u128,
     pub(crate) time: i64,
     /// An index into [`Results::keys`].
     pub(crate) key: u32,
     /// An index into [`Results::rows`].
     pub(crate) row: u32,
+    /// The digits after the point of a numeric time, so that it is written as it came.
     pub(crate) places: u8,
 }
 
 /// One key's picture.
 #[derive(Clone, Debug)]
 pub(crate) struct Figure {
-    /// The place of the key's first record.
+    /// The order of the key's first record.
     pub(crate) order: u128,
     pub(crate) key: String,
     pub(crate) panels: Vec<Panel>,
@@ -28,16 +32,16 @@ pub(crate) struct Figure {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Results {
     pub(crate) epoch: u64,
-    /// Which of the job's operators they come from.
+    /// The index of the job's operator that gave these results.
     pub(crate) stage: usize,
-    /// The one that the batch held, if it is for the writer.
+    /// The signal that the batch held, if it is one for the writer.
     pub(crate) signal: Option<Signal>,
     pub(crate) keys: Keys,
-    /// In the order of output.
+    /// The rows' heads, in the order of output.
     pub(crate) heads: Vec<RowHead>,
-    /// In the order that they were computed, which is key by key.
+    /// The rows, in the order that they were computed, which is key by key.
     pub(crate) rows: Rows,
-    /// In the order of output.
+    /// The rejects, in the order of output.
     pub(crate) rejects: Vec<Reject>,
     pub(crate) figures: Vec<Figure>,
     pub(crate) counters: Counters,
@@ -51,26 +55,31 @@ impl Results {
         self.rows.get(head.row as usize)
     }
 
-    /// The heads with their indices. Rows lie key by key, so reading them in this order would wait
-    /// for memory at each. Here a run of them is first touched in a loop in which those waits overlap.
+    /// The heads with their indices. Rows lie key by key, so reading them in the order of output would
+    /// miss the cache at each. The iterator therefore prefetches a run of rows as it reaches their start.
     #[inline]
     pub(crate) fn fetched_heads(&self) -> impl Iterator<Item = (usize, &RowHead)> {
-        const RUN: usize = 128;
-        let touch = |head: &RowHead| {
-            let RowView { values, cells, status, .. } = self.row(head);
-            let is_empty = |cell: Option<&Cell>| usize::from(matches!(cell, Some(Cell::Empty)));
-            values.last().map_or(0, |value| value.to_bits() as usize)
-                ^ is_empty(cells.first())
-                ^ is_empty(cells.last())
-                ^ status.as_str().len()
-        };
         self.heads.iter().enumerate().inspect(move |(index, _)| {
-            if index % RUN == 0 {
-                std::hint::black_box(
-                    self.heads[*index..].iter().take(RUN).map(touch).fold(0, |all, one| all ^ one),
-                );
+            if index % PREFETCH_ROWS == 0 {
+                self.prefetch(*index);
             }
         })
+    }
+
+    /// Brings a run of rows into the cache, by reading a little of each in a loop whose misses overlap.
+    #[inline]
+    fn prefetch(&self, start: usize) {
+        let is_empty = |cell: Option<&Cell>| usize::from(matches!(cell, Some(Cell::Empty)));
+        let mut touched = 0;
+        for head in self.heads[start..].iter().take(PREFETCH_ROWS) {
+            let RowView { values, cells, status, .. } = self.row(head);
+            touched ^= values.last().map_or(0, |value| value.to_bits() as usize)
+                ^ is_empty(cells.first())
+                ^ is_empty(cells.last())
+                ^ status.as_str().len();
+        }
+        // The reads must not be optimised away.
+        std::hint::black_box(touched);
     }
 
     /// The rows as a library user gets them.
