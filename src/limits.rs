@@ -46,7 +46,7 @@ pub(crate) const INBOX_BYTES: usize = 32 << 20;
 pub(crate) const BAD_LINES: usize = 100;
 /// Idempotency keys that a process remembers for each source.
 pub(crate) const IDEMPOTENCY_KEYS: usize = 100_000;
-/// Bytes of bad lines in the receipts that are remembered. Beyond this, the oldest receipts keep only their counts.
+/// Bytes of bad lines in remembered receipts. Beyond this, the oldest receipts keep only their counts.
 pub(crate) const RECEIPT_BYTES: usize = 4 << 20;
 /// Rows in a query's answer about one key or pool.
 pub(crate) const ANSWER_ROWS: usize = 4096;

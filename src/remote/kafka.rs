@@ -99,7 +99,7 @@ pub(crate) fn fault(code: Code, text: String) -> Fault {
     }
 }
 
-/// Keeps the latest error that librdkafka has reported, which says more than the time-out that follows from it.
+/// Keeps librdkafka's latest reported error, which says more than the time-out that follows from it.
 #[derive(Default)]
 pub(crate) struct Complaints(Mutex<Option<Fault>>);
 
