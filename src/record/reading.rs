@@ -56,7 +56,7 @@ impl<'a> Reading<'a> {
         Sample::new(self.head.time, self.values, self.head.weight).with_texts(self.texts)
     }
 
-    pub(crate) fn to_record(&self) -> OwnedRecord {
+    pub(crate) fn to_record(self) -> OwnedRecord {
         OwnedRecord {
             head: self.head,
             values: SmallVec::from_slice(self.values),
