@@ -1,10 +1,10 @@
 //! Standing queries in differential dataflow.
 //!
 //! ```text
-//! cells ── reduce to a pool ──────┐
-//! marks ── reduce to the leaders ─┴─ join ── reduce to rows ──┐
-//! queries ────────────────────────────┘                       ├── the boards
-//! rows of single keys ────────────────────────────────────────┘
+//! cells ── reduce to a pool ──────────┐
+//! ranks ── reduce to the top entries ─┴─ join ── reduce to rows ──┐
+//! queries ────────────────────────────────┘                       ├── the result stores
+//! rows of single keys ────────────────────────────────────────────┘
 //! ```
 
 use std::cell::RefCell;
@@ -23,28 +23,37 @@ use timely::dataflow::operators::Operator as _;
 use timely::dataflow::operators::vec::Map;
 
 use crate::engine::Stage;
-use crate::query::{Id, Notice, QueryManager, Summary, Updates, conclude, leaders};
+use crate::query::{
+    GroupSummary, PlanCache, QueryId, QueryManager, ResultItem, Updates, group_answer, top_entries,
+};
 
-/// With its epoch. Each branch of the dataflow takes its own part.
+/// One worker's updates, after their epoch. Each branch of the dataflow takes its own field of them.
 pub(super) type SharedUpdates = (u64, Rc<RefCell<Updates>>);
+
+/// What is known of each group of each query across keys.
+type GroupSummaries<'scope> = VecCollection<'scope, u64, (QueryId, (Arc<str>, GroupSummary))>;
+
+/// An item with its epoch and its difference.
+type ResultUpdate = ((QueryId, ResultItem), u64, isize);
 
 /// A cell's sums as a difference, so that differential adds them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Delta(Sums);
+struct CellDelta(Sums);
 
-impl IsZero for Delta {
+impl IsZero for CellDelta {
     fn is_zero(&self) -> bool {
         self.0.is_zero()
     }
 }
 
-impl Semigroup for Delta {
+impl Semigroup for CellDelta {
     fn plus_equals(&mut self, other: &Self) {
         self.0.add(&other.0);
     }
 }
 
-fn part<'scope, D: Clone + 'static, T: 'static, R: Clone + 'static>(
+/// The collection that one `field` of the updates describes.
+fn collection<'scope, D: Clone + 'static, T: 'static, R: Clone + 'static>(
     updates: &StreamVec<'scope, u64, SharedUpdates>,
     field: fn(&mut Updates) -> &mut Vec<(D, T)>,
     difference: fn(T) -> R,
@@ -56,65 +65,78 @@ fn part<'scope, D: Clone + 'static, T: 'static, R: Clone + 'static>(
     updates.clone().flat_map(take).as_collection()
 }
 
+fn pools<'scope>(updates: &StreamVec<'scope, u64, SharedUpdates>) -> GroupSummaries<'scope> {
+    collection(updates, |updates| &mut updates.cells, CellDelta)
+        .reduce(|key, cells, output| {
+            let pool = Pool::new(&key.lattice, cells.iter().map(|(place, delta)| (*place, &delta.0)));
+            output.push((GroupSummary::Pool(Arc::new((key.lattice.clone(), pool))), 1isize));
+        })
+        .map(|(key, summary)| (key.query, (key.group, summary)))
+}
+
+fn rankings<'scope>(updates: &StreamVec<'scope, u64, SharedUpdates>) -> GroupSummaries<'scope> {
+    collection(updates, |updates| &mut updates.ranks, |diff| diff)
+        .reduce(|partition, entries, output| {
+            for entry in top_entries(partition, entries) {
+                output.push((entry, 1isize));
+            }
+        })
+        .map(|(partition, entry)| (partition.query, (partition.group, GroupSummary::Ranked(entry))))
+}
+
 /// The queries and their answers.
 pub(super) fn notices<'scope>(
     updates: &StreamVec<'scope, u64, SharedUpdates>,
     stages: Arc<[Stage]>,
-) -> VecCollection<'scope, u64, (Id, Notice)> {
-    let pools = part(updates, |updates| &mut updates.cells, Delta)
-        .reduce(|(_, _, lattice), cells, output| {
-            let pool = Pool::new(lattice, cells.iter().map(|(place, sums)| (*place, &sums.0)));
-            output.push((Summary::Pool(Arc::new((lattice.clone(), pool))), 1isize));
+) -> VecCollection<'scope, u64, (QueryId, ResultItem)> {
+    let summaries = pools(updates).concat(rankings(updates));
+    let queries = collection(updates, |updates| &mut updates.queries, |diff| diff);
+    let mut plans = PlanCache::new(stages);
+    let group_answers = summaries
+        .join_map(queries, |id, (group, summary), query| {
+            ((*id, Arc::clone(group)), (summary.clone(), query.clone()))
         })
-        .map(|((query, group, _), summary)| (query, (group, summary)));
-    let rankings = part(updates, |updates| &mut updates.marks, |diff| diff)
-        .reduce(|heat, marks, output| {
-            output.extend(leaders(heat, marks).into_iter().map(|mark| (mark, 1isize)))
+        .reduce(move |(_, group), input, output| {
+            // Every summary of a group is paired with the same query.
+            let ((_, query), _) = input[0];
+            let summaries = input.iter().map(|((summary, _), _)| summary);
+            for item in group_answer(query, &mut plans, group, summaries) {
+                output.push((item, 1isize));
+            }
         })
-        .map(|(heat, mark)| (heat.query, (heat.group, Summary::Leader(mark))));
-    (pools.concat(rankings))
-        .join_map(
-            part(updates, |updates| &mut updates.queries, |diff| diff),
-            |query, (group, summary), spec| {
-                ((*query, Arc::clone(group)), (summary.clone(), Arc::clone(spec)))
-            },
-        )
-        .reduce(move |(_, group), summaries, output| {
-            let notices =
-                conclude(&summaries[0].0.1, &stages, group, summaries.iter().map(|(pair, _)| &pair.0));
-            output.extend(notices.into_iter().map(|notice| (notice, 1isize)));
-        })
-        .map(|((query, _), notice)| (query, notice))
-        .concat(part(updates, |updates| &mut updates.notices, |diff| diff))
+        .map(|((id, _), item)| (id, item));
+    group_answers.concat(collection(updates, |updates| &mut updates.items, |diff| diff))
 }
 
-/// Sends every update to each of the workers that are `keepers`, which post whole epochs at their
-/// process's `manager`. The stream that it returns is empty, and serves a probe.
+/// Sends every update to each of the `receivers`: the workers that pass whole epochs to their process's `manager`.
+/// The stream that it returns is empty, and serves a probe.
 pub(super) fn deliver<'scope>(
-    notices: VecCollection<'scope, u64, (Id, Notice)>,
-    keepers: Arc<[usize]>,
+    items: VecCollection<'scope, u64, (QueryId, ResultItem)>,
+    receivers: Arc<[usize]>,
     manager: Option<Arc<QueryManager>>,
 ) -> StreamVec<'scope, u64, ()> {
-    let copies = notices.inner.flat_map(move |update| {
-        let keepers = Arc::clone(&keepers);
-        std::iter::repeat_n(update, keepers.len())
+    let copies = items.inner.flat_map(move |update| {
+        let receivers = Arc::clone(&receivers);
+        std::iter::repeat_n(update, receivers.len())
             .enumerate()
-            .map(move |(index, update)| (keepers[index], update))
+            .map(move |(index, update)| (receivers[index], update))
     });
-    let exchange = Exchange::new(|(keeper, _): &(usize, ((Id, Notice), u64, isize))| *keeper as u64);
+    let exchange = Exchange::new(|(receiver, _): &(usize, ResultUpdate)| *receiver as u64);
     copies.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(exchange, "Deliver", |_, _| {
-        let (mut epochs, mut posted) = (BTreeMap::<u64, Vec<_>>::new(), 0);
+        let mut open_epochs = BTreeMap::<u64, Vec<_>>::new();
+        let mut applied_frontier = 0;
         move |(input, frontier), _| {
             input.for_each(|_, updates| {
-                for (_, (notice, epoch, diff)) in updates.drain(..) {
-                    epochs.entry(epoch).or_default().push((notice, diff));
+                for (_, (item, epoch, diff)) in updates.drain(..) {
+                    open_epochs.entry(epoch).or_default().push((item, diff));
                 }
             });
             let frontier = frontier.frontier().first().copied().unwrap_or(u64::MAX);
-            if let Some(manager) =
-                manager.as_ref().filter(|_| frontier > std::mem::replace(&mut posted, frontier))
+            if let Some(manager) = &manager
+                && frontier > applied_frontier
             {
-                manager.post(epochs.extract_if(..frontier, |_, _| true), frontier);
+                applied_frontier = frontier;
+                manager.apply_epochs(open_epochs.extract_if(..frontier, |_, _| true), frontier);
             }
         }
     })

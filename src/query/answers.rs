@@ -1,120 +1,158 @@
-//! A view's rows for one key.
+//! A query's rows for one key.
 
-use kernelflow_operators::views;
+use kernelflow_operators::views::{self, BatchMixture, Smoother};
 
-use super::sheet::{Row, Sheet};
-use super::view::{Ask, OfCurve, View};
+use super::json_row::{JsonRow, JsonRowWriter};
+use super::plan::{Computation, DistributionQuestion, QueryPlan};
 use crate::engine::KeyView;
-use crate::{Cell, Distribution, Grid, Question, Status};
+use crate::{Cell, Distribution, Question, Status};
 
-impl View {
-    pub(super) fn group<'a>(&self, tags: crate::Texts<'a>) -> Option<&'a str> {
-        self.tag.map(|tag| tags.get(tag))
+/// A key whose window is empty has no rows.
+pub(super) fn key_rows(plan: &QueryPlan, key: &mut KeyView<'_>) -> Vec<JsonRow> {
+    if key.window.is_empty() {
+        return Vec::new();
     }
+    let operator = key.operator;
+    let prefix = [("group", plan.group(key.tags())), ("key", Some(key.name))];
+    let mut writer = JsonRowWriter::new(key.name, &prefix, operator.schema().clock, key.places());
+    match &plan.computation {
+        Computation::Distribution(smoother, question) => {
+            write_key_distribution(plan, smoother, question, key, &mut writer)
+        }
+        Computation::Mixture(mixture) => write_mixture(plan, mixture, key, &mut writer),
+        Computation::Forecast { horizon } => {
+            writer.estimator_rows(operator.columns(), &key.forecast(*horizon))
+        }
+        Computation::Points(points) => write_points(points, key, &mut writer),
+        Computation::Alerts => write_open_alert(key, &mut writer),
+        // A ranking has rows only for whole groups.
+        Computation::Anomalies { .. } | Computation::Outliers { .. } => {}
+    }
+    writer.finish()
+}
 
-    /// A key whose window is empty has none.
-    pub(super) fn rows(&self, key: &mut KeyView<'_>) -> Vec<Row> {
-        let (operator, window) = (key.operator, key.window);
-        if window.is_empty() {
-            return Vec::new();
-        }
-        let shared = [("group", self.group(key.tags())), ("key", Some(key.name))];
-        let mut sheet = Sheet::new(key.name, &shared, operator.schema().clock, key.places());
-        match &self.ask {
-            Ask::Curve(smoother, question) => {
-                let own = if self.is_own { key.distribution() } else { None };
-                let dimensions = self.columns.len();
-                match own {
-                    Some(own) => {
-                        let fitted_grid = |grid: &Grid| smoother.curve(&smoother.fit(window)).grid(grid);
-                        question.write(&*own, dimensions, fitted_grid, &mut sheet);
-                    }
-                    None => question.write(
-                        &smoother.curve(&smoother.fit(window)),
-                        dimensions,
-                        |_| Vec::new(),
-                        &mut sheet,
-                    ),
-                }
-            }
-            Ask::Mixture(batch) => {
-                let own = if self.is_own { key.mixture_parameters() } else { None };
-                let (columns, rows) = own
-                    .unwrap_or_else(|| (batch.columns(), batch.fit(&views::complete(window, &self.columns))));
-                rows.iter().for_each(|row| sheet.end_with(&columns, row));
-            }
-            Ask::Forecast(horizon) => {
-                key.forecast(*horizon).iter().for_each(|row| sheet.end_with(operator.columns(), row));
-            }
-            Ask::Points(points) => {
-                let mut rows = key.answer(Question::Points(points));
-                let (dates, columns) =
-                    (rows.take_dates(), operator.points().map_or(0..0, |shape| shape.columns.clone()));
-                for (index, row) in rows.iter().enumerate() {
-                    let time =
-                        dates[..dates.partition_point(|date| date.0 <= index)].last().map(|date| date.1);
-                    sheet.point(time, &row.values[columns.clone()]).end_with(operator.columns(), row);
-                }
-            }
-            Ask::Alerts => {
-                if let Some(alert) = key.open_alert() {
-                    sheet
-                        .cell("episode", &Cell::Integer(alert.episode))
-                        .cell("opened", &Cell::Time(alert.opened));
-                    sheet.text("reason", &alert.reason).end(&Status::OK);
-                }
-            }
-            Ask::Anomalies(_) | Ask::Outliers(_) => {}
-        }
-        sheet.rows
+fn write_key_distribution(
+    plan: &QueryPlan,
+    smoother: &Smoother,
+    question: &DistributionQuestion,
+    key: &KeyView<'_>,
+    writer: &mut JsonRowWriter,
+) {
+    let dimensions = plan.columns.len();
+    let own = if plan.uses_operator_state { key.distribution() } else { None };
+    let Some(own) = own else {
+        let fitted = smoother.fit(key.window);
+        write_distribution(&smoother.curve(&fitted), dimensions, question, writer);
+        return;
+    };
+    if let DistributionQuestion::Grid(grid) = question {
+        let points =
+            own.grid_points(grid).unwrap_or_else(|| smoother.curve(&smoother.fit(key.window)).grid(grid));
+        write_densities(&*own, dimensions, &points, writer);
+    } else {
+        write_distribution(&*own, dimensions, question, writer);
     }
 }
 
-impl OfCurve {
-    pub(super) fn write(
-        &self,
-        curve: &dyn Distribution,
-        dimensions: usize,
-        fitted_grid: impl Fn(&Grid) -> Vec<f64>,
-        sheet: &mut Sheet,
-    ) {
-        let status = |answer: Option<f64>| answer.map_or(Status::WARMING_UP, |_| Status::OK);
-        let densities = |points: &[f64], sheet: &mut Sheet| {
-            for row in curve.log_densities(points, dimensions).iter() {
-                let log = row.cells[0].number();
-                // Beyond every kernel's reach the density is known, and has no logarithm.
-                let density = log.map(f64::exp).or((*row.status == Status::NO_SUPPORT).then_some(0.0));
-                sheet
-                    .point(None, row.values)
-                    .number("density", density)
-                    .number("log_density", log)
-                    .end(row.status);
-            }
-        };
-        match self {
-            Self::Points(points) => densities(points, sheet),
-            Self::Grid(grid) => match &curve.grid_points(grid).unwrap_or_else(|| fitted_grid(grid))[..] {
-                [] => sheet
-                    .number("at", None)
-                    .number("density", None)
-                    .number("log_density", None)
-                    .end(&status(None)),
-                points => densities(points, sheet),
-            },
-            &Self::Range(low, high) => {
-                let answer =
-                    curve.probability(low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY));
-                sheet
-                    .number("low", low)
-                    .number("high", high)
-                    .number("probability", answer)
-                    .end(&status(answer));
-            }
-            Self::Quantiles(levels) => {
-                for (&level, answer) in levels.iter().map(|level| (level, curve.quantile(*level))) {
-                    sheet.number("level", Some(level)).number("quantile", answer).end(&status(answer));
-                }
+/// Answers a `question` about a distribution over `dimensions` columns.
+pub(super) fn write_distribution(
+    distribution: &dyn Distribution,
+    dimensions: usize,
+    question: &DistributionQuestion,
+    writer: &mut JsonRowWriter,
+) {
+    match question {
+        DistributionQuestion::Points(points) => write_densities(distribution, dimensions, points, writer),
+        DistributionQuestion::Grid(grid) => {
+            let points = distribution.grid_points(grid).unwrap_or_default();
+            write_densities(distribution, dimensions, &points, writer);
+        }
+        &DistributionQuestion::Probability { low, high } => {
+            let probability =
+                distribution.probability(low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY));
+            writer.number("low", low);
+            writer.number("high", high);
+            writer.number("probability", probability);
+            writer.end_row(&status_of(probability));
+        }
+        DistributionQuestion::Quantiles(levels) => {
+            for &level in levels {
+                let quantile = distribution.quantile(level);
+                writer.number("level", Some(level));
+                writer.number("quantile", quantile);
+                writer.end_row(&status_of(quantile));
             }
         }
+    }
+}
+
+fn status_of(answer: Option<f64>) -> Status {
+    if answer.is_some() { Status::OK } else { Status::WARMING_UP }
+}
+
+/// A grid has no `points` while its key warms up, and one row says so.
+fn write_densities(
+    distribution: &dyn Distribution,
+    dimensions: usize,
+    points: &[f64],
+    writer: &mut JsonRowWriter,
+) {
+    if points.is_empty() {
+        for name in ["at", "density", "log_density"] {
+            writer.number(name, None);
+        }
+        writer.end_row(&Status::WARMING_UP);
+        return;
+    }
+    for row in distribution.log_densities(points, dimensions).iter() {
+        let log_density = row.cells[0].number();
+        let density = match log_density {
+            Some(log_density) => Some(log_density.exp()),
+            // Beyond every kernel's reach the density is known, and has no logarithm.
+            None if *row.status == Status::NO_SUPPORT => Some(0.0),
+            None => None,
+        };
+        writer.point(None, row.values);
+        writer.number("density", density);
+        writer.number("log_density", log_density);
+        writer.end_row(row.status);
+    }
+}
+
+fn write_mixture(
+    plan: &QueryPlan,
+    mixture: &BatchMixture,
+    key: &mut KeyView<'_>,
+    writer: &mut JsonRowWriter,
+) {
+    if plan.uses_operator_state
+        && let Some((columns, rows)) = key.mixture_parameters()
+    {
+        writer.estimator_rows(&columns, &rows);
+    } else {
+        let rows = mixture.fit(&views::complete(key.window, &plan.columns));
+        writer.estimator_rows(&mixture.columns(), &rows);
+    }
+}
+
+fn write_points(points: &[f64], key: &mut KeyView<'_>, writer: &mut JsonRowWriter) {
+    let mut rows = key.answer(Question::Points(points));
+    let dates = rows.take_dates();
+    let point_columns = key.operator.points().map_or(0..0, |shape| shape.columns.clone());
+    for (index, row) in rows.iter().enumerate() {
+        // A date holds from its first row until the next date.
+        let begun = dates.partition_point(|&(first_row, _)| first_row <= index);
+        let time = dates[..begun].last().map(|&(_, time)| time);
+        writer.point(time, &row.values[point_columns.clone()]);
+        writer.end_row_with(key.operator.columns(), row);
+    }
+}
+
+fn write_open_alert(key: &KeyView<'_>, writer: &mut JsonRowWriter) {
+    if let Some(alert) = key.open_alert() {
+        writer.cell("episode", &Cell::Integer(alert.episode));
+        writer.cell("opened", &Cell::Time(alert.opened));
+        writer.text("reason", &alert.reason);
+        writer.end_row(&Status::OK);
     }
 }

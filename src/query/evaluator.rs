@@ -5,135 +5,194 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::board::Entry;
-use super::survey::survey;
-use super::updates::{Command, Id, Notice, Updates, id_of};
-use super::view::View;
-use super::watched::Watched;
+use super::active::ActiveQuery;
+use super::descriptor::{QueryDescriptor, QueryId};
+use super::lookup;
+use super::messages::{Command, ResultItem, Updates};
+use super::plan::QueryPlan;
+use super::shared::SharedQuery;
 use crate::engine::{Chain, Detail, Shard, Stage};
 use crate::record::{Counters, Results};
 
 pub(crate) struct QueryEvaluator {
     stages: Arc<[Stage]>,
-    /// It speaks for all workers about the queries themselves.
-    is_first: bool,
-    /// One that does not fit the job's columns has nothing to watch.
-    queries: HashMap<Id, (Entry, Option<Watched>)>,
-    /// For each stage.
-    concerns: Vec<Concerns>,
-    tallies: Vec<Counters>,
+    /// Whether this is the job's first worker, which alone announces that queries start and stop.
+    is_first_worker: bool,
+    queries: HashMap<QueryId, RegisteredQuery>,
+    /// An index of the queries on each stage.
+    indexes: Vec<QueryIndex>,
+    /// What each stage has counted on this worker since the job started.
+    counters: Vec<Counters>,
     updates: Updates,
 }
 
-#[derive(Default)]
-struct Concerns {
-    by_key: HashMap<String, Vec<Id>>,
-    every_key: Vec<Id>,
-    pooled: usize,
-}
-
-impl Concerns {
-    /// Enters a query, or strikes it out. Returns what the shard must note from now on.
-    fn set(&mut self, id: Id, view: &View, stands: bool) -> Detail {
-        let list = view.key.clone().map_or(&mut self.every_key, |key| self.by_key.entry(key).or_default());
-        list.retain(|other| *other != id);
-        list.extend(stands.then_some(id));
-        if let Some(key) = view.key.as_ref().filter(|_| list.is_empty()) {
-            self.by_key.remove(key);
-        }
-        if view.pooled {
-            self.pooled = if stands { self.pooled + 1 } else { self.pooled - 1 };
-        }
-        match self.pooled {
-            0 if self.by_key.is_empty() && self.every_key.is_empty() => Detail::Nothing,
-            0 => Detail::Keys,
-            _ => Detail::Records,
-        }
-    }
+struct RegisteredQuery {
+    descriptor: QueryDescriptor,
+    /// `None` if the query does not fit the job's columns.
+    active: Option<ActiveQuery>,
 }
 
 impl QueryEvaluator {
-    pub(crate) fn new(stages: Arc<[Stage]>, is_first: bool) -> Self {
-        let (concerns, tallies) = stages.iter().map(|_| (Concerns::default(), Counters::default())).unzip();
-        Self { stages, is_first, queries: HashMap::default(), concerns, tallies, updates: Updates::default() }
+    pub(crate) fn new(stages: Arc<[Stage]>, is_first_worker: bool) -> Self {
+        Self {
+            is_first_worker,
+            queries: HashMap::default(),
+            indexes: stages.iter().map(|_| QueryIndex::default()).collect(),
+            counters: vec![Counters::default(); stages.len()],
+            updates: Updates::default(),
+            stages,
+        }
     }
 
-    /// The chain must be idle.
+    /// Carries out a command. The chain must be idle.
     pub(crate) fn obey(&mut self, command: Command, chain: &mut Chain) {
         match command {
-            Command::Add(entry) if self.queries.contains_key(&id_of(&entry.name)) => {}
-            Command::Add(entry) => {
-                let (id, view) = (id_of(&entry.name), View::parse(&entry.spec, &self.stages));
-                let entry = Entry { error: view.as_ref().err().map(|error| error.as_str().into()), ..entry };
-                let watched = view.ok().map(|view| {
-                    let shard = &mut chain.shards[view.stage];
-                    shard.changes.detail = self.concerns[view.stage].set(id, &view, true);
-                    Watched::start(id, view, shard, &mut self.updates)
-                });
-                self.announce(id, &entry, watched.as_ref(), 1);
-                self.queries.insert(id, (entry, watched));
-            }
-            Command::Remove(id) => {
-                let Some((entry, watched)) = self.queries.remove(&id) else { return };
-                self.announce(id, &entry, watched.as_ref(), -1);
-                if let Some(watched) = watched {
-                    let (view, shard) = (&watched.view, &mut chain.shards[watched.view.stage]);
-                    shard.changes.detail = self.concerns[view.stage].set(id, view, false);
-                    watched.stop(shard, &mut self.updates);
+            Command::Add(descriptor) => self.add(descriptor, chain),
+            Command::Remove(id) => self.remove(id, chain),
+            Command::Rebin(id, lattices) => {
+                if let Some(RegisteredQuery { active: Some(query), .. }) = self.queries.get_mut(&id) {
+                    query.rebin(lattices, &mut chain.shards[query.plan.stage], &mut self.updates);
                 }
             }
-            Command::Refine(id, lattices) => {
-                if let Some((_, Some(watched))) = self.queries.get_mut(&id) {
-                    watched.refine(lattices, &mut chain.shards[watched.view.stage], &mut self.updates);
+            Command::Lookup(id, lookup) => {
+                if let Some(reply) = lookup::reply(&lookup, &self.stages, &mut chain.shards, &self.counters) {
+                    self.updates.items.push(((id, ResultItem::Reply(reply)), 1));
                 }
-            }
-            Command::Ask(ticket, inquiry) => {
-                let reply = survey(&inquiry, &self.stages, &mut chain.shards, &self.tallies);
-                self.updates.notices.extend(reply.map(|reply| ((ticket, Notice::Reply(reply)), 1)));
             }
             Command::CaughtUp => {
-                self.updates.notices.extend(self.is_first.then_some(((0, Notice::CaughtUp), 1)))
+                if self.is_first_worker {
+                    self.updates.items.push(((0, ResultItem::CaughtUp), 1));
+                }
             }
         }
     }
 
-    fn announce(&mut self, id: Id, entry: &Entry, watched: Option<&Watched>, diff: isize) {
-        if self.is_first {
-            self.updates.notices.push(((id, Notice::Query(entry.clone())), diff));
-            let across = watched.filter(|watched| watched.is_across_keys());
-            self.updates.queries.extend(across.map(|_| ((id, Arc::clone(&entry.spec)), diff)));
+    fn add(&mut self, mut descriptor: QueryDescriptor, chain: &mut Chain) {
+        let id = descriptor.id();
+        if self.queries.contains_key(&id) {
+            return;
+        }
+        let active = match descriptor.plan(&self.stages) {
+            Ok(plan) => {
+                let shard = &mut chain.shards[plan.stage];
+                let index = &mut self.indexes[plan.stage];
+                index.insert(id, &plan);
+                shard.changes.detail = index.detail_needed();
+                Some(ActiveQuery::start(id, Arc::new(plan), shard, &mut self.updates))
+            }
+            Err(error) => {
+                descriptor.error = Some(error.into());
+                None
+            }
+        };
+        let query = RegisteredQuery { descriptor, active };
+        self.announce(id, &query, 1);
+        self.queries.insert(id, query);
+    }
+
+    fn remove(&mut self, id: QueryId, chain: &mut Chain) {
+        let Some(query) = self.queries.remove(&id) else { return };
+        self.announce(id, &query, -1);
+        if let Some(active) = query.active {
+            let shard = &mut chain.shards[active.plan.stage];
+            let index = &mut self.indexes[active.plan.stage];
+            index.remove(id, &active.plan);
+            shard.changes.detail = index.detail_needed();
+            active.stop(shard, &mut self.updates);
         }
     }
 
-    /// Follows the piece of a shard's work that gave these `results`.
+    /// Tells the result stores, and differential if it is needed, that a query starts (1) or stops (-1).
+    fn announce(&mut self, id: QueryId, query: &RegisteredQuery, diff: isize) {
+        if !self.is_first_worker {
+            return;
+        }
+        self.updates.items.push(((id, ResultItem::Query(query.descriptor.clone())), diff));
+        if let Some(active) = &query.active
+            && active.is_across_keys()
+        {
+            let shared = SharedQuery::new(query.descriptor.clone(), Arc::clone(&active.plan));
+            self.updates.queries.push(((id, shared), diff));
+        }
+    }
+
+    /// Brings the queries up to date with the piece of a shard's work that gave these `results`.
     pub(crate) fn review(&mut self, results: &Results, shard: &mut Shard) {
-        let Self { queries, updates, .. } = self;
-        self.tallies[results.stage].add(&results.counters);
-        let Concerns { by_key, every_key, .. } = &self.concerns[results.stage];
+        self.counters[results.stage].add(&results.counters);
+        let index = &self.indexes[results.stage];
         let dimensions = self.stages[results.stage].operator.schema().values.len();
         let mut changes = std::mem::take(&mut shard.changes);
         for touched in changes.touched() {
-            let mut concerned = by_key.get(touched.name).into_iter().flatten().chain(every_key).peekable();
-            let mut key = concerned.peek().and_then(|_| shard.view(touched.name));
-            for id in concerned {
-                if let Some((_, Some(watched))) = queries.get_mut(id) {
-                    watched.follow(&touched, dimensions, key.as_mut(), updates);
+            let about_key = index.by_key.get(touched.name).map(Vec::as_slice).unwrap_or_default();
+            if about_key.is_empty() && index.wide.is_empty() {
+                continue;
+            }
+            let mut key = shard.view(touched.name);
+            for id in about_key.iter().chain(&index.wide) {
+                if let Some(RegisteredQuery { active: Some(query), .. }) = self.queries.get_mut(id) {
+                    query.key_changed(&touched, dimensions, key.as_mut(), &mut self.updates);
                 }
             }
         }
-        for id in every_key {
-            queries
-                .get_mut(id)
-                .into_iter()
-                .flat_map(|query| &mut query.1)
-                .for_each(|watched| watched.hand_on(updates));
+        for id in &index.wide {
+            if let Some(RegisteredQuery { active: Some(query), .. }) = self.queries.get_mut(id) {
+                query.flush(&mut self.updates);
+            }
         }
         changes.clear();
         shard.changes = changes;
     }
 
-    /// What has changed since it was last asked.
+    /// Takes the updates that have gathered since the last call, if there are any.
     pub(crate) fn updates(&mut self) -> Option<Updates> {
-        (!self.updates.is_empty()).then(|| std::mem::take(&mut self.updates))
+        if self.updates.is_empty() { None } else { Some(std::mem::take(&mut self.updates)) }
+    }
+}
+
+/// The queries on one stage, by the keys that concern them.
+#[derive(Default)]
+struct QueryIndex {
+    by_key: HashMap<String, Vec<QueryId>>,
+    /// The queries that name no key.
+    wide: Vec<QueryId>,
+    pooled_count: usize,
+}
+
+impl QueryIndex {
+    fn insert(&mut self, id: QueryId, plan: &QueryPlan) {
+        match &plan.key {
+            Some(key) => self.by_key.entry(key.clone()).or_default().push(id),
+            None => self.wide.push(id),
+        }
+        if plan.is_pooled {
+            self.pooled_count += 1;
+        }
+    }
+
+    fn remove(&mut self, id: QueryId, plan: &QueryPlan) {
+        if let Some(key) = &plan.key
+            && let Some(ids) = self.by_key.get_mut(key)
+        {
+            ids.retain(|other| *other != id);
+            if ids.is_empty() {
+                self.by_key.remove(key);
+            }
+        } else {
+            self.wide.retain(|other| *other != id);
+        }
+        if plan.is_pooled {
+            self.pooled_count -= 1;
+        }
+    }
+
+    /// What the stage's shard must record of its changes for these queries.
+    fn detail_needed(&self) -> Detail {
+        if self.pooled_count > 0 {
+            Detail::Records
+        } else if self.by_key.is_empty() && self.wide.is_empty() {
+            Detail::Nothing
+        } else {
+            Detail::Keys
+        }
     }
 }

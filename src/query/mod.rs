@@ -1,36 +1,46 @@
 //! Standing queries: a question asked once, whose answer stays current.
 //!
-//! A [`spec`] is a query as the user wrote it, and a [`view`] the same fitted to the job's columns.
-//! The [`manager`] sends it through the dataflow as a command, so that every worker's [`evaluator`] takes
-//! it up at the same epoch. From then on the watchers turn changes to their keys into [`updates`]:
-//! rows, and integer deltas for views across keys, which differential reduces to a [`summary`].
-//! The [`board`] holds the answers as of the latest complete epoch.
+//! A [`spec`] is a query as the user wrote it, and a [`plan`] is that query bound to the job's columns.
+//! The [`manager`] sends a query through the dataflow as a command, so that every worker's [`evaluator`]
+//! starts it at the same epoch. From then on the evaluators turn changes to their keys into updates
+//! ([`messages`]). A query about single keys gives rows at once ([`answers`]). A query across keys gives integer
+//! deltas ([`pooling`], [`ranking`]), which differential reduces to a [`summary`] of each group and then to rows.
+//! [`results`] holds the answers as of the latest complete epoch.
+//!
+//! A [`lookup`] takes the same way through the dataflow, but is answered only once.
 
+mod active;
 mod answers;
-mod board;
 mod declared;
+mod descriptor;
 mod evaluator;
-mod inquiry;
+mod json_row;
+mod lookup;
 mod manager;
+mod messages;
+mod plan;
 mod pooling;
-mod portrait;
-mod sheet;
+mod ranking;
+mod results;
+mod shared;
 mod spec;
-mod store;
+#[cfg_attr(not(test), allow(dead_code))]
+mod stored;
 mod subscription;
 mod summary;
-mod survey;
-mod updates;
-mod view;
-mod watched;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use board::{Answer, Entry};
 pub(crate) use declared::Declared;
+pub(crate) use descriptor::QueryId;
 pub(crate) use evaluator::QueryEvaluator;
-pub(crate) use inquiry::{Census, Detailed, KeyList, KeyOrder, KeySearch, OperatorCensus};
+pub(crate) use lookup::{KeyChart, KeyDetails, KeyList, KeyOrder, KeySearch, Stats as Census};
 pub(crate) use manager::{CommandSender, QueryError, QueryManager};
-pub(crate) use portrait::Portrait;
+pub(crate) use messages::{Command, ResultItem, Updates};
+pub(crate) use ranking::top_entries;
+pub(crate) use shared::PlanCache;
 pub(crate) use spec::{Fault, Spec};
-pub(crate) use subscription::{Ending, Revision};
-pub(crate) use summary::{Summary, conclude, leaders};
-pub(crate) use updates::{Command, Id, Notice, Updates};
+#[allow(unused_imports)]
+pub(crate) use stored::{SavedOperator, StoredQueryChanges, check_stored};
+pub(crate) use subscription::{EndReason, Revision, Subscription};
+pub(crate) use summary::{GroupSummary, group_answer};

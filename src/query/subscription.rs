@@ -1,4 +1,4 @@
-//! The revisions that wait for one subscriber. The job never waits for it.
+//! The queue of revisions for one subscriber. The job never waits for a subscriber, but drops one that lags.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,6 +6,9 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use crate::limits;
+
+/// About how much memory a change takes beside its row's text.
+const CHANGE_OVERHEAD_BYTES: usize = 64;
 
 /// The changes that lead from one answer to the next: rows as JSON, each with 1 or -1.
 pub(crate) struct Revision {
@@ -15,62 +18,81 @@ pub(crate) struct Revision {
 
 /// Why no more revisions come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub(crate) enum EndReason {
     Removed,
     TooSlow,
 }
 
 #[derive(Default)]
 struct Backlog {
-    /// Each with about the memory that it holds.
+    /// Each revision, with about the bytes that it holds.
     revisions: VecDeque<(Arc<Revision>, usize)>,
     bytes: usize,
-    ending: Option<Ending>,
+    end: Option<EndReason>,
 }
 
-/// The board's end.
-pub(super) struct Subscriber(watch::Sender<Backlog>);
+impl Backlog {
+    fn push(&mut self, revision: Arc<Revision>, bytes: usize) {
+        if self.bytes > limits::BACKLOG_BYTES {
+            *self = Self { end: Some(EndReason::TooSlow), ..Self::default() };
+        } else {
+            self.bytes += bytes;
+            self.revisions.push_back((revision, bytes));
+        }
+    }
 
-pub(crate) struct Subscription(watch::Sender<Backlog>, watch::Receiver<Backlog>);
+    fn pop(&mut self) -> Result<Arc<Revision>, EndReason> {
+        let Some((revision, bytes)) = self.revisions.pop_front() else {
+            return Err(self.end.unwrap_or(EndReason::Removed));
+        };
+        self.bytes -= bytes;
+        Ok(revision)
+    }
+}
+
+/// The result store's end of the queue.
+pub(super) struct Subscriber {
+    backlog: watch::Sender<Backlog>,
+}
 
 impl Subscriber {
-    /// The `first` revision is the whole answer, and is not held against the subscriber.
+    /// The `first` revision is the whole answer, and does not count towards the backlog's limit.
     pub(super) fn new(first: Revision) -> (Self, Subscription) {
-        let (backlog, updates) =
-            watch::channel(Backlog { revisions: [(Arc::new(first), 0)].into(), ..Backlog::default() });
-        (Self(backlog.clone()), Subscription(backlog, updates))
+        let mut initial = Backlog::default();
+        initial.push(Arc::new(first), 0);
+        let (backlog, changed) = watch::channel(initial);
+        (Self { backlog: backlog.clone() }, Subscription { backlog, changed })
     }
 
     pub(super) fn is_gone(&self) -> bool {
-        self.0.is_closed() || self.0.borrow().ending.is_some()
+        self.backlog.is_closed() || self.backlog.borrow().end.is_some()
     }
 
     pub(super) fn send(&self, revision: &Arc<Revision>) {
-        let bytes: usize = revision.changes.iter().map(|(row, _)| row.len() + 64).sum();
-        self.0.send_modify(|backlog| match backlog.bytes > limits::BACKLOG_BYTES {
-            true => *backlog = Backlog { ending: Some(Ending::TooSlow), ..Backlog::default() },
-            false => {
-                backlog.bytes += bytes;
-                backlog.revisions.push_back((Arc::clone(revision), bytes));
-            }
-        });
+        let bytes = revision.changes.iter().map(|(row, _)| row.len() + CHANGE_OVERHEAD_BYTES).sum();
+        self.backlog.send_modify(|backlog| backlog.push(Arc::clone(revision), bytes));
     }
 }
 
 impl Drop for Subscriber {
     fn drop(&mut self) {
-        self.0.send_modify(|backlog| _ = backlog.ending.get_or_insert(Ending::Removed));
+        self.backlog.send_modify(|backlog| {
+            backlog.end.get_or_insert(EndReason::Removed);
+        });
     }
 }
 
+/// The client's end of the queue.
+pub(crate) struct Subscription {
+    backlog: watch::Sender<Backlog>,
+    changed: watch::Receiver<Backlog>,
+}
+
 impl Subscription {
-    pub(crate) async fn next(&mut self) -> Result<Arc<Revision>, Ending> {
-        _ = self.1.wait_for(|backlog| !backlog.revisions.is_empty() || backlog.ending.is_some()).await;
-        let mut next = Err(Ending::Removed);
-        self.0.send_modify(|backlog| {
-            let oldest = backlog.revisions.pop_front().inspect(|(_, bytes)| backlog.bytes -= bytes);
-            next = oldest.map(|(revision, _)| revision).ok_or(backlog.ending.unwrap_or(Ending::Removed));
-        });
+    pub(crate) async fn next(&mut self) -> Result<Arc<Revision>, EndReason> {
+        _ = self.changed.wait_for(|backlog| !backlog.revisions.is_empty() || backlog.end.is_some()).await;
+        let mut next = Err(EndReason::Removed);
+        self.backlog.send_modify(|backlog| next = backlog.pop());
         next
     }
 }

@@ -1,132 +1,79 @@
-//! Views across keys: what is known of a group, and the rows that follow from it.
+//! Queries across keys: what differential has gathered about a group, and the rows that follow from it.
 
 use std::sync::Arc;
 
-use kernelflow_operators::views::{self, Lattice, Pool};
+use kernelflow_operators::views::{Lattice, Pool};
 use serde::{Deserialize, Serialize};
 
-use super::sheet::Sheet;
-use super::updates::{Advice, Id, Notice};
-use super::view::{Ask, View};
-use crate::engine::{KeyView, Stage};
-use crate::record::slot_of_key;
-use crate::{Capability, Cell, Clock, Status};
-
-/// Scores are first ranked in so many heats, so that a change revisits only a share of the keys.
-const HEATS: usize = 32;
-
-/// The keys that are ranked together.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct Heat {
-    pub(crate) query: Id,
-    pub(crate) group: Arc<str>,
-    number: usize,
-    limit: usize,
-}
-
-/// A key's place in a ranking. The highest score sorts first.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Mark {
-    /// The complement of the score's bits. Scores are not negative.
-    rank: u64,
-    key: Arc<str>,
-    /// The bits of its quantiles, while its score awaits those of its group.
-    sketch: Vec<u64>,
-}
+use super::answers::write_distribution;
+use super::json_row::JsonRowWriter;
+use super::messages::{RebinRequest, ResultItem};
+use super::plan::{Computation, QueryPlan};
+use super::pooling::review_lattice;
+use super::ranking::RankEntry;
+use super::shared::{PlanCache, SharedQuery};
+use crate::{Cell, Clock, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Summary {
+pub(crate) enum GroupSummary {
+    /// All the group's records, binned on a lattice.
     Pool(Arc<(Lattice, Pool)>),
-    Leader(Mark),
+    /// A key that is near the top of one of the group's partitions.
+    Ranked(RankEntry),
 }
 
-fn rank(score: f64) -> u64 {
-    !(score.clamp(0.0, f64::MAX) + 0.0).to_bits()
-}
-
-/// How anomalous a key's newest record is: a monitor's own score, or else its surprise.
-pub(super) fn score(key: &KeyView<'_>, buffer: &mut Vec<f64>) -> Option<f64> {
-    if key.operator.has(Capability::AnomalyScore) {
-        key.anomaly_score()
-    } else {
-        views::surprise(key.window, buffer)
-    }
-}
-
-impl View {
-    /// A key's entry in a ranking.
-    pub(super) fn mark(&self, query: Id, key: &KeyView<'_>, buffer: &mut Vec<f64>) -> Option<(Heat, Mark)> {
-        let (number, limit, rank, sketch) = match self.ask {
-            Ask::Anomalies(limit) => {
-                (slot_of_key(key.name) % HEATS, limit, rank(score(key, buffer)?), Vec::new())
-            }
-            Ask::Outliers(limit) => (0, limit, 0, views::sketch(key.window, &self.columns, buffer)?),
-            _ => return None,
-        };
-        let heat = Heat { query, group: self.group(key.tags()).unwrap_or_default().into(), number, limit };
-        Some((
-            heat,
-            Mark { rank, key: key.name.into(), sketch: sketch.into_iter().map(f64::to_bits).collect() },
-        ))
-    }
-}
-
-/// The best of a heat's `marks`, which are in order.
-pub(crate) fn leaders(heat: &Heat, marks: &[(&Mark, isize)]) -> Vec<Mark> {
-    if marks.first().is_none_or(|(mark, _)| mark.sketch.is_empty()) {
-        return marks.iter().take(heat.limit).map(|&(mark, _)| mark.clone()).collect();
-    }
-    let numbers =
-        Vec::from_iter(marks.iter().flat_map(|(mark, _)| &mark.sketch).copied().map(f64::from_bits));
-    let distances = views::distances(&Vec::from_iter(numbers.chunks(marks[0].0.sketch.len())));
-    let mut ranked =
-        Vec::from_iter(distances.into_iter().map(rank).zip(marks.iter().map(|(mark, _)| &mark.key)));
-    ranked.sort_unstable();
-    let mark = |(rank, key): (u64, &Arc<str>)| Mark { rank, key: Arc::clone(key), sketch: Vec::new() };
-    ranked.into_iter().take(heat.limit).map(mark).collect()
-}
-
-/// One group's answer to the query whose JSON is `spec`, from its `summaries` in order.
-pub(crate) fn conclude<'a>(
-    spec: &str,
-    stages: &[Stage],
+/// One group's answer to a `query`, from the group's `summaries` in order.
+pub(crate) fn group_answer<'a>(
+    query: &SharedQuery,
+    plans: &mut PlanCache,
     group: &Arc<str>,
-    summaries: impl Iterator<Item = &'a Summary>,
-) -> Vec<Notice> {
-    let view = View::parse(spec, stages).expect("only a query that fits the job has summaries");
-    let mut sheet = Sheet::new(group, &[("group", view.tag.map(|_| &**group))], Clock::Positions, 0);
-    let mut advice = None;
-    for (place, summary) in summaries.enumerate() {
-        match (summary, &view.ask) {
-            (Summary::Leader(Mark { rank, key, .. }), &(Ask::Anomalies(limit) | Ask::Outliers(limit))) => {
-                if place == limit {
-                    break;
-                }
-                let name = if matches!(view.ask, Ask::Outliers(_)) { "distance" } else { "score" };
-                sheet.cell("rank", &Cell::Integer(place as i64 + 1)).text("key", key);
-                sheet.number(name, Some(f64::from_bits(!rank))).end(&Status::OK);
+    summaries: impl Iterator<Item = &'a GroupSummary>,
+) -> Vec<ResultItem> {
+    let plan = plans.plan(query);
+    let shown_group = if plan.group_tag.is_some() { Some(&**group) } else { None };
+    let mut writer = JsonRowWriter::new(group, &[("group", shown_group)], Clock::Positions, 0);
+    let mut rebin = None;
+    for (index, summary) in summaries.enumerate() {
+        match summary {
+            GroupSummary::Ranked(entry) => {
+                let score_field = match plan.computation {
+                    Computation::Anomalies { limit } if index < limit => "score",
+                    Computation::Outliers { limit } if index < limit => "distance",
+                    _ => break,
+                };
+                writer.cell("rank", &Cell::Integer(index as i64 + 1));
+                writer.text("key", &entry.key);
+                writer.number(score_field, Some(entry.score()));
+                writer.end_row(&Status::OK);
             }
-            (Summary::Pool(pooled), ask) => {
-                let (lattice, pool) = &**pooled;
-                let (suits, better) = view.review(lattice, pool);
-                advice =
-                    better.map(|lattice| Advice { group: Arc::clone(group), lattice, is_urgent: !suits });
-                match ask {
-                    _ if !suits => {}
-                    Ask::Curve(smoother, question) => question.write(
-                        &smoother.curve(&smoother.fit_pool(pool)),
-                        view.columns.len(),
-                        |_| Vec::new(),
-                        &mut sheet,
-                    ),
-                    Ask::Mixture(batch) => {
-                        batch.fit_pool(pool).iter().for_each(|row| sheet.end_with(&batch.columns(), row))
-                    }
-                    _ => {}
+            GroupSummary::Pool(binned) => {
+                let (lattice, pool) = &**binned;
+                let (is_fine_enough, better) = review_lattice(plan, lattice, pool);
+                rebin = better.map(|lattice| RebinRequest {
+                    group: Arc::clone(group),
+                    lattice,
+                    is_urgent: !is_fine_enough,
+                });
+                if is_fine_enough {
+                    write_pool(plan, pool, &mut writer);
                 }
             }
-            _ => {}
         }
     }
-    sheet.rows.into_iter().map(Notice::Row).chain(advice.map(Notice::Advice)).collect()
+    let mut items = Vec::from_iter(writer.finish().into_iter().map(ResultItem::Row));
+    if let Some(request) = rebin {
+        items.push(ResultItem::Rebin(request));
+    }
+    items
+}
+
+fn write_pool(plan: &QueryPlan, pool: &Pool, writer: &mut JsonRowWriter) {
+    match &plan.computation {
+        Computation::Distribution(smoother, question) => {
+            let fitted = smoother.fit_pool(pool);
+            write_distribution(&smoother.curve(&fitted), plan.columns.len(), question, writer);
+        }
+        Computation::Mixture(mixture) => writer.estimator_rows(&mixture.columns(), &mixture.fit_pool(pool)),
+        _ => {}
+    }
 }

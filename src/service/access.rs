@@ -12,63 +12,86 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::State;
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, HandlerResult};
 
 /// The environment variable that holds the bearer token.
-const TOKEN: &str = "KERNELFLOW_TOKEN";
+const TOKEN_VARIABLE: &str = "KERNELFLOW_TOKEN";
 
-/// The token's digest, so that a comparison tells nothing of its length.
-pub(super) struct Access(Option<[u8; 32]>);
+pub(super) struct Access {
+    /// The token's digest, if there is a token. Comparing digests tells nothing of the token's length.
+    token_digest: Option<[u8; 32]>,
+}
 
 impl Access {
     pub(super) fn new(is_loopback: bool) -> Result<Self, String> {
-        match std::env::var_os(TOKEN).unwrap_or_default().into_encoded_bytes().trim_ascii() {
-            [] if is_loopback => Ok(Self(None)),
-            [] => Err(format!("off loopback, the service needs a bearer token in {TOKEN}")),
-            token if token.iter().all(u8::is_ascii_graphic) => Ok(Self(Some(Sha256::digest(token).into()))),
-            _ => Err(format!("{TOKEN} must be printable ASCII, without spaces")),
+        let variable = std::env::var_os(TOKEN_VARIABLE).unwrap_or_default().into_encoded_bytes();
+        let token = variable.trim_ascii();
+        if token.is_empty() {
+            if !is_loopback {
+                return Err(format!("off loopback, the service needs a bearer token in {TOKEN_VARIABLE}"));
+            }
+            return Ok(Self { token_digest: None });
         }
+        if !token.iter().all(u8::is_ascii_graphic) {
+            return Err(format!("{TOKEN_VARIABLE} must be printable ASCII, without spaces"));
+        }
+        Ok(Self { token_digest: Some(Sha256::digest(token).into()) })
     }
 
     fn check(&self, headers: &HeaderMap) -> Result<(), Failure> {
-        let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
-        if let Some(digest) = &self.0 {
-            let given = text("authorization").and_then(|value| value.split_once(' '));
-            let token = given
-                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                .map_or("", |given| given.1.trim());
-            return match Sha256::digest(token).ct_eq(digest).into() {
-                true => Ok(()),
-                false => {
-                    Err(Failure::new(StatusCode::UNAUTHORIZED, "send the token as Authorization: Bearer"))
-                }
-            };
-        }
-        let (host, forbid) = (text("host"), |why: &str| Err(Failure::new(StatusCode::FORBIDDEN, why)));
-        // Another site can point its own name at this machine, which makes it the same origin.
-        if !host.is_none_or(names_loopback) {
-            return forbid(&format!(
-                "without a token in {TOKEN}, the host must be localhost or a loopback address"
-            ));
-        }
-        let is_own_origin = text("origin")
-            .is_none_or(|origin| origin.strip_prefix("http://").is_some_and(|own| Some(own) == host));
-        match text("sec-fetch-site") {
-            None | Some("same-origin" | "none") if is_own_origin => Ok(()),
-            _ => forbid("another site's page may not use this service"),
+        match &self.token_digest {
+            Some(digest) => check_token(headers, digest),
+            None => check_local_origin(headers),
         }
     }
 }
 
-fn names_loopback(host: &str) -> bool {
-    host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost")
-            || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-    })
+/// A header that is not visible ASCII reads as `?`, which passes no check.
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or("?"))
 }
 
-pub(super) async fn guard(service: State, request: Request, next: Next) -> Outcome {
+fn check_token(headers: &HeaderMap, digest: &[u8; 32]) -> Result<(), Failure> {
+    let token = match header_text(headers, "authorization").and_then(|value| value.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
+        _ => "",
+    };
+    if bool::from(Sha256::digest(token).ct_eq(digest)) {
+        Ok(())
+    } else {
+        Err(Failure::new(StatusCode::UNAUTHORIZED, "send the token as Authorization: Bearer"))
+    }
+}
+
+/// Refuses a request that a browser sends for another site's page.
+fn check_local_origin(headers: &HeaderMap) -> Result<(), Failure> {
+    let host = header_text(headers, "host");
+    // Another site can point its own name at this machine, which makes it the same origin.
+    if !host.is_none_or(is_loopback_host) {
+        let problem =
+            format!("without a token in {TOKEN_VARIABLE}, the host must be localhost or a loopback address");
+        return Err(Failure::new(StatusCode::FORBIDDEN, problem));
+    }
+    let is_own_origin = match header_text(headers, "origin") {
+        Some(origin) => host.is_some() && origin.strip_prefix("http://") == host,
+        None => true,
+    };
+    let is_own_site = matches!(header_text(headers, "sec-fetch-site"), None | Some("same-origin" | "none"));
+    if is_own_origin && is_own_site {
+        Ok(())
+    } else {
+        Err(Failure::new(StatusCode::FORBIDDEN, "another site's page may not use this service"))
+    }
+}
+
+fn is_loopback_host(host: &str) -> bool {
+    let Ok(authority) = host.parse::<Authority>() else { return false };
+    let name = authority.host().trim_matches(['[', ']']);
+    name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+/// The middleware that refuses a request without access.
+pub(super) async fn guard(service: State, request: Request, next: Next) -> HandlerResult {
     service.access.check(request.headers())?;
     Ok(next.run(request).await)
 }

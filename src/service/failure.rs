@@ -16,7 +16,7 @@ pub(super) struct Failure {
     error: String,
 }
 
-pub(super) type Outcome = Result<Response, Failure>;
+pub(super) type HandlerResult = Result<Response, Failure>;
 
 impl Failure {
     pub(super) fn new(status: StatusCode, error: impl ToString) -> Self {
@@ -31,27 +31,26 @@ impl Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let mut response = super::json(self.status, &self);
-        response.headers_mut().extend(match self.status {
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                Some((header::RETRY_AFTER, 1.into()))
-            }
-            _ => None,
-        });
+        let headers = response.headers_mut();
+        if self.status == StatusCode::UNAUTHORIZED {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        } else if matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+            headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+        }
         response
     }
 }
 
 impl From<QueryError> for Failure {
-    fn from(trouble: QueryError) -> Self {
-        let status = match trouble {
+    fn from(error: QueryError) -> Self {
+        let status = match error {
             QueryError::Invalid(_) => StatusCode::BAD_REQUEST,
             QueryError::Unknown(_) => StatusCode::NOT_FOUND,
             QueryError::Conflict(_) => StatusCode::CONFLICT,
             QueryError::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             QueryError::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Self::new(status, trouble)
+        Self::new(status, error)
     }
 }
 

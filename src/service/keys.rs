@@ -5,14 +5,16 @@ use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use serde::Deserialize;
 
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, HandlerResult};
 use super::{State, json};
 use crate::limits;
 use crate::query::{KeyOrder, KeySearch};
 
+const DEFAULT_LISTED_KEYS: usize = 100;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Search {
+pub(super) struct ListParams {
     #[serde(default)]
     search: String,
     #[serde(default)]
@@ -23,16 +25,16 @@ pub(super) struct Search {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Subject {
+pub(super) struct ChartParams {
     /// A job without a key column has one key, which is empty.
     #[serde(default)]
     key: String,
     value: Option<String>,
 }
 
-pub(super) async fn list(service: State, search: Result<Query<Search>, QueryRejection>) -> Outcome {
-    let Search { search, order, after, limit } = search?.0;
-    let limit = limit.unwrap_or(100);
+pub(super) async fn list(service: State, params: Result<Query<ListParams>, QueryRejection>) -> HandlerResult {
+    let ListParams { search, order, after, limit } = params?.0;
+    let limit = limit.unwrap_or(DEFAULT_LISTED_KEYS);
     if !(1..=limits::LISTED_KEYS).contains(&limit) {
         return Err(Failure::invalid(format!("limit: it must be from 1 to {}", limits::LISTED_KEYS)));
     }
@@ -45,11 +47,15 @@ pub(super) async fn list(service: State, search: Result<Query<Search>, QueryReje
     Ok(json(StatusCode::OK, &service.job.manager.keys(search).await?))
 }
 
-pub(super) async fn state(service: State, key: Result<Option<Path<String>>, PathRejection>) -> Outcome {
-    Ok(json(StatusCode::OK, &service.job.manager.key(key?.map(|key| key.0).unwrap_or_default()).await?))
+pub(super) async fn state(service: State, key: Result<Option<Path<String>>, PathRejection>) -> HandlerResult {
+    let key = key?.map(|Path(key)| key).unwrap_or_default();
+    Ok(json(StatusCode::OK, &service.job.manager.key_details(key).await?))
 }
 
-pub(super) async fn portrait(service: State, subject: Result<Query<Subject>, QueryRejection>) -> Outcome {
-    let Subject { key, value } = subject?.0;
-    Ok(json(StatusCode::OK, &service.job.manager.portrait(key, value).await?))
+pub(super) async fn portrait(
+    service: State,
+    params: Result<Query<ChartParams>, QueryRejection>,
+) -> HandlerResult {
+    let ChartParams { key, value } = params?.0;
+    Ok(json(StatusCode::OK, &service.job.manager.key_chart(key, value).await?))
 }

@@ -1,4 +1,5 @@
-//! `/openapi.json`. Its schemas come from the types that the routes use.
+//! `/openapi.json`. Its schemas come from the types that the routes use, so those types' names and doc
+//! comments are part of it.
 
 use axum::http::StatusCode;
 use axum::response::Response;
@@ -8,145 +9,173 @@ use serde_json::{Map, Value, json};
 
 use super::changes::Changes;
 use super::failure::Failure;
-use super::queries::{Added, Answer, QueryList};
+use super::queries::{AddedQuery, AnswerBody, QueryList};
 use super::records::MEDIA_TYPES;
-use super::status::{Healthiness, Status};
+use super::status::{HealthReport, Status};
 use crate::input::Receipt;
 use crate::limits;
-use crate::query::{Detailed, KeyList, KeyOrder, Portrait, Spec};
+use crate::query::{KeyChart, KeyDetails, KeyList, KeyOrder, Spec};
 
-struct Schemas(SchemaGenerator);
+/// The document's paths so far, and the schemas that they refer to.
+struct DocumentBuilder {
+    generator: SchemaGenerator,
+    paths: Value,
+}
 
-impl Schemas {
-    /// A body of JSON.
-    fn body<T: JsonSchema>(&mut self, description: &str) -> Value {
-        json!({"description": description, "content": {"application/json": {"schema": self.0.subschema_for::<T>()}}})
+impl DocumentBuilder {
+    fn new() -> Self {
+        let settings = SchemaSettings::draft2020_12()
+            .with(|settings| settings.definitions_path = "/components/schemas".into());
+        Self { generator: settings.into_generator(), paths: json!({}) }
     }
 
-    /// A guarded operation. Its `responses` gain the failures that any may have.
-    fn operation(&mut self, id: &str, summary: &str, parameters: Value, mut responses: Value) -> Value {
+    /// A request's or a response's body of JSON.
+    fn body<T: JsonSchema>(&mut self, description: &str) -> Value {
+        let schema = self.generator.subschema_for::<T>();
+        json!({"description": description, "content": {"application/json": {"schema": schema}}})
+    }
+
+    /// An operation that needs access. Its `responses` gain the failures that any may have.
+    fn operation(&mut self, id: &str, summary: &str, parameters: &[Value], mut responses: Value) -> Value {
         responses["4XX"] = self.body::<Failure>("The request is refused. After 429, send it again later.");
         responses["5XX"] = self.body::<Failure>("The job is stopping, or its state folder has failed.");
         json!({"operationId": id, "summary": summary, "parameters": parameters, "responses": responses})
     }
-}
 
-fn parameter(name: &str, place: &str, description: &str, schema: Value) -> Value {
-    json!({"name": name, "in": place, "required": place == "path", "description": description, "schema": schema})
-}
+    /// Adds a `GET` that needs access, and gives this `response` when it succeeds.
+    fn add_get(&mut self, path: &str, id: &str, summary: &str, parameters: &[Value], response: Value) {
+        self.paths[path]["get"] = self.operation(id, summary, parameters, json!({"200": response}));
+    }
 
-fn paths(schemas: &mut Schemas) -> Value {
-    let text = |name, place, description| parameter(name, place, description, json!({"type": "string"}));
-    let (id, none) = (json!([text("id", "path", "The query's id.")]), json!([]));
-    let mut paths = json!({});
+    fn add_record_routes(&mut self) {
+        let parameters = [
+            text_parameter("source", "query", "Which of a pipeline's sources, if it has several."),
+            text_parameter(
+                "Idempotency-Key",
+                "header",
+                "A request that is sent again with the same key counts once.",
+            ),
+        ];
+        let responses = json!({
+            "200": self.body::<Receipt>("The good rows are taken and, in a job with a state folder, are on disk."),
+            "422": self.body::<Receipt>("Every row is bad."),
+        });
+        let mut post = self.operation("postRecords", "Take records", &parameters, responses);
+        let content = Map::from_iter(MEDIA_TYPES.iter().map(|(name, _)| (name.to_string(), json!({}))));
+        post["requestBody"] = json!({"required": true, "content": content});
+        self.paths["/v1/records"]["post"] = post;
+    }
 
-    let parameters = json!([
-        text("source", "query", "Which of a pipeline's sources, if it has several."),
-        text("Idempotency-Key", "header", "A request that is sent again with the same key counts once."),
-    ]);
-    let responses = json!({
-        "200": schemas.body::<Receipt>("The good rows are taken and, in a job with a state folder, are on disk."),
-        "422": schemas.body::<Receipt>("Every row is bad."),
-    });
-    paths["/v1/records"]["post"] = schemas.operation("postRecords", "Take records", parameters, responses);
-    let content = Map::from_iter(MEDIA_TYPES.iter().map(|(name, _)| (name.to_string(), json!({}))));
-    paths["/v1/records"]["post"]["requestBody"] = json!({"required": true, "content": content});
+    fn add_query_routes(&mut self) {
+        let id = [text_parameter("id", "path", "The query's id.")];
 
-    let responses = json!({"201": schemas.body::<Added>("The query stands.")});
-    paths["/v1/queries"]["post"] =
-        schemas.operation("addQuery", "Add a standing query", none.clone(), responses);
-    paths["/v1/queries"]["post"]["requestBody"] = schemas.body::<Spec>("The query.");
-    paths["/v1/queries"]["post"]["requestBody"]["required"] = true.into();
-    let responses = json!({"204": {"description": "The query is gone."}});
-    paths["/v1/queries/{id}"]["delete"] =
-        schemas.operation("removeQuery", "Remove a query", id.clone(), responses);
+        let responses = json!({"201": self.body::<AddedQuery>("The query stands.")});
+        let mut post = self.operation("addQuery", "Add a standing query", &[], responses);
+        post["requestBody"] = self.body::<Spec>("The query.");
+        post["requestBody"]["required"] = true.into();
+        self.paths["/v1/queries"]["post"] = post;
 
-    let search = json!([
-        text("search", "query", "Text that the key or one of its tags holds, in any case."),
-        parameter("order", "query", "The default is key.", schemas.0.subschema_for::<KeyOrder>().into()),
-        text("after", "query", "List only the keys that sort after this one."),
-        parameter(
-            "limit",
-            "query",
-            "The default is 100.",
-            json!({"type": "integer", "minimum": 1, "maximum": limits::LISTED_KEYS})
-        ),
-    ]);
-    let events = json!({
-        "description": "Each message is one revision. The event `end` gives the reason why no more follow.",
-        "content": {"text/event-stream": {"schema": schemas.0.subschema_for::<Changes<'_>>()}},
-    });
-    let subject = json!([
-        text("key", "query", "The key."),
-        text("value", "query", "The column. The default is the first.")
-    ]);
-    let metrics = json!({"description": "Prometheus's text format.", "content": {"text/plain": {"schema": {"type": "string"}}}});
-    let readings = [
-        (
-            "/v1/queries",
-            "listQueries",
-            "List the standing queries",
-            none.clone(),
-            schemas.body::<QueryList<'_>>("The queries."),
-        ),
-        (
-            "/v1/queries/{id}",
-            "getAnswer",
-            "Read a query's answer",
-            id.clone(),
-            schemas.body::<Answer<'_>>("It covers every record acknowledged so far."),
-        ),
-        ("/v1/queries/{id}/changes", "followChanges", "Follow a query's changes", id, events),
-        ("/v1/keys", "listKeys", "List the live keys", search, schemas.body::<KeyList>("The keys.")),
-        (
-            "/v1/keys/{key}",
-            "getKey",
-            "Read a key's state",
-            json!([text("key", "path", "The key.")]),
-            schemas.body::<Detailed>("Its state."),
-        ),
-        (
+        let responses = json!({"204": {"description": "The query is gone."}});
+        self.paths["/v1/queries/{id}"]["delete"] =
+            self.operation("removeQuery", "Remove a query", &id, responses);
+
+        let list = self.body::<QueryList<'_>>("The queries.");
+        self.add_get("/v1/queries", "listQueries", "List the standing queries", &[], list);
+
+        let answer = self.body::<AnswerBody<'_>>("It covers every record acknowledged so far.");
+        self.add_get("/v1/queries/{id}", "getAnswer", "Read a query's answer", &id, answer);
+
+        let events = json!({
+            "description": "Each message is one revision. The event `end` gives the reason why no more follow.",
+            "content": {"text/event-stream": {"schema": self.generator.subschema_for::<Changes<'_>>()}},
+        });
+        self.add_get("/v1/queries/{id}/changes", "followChanges", "Follow a query's changes", &id, events);
+    }
+
+    fn add_key_routes(&mut self) {
+        let limit = json!({"type": "integer", "minimum": 1, "maximum": limits::LISTED_KEYS});
+        let parameters = [
+            text_parameter("search", "query", "Text that the key or one of its tags holds, in any case."),
+            parameter(
+                "order",
+                "query",
+                "The default is key.",
+                self.generator.subschema_for::<KeyOrder>().into(),
+            ),
+            text_parameter("after", "query", "List only the keys that sort after this one."),
+            parameter("limit", "query", "The default is 100.", limit),
+        ];
+        let list = self.body::<KeyList>("The keys.");
+        self.add_get("/v1/keys", "listKeys", "List the live keys", &parameters, list);
+
+        let parameters = [text_parameter("key", "path", "The key.")];
+        let details = self.body::<KeyDetails>("Its state.");
+        self.add_get("/v1/keys/{key}", "getKey", "Read a key's state", &parameters, details);
+
+        let parameters = [
+            text_parameter("key", "query", "The key."),
+            text_parameter("value", "query", "The column. The default is the first."),
+        ];
+        let chart = self.body::<KeyChart>("One column.");
+        self.add_get(
             "/v1/portrait",
             "getPortrait",
             "Read what the dashboard draws of a key",
-            subject,
-            schemas.body::<Portrait>("One column."),
-        ),
-        (
-            "/v1/status",
-            "getStatus",
-            "Read the job's status",
-            none.clone(),
-            schemas.body::<Status>("The status."),
-        ),
-        ("/metrics", "getMetrics", "Read the job's metrics", none, metrics),
-    ];
-    for (path, id, summary, parameters, response) in readings {
-        paths[path]["get"] = schemas.operation(id, summary, parameters, json!({"200": response}));
+            &parameters,
+            chart,
+        );
     }
-    paths["/healthz"]["get"] = json!({
-        "operationId": "getHealth",
-        "summary": "Tell whether the service is ready",
-        "security": [],
-        "responses": {"200": schemas.body::<Healthiness>("It is ready."), "503": schemas.body::<Healthiness>("It is starting.")},
-    });
-    paths
+
+    fn add_status_routes(&mut self) {
+        let status = self.body::<Status>("The status.");
+        self.add_get("/v1/status", "getStatus", "Read the job's status", &[], status);
+
+        let metrics = json!({
+            "description": "Prometheus's text format.",
+            "content": {"text/plain": {"schema": {"type": "string"}}},
+        });
+        self.add_get("/metrics", "getMetrics", "Read the job's metrics", &[], metrics);
+
+        let responses = json!({
+            "200": self.body::<HealthReport>("It is ready."),
+            "503": self.body::<HealthReport>("It is starting."),
+        });
+        self.paths["/healthz"]["get"] = json!({
+            "operationId": "getHealth",
+            "summary": "Tell whether the service is ready",
+            "security": [],
+            "responses": responses,
+        });
+    }
+
+    fn finish(mut self) -> Value {
+        json!({
+            "openapi": "3.1.0",
+            "info": {"title": "kernelflow", "version": env!("CARGO_PKG_VERSION")},
+            "security": [{}, {"token": []}],
+            "paths": self.paths,
+            "components": {
+                "schemas": self.generator.take_definitions(true),
+                "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            },
+        })
+    }
+}
+
+fn parameter(name: &str, location: &str, description: &str, schema: Value) -> Value {
+    let required = location == "path";
+    json!({"name": name, "in": location, "required": required, "description": description, "schema": schema})
+}
+
+fn text_parameter(name: &str, location: &str, description: &str) -> Value {
+    parameter(name, location, description, json!({"type": "string"}))
 }
 
 pub(super) async fn document() -> Response {
-    let settings = SchemaSettings::draft2020_12()
-        .with(|settings| settings.definitions_path = "/components/schemas".into());
-    let mut schemas = Schemas(settings.into_generator());
-    let paths = paths(&mut schemas);
-    let document = json!({
-        "openapi": "3.1.0",
-        "info": {"title": "kernelflow", "version": env!("CARGO_PKG_VERSION")},
-        "security": [{}, {"token": []}],
-        "paths": paths,
-        "components": {
-            "schemas": schemas.0.take_definitions(true),
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
-    });
-    super::json(StatusCode::OK, &document)
+    let mut builder = DocumentBuilder::new();
+    builder.add_record_routes();
+    builder.add_query_routes();
+    builder.add_key_routes();
+    builder.add_status_routes();
+    super::json(StatusCode::OK, &builder.finish())
 }

@@ -9,25 +9,27 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, HandlerResult};
 use super::{State, json};
 use crate::limits;
-use crate::query::{Entry, Spec};
+use crate::query::Spec;
 
-pub(super) type Name = Result<Path<String>, PathRejection>;
+pub(super) type QueryName = Result<Path<String>, PathRejection>;
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Added {
+#[schemars(rename = "Added")]
+pub(super) struct AddedQuery {
     id: String,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct QueryList<'a> {
-    queries: Vec<Standing<'a>>,
+    queries: Vec<ListedQuery<'a>>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Standing<'a> {
+#[schemars(rename = "Standing")]
+struct ListedQuery<'a> {
     id: &'a str,
     #[schemars(with = "Spec")]
     query: &'a RawValue,
@@ -37,7 +39,8 @@ struct Standing<'a> {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Answer<'a> {
+#[schemars(rename = "Answer")]
+pub(super) struct AnswerBody<'a> {
     id: &'a str,
     /// The epoch of the answer's latest revision.
     time: u64,
@@ -46,35 +49,38 @@ pub(super) struct Answer<'a> {
     rows: Vec<&'a RawValue>,
 }
 
-pub(super) fn raw(json: &str) -> &RawValue {
+pub(super) fn raw_json(json: &str) -> &RawValue {
     serde_json::from_str(json).expect("rows and queries are kept as JSON")
 }
 
-pub(super) async fn add(service: State, body: Body) -> Outcome {
+pub(super) async fn add(service: State, body: Body) -> HandlerResult {
     let body = service.receive(body, limits::QUERY_BYTES).await?;
     let spec: Spec = serde_json::from_slice(&body).map_err(Failure::invalid)?;
     let id = service.job.manager.add(&spec).await?;
-    Ok(([(header::LOCATION, format!("/v1/queries/{id}"))], json(StatusCode::CREATED, &Added { id }))
-        .into_response())
+    let headers = [(header::LOCATION, format!("/v1/queries/{id}"))];
+    Ok((headers, json(StatusCode::CREATED, &AddedQuery { id })).into_response())
 }
 
-pub(super) async fn list(service: State) -> Outcome {
-    let entries = service.job.manager.list().await;
-    let queries = entries.iter().map(|Entry { name, spec, error, .. }| Standing {
-        id: name,
-        query: raw(spec),
-        error: error.as_deref(),
-    });
-    Ok(json(StatusCode::OK, &QueryList { queries: queries.collect() }))
+pub(super) async fn list(service: State) -> HandlerResult {
+    let descriptors = service.job.manager.list().await;
+    let mut queries = Vec::new();
+    for query in &descriptors {
+        queries.push(ListedQuery {
+            id: &query.name,
+            query: raw_json(&query.json),
+            error: query.error.as_deref(),
+        });
+    }
+    Ok(json(StatusCode::OK, &QueryList { queries }))
 }
 
-pub(super) async fn answer(service: State, name: Name) -> Outcome {
+pub(super) async fn answer(service: State, name: QueryName) -> HandlerResult {
     let answer = service.job.manager.answer(&name?).await?;
-    let rows = answer.rows.iter().map(|row| raw(row)).collect();
-    Ok(json(StatusCode::OK, &Answer { id: &answer.entry.name, time: answer.time, rows }))
+    let rows = answer.rows.iter().map(|row| raw_json(row)).collect();
+    Ok(json(StatusCode::OK, &AnswerBody { id: &answer.query.name, time: answer.time, rows }))
 }
 
-pub(super) async fn remove(service: State, name: Name) -> Outcome {
+pub(super) async fn remove(service: State, name: QueryName) -> HandlerResult {
     service.job.manager.remove(&name?).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

@@ -9,15 +9,15 @@ use serde::Serialize;
 
 use super::{Service, State, json};
 use crate::health::LinkState;
-use crate::query::OperatorCensus;
 use crate::record::Counters;
 
 /// How long a report waits for the workers. A job that is stalled must still be able to say so.
-const PATIENCE: Duration = Duration::from_secs(2);
+const STATS_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Condition {
+#[schemars(rename = "Condition")]
+pub(super) enum JobCondition {
     /// It is restoring its state, or reading its files.
     Starting,
     Ok,
@@ -26,18 +26,19 @@ pub(super) enum Condition {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Healthiness {
-    status: Condition,
+#[schemars(rename = "Healthiness")]
+pub(super) struct HealthReport {
+    status: JobCondition,
 }
 
 /// Counts are those of the whole job, since it last started. The lag and the links are this process's own.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Status {
-    pub(super) status: Condition,
+    pub(super) status: JobCondition,
     pub(super) uptime_seconds: f64,
     pub(super) operators: Vec<OperatorStatus>,
     /// Those of the first operator.
-    rows: Outcomes,
+    rows: RowCounts,
     /// How long the oldest unfinished records have been in the dataflow.
     pub(super) lag_seconds: f64,
     pub(super) checkpoint_age_seconds: Option<f64>,
@@ -52,11 +53,12 @@ pub(super) struct OperatorStatus {
     pub(super) keys: usize,
     pub(super) warming_up: usize,
     pub(super) alerts: usize,
-    pub(super) rows: Outcomes,
+    pub(super) rows: RowCounts,
 }
 
 #[derive(Clone, Copy, Default, Serialize, JsonSchema)]
-pub(super) struct Outcomes {
+#[schemars(rename = "Outcomes")]
+pub(super) struct RowCounts {
     pub(super) accepted: u64,
     pub(super) missing: u64,
     pub(super) replaced: u64,
@@ -65,7 +67,7 @@ pub(super) struct Outcomes {
     pub(super) late: u64,
 }
 
-impl From<Counters> for Outcomes {
+impl From<Counters> for RowCounts {
     fn from(counters: Counters) -> Self {
         let Counters { missing, replaced, late, .. } = counters;
         Self { accepted: counters.accepted(), missing, replaced, rejected: counters.rejected(), late }
@@ -73,43 +75,49 @@ impl From<Counters> for Outcomes {
 }
 
 impl Service {
-    fn condition(&self) -> Condition {
-        match self.job.health.links().iter().all(|link| link.connected) {
-            _ if !self.job.manager.is_ready() => Condition::Starting,
-            true => Condition::Ok,
-            false => Condition::Degraded,
+    fn condition(&self) -> JobCondition {
+        if !self.job.manager.is_ready() {
+            JobCondition::Starting
+        } else if self.job.health.links().iter().all(|link| link.connected) {
+            JobCondition::Ok
+        } else {
+            JobCondition::Degraded
         }
     }
 
-    pub(super) async fn status(&self) -> Status {
+    /// Each operator's counts: fresh ones if the workers reply in time, and otherwise the latest.
+    async fn operator_statuses(&self) -> Vec<OperatorStatus> {
         let manager = &self.job.manager;
-        let fresh = tokio::time::timeout(PATIENCE, manager.census()).await.ok().and_then(Result::ok);
-        let mut census = self.census.lock().expect("nothing panics while it holds the lock");
-        fresh.into_iter().for_each(|fresh| *census = fresh);
-        let operator = |((name, kind), census): ((&str, &str), &OperatorCensus)| {
-            let &OperatorCensus { keys, warming_up, alerts, counters } = census;
-            OperatorStatus {
+        let reply = tokio::time::timeout(STATS_TIMEOUT, manager.stats()).await;
+        let mut latest = self.census.lock().expect("nothing panics while it holds the lock");
+        if let Ok(Ok(fresh)) = reply {
+            *latest = fresh;
+        }
+        let mut operators = Vec::new();
+        for ((name, kind), stats) in manager.operators().into_iter().zip(latest.iter()) {
+            operators.push(OperatorStatus {
                 name: name.into(),
                 kind: kind.into(),
-                keys,
-                warming_up,
-                alerts,
-                rows: counters.into(),
-            }
-        };
-        let operators = Vec::from_iter(manager.operators().into_iter().zip(&*census).map(operator));
+                keys: stats.keys,
+                warming_up: stats.warming_up,
+                alerts: stats.alerts,
+                rows: stats.counters.into(),
+            });
+        }
+        operators
+    }
+
+    pub(super) async fn status(&self) -> Status {
+        let operators = self.operator_statuses().await;
+        let checkpoint_age = self.job.folder.as_ref().and_then(|folder| folder.age());
         Status {
             status: self.condition(),
             uptime_seconds: self.started.elapsed().as_secs_f64(),
             rows: operators.first().map(|operator| operator.rows).unwrap_or_default(),
             operators,
-            lag_seconds: manager.lag().as_secs_f64(),
-            checkpoint_age_seconds: self
-                .job
-                .folder
-                .as_ref()
-                .and_then(|folder| Some(folder.age()?.as_secs_f64())),
-            queries: manager.count(),
+            lag_seconds: self.job.manager.lag().as_secs_f64(),
+            checkpoint_age_seconds: checkpoint_age.map(|age| age.as_secs_f64()),
+            queries: self.job.manager.count(),
             links: self.job.health.links(),
         }
     }
@@ -117,8 +125,9 @@ impl Service {
 
 pub(super) async fn health(service: State) -> Response {
     let status = service.condition();
-    let code = if status == Condition::Starting { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
-    json(code, &Healthiness { status })
+    let code =
+        if status == JobCondition::Starting { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
+    json(code, &HealthReport { status })
 }
 
 pub(super) async fn status(service: State) -> Response {

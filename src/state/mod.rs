@@ -7,6 +7,7 @@ mod folder;
 mod key_file;
 mod log;
 mod manifest;
+mod queries;
 mod storage;
 
 pub(crate) use folder::{Checkpoint, Folder};
@@ -15,4 +16,5 @@ use key_file::KeyWriter;
 pub(crate) use log::logs;
 use log::prune_log;
 pub(crate) use manifest::{Identity, Manifest, Part, SavedSource};
+pub(crate) use queries::{QueryFiles, StoredQuery};
 pub(crate) use storage::Storage;

@@ -1,103 +1,147 @@
-//! What the job itself does at the desk.
+//! The manager's methods for the job itself: starting, feeding the result store, and writing declared queries' files.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{CommandSender, QueryManager};
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+
+use super::{CommandSender, QueryManager, RunningDataflow};
 use crate::engine::Stage;
 use crate::error::Error;
-use crate::query::board::Posted;
-use crate::query::updates::{Command, Id, Notice, id_of};
-use crate::query::view::View;
+use crate::query::declared::Declared;
+use crate::query::descriptor::{QueryDescriptor, QueryId, query_id};
+use crate::query::messages::{Command, ResultItem};
+use crate::query::plan::QueryPlan;
+use crate::query::results::{Answer, QueryResult};
 use crate::supervisor::Supervisor;
 
 /// How often the file of a declared query is brought up to date.
-const PUBLISHING: Duration = Duration::from_secs(1);
+const PUBLISH_INTERVAL: Duration = Duration::from_secs(1);
+const SETTLE_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 impl QueryManager {
-    /// Lets it answer while the job waits for its first record.
+    /// Lets the manager answer while a job without history waits for its first record.
     pub(crate) fn start_afresh(&self) {
-        self.board.send_modify(|_| _ = self.is_new.set(()));
+        // Going through the result store wakes the requests that wait on it.
+        self.results.send_modify(|_| {
+            self.is_new_job.get_or_init(|| ());
+        });
     }
 
     /// Fails if a declared query does not fit the columns.
     pub(crate) fn check(&self, stages: &[Stage]) -> Result<(), Error> {
-        self.declared.iter().try_for_each(|query| {
-            let refuse = |fault| Error::Refused(format!("query.{}: {fault}", query.name));
-            View::new(&query.spec, stages).map(drop).map_err(refuse)
-        })
+        for query in &self.declared {
+            if let Err(fault) = QueryPlan::new(&query.spec, stages) {
+                return Err(Error::Refused(format!("query.{}: {fault}", query.name)));
+            }
+        }
+        Ok(())
     }
 
-    /// Sends the workers the queries that have waited.
-    pub(crate) fn attach(&self, line: Arc<dyn CommandSender>, stages: Arc<[Stage]>) {
-        self.board.send_modify(|board| {
-            board.queries.values().for_each(|posted| _ = line.send(Command::Add(posted.entry.clone())));
-            _ = self.running.set((line, stages));
-        });
-    }
-
-    /// Takes the updates of all epochs below `frontier`, in order.
-    pub(crate) fn post(
-        &self,
-        epochs: impl Iterator<Item = (u64, Vec<((Id, Notice), isize)>)>,
-        frontier: u64,
-    ) {
-        self.board.send_modify(|board| {
-            epochs.for_each(|(epoch, updates)| board.apply(epoch, updates));
-            board.frontier = frontier;
-            if let Some(line) = self.line().filter(|_| self.process == 0) {
-                board.follow_advice(|command| line.send(command));
+    /// Replaces the descriptor of a query that waits for the dataflow to start.
+    pub(in crate::query) fn replace_waiting(&self, query: QueryDescriptor) {
+        self.results.send_modify(|results| {
+            if let Some(result) = results.queries.get_mut(&query.id()) {
+                result.descriptor = query;
             }
         });
     }
 
-    /// Blocks until the declared queries' answers cover all that has been dealt.
+    /// Connects the manager to the dataflow, and sends the workers the queries that have waited.
+    pub(crate) fn attach(&self, sender: Arc<dyn CommandSender>, stages: Arc<[Stage]>) {
+        self.results.send_modify(|results| {
+            for result in results.queries.values() {
+                sender.send(Command::Add(result.descriptor.clone()));
+            }
+            self.dataflow.get_or_init(|| RunningDataflow { sender, stages });
+        });
+    }
+
+    /// Takes the updates of all epochs below `frontier`, in order.
+    pub(crate) fn apply_epochs(
+        &self,
+        epochs: impl Iterator<Item = (u64, Vec<((QueryId, ResultItem), isize)>)>,
+        frontier: u64,
+    ) {
+        self.results.send_modify(|results| {
+            for (epoch, updates) in epochs {
+                results.apply(epoch, updates);
+            }
+            results.frontier = frontier;
+            if self.process == 0
+                && let Some(sender) = self.sender()
+            {
+                results.send_rebin_commands(|command| sender.send(command));
+            }
+        });
+    }
+
+    /// Blocks until the declared queries' answers cover every epoch scheduled so far.
     pub(crate) fn settle(&self) {
-        let latest = self.line().map_or(0, CommandSender::latest);
-        let is_settled = || {
-            let board = self.board.borrow();
-            let mut declared =
-                self.declared.iter().filter_map(|query| board.queries.get(&id_of(&query.name)));
-            self.declared.is_empty() || (board.frontier > latest && declared.all(Posted::is_settled))
-        };
-        while !is_settled() {
-            std::thread::sleep(Duration::from_millis(1));
+        if self.declared.is_empty() {
+            return;
+        }
+        let latest = self.sender().map_or(0, CommandSender::latest);
+        while !self.declared_are_settled(latest) {
+            std::thread::sleep(SETTLE_POLL_INTERVAL);
         }
     }
 
-    /// Keeps the files of the declared queries current while the `job` runs, and then writes every
-    /// last answer.
+    fn declared_are_settled(&self, epoch: u64) -> bool {
+        let results = self.results.borrow();
+        let mut declared =
+            self.declared.iter().filter_map(|query| results.queries.get(&query_id(&query.name)));
+        results.frontier > epoch && declared.all(QueryResult::is_settled)
+    }
+
+    /// Keeps the files of the declared queries current while the `job` runs, and then writes every last answer.
     pub(crate) fn publishing<T>(
         &self,
         supervisor: &Supervisor,
         job: impl FnOnce() -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (running, ending) = crossbeam_channel::bounded(0);
+        let (running, job_end) = crossbeam_channel::bounded(0);
         std::thread::scope(|scope| {
-            scope.spawn(|| self.publish(&ending).unwrap_or_else(|error| supervisor.end(Err(error))));
+            scope.spawn(|| {
+                if let Err(error) = self.publish_until(&job_end) {
+                    supervisor.end(Err(error));
+                }
+            });
+            // The channel closes when the job returns or panics.
             let _running = running;
             job()
         })
     }
 
-    fn publish(&self, ending: &crossbeam_channel::Receiver<()>) -> Result<(), Error> {
-        let outputs =
-            Vec::from_iter(self.declared.iter().filter(|query| query.output.is_some() && self.process == 0));
-        let (mut written, mut ended) = (vec![0; outputs.len()], outputs.is_empty());
-        while !ended {
-            ended = ending.recv_timeout(PUBLISHING).is_err_and(|error| error.is_disconnected());
-            for (query, written) in
-                outputs.iter().zip(&mut written).filter(|(query, _)| ended || query.file().is_some())
+    fn publish_until(&self, job_end: &Receiver<()>) -> Result<(), Error> {
+        if self.process != 0 || self.declared.iter().all(|query| query.output.is_none()) {
+            return Ok(());
+        }
+        let mut written_epochs = vec![0; self.declared.len()];
+        while job_end.recv_timeout(PUBLISH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            for (query, written_epoch) in self.declared.iter().zip(&mut written_epochs) {
+                if query.file().is_some()
+                    && let Some(answer) = self.answer_since(query, *written_epoch + 1)
+                {
+                    query.write(&answer)?;
+                    *written_epoch = answer.time;
+                }
+            }
+        }
+        for query in &self.declared {
+            if query.output.is_some()
+                && let Some(answer) = self.answer_since(query, 0)
             {
-                let board = self.board.borrow();
-                let posted =
-                    board.queries.get(&id_of(&query.name)).filter(|posted| ended || posted.time > *written);
-                let Some(answer) = posted.map(Posted::answer) else { continue };
-                drop(board);
                 query.write(&answer)?;
-                *written = answer.time;
             }
         }
         Ok(())
+    }
+
+    /// A query's answer, if its latest revision is of `epoch` or later.
+    fn answer_since(&self, query: &Declared, epoch: u64) -> Option<Answer> {
+        let results = self.results.borrow();
+        let result = results.queries.get(&query_id(&query.name))?;
+        if result.time >= epoch { Some(result.answer()) } else { None }
     }
 }

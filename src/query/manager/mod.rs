@@ -1,33 +1,36 @@
 //! Where one process takes queries and hands out answers.
 //!
-//! It opens before the job knows its columns. Queries made by then wait on the board, and go to
-//! the workers when the dataflow starts.
+//! The manager opens before the job knows its columns. Queries that are added by then wait in the result store,
+//! and go to the workers when the dataflow starts. This file has what clients call, [`lookups`] has their
+//! one-off questions, and [`job`] has what the job itself calls.
 
 mod job;
+mod lookups;
 
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::board::{Answer, Board, Entry, Posted};
-use super::inquiry::Inquiry;
-use super::store::Store;
+use super::declared::Declared;
+use super::descriptor::{QueryDescriptor, query_id};
+use super::messages::Command;
+use super::plan::QueryPlan;
+use super::results::{Answer, QueryResult, ResultStore};
+use super::spec::{Fault, Spec};
 use super::subscription::Subscription;
-use super::updates::{Command, Id, id_of};
-use super::view::View;
-use super::{Declared, Spec};
 use crate::engine::Stage;
 use crate::error::Error;
 use crate::limits;
+use crate::state::QueryFiles;
 
 /// The way into a running dataflow.
 pub(crate) trait CommandSender: Send + Sync {
     /// Sends to all workers, after every epoch seen so far. Returns the command's epoch.
     fn send(&self, command: Command) -> u64;
-    /// The greatest epoch that has been dealt or seen.
+    /// The greatest epoch that this process has scheduled or seen.
     fn latest(&self) -> u64;
     /// How long this process's oldest unfinished records have been under way.
     fn lag(&self) -> Duration;
@@ -47,28 +50,24 @@ pub(crate) enum QueryError {
     Failed(String),
 }
 
-type Running = (Arc<dyn CommandSender>, Arc<[Stage]>);
+struct RunningDataflow {
+    sender: Arc<dyn CommandSender>,
+    stages: Arc<[Stage]>,
+}
 
 pub(crate) struct QueryManager {
-    /// Each one's name and kind.
+    /// The name of each operator, and that of its estimator.
     operators: Vec<(String, String)>,
     declared: Vec<Declared>,
-    store: Option<Store>,
+    /// `None` for a job without a state folder.
+    files: Option<QueryFiles>,
     process: usize,
     processes: usize,
-    /// `running` is set under its lock.
-    board: watch::Sender<Board>,
-    running: OnceLock<Running>,
-    /// The job has no history to catch up with.
-    is_new: OnceLock<()>,
-}
-
-fn entry(name: &str, spec: &Spec) -> Entry {
-    Entry { name: name.into(), spec: spec.to_json().into(), is_wide: spec.key.is_none(), error: None }
-}
-
-fn random() -> Result<u64, QueryError> {
-    getrandom::u64().map_err(|error| QueryError::Failed(format!("no random numbers: {error}")))
+    results: watch::Sender<ResultStore>,
+    /// Set under the lock of `results`, so that each query either waits there or is sent.
+    dataflow: OnceLock<RunningDataflow>,
+    /// Set if the job has no history to catch up with.
+    is_new_job: OnceLock<()>,
 }
 
 impl QueryManager {
@@ -79,195 +78,244 @@ impl QueryManager {
         state: Option<&Path>,
         (process, processes): (usize, usize),
     ) -> Result<Self, Error> {
-        let (store, mut board) = (state.map(Store::new), Board::default());
-        if let Some((store, state)) = store.as_ref().zip(state).filter(|_| process == 0) {
-            let stored = store.load().map_err(Error::io(state.display()))?;
-            stored.iter().for_each(|(name, spec)| board.enter(entry(name, spec)));
+        let mut results = ResultStore::default();
+        if process == 0 {
+            if let Some(state) = state {
+                for stored in QueryFiles::new(state).load().map_err(Error::io(state.display()))? {
+                    results.insert(QueryDescriptor::new(&stored.name, &stored.query, stored.operator));
+                }
+            }
+            for query in &declared {
+                results.insert(QueryDescriptor::new(&query.name, &query.spec, None));
+            }
         }
-        declared
-            .iter()
-            .filter(|_| process == 0)
-            .for_each(|query| board.enter(entry(&query.name, &query.spec)));
-        let (board, running, is_new) = (watch::Sender::new(board), OnceLock::new(), OnceLock::new());
-        Ok(Self { operators, declared, store, process, processes, board, running, is_new })
+        Ok(Self {
+            operators,
+            declared,
+            files: state.map(QueryFiles::new),
+            process,
+            processes,
+            results: watch::Sender::new(results),
+            dataflow: OnceLock::new(),
+            is_new_job: OnceLock::new(),
+        })
     }
 
+    /// The name of each operator, and that of its estimator.
     pub(crate) fn operators(&self) -> Vec<(&str, &str)> {
         self.operators.iter().map(|(name, kind)| (name.as_str(), kind.as_str())).collect()
     }
 
-    fn line(&self) -> Option<&dyn CommandSender> {
-        self.running.get().map(|(line, _)| &**line)
+    /// `None` until the dataflow runs.
+    fn sender(&self) -> Option<&dyn CommandSender> {
+        self.dataflow.get().map(|dataflow| &*dataflow.sender)
     }
 
     pub(crate) fn lag(&self) -> Duration {
-        self.line().map_or(Duration::ZERO, CommandSender::lag)
+        self.sender().map_or(Duration::ZERO, CommandSender::lag)
     }
 
-    fn has_caught_up(&self, board: &Board) -> bool {
-        board.caught_up == self.processes || (self.is_new.get().is_some() && self.line().is_none())
+    fn has_caught_up(&self, results: &ResultStore) -> bool {
+        let awaits_first_record = self.is_new_job.get().is_some() && self.sender().is_none();
+        results.caught_up_processes == self.processes || awaits_first_record
     }
 
-    /// Whether its answers cover all that earlier runs acknowledged.
+    /// Whether the answers cover all that earlier runs acknowledged.
     pub(crate) fn is_ready(&self) -> bool {
-        self.is_new.get().is_some() || self.has_caught_up(&self.board.borrow())
+        self.is_new_job.get().is_some() || self.has_caught_up(&self.results.borrow())
     }
 
-    async fn until(&self, condition: impl FnMut(&Board) -> bool) {
-        _ = self.board.subscribe().wait_for(condition).await;
+    async fn wait_until(&self, condition: impl FnMut(&ResultStore) -> bool) {
+        _ = self.results.subscribe().wait_for(condition).await;
     }
 
-    /// Waits until every worker of the job has taken what has been dealt so far.
+    /// Waits until every worker of the job has finished the epochs scheduled so far.
     pub(crate) async fn sync(&self) {
-        if let Some(latest) = self.line().map(CommandSender::latest) {
-            self.until(|board| board.frontier > latest).await;
+        if let Some(sender) = self.sender() {
+            let latest = sender.latest();
+            self.wait_until(|results| results.frontier > latest).await;
         }
     }
 
-    /// Looks at a query once its answer covers every record acknowledged so far.
-    async fn current<T>(&self, name: &str, look: impl FnOnce(&Posted) -> T) -> Result<T, QueryError> {
+    /// Reads a query's result once that covers every record acknowledged so far.
+    async fn read_current<T>(
+        &self,
+        name: &str,
+        read: impl FnOnce(&QueryResult) -> T,
+    ) -> Result<T, QueryError> {
         self.sync().await;
-        let (id, mut board) = (id_of(name), self.board.subscribe());
-        let is_current = |board: &Board| {
-            self.has_caught_up(board) && board.queries.get(&id).is_none_or(Posted::is_settled)
+        let id = query_id(name);
+        let is_current = |results: &ResultStore| {
+            self.has_caught_up(results) && results.queries.get(&id).is_none_or(QueryResult::is_settled)
         };
-        let board = board.wait_for(is_current).await.expect("the desk holds the sender");
-        let posted = board.queries.get(&id).filter(|posted| *posted.entry.name == *name);
-        posted.map(look).ok_or(QueryError::Unknown("query"))
+        let mut receiver = self.results.subscribe();
+        let results = receiver.wait_for(is_current).await.expect("the manager holds the sender");
+        match results.queries.get(&id) {
+            Some(result) if *result.descriptor.name == *name => Ok(read(result)),
+            _ => Err(QueryError::Unknown("query")),
+        }
     }
 
-    /// Sends a command or, before the dataflow runs, does `early` in its place.
-    fn send(&self, command: Command, early: impl FnOnce(&mut Board)) {
-        self.board.send_modify(|board| match self.line() {
-            Some(line) => _ = line.send(command),
-            None => early(board),
+    /// Sends a command or, before the dataflow runs, applies it to the queries that wait.
+    fn send(&self, command: Command) {
+        self.results.send_modify(|results| {
+            if let Some(sender) = self.sender() {
+                sender.send(command);
+                return;
+            }
+            match command {
+                Command::Add(descriptor) => results.insert(descriptor),
+                Command::Remove(id) => {
+                    results.queries.remove(&id);
+                }
+                Command::Rebin(..) | Command::Lookup(..) | Command::CaughtUp => {}
+            }
         });
+    }
+
+    pub(super) fn send_remove(&self, name: &str) {
+        self.send(Command::Remove(query_id(name)));
     }
 
     /// Commands need no credit, so a job that is stalled must not collect them without end.
     fn check_load(&self) -> Result<(), QueryError> {
-        let behind = self.line().map_or(0, |line| line.latest().saturating_sub(self.board.borrow().frontier));
-        let is_full = behind > (limits::WAITING_REQUESTS * self.processes) as u64;
-        if is_full { Err(QueryError::Busy("too many requests wait for the job".into())) } else { Ok(()) }
+        let Some(sender) = self.sender() else { return Ok(()) };
+        let epochs_behind = sender.latest().saturating_sub(self.results.borrow().frontier);
+        if epochs_behind > (limits::WAITING_REQUESTS * self.processes) as u64 {
+            return Err(QueryError::Busy("too many requests wait for the job".into()));
+        }
+        Ok(())
     }
 
-    /// Saves a query or its removal, and then tells the workers. A caller that gives up cannot part the two.
-    async fn change(self: &Arc<Self>, name: &str, entry: Option<Entry>) -> Result<(), QueryError> {
+    /// Runs a `change` that writes to the state folder and then tells the workers, and waits for them.
+    /// It has a thread of its own, so a caller that gives up cannot part the two steps.
+    async fn commit(
+        self: &Arc<Self>,
+        change: impl FnOnce(&Self) -> io::Result<()> + Send + 'static,
+    ) -> Result<(), QueryError> {
         self.check_load()?;
-        let (manager, name) = (Arc::clone(self), name.to_owned());
-        let change = move || {
-            manager
-                .store
-                .iter()
-                .try_for_each(|store| store.set(&name, entry.as_ref().map(|entry| &*entry.spec)))?;
-            match entry {
-                Some(entry) => manager.send(Command::Add(entry.clone()), |board| board.enter(entry)),
-                None => manager
-                    .send(Command::Remove(id_of(&name)), |board| _ = board.queries.remove(&id_of(&name))),
-            }
-            std::io::Result::Ok(())
+        let manager = Arc::clone(self);
+        let outcome = match tokio::task::spawn_blocking(move || change(&manager)).await {
+            Ok(outcome) => outcome,
+            Err(error) => Err(error.into()),
         };
-        let changed = tokio::task::spawn_blocking(change).await.unwrap_or_else(|error| Err(error.into()));
-        changed.map_err(|error| QueryError::Failed(format!("the state folder: {error}")))?;
+        outcome.map_err(|error| QueryError::Failed(format!("the state folder: {error}")))?;
         self.sync().await;
         Ok(())
     }
 
-    /// Returns the new query's name.
+    /// Adds a query, and returns its new name.
     pub(crate) async fn add(self: &Arc<Self>, spec: &Spec) -> Result<String, QueryError> {
-        let mut faults = spec.check(&self.operators());
-        if let Some((_, stages)) = self.running.get().filter(|_| faults.is_empty()) {
-            faults.extend(View::new(spec, stages).err());
-        }
+        let operator = self.validate(spec).map_err(|faults| {
+            QueryError::Invalid(Vec::from_iter(faults.iter().map(Fault::to_string)).join("; "))
+        })?;
+        let name = format!("{:016x}", random_id()?);
+        let query = QueryDescriptor::new(&name, spec, operator);
+        self.check_room_for(&query)?;
+        self.commit(move |manager| {
+            if let Some(files) = &manager.files {
+                files.save(&query.name, &query.json, query.operator.as_deref())?;
+            }
+            manager.send(Command::Add(query));
+            Ok(())
+        })
+        .await?;
+        Ok(name)
+    }
+
+    /// Checks a query as far as the job is known. Returns the operator that it asks, once the dataflow runs.
+    fn validate(&self, spec: &Spec) -> Result<Option<String>, Vec<Fault>> {
+        let Some(RunningDataflow { stages, .. }) = self.dataflow.get() else {
+            let faults = spec.check(&self.operators());
+            return if faults.is_empty() { Ok(None) } else { Err(faults) };
+        };
+        let faults = spec.check_built(stages);
         if !faults.is_empty() {
-            return Err(QueryError::Invalid(
-                Vec::from_iter(faults.iter().map(ToString::to_string)).join("; "),
-            ));
+            return Err(faults);
         }
-        let name = format!("{:016x}", random()?);
-        let entry = entry(&name, spec);
-        let wide = || self.board.borrow().queries.values().filter(|posted| posted.entry.is_wide).count();
-        if self.count() >= limits::QUERIES || (entry.is_wide && wide() >= limits::WIDE_QUERIES) {
-            let (all, wide) = (limits::QUERIES, limits::WIDE_QUERIES);
+        let plan = QueryPlan::new(spec, stages).map_err(|fault| vec![fault])?;
+        Ok(Some(stages[plan.stage].name.clone()))
+    }
+
+    fn check_room_for(&self, query: &QueryDescriptor) -> Result<(), QueryError> {
+        if self.count() >= limits::QUERIES || (query.is_wide && self.wide_count() >= limits::WIDE_QUERIES) {
             return Err(QueryError::Conflict(format!(
-                "a job has at most {all} queries, and {wide} without a key; remove one"
+                "a job has at most {} queries, and {} without a key; remove one",
+                limits::QUERIES,
+                limits::WIDE_QUERIES
             )));
         }
-        self.change(&name, Some(entry)).await.map(|()| name)
+        Ok(())
     }
 
     pub(crate) async fn remove(self: &Arc<Self>, name: &str) -> Result<(), QueryError> {
-        self.current(name, |_| ()).await?;
+        self.read_current(name, |_| ()).await?;
         if self.declared.iter().any(|query| query.name == name) {
             return Err(QueryError::Conflict(
                 "the pipeline file declares this query; remove it there".into(),
             ));
         }
-        self.change(name, None).await
+        let name = name.to_owned();
+        self.commit(move |manager| {
+            if let Some(files) = &manager.files {
+                files.remove(&name)?;
+            }
+            manager.send_remove(&name);
+            Ok(())
+        })
+        .await
     }
 
     pub(crate) fn count(&self) -> usize {
-        self.board.borrow().queries.len()
+        self.results.borrow().queries.len()
     }
 
-    pub(crate) async fn list(&self) -> Vec<Entry> {
+    fn wide_count(&self) -> usize {
+        self.results.borrow().queries.values().filter(|result| result.descriptor.is_wide).count()
+    }
+
+    /// Every query, in the order of their names.
+    pub(crate) async fn list(&self) -> Vec<QueryDescriptor> {
         self.sync().await;
-        self.until(|board| self.has_caught_up(board)).await;
-        let mut entries =
-            Vec::from_iter(self.board.borrow().queries.values().map(|posted| posted.entry.clone()));
-        entries.sort();
-        entries
+        self.wait_until(|results| self.has_caught_up(results)).await;
+        let mut queries =
+            Vec::from_iter(self.results.borrow().queries.values().map(|result| result.descriptor.clone()));
+        queries.sort();
+        queries
     }
 
     pub(crate) async fn answer(&self, name: &str) -> Result<Answer, QueryError> {
-        let answer = self.current(name, Posted::answer).await?;
-        usable(&answer.entry).map(|()| answer)
+        let answer = self.read_current(name, QueryResult::answer).await?;
+        check_fits(&answer.query)?;
+        Ok(answer)
     }
 
     pub(crate) async fn subscribe(&self, name: &str) -> Result<Subscription, QueryError> {
-        self.current(name, |posted| usable(&posted.entry)).await??;
-        let mut subscription =
-            Err(QueryError::Busy(format!("a process has at most {} subscribers", limits::SUBSCRIBERS)));
-        self.board.send_modify(|board| {
-            if board.subscribers() < limits::SUBSCRIBERS {
-                subscription = board
-                    .queries
-                    .get_mut(&id_of(name))
-                    .map(Posted::subscribe)
-                    .ok_or(QueryError::Unknown("query"));
+        self.read_current(name, |result| check_fits(&result.descriptor)).await??;
+        let mut subscription = Err(QueryError::Unknown("query"));
+        self.results.send_modify(|results| {
+            if results.prune_subscribers() >= limits::SUBSCRIBERS {
+                subscription = Err(QueryError::Busy(format!(
+                    "a process has at most {} subscribers",
+                    limits::SUBSCRIBERS
+                )));
+            } else if let Some(result) = results.queries.get_mut(&query_id(name)) {
+                subscription = Ok(result.subscribe());
             }
         });
         subscription
     }
+}
 
-    /// The replies of the workers that have one.
-    pub(super) async fn ask<T: DeserializeOwned>(&self, inquiry: Inquiry) -> Result<Vec<T>, QueryError> {
-        self.check_load()?;
-        let ticket = Ticket(self, random()?);
-        self.board.send_modify(|board| _ = board.replies.insert(ticket.1, Vec::new()));
-        self.send(Command::Ask(ticket.1, inquiry), |_| {});
-        self.sync().await;
-        let board = self.board.borrow();
-        let parse = |reply: &String| {
-            serde_json::from_str(reply).map_err(|error| QueryError::Failed(error.to_string()))
-        };
-        let replies = board.replies[&ticket.1].iter().map(parse).collect();
-        drop(board);
-        replies
+fn check_fits(query: &QueryDescriptor) -> Result<(), QueryError> {
+    match &query.error {
+        Some(error) => {
+            Err(QueryError::Conflict(format!("the query does not fit the job's columns: {error}")))
+        }
+        None => Ok(()),
     }
 }
 
-fn usable(entry: &Entry) -> Result<(), QueryError> {
-    let unfit =
-        |error| Err(QueryError::Conflict(format!("the query does not fit the job's columns: {error}")));
-    entry.error.as_ref().map_or(Ok(()), unfit)
-}
-
-/// Replies are kept for as long as it lives.
-struct Ticket<'a>(&'a QueryManager, Id);
-
-impl Drop for Ticket<'_> {
-    fn drop(&mut self) {
-        self.0.board.send_modify(|board| _ = board.replies.remove(&self.1));
-    }
+fn random_id() -> Result<u64, QueryError> {
+    getrandom::u64().map_err(|error| QueryError::Failed(format!("no random numbers: {error}")))
 }

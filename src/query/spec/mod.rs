@@ -1,4 +1,6 @@
 //! A query as a user writes it, in JSON or in a pipeline file.
+//!
+//! The doc comments on types that derive `JsonSchema` are part of the OpenAPI document and the pipeline schema.
 
 mod check;
 mod operator;
@@ -11,7 +13,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Bandwidth, Components, Grid, Kernel, limits};
+use crate::{Bandwidth, Components, Grid, Kernel, SettingError, limits};
+pub(super) use operator::Candidate;
 
 /// A standing query. It is about one `key`, about all the windows as one `pool`, or else about each key.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -30,27 +33,83 @@ pub(crate) struct Spec {
     /// The tag whose values make the groups.
     pub(super) group_by: Option<String>,
     /// The value columns. The default is all.
-    pub(super) value: Option<Several<String>>,
+    pub(super) value: Option<OneOrMany<String>>,
     /// The points to answer at: each a number, a date, or a list with an item for each column.
-    pub(super) at: Option<Several<Several<Scalar>>>,
+    pub(super) at: Option<OneOrMany<OneOrMany<Scalar>>>,
     /// N points across the window, or "LOW:HIGH:N".
     pub(super) grid: Option<Scalar>,
     /// The default is that of a density operator, else gaussian.
     pub(super) kernel: Option<String>,
     /// A width in the data's units, one for each column, or a rule. The default is that of a density operator, else scott.
-    pub(super) bandwidth: Option<Several<Scalar>>,
+    pub(super) bandwidth: Option<OneOrMany<Scalar>>,
     /// The lower end of the range. Without it the range is open below.
     pub(super) low: Option<f64>,
     /// The upper end of the range. Without it the range is open above.
     pub(super) high: Option<f64>,
     /// The levels of the quantiles, each between 0 and 1.
-    pub(super) levels: Option<Several<f64>>,
+    pub(super) levels: Option<OneOrMany<f64>>,
     /// The steps to forecast. The default is the operator's own horizon.
     pub(super) horizon: Option<usize>,
     /// A number, or "auto". The default is that of a mixture operator, else auto.
     pub(super) components: Option<Scalar>,
     /// The keys to list for each group. The default is 10.
     pub(super) limit: Option<usize>,
+}
+
+impl Spec {
+    /// The query as JSON, without the fields that were left out.
+    pub(super) fn to_json(&self) -> String {
+        let mut json = serde_json::to_value(self).expect("a query is plain data");
+        if let Some(fields) = json.as_object_mut() {
+            fields.retain(|_, value| !value.is_null() && *value != false);
+        }
+        json.to_string()
+    }
+
+    /// The query's key, spelled as the key of a record that has the same JSON.
+    pub(super) fn key(&self) -> Option<String> {
+        match self.key.as_ref()? {
+            Scalar::Number(number) => Some(format!("{number:?}")),
+            key => Some(key.to_string().trim().nfc().collect()),
+        }
+    }
+
+    /// The most rows that the query may give for one key or group.
+    pub(super) fn max_rows(&self) -> usize {
+        let is_single = self.key.is_some() || (self.pool && self.group_by.is_none());
+        if is_single { limits::ANSWER_ROWS } else { limits::ANSWER_ROWS_EACH }
+    }
+
+    pub(super) fn kernel(&self) -> Result<Option<Kernel>, Fault> {
+        let Some(name) = &self.kernel else { return Ok(None) };
+        if let Ok(kernel) = Kernel::from_str(name, true) {
+            return Ok(Some(kernel));
+        }
+        let known = Kernel::value_variants().iter().filter_map(Kernel::to_possible_value);
+        let names = Vec::from_iter(known.map(|value| value.get_name().to_owned()));
+        Err(Fault::new("kernel", format!("choose among {}", names.join(", "))))
+    }
+
+    pub(super) fn bandwidth(&self) -> Result<Option<Bandwidth>, Fault> {
+        let Some(widths) = &self.bandwidth else { return Ok(None) };
+        let list = Vec::from_iter(widths.items().iter().map(Scalar::to_string)).join(",");
+        parse_field("bandwidth", &list).map(Some)
+    }
+
+    pub(super) fn grid(&self) -> Result<Option<Grid>, Fault> {
+        let Some(grid) = &self.grid else { return Ok(None) };
+        parse_field("grid", &grid.to_string()).map(Some)
+    }
+
+    pub(super) fn components(&self) -> Result<Option<Components>, Fault> {
+        let Some(components) = &self.components else { return Ok(None) };
+        parse_field("components", &components.to_string()).map(Some)
+    }
+}
+
+/// Parses a field as the flag of the same name is parsed.
+fn parse_field<T: FromStr<Err: fmt::Display>>(field: &'static str, text: &str) -> Result<T, Fault> {
+    text.parse().map_err(|error| Fault::new(field, error))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +136,13 @@ pub(super) enum Kind {
     Alerts,
 }
 
+impl Kind {
+    /// Whether the kind fits a density or a mixture, and so can pool the windows of many keys.
+    pub(super) fn fits_a_model(self) -> bool {
+        matches!(self, Self::Density | Self::Probability | Self::Quantiles | Self::Mixture)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a number or a string")]
 #[schemars(inline)]
@@ -84,26 +150,6 @@ pub(super) enum Scalar {
     Whole(i64),
     Number(f64),
     Text(String),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a value of the right type, or a list of them")]
-#[schemars(inline)]
-pub(super) enum Several<T> {
-    List(Vec<T>),
-    One(T),
-}
-
-/// What is wrong with one field.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub(crate) struct Fault {
-    pub(crate) field: &'static str,
-    pub(crate) problem: String,
-}
-
-pub(super) fn fault(field: &'static str, problem: impl fmt::Display) -> Fault {
-    Fault { field, problem: problem.to_string() }
 }
 
 impl fmt::Display for Scalar {
@@ -116,7 +162,15 @@ impl fmt::Display for Scalar {
     }
 }
 
-impl<T> Several<T> {
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a value of the right type, or a list of them")]
+#[schemars(inline)]
+pub(super) enum OneOrMany<T> {
+    List(Vec<T>),
+    One(T),
+}
+
+impl<T> OneOrMany<T> {
     pub(super) fn items(&self) -> &[T] {
         match self {
             Self::List(items) => items,
@@ -125,58 +179,23 @@ impl<T> Several<T> {
     }
 }
 
-fn parse<T: FromStr<Err: fmt::Display>>(
-    field: &'static str,
-    text: Option<String>,
-) -> Result<Option<T>, Fault> {
-    text.map(|text| text.parse().map_err(|error| fault(field, error))).transpose()
+/// What is wrong with one field.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub(crate) struct Fault {
+    pub(crate) field: &'static str,
+    pub(crate) problem: String,
 }
 
-impl Spec {
-    /// Without the fields that were left out.
-    pub(super) fn to_json(&self) -> String {
-        let mut json = serde_json::to_value(self).expect("a query is plain data");
-        json.as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|_, value| !value.is_null() && *value != false));
-        json.to_string()
+impl Fault {
+    pub(super) fn new(field: &'static str, problem: impl fmt::Display) -> Self {
+        Self { field, problem: problem.to_string() }
     }
+}
 
-    /// Spelled as the key of a record that has the same JSON.
-    pub(super) fn key(&self) -> Option<String> {
-        self.key.as_ref().map(|key| match key {
-            Scalar::Number(number) => format!("{number:?}"),
-            key => key.to_string().trim().nfc().collect(),
-        })
-    }
-
-    /// The most rows for one key or group.
-    pub(super) fn most_rows(&self) -> usize {
-        let is_single = self.key.is_some() || (self.pool && self.group_by.is_none());
-        if is_single { limits::ANSWER_ROWS } else { limits::ANSWER_ROWS_EACH }
-    }
-
-    pub(super) fn kernel(&self) -> Result<Option<Kernel>, Fault> {
-        let names = || {
-            Kernel::value_variants()
-                .iter()
-                .filter_map(|kernel| Some(kernel.to_possible_value()?.get_name().to_owned()))
-        };
-        let unknown = |_| fault("kernel", format!("choose among {}", Vec::from_iter(names()).join(", ")));
-        self.kernel.as_ref().map(|name| Kernel::from_str(name, true).map_err(unknown)).transpose()
-    }
-
-    pub(super) fn bandwidth(&self) -> Result<Option<Bandwidth>, Fault> {
-        let list =
-            |widths: &Several<Scalar>| Vec::from_iter(widths.items().iter().map(Scalar::to_string)).join(",");
-        parse("bandwidth", self.bandwidth.as_ref().map(list))
-    }
-
-    pub(super) fn grid(&self) -> Result<Option<Grid>, Fault> {
-        parse("grid", self.grid.as_ref().map(Scalar::to_string))
-    }
-
-    pub(super) fn components(&self) -> Result<Option<Components>, Fault> {
-        parse("components", self.components.as_ref().map(Scalar::to_string))
+impl From<SettingError> for Fault {
+    fn from(error: SettingError) -> Self {
+        let (field, allowed) = error.parts();
+        Self::new(field, allowed)
     }
 }

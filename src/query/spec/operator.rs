@@ -1,6 +1,6 @@
 //! Which of a job's operators a query asks.
 
-use super::{Fault, Kind, Spec, fault};
+use super::{Fault, Kind, Spec};
 use crate::engine::Stage;
 use crate::{Backtest, Capability, Classify, Density, Estimator, Forecast, Mixture, Monitor, Rbf, Smooth};
 
@@ -18,11 +18,23 @@ const BUILT_IN: [(&str, &[Capability]); 9] = [
 ];
 
 /// An operator that a query might ask.
-struct Candidate<'a> {
+pub(in crate::query) struct Candidate<'a> {
     name: &'a str,
     estimator: &'a str,
     /// `None` for a user's estimator that has not been built yet.
     capabilities: Option<&'static [Capability]>,
+}
+
+impl<'a> Candidate<'a> {
+    pub(in crate::query) fn built(stage: &'a Stage) -> Self {
+        let operator = &stage.operator;
+        Self { name: &stage.name, estimator: operator.kind(), capabilities: Some(operator.capabilities()) }
+    }
+
+    pub(in crate::query) fn unbuilt(name: &'a str, estimator: &'a str) -> Self {
+        let built_in = BUILT_IN.iter().find(|(known, _)| *known == estimator);
+        Self { name, estimator, capabilities: built_in.map(|&(_, capabilities)| capabilities) }
+    }
 }
 
 /// What a kind of query looks for in an operator.
@@ -72,25 +84,16 @@ impl Spec {
     ///
     /// A user's estimator is taken to have the capability that the query requires, until [`fit`](Self::fit) can tell.
     pub(crate) fn stage(&self, operators: &[(&str, &str)]) -> Result<usize, Fault> {
-        let mut candidates = Vec::new();
-        for &(name, estimator) in operators {
-            let built_in = BUILT_IN.iter().find(|(known, _)| *known == estimator);
-            candidates.push(Candidate { name, estimator, capabilities: built_in.map(|entry| entry.1) });
-        }
-        self.choose(&candidates)
+        self.choose(&Vec::from_iter(operators.iter().map(|&(name, kind)| Candidate::unbuilt(name, kind))))
     }
 
     /// The index of the stage that the query asks.
-    pub(super) fn choose_stage(&self, stages: &[Stage]) -> Result<usize, Fault> {
-        let candidates = Vec::from_iter(stages.iter().map(|stage| Candidate {
-            name: &stage.name,
-            estimator: stage.operator.kind(),
-            capabilities: Some(stage.operator.capabilities()),
-        }));
-        self.choose(&candidates)
+    pub(in crate::query) fn choose_stage(&self, stages: &[Stage]) -> Result<usize, Fault> {
+        self.choose(&Vec::from_iter(stages.iter().map(Candidate::built)))
     }
 
-    fn choose(&self, candidates: &[Candidate<'_>]) -> Result<usize, Fault> {
+    /// The index of the candidate that the query asks.
+    pub(in crate::query) fn choose(&self, candidates: &[Candidate<'_>]) -> Result<usize, Fault> {
         let preference = self.kind.preference();
         let chosen = match &self.operator {
             Some(name) => candidates.iter().position(|candidate| candidate.name == name),
@@ -99,7 +102,7 @@ impl Spec {
         };
         let Some(index) = chosen else {
             let names = Vec::from_iter(candidates.iter().map(|candidate| candidate.name));
-            return Err(fault("operator", format!("choose among {}", names.join(", "))));
+            return Err(Fault::new("operator", format!("choose among {}", names.join(", "))));
         };
         let may_answer = |candidate: &Candidate<'_>| {
             !preference.is_required
@@ -109,7 +112,7 @@ impl Spec {
         if candidates.get(index).is_some_and(may_answer) {
             Ok(index)
         } else {
-            Err(fault("kind", format!("it needs a {} operator", preference.estimator)))
+            Err(Fault::new("kind", format!("it needs a {} operator", preference.estimator)))
         }
     }
 }
@@ -148,9 +151,9 @@ mod tests {
     fn an_unbuilt_estimator_of_a_user_may_have_alerts() {
         let spec: Spec = serde_json::from_str(r#"{"kind":"alerts"}"#).unwrap();
         let operators = [("a", "density"), ("b", "mine"), ("c", "yours"), ("d", "monitor")];
-        assert_eq!(spec.stage(&operators[..1]), Err(fault("kind", "it needs a monitor operator")));
+        assert_eq!(spec.stage(&operators[..1]), Err(Fault::new("kind", "it needs a monitor operator")));
         assert_eq!(spec.stage(&operators[..2]), Ok(1));
-        assert_eq!(spec.stage(&operators[..3]), Err(fault("operator", "choose among a, b, c")));
+        assert_eq!(spec.stage(&operators[..3]), Err(Fault::new("operator", "choose among a, b, c")));
         assert_eq!(spec.stage(&operators), Ok(3));
     }
 }

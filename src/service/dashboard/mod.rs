@@ -6,7 +6,7 @@ use axum::routing::get;
 
 /// Only the job's own files may load, no other page may frame this one, and the browser refuses
 /// to parse any string as markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
@@ -19,7 +19,7 @@ macro_rules! files {
     };
 }
 
-/// The path, media type and text of each.
+/// The path, media type and text of each file.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
     "text/css": "charts.css", "page.css";
@@ -28,9 +28,14 @@ const FILES: &[(&str, &str, &str)] = files! {
 };
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    FILES.iter().fold(Router::new(), |router, &(path, kind, text)| {
-        let headers =
-            [(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")];
-        router.route(path, get(move || async move { (headers, text) }))
-    })
+    let mut router = Router::new();
+    for &(path, media_type, text) in FILES {
+        let headers = [
+            (CONTENT_TYPE, media_type),
+            (CONTENT_SECURITY_POLICY, SECURITY_POLICY),
+            (REFERRER_POLICY, "no-referrer"),
+        ];
+        router = router.route(path, get(move || async move { (headers, text) }));
+    }
+    router
 }

@@ -1,0 +1,191 @@
+//! One query on one worker. It remembers what it has emitted for each key, so that it can retract that.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use kernelflow_operators::views::Lattice;
+
+use super::answers::key_rows;
+use super::descriptor::QueryId;
+use super::json_row::JsonRow;
+use super::messages::{ResultItem, Updates};
+use super::plan::{Computation, QueryPlan};
+use super::pooling::PoolBinner;
+use super::ranking::{RankEntry, TopKPartition, rank_entry};
+use crate::engine::{KeyView, Shard, Touched};
+
+pub(super) struct ActiveQuery {
+    id: QueryId,
+    pub(super) plan: Arc<QueryPlan>,
+    emitted: Emitted,
+}
+
+/// What a query has emitted and not retracted, by key.
+enum Emitted {
+    Rows(HashMap<Box<str>, Vec<JsonRow>>),
+    Ranks {
+        entries: HashMap<Box<str>, (TopKPartition, RankEntry)>,
+        buffer: Vec<f64>,
+    },
+    /// The windows themselves are the record of what has been added to the pools.
+    Cells(PoolBinner),
+}
+
+impl ActiveQuery {
+    /// Starts a query, and answers it from the windows as they stand.
+    pub(super) fn start(id: QueryId, plan: Arc<QueryPlan>, shard: &mut Shard, updates: &mut Updates) -> Self {
+        let emitted = match plan.computation {
+            _ if plan.is_pooled => Emitted::Cells(PoolBinner::new(&plan)),
+            Computation::Anomalies { .. } | Computation::Outliers { .. } => {
+                Emitted::Ranks { entries: HashMap::default(), buffer: Vec::new() }
+            }
+            _ => Emitted::Rows(HashMap::default()),
+        };
+        let mut query = Self { id, plan: Arc::clone(&plan), emitted };
+        if let Some(name) = &plan.key {
+            query.recompute(name, shard.view(name).as_mut(), updates);
+        } else if plan.is_pooled {
+            query.add_windows(shard, 1.0, |_| true, updates);
+        } else {
+            shard.view_each(|mut key| query.recompute(key.name, Some(&mut key), updates));
+        }
+        query
+    }
+
+    pub(super) fn is_across_keys(&self) -> bool {
+        !matches!(self.emitted, Emitted::Rows(_))
+    }
+
+    /// Retracts all that differential holds for the query. Its rows go when the result stores drop it.
+    pub(super) fn stop(mut self, shard: &mut Shard, updates: &mut Updates) {
+        match self.emitted {
+            Emitted::Rows(_) => {}
+            Emitted::Ranks { entries, .. } => {
+                updates.ranks.extend(entries.into_values().map(|entry| (entry, -1)))
+            }
+            Emitted::Cells(_) => self.add_windows(shard, -1.0, |_| true, updates),
+        }
+    }
+
+    /// Moves some groups of a pooled query to new lattices.
+    pub(super) fn rebin(
+        &mut self,
+        lattices: Vec<(Arc<str>, Lattice)>,
+        shard: &mut Shard,
+        updates: &mut Updates,
+    ) {
+        let groups = HashSet::from_iter(lattices.iter().map(|(group, _)| Arc::clone(group)));
+        self.add_windows(shard, -1.0, |group| groups.contains(group), updates);
+        if let Emitted::Cells(binner) = &mut self.emitted {
+            binner.set_lattices(lattices);
+        }
+        self.add_windows(shard, 1.0, |group| groups.contains(group), updates);
+    }
+
+    /// Adds the windows of the chosen groups to their pools, or retracts them if `sign` is -1.
+    fn add_windows(
+        &mut self,
+        shard: &mut Shard,
+        sign: f64,
+        is_chosen: impl Fn(&str) -> bool,
+        updates: &mut Updates,
+    ) {
+        let Emitted::Cells(binner) = &mut self.emitted else { return };
+        shard.view_each(|key| {
+            let group = self.plan.group(key.tags()).unwrap_or_default();
+            if is_chosen(group) {
+                binner.add_window(&self.plan, group, key.window, sign);
+            }
+        });
+        binner.flush(self.id, updates);
+    }
+
+    /// Follows a change to a key whose records have `dimensions` values. `key` is `None` if the key has gone.
+    /// Call [`flush`](Self::flush) after the last key.
+    pub(super) fn key_changed(
+        &mut self,
+        touched: &Touched<'_>,
+        dimensions: usize,
+        key: Option<&mut KeyView<'_>>,
+        updates: &mut Updates,
+    ) {
+        let Emitted::Cells(binner) = &mut self.emitted else {
+            self.recompute(touched.name, key, updates);
+            return;
+        };
+        let plan = &*self.plan;
+        let old_group = plan.group(touched.tags).unwrap_or_default();
+        binner.add(plan, old_group, touched.records.chunks(dimensions + 1));
+        // A key whose tag has changed takes its whole window to the new group.
+        if let Some(key) = key
+            && let Some(new_group) = plan.group(key.tags())
+            && new_group != old_group
+        {
+            binner.add_window(plan, old_group, key.window, -1.0);
+            binner.add_window(plan, new_group, key.window, 1.0);
+        }
+    }
+
+    pub(super) fn flush(&mut self, updates: &mut Updates) {
+        if let Emitted::Cells(binner) = &mut self.emitted {
+            binner.flush(self.id, updates);
+        }
+    }
+
+    /// Emits the difference between what a key gives now and what it gave before.
+    fn recompute(&mut self, name: &str, key: Option<&mut KeyView<'_>>, updates: &mut Updates) {
+        match &mut self.emitted {
+            Emitted::Rows(rows) => {
+                let new = key.map(|key| key_rows(&self.plan, key)).unwrap_or_default();
+                let old = rows.get(name).map(Vec::as_slice).unwrap_or_default();
+                emit_differing_rows(self.id, old, &new, -1, updates);
+                emit_differing_rows(self.id, &new, old, 1, updates);
+                if new.is_empty() {
+                    rows.remove(name);
+                } else {
+                    insert(rows, name, new);
+                }
+            }
+            Emitted::Ranks { entries, buffer } => {
+                let new = key.and_then(|key| rank_entry(self.id, &self.plan, key, buffer));
+                if entries.get(name) == new.as_ref() {
+                    return;
+                }
+                let old = match new {
+                    Some(new) => {
+                        updates.ranks.push((new.clone(), 1));
+                        insert(entries, name, new)
+                    }
+                    None => entries.remove(name),
+                };
+                if let Some(old) = old {
+                    updates.ranks.push((old, -1));
+                }
+            }
+            Emitted::Cells(_) => {}
+        }
+    }
+}
+
+/// Emits, with `diff`, each of the `rows` that `others` does not have at the same position.
+fn emit_differing_rows(
+    id: QueryId,
+    rows: &[JsonRow],
+    others: &[JsonRow],
+    diff: isize,
+    updates: &mut Updates,
+) {
+    for (index, row) in rows.iter().enumerate() {
+        if others.get(index) != Some(row) {
+            updates.items.push(((id, ResultItem::Row(row.clone())), diff));
+        }
+    }
+}
+
+/// [`HashMap::insert`], without copying a name that the map has already.
+fn insert<T>(map: &mut HashMap<Box<str>, T>, name: &str, new: T) -> Option<T> {
+    match map.get_mut(name) {
+        Some(old) => Some(std::mem::replace(old, new)),
+        None => map.insert(name.into(), new),
+    }
+}

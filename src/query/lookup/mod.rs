@@ -1,0 +1,141 @@
+//! Questions about the job's keys that are asked once. Every worker replies for its own keys.
+//!
+//! The doc comments on types that derive `JsonSchema` are part of the OpenAPI document.
+
+mod chart;
+mod reply;
+
+use std::cmp::Ordering;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::record::Counters;
+pub(crate) use chart::KeyChart;
+pub(super) use reply::reply;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Lookup {
+    Stats,
+    Keys(KeySearch),
+    Key(String),
+    /// Without a `column`, the key's first is drawn.
+    Chart {
+        key: String,
+        column: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct KeySearch {
+    /// The text, in lower case, that a key's name or one of its tags must hold.
+    pub(crate) text: String,
+    pub(crate) order: KeyOrder,
+    /// Only keys that sort after this one are listed.
+    pub(crate) after: Option<String>,
+    pub(crate) limit: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum KeyOrder {
+    #[default]
+    Key,
+    /// Keys in alert first, and then by falling score.
+    Score,
+}
+
+/// What decides a key's position in a list.
+#[derive(Clone, Copy)]
+pub(super) struct SortFields<'a> {
+    name: &'a str,
+    is_in_alert: bool,
+    score: Option<f64>,
+}
+
+impl KeyOrder {
+    pub(super) fn compare(self, a: SortFields<'_>, b: SortFields<'_>) -> Ordering {
+        let by_name = a.name.cmp(b.name);
+        match self {
+            Self::Key => by_name,
+            Self::Score => {
+                let by_score = b.score.partial_cmp(&a.score).unwrap_or(Ordering::Equal);
+                b.is_in_alert.cmp(&a.is_in_alert).then(by_score).then(by_name)
+            }
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct KeyList {
+    /// The live keys.
+    pub(super) total: usize,
+    /// Those that match the search.
+    pub(super) matching: usize,
+    pub(super) keys: Vec<KeySummary>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Listed")]
+pub(super) struct KeySummary {
+    key: String,
+    /// How anomalous its newest record is.
+    score: Option<f64>,
+    alert: bool,
+    status: String,
+    /// Of its newest record.
+    time: Option<Box<RawValue>>,
+    /// In its window.
+    records: usize,
+    tags: IndexMap<String, String>,
+}
+
+impl KeySummary {
+    pub(super) fn sort_fields(&self) -> SortFields<'_> {
+        SortFields { name: &self.key, is_in_alert: self.alert, score: self.score }
+    }
+}
+
+/// A key's state in each operator that has it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Detailed")]
+pub(crate) struct KeyDetails {
+    key: String,
+    operators: Vec<KeyInOperator>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "KeyState")]
+struct KeyInOperator {
+    operator: String,
+    state: KeySummary,
+    /// The time of the oldest record in its window.
+    since: Option<Box<RawValue>>,
+    /// Those of its newest record.
+    values: IndexMap<String, Option<f64>>,
+    /// The operator's answer about its window, or about its newest record given that window.
+    rows: Vec<Box<RawValue>>,
+}
+
+/// The counts of each operator, in the job's order.
+pub(crate) type Stats = Vec<OperatorStats>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct OperatorStats {
+    pub(crate) keys: usize,
+    pub(crate) warming_up: usize,
+    pub(crate) alerts: usize,
+    /// The readings since the job last started.
+    pub(crate) counters: Counters,
+}
+
+impl OperatorStats {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.keys += other.keys;
+        self.warming_up += other.warming_up;
+        self.alerts += other.alerts;
+        self.counters.add(&other.counters);
+    }
+}

@@ -1,0 +1,240 @@
+//! A query, bound to the columns of the operator that it asks.
+
+use kernelflow_operators::views::{BatchMixture, Smoother};
+
+use super::spec::{Fault, Kind, OneOrMany, Scalar, Spec};
+use crate::engine::Stage;
+use crate::{Capability, Clock, Grid, Operator, Schema, Texts, limits};
+
+/// The keys that a ranking lists for each group, unless the query gives a limit.
+const DEFAULT_RANKED_KEYS: usize = 10;
+
+/// A query whose names have been resolved and whose settings have been checked.
+pub(super) struct QueryPlan {
+    /// The index of the stage that the query asks.
+    pub(super) stage: usize,
+    pub(super) key: Option<String>,
+    /// Whether the windows of each group are taken as one.
+    pub(super) is_pooled: bool,
+    /// The index of the tag whose values make the groups.
+    pub(super) group_tag: Option<usize>,
+    /// The indices of the value columns that the query reads.
+    pub(super) columns: Vec<usize>,
+    /// Whether the operator's own state has the answer for a key, so that nothing needs to be fitted.
+    pub(super) uses_operator_state: bool,
+    pub(super) computation: Computation,
+}
+
+pub(super) enum Computation {
+    /// The smoother fits a kernel density wherever the operator's own distribution will not do.
+    Distribution(Smoother, DistributionQuestion),
+    Forecast {
+        horizon: usize,
+    },
+    Mixture(BatchMixture),
+    /// The operator's own answer at these points, which lie end to end.
+    Points(Vec<f64>),
+    Alerts,
+    Anomalies {
+        limit: usize,
+    },
+    Outliers {
+        limit: usize,
+    },
+}
+
+pub(super) enum DistributionQuestion {
+    /// The density at these points, which lie end to end.
+    Points(Vec<f64>),
+    Grid(Grid),
+    Probability {
+        low: Option<f64>,
+        high: Option<f64>,
+    },
+    Quantiles(Vec<f64>),
+}
+
+impl Spec {
+    /// The first fault that shows on the columns of the `stage` that the query asks.
+    pub(crate) fn fit(&self, stage: &Stage) -> Result<(), Fault> {
+        QueryPlan::new(self, std::slice::from_ref(stage))?;
+        Ok(())
+    }
+}
+
+impl QueryPlan {
+    pub(super) fn new(spec: &Spec, stages: &[Stage]) -> Result<Self, Fault> {
+        if let Some(fault) = spec.check_built(stages).into_iter().next() {
+            return Err(fault);
+        }
+        let stage = spec.choose_stage(stages)?;
+        let operator = &stages[stage].operator;
+        let schema = operator.schema();
+        let is_pooled = spec.kind.fits_a_model() && (spec.pool || spec.group_by.is_some());
+        let columns = value_columns(spec, schema)?;
+        check_column_count(spec.kind, is_pooled, columns.len(), schema)?;
+        let group_tag = match &spec.group_by {
+            Some(name) => Some(find_column("group_by", name, &schema.tags)?),
+            None => None,
+        };
+        let operator_has_model = match spec.kind {
+            Kind::Mixture => operator.has(Capability::Mixture) && spec.components.is_none(),
+            _ => operator.has(Capability::Distribution) && spec.kernel.is_none() && spec.bandwidth.is_none(),
+        };
+        let reads_every_column = columns.iter().copied().eq(0..schema.values.len());
+        Ok(Self {
+            stage,
+            key: spec.key(),
+            is_pooled,
+            group_tag,
+            uses_operator_state: operator_has_model && reads_every_column,
+            computation: computation(spec, operator, &columns)?,
+            columns,
+        })
+    }
+
+    /// The group of a key that has these `tags`, or `None` if the query makes no groups.
+    pub(super) fn group<'a>(&self, tags: Texts<'a>) -> Option<&'a str> {
+        self.group_tag.map(|tag| tags.get(tag))
+    }
+}
+
+/// The indices of the columns that the query names, or else of all.
+fn value_columns(spec: &Spec, schema: &Schema) -> Result<Vec<usize>, Fault> {
+    let Some(names) = &spec.value else {
+        return Ok((0..schema.values.len()).collect());
+    };
+    let mut columns = Vec::new();
+    for name in names.items() {
+        columns.push(find_column("value", name, &schema.values)?);
+    }
+    if (1..columns.len()).any(|index| columns[..index].contains(&columns[index])) {
+        return Err(Fault::new("value", "a column is named twice"));
+    }
+    Ok(columns)
+}
+
+fn check_column_count(kind: Kind, is_pooled: bool, count: usize, schema: &Schema) -> Result<(), Fault> {
+    let most = match kind {
+        Kind::Probability | Kind::Quantiles => 1,
+        Kind::Density if is_pooled => limits::POOLED_DENSITY_COLUMNS,
+        Kind::Mixture if is_pooled => limits::POOLED_MIXTURE_COLUMNS,
+        Kind::Density | Kind::Mixture | Kind::Outliers => limits::DIMENSIONS,
+        Kind::Forecast | Kind::Points | Kind::Anomalies | Kind::Alerts => return Ok(()),
+    };
+    if !(1..=most).contains(&count) {
+        return Err(Fault::new("value", format!("name at most {most} of {}", schema.values.join(", "))));
+    }
+    Ok(())
+}
+
+fn computation(spec: &Spec, operator: &Operator, columns: &[usize]) -> Result<Computation, Fault> {
+    let schema = operator.schema();
+    let limit = spec.limit.unwrap_or(DEFAULT_RANKED_KEYS);
+    match spec.kind {
+        Kind::Density | Kind::Probability | Kind::Quantiles => {
+            let inherited = operator.density_settings();
+            let smoother =
+                Smoother::new(inherited, spec.kernel()?, spec.bandwidth()?, schema, columns.to_vec())?;
+            let question = distribution_question(spec, &smoother, columns.len())?;
+            Ok(Computation::Distribution(smoother, question))
+        }
+        Kind::Forecast => {
+            Ok(Computation::Forecast { horizon: spec.horizon.unwrap_or(operator.plan.rows_per_answer) })
+        }
+        Kind::Mixture => {
+            let names = columns.iter().map(|&column| &schema.values[column]);
+            let mut fitted_schema = Schema::new(names, Clock::Positions);
+            fitted_schema.weighted = true;
+            let mixture = BatchMixture::new(operator.mixture_settings(), spec.components()?, &fitted_schema)?;
+            Ok(Computation::Mixture(mixture))
+        }
+        Kind::Points => {
+            let shape = operator.points()?;
+            let points = parse_points(spec, shape.width(), shape.clock)?;
+            operator.check_points(&points)?;
+            Ok(Computation::Points(points))
+        }
+        Kind::Anomalies => Ok(Computation::Anomalies { limit }),
+        Kind::Outliers => Ok(Computation::Outliers { limit }),
+        Kind::Alerts => Ok(Computation::Alerts),
+    }
+}
+
+fn distribution_question(
+    spec: &Spec,
+    smoother: &Smoother,
+    dimensions: usize,
+) -> Result<DistributionQuestion, Fault> {
+    if spec.kind == Kind::Probability {
+        if let (Some(low), Some(high)) = (spec.low, spec.high)
+            && low > high
+            && !smoother.is_circular()
+        {
+            return Err(Fault::new("low", "it is above high"));
+        }
+        return Ok(DistributionQuestion::Probability { low: spec.low, high: spec.high });
+    }
+    if let Some(levels) = &spec.levels {
+        return Ok(DistributionQuestion::Quantiles(levels.items().to_vec()));
+    }
+    let Some(grid) = spec.grid()? else {
+        return Ok(DistributionQuestion::Points(parse_points(spec, dimensions, None)?));
+    };
+    let (grid, size) = smoother.check(&grid)?;
+    if size > spec.max_rows() {
+        return Err(Fault::new("grid", format!("ask for at most {} points", spec.max_rows())));
+    }
+    Ok(DistributionQuestion::Grid(grid))
+}
+
+/// The query's points of `width` numbers each, end to end. With a `clock`, each starts with a time.
+fn parse_points(spec: &Spec, width: usize, clock: Option<Clock>) -> Result<Vec<f64>, Fault> {
+    let mut numbers = Vec::new();
+    for point in spec.at.as_ref().map(OneOrMany::items).unwrap_or_default() {
+        if point.items().len() != width {
+            return Err(Fault::new(
+                "at",
+                format!("it must be a list of points, with {width} numbers in each"),
+            ));
+        }
+        for (index, item) in point.items().iter().enumerate() {
+            let may_be_date = index == 0 && clock == Some(Clock::Dates);
+            match parse_coordinate(item, may_be_date) {
+                Some(number) if number.abs() <= limits::MAGNITUDE => numbers.push(number),
+                _ => {
+                    let problem = format!("{item} is neither a number up to 1e100 nor, for a time, RFC 3339");
+                    return Err(Fault::new("at", problem));
+                }
+            }
+        }
+    }
+    Ok(numbers)
+}
+
+fn parse_coordinate(item: &Scalar, may_be_date: bool) -> Option<f64> {
+    match item {
+        Scalar::Whole(whole) => Some(*whole as f64),
+        Scalar::Number(number) => Some(*number),
+        Scalar::Text(text) if may_be_date => {
+            let date: jiff::Timestamp = text.parse().ok()?;
+            Some(Clock::Dates.number(date.as_nanosecond().try_into().ok()?))
+        }
+        Scalar::Text(_) => None,
+    }
+}
+
+/// The index of `name` among `names`. An exact match comes before one that differs in case.
+pub(super) fn find_column(field: &'static str, name: &str, names: &[String]) -> Result<usize, Fault> {
+    if let Some(index) = names.iter().position(|other| other == name) {
+        return Ok(index);
+    }
+    let lowercase = name.trim().to_lowercase();
+    if let Some(index) = names.iter().position(|other| other.to_lowercase() == lowercase) {
+        return Ok(index);
+    }
+    if names.is_empty() && field == "group_by" {
+        return Err(Fault::new(field, "the job has no tags; name their columns with --tag"));
+    }
+    Err(Fault::new(field, format!("{name:?} is not among {}", names.join(", "))))
+}

@@ -1,0 +1,203 @@
+//! Every query's answer as of the latest complete epoch.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::descriptor::{QueryDescriptor, QueryId};
+use super::json_row::JsonRow;
+use super::messages::{Command, RebinRequest, ResultItem};
+use super::subscription::{Revision, Subscriber, Subscription};
+
+/// A snapshot of one query's rows.
+pub(crate) struct Answer {
+    pub(crate) query: QueryDescriptor,
+    /// The epoch of the answer's latest revision.
+    pub(crate) time: u64,
+    /// Each row as a JSON object.
+    pub(crate) rows: Vec<Arc<str>>,
+}
+
+/// One process's copy of all answers.
+#[derive(Default)]
+pub(super) struct ResultStore {
+    /// Every epoch below this one is complete, and has been applied.
+    pub(super) frontier: u64,
+    pub(super) queries: HashMap<QueryId, QueryResult>,
+    /// How many processes have replayed all that earlier runs acknowledged.
+    pub(super) caught_up_processes: usize,
+    /// The workers' replies to each lookup that someone waits for.
+    pub(super) replies: HashMap<QueryId, Vec<String>>,
+    /// The queries that have rebin requests.
+    rebinning: BTreeSet<QueryId>,
+}
+
+impl ResultStore {
+    /// Adds a query, or replaces its descriptor and keeps its rows.
+    pub(super) fn insert(&mut self, descriptor: QueryDescriptor) {
+        let id = descriptor.id();
+        if let Some(result) = self.queries.get_mut(&id) {
+            result.descriptor = descriptor;
+        } else {
+            self.queries.insert(id, QueryResult::new(descriptor));
+        }
+    }
+
+    /// Takes all the updates of one epoch.
+    pub(super) fn apply(&mut self, epoch: u64, updates: Vec<((QueryId, ResultItem), isize)>) {
+        // A new query's rows may come before its announcement.
+        for ((_, item), diff) in &updates {
+            if let ResultItem::Query(descriptor) = item
+                && *diff == 1
+            {
+                self.insert(descriptor.clone());
+            }
+        }
+        let mut revised = Vec::new();
+        for ((id, item), diff) in updates {
+            self.apply_item(id, item, diff);
+            if revised.last() != Some(&id) {
+                revised.push(id);
+            }
+        }
+        for id in revised {
+            if let Some(result) = self.queries.get_mut(&id) {
+                result.publish(epoch);
+            }
+        }
+        self.rebinning
+            .retain(|id| self.queries.get(id).is_some_and(|result| !result.rebin_requests.is_empty()));
+    }
+
+    fn apply_item(&mut self, id: QueryId, item: ResultItem, diff: isize) {
+        match item {
+            ResultItem::Query(_) => {
+                if diff < 0 {
+                    self.queries.remove(&id);
+                }
+            }
+            ResultItem::Row(row) => {
+                if let Some(result) = self.queries.get_mut(&id) {
+                    accumulate(&mut result.pending, row, diff);
+                }
+            }
+            ResultItem::Rebin(request) => {
+                if let Some(result) = self.queries.get_mut(&id) {
+                    accumulate(&mut result.rebin_requests, request, diff);
+                    self.rebinning.insert(id);
+                }
+            }
+            ResultItem::Reply(reply) => {
+                if let Some(replies) = self.replies.get_mut(&id) {
+                    replies.push(reply);
+                }
+            }
+            ResultItem::CaughtUp => self.caught_up_processes += 1,
+        }
+    }
+
+    /// Sends the commands that move groups to the lattices that they need. `send` returns a command's epoch.
+    pub(super) fn send_rebin_commands(&mut self, send: impl Fn(Command) -> u64) {
+        for id in &self.rebinning {
+            let Some(result) = self.queries.get_mut(id) else { continue };
+            let is_in_flight = result.last_rebin_epoch >= self.frontier;
+            if is_in_flight {
+                continue;
+            }
+            let requests = result.rebin_requests.keys();
+            let lattices =
+                requests.map(|request| (Arc::clone(&request.group), request.lattice.clone())).collect();
+            result.last_rebin_epoch = send(Command::Rebin(*id, lattices));
+        }
+    }
+
+    /// Forgets the subscribers that have left, and counts the rest.
+    pub(super) fn prune_subscribers(&mut self) -> usize {
+        let mut count = 0;
+        for result in self.queries.values_mut() {
+            result.subscribers.retain(|subscriber| !subscriber.is_gone());
+            count += result.subscribers.len();
+        }
+        count
+    }
+}
+
+/// Adds `diff` to an item's count, and drops a count that reaches zero.
+fn accumulate<T: Ord>(counts: &mut BTreeMap<T, isize>, item: T, diff: isize) {
+    match counts.entry(item) {
+        Entry::Occupied(count) if count.get() + diff == 0 => {
+            count.remove();
+        }
+        entry => *entry.or_default() += diff,
+    }
+}
+
+/// One query's current rows and its subscribers.
+pub(super) struct QueryResult {
+    pub(super) descriptor: QueryDescriptor,
+    /// The epoch of the latest revision.
+    pub(super) time: u64,
+    rows: BTreeSet<JsonRow>,
+    /// The changes that are held back while a group awaits a finer lattice.
+    pending: BTreeMap<JsonRow, isize>,
+    rebin_requests: BTreeMap<RebinRequest, isize>,
+    /// The epoch of the latest command that answered rebin requests.
+    last_rebin_epoch: u64,
+    subscribers: Vec<Subscriber>,
+}
+
+impl QueryResult {
+    fn new(descriptor: QueryDescriptor) -> Self {
+        Self {
+            descriptor,
+            time: 0,
+            rows: BTreeSet::new(),
+            pending: BTreeMap::new(),
+            rebin_requests: BTreeMap::new(),
+            last_rebin_epoch: 0,
+            subscribers: Vec::new(),
+        }
+    }
+
+    /// Whether the rows are those of the latest epoch.
+    pub(super) fn is_settled(&self) -> bool {
+        !self.rebin_requests.keys().any(|request| request.is_urgent)
+    }
+
+    /// Makes the pending changes a revision of `epoch`, unless they must be held back.
+    fn publish(&mut self, epoch: u64) {
+        if self.pending.is_empty() || !self.is_settled() {
+            return;
+        }
+        self.time = epoch;
+        self.subscribers.retain(|subscriber| !subscriber.is_gone());
+        if !self.subscribers.is_empty() {
+            let mut changes =
+                Vec::from_iter(self.pending.iter().map(|(row, diff)| (Arc::clone(&row.json), *diff)));
+            // Retractions come first.
+            changes.sort_by_key(|&(_, diff)| diff);
+            let revision = Arc::new(Revision { time: epoch, changes });
+            for subscriber in &self.subscribers {
+                subscriber.send(&revision);
+            }
+        }
+        while let Some((row, diff)) = self.pending.pop_first() {
+            let changed = if diff > 0 { self.rows.insert(row) } else { self.rows.remove(&row) };
+            debug_assert!(changed && diff.abs() == 1, "an answer is a set");
+        }
+    }
+
+    pub(super) fn answer(&self) -> Answer {
+        let rows = self.rows.iter().map(|row| Arc::clone(&row.json)).collect();
+        Answer { query: self.descriptor.clone(), time: self.time, rows }
+    }
+
+    pub(super) fn subscribe(&mut self) -> Subscription {
+        let changes = self.rows.iter().map(|row| (Arc::clone(&row.json), 1)).collect();
+        let (subscriber, subscription) = Subscriber::new(Revision { time: self.time, changes });
+        self.subscribers.push(subscriber);
+        subscription
+    }
+}
