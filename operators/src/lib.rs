@@ -5,6 +5,7 @@
 //!
 //! What these pages hide serves that crate alone, and may change in any release.
 
+mod autocorrelation;
 mod bandwidth;
 mod capability;
 mod domain;

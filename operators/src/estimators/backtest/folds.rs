@@ -25,17 +25,19 @@ pub struct FoldsParams<P: clap::Args> {
 /// Without folds, this is `E` itself. With them, every record gets its rows after the key's last,
 /// from a fit to the other folds, and a last column `fold` that counts from 1.
 ///
-/// It has none of `E`'s [`CAPABILITIES`](Estimator::CAPABILITIES), so queries see only its windows and its rows.
+/// It has none of `E`'s [`CAPABILITIES`](Estimator::CAPABILITIES), so queries see only its windows and
+/// its rows.
 #[derive(Debug)]
 pub struct Folds<E> {
     tested: E,
     folds: Option<usize>,
-    /// The columns of the tested estimator.
+    /// The number of the tested estimator's columns.
     width: usize,
 }
 
 impl<E: Estimator> Folds<E> {
-    /// The rows of the records that are held out, and the bounds between those of each.
+    /// Fits the records that are not held out, and answers those that are. Returns their rows, and
+    /// the offsets between one record's rows and the next's.
     fn hold_out(
         &self,
         window: &Window,
@@ -43,11 +45,13 @@ impl<E: Estimator> Folds<E> {
         scratch: &mut E::Scratch,
     ) -> (Rows, Vec<usize>) {
         let mut training = Window::new(window.dimensions(), window.weights().is_some());
-        let (mut state, mut rows, mut values) = (self.tested.start(), Rows::new(self.width), Vec::new());
+        let mut state = self.tested.start();
+        let mut values = Vec::new();
         for index in (0..window.len()).filter(|&index| !is_held(index)) {
             let change = training.insert(window.get(index, &mut values));
             self.tested.learn(&mut state, &training, change, scratch);
         }
+        let mut rows = Rows::new(self.width);
         let mut ends = vec![0];
         for index in (0..window.len()).filter(|&index| is_held(index)) {
             let sample = window.get(index, &mut values);
@@ -73,15 +77,14 @@ impl<E: Estimator<Params: clap::Args>> Estimator for Folds<E> {
     fn new(params: &Self::Params, schema: &Schema) -> Result<Self, SettingError> {
         let tested = E::new(&params.tested, schema)?;
         let plan = tested.plan();
-        let folds = params.folds.map(|folds| SettingError::within("folds", folds, 2..=limits::FOLDS));
-        match folds.transpose()? {
-            Some(folds) if plan.answers != Answers::Scores => Err(SettingError::new(
-                "folds",
-                folds,
-                format!("with these settings {} does not predict records", E::NAME),
-            )),
-            folds => Ok(Self { tested, folds, width: plan.columns.len() }),
+        if let Some(folds) = params.folds {
+            SettingError::within("folds", folds, 2..=limits::FOLDS)?;
+            if plan.answers != Answers::Scores {
+                let allowed = format!("with these settings {} does not predict records", E::NAME);
+                return Err(SettingError::new("folds", folds, allowed));
+            }
         }
+        Ok(Self { tested, folds: params.folds, width: plan.columns.len() })
     }
 
     fn plan(&self) -> Plan {
@@ -118,12 +121,16 @@ impl<E: Estimator<Params: clap::Args>> Estimator for Folds<E> {
         rows: &mut Rows,
     ) {
         let Some(folds) = self.folds else {
-            return self.tested.answer(state, window, question, scratch, rows);
+            self.tested.answer(state, window, question, scratch, rows);
+            return;
         };
-        let held_out = |fold| self.hold_out(window, |index| index % folds == fold, scratch);
-        let held_out = Vec::from_iter((0..folds.min(window.len())).map(held_out));
+        let mut held_out = Vec::new();
+        for fold in 0..folds.min(window.len()) {
+            held_out.push(self.hold_out(window, |index| index % folds == fold, scratch));
+        }
         for (index, &time) in window.times().iter().enumerate() {
-            let (fold, place) = (index % folds, index / folds);
+            let fold = index % folds;
+            let place = index / folds;
             let (answers, ends) = &held_out[fold];
             rows.date(time);
             for row in (ends[place]..ends[place + 1]).map(|row| answers.get(row)) {

@@ -2,10 +2,11 @@
 //!
 //! From every origin, the forecast and the plain autoregression are asked for their whole paths,
 //! exactly as `forecast` would be. The paths wait for their outcomes, and each record is answered
-//! with all that was forecast for it. It costs two forecasts a record, and O(horizon² / every)
+//! with all that was forecast for it. This costs two forecasts a record, and O(horizon² / every)
 //! memory a key.
 
 mod folds;
+mod origin;
 mod restart;
 mod seasonal;
 
@@ -16,13 +17,14 @@ use serde::{Deserialize, Serialize};
 use super::forecast::{self, Forecast, ForecastParams};
 use crate::{
     Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Interval, Mark, Options, Panel, Plan,
-    Question, Rows, Schema, SettingError, Status, Tone, Trace, Window, limits,
+    Question, Rows, Schema, SettingError, Tone, Trace, Window, limits,
 };
 pub use folds::{Folds, FoldsParams};
+use origin::{ForecastOrigin, StepForecasts};
 use seasonal::Seasonal;
 
 /// The most origins that wait for their outcomes, unless `every` says otherwise.
-const WAITING: usize = 256;
+const MAX_WAITING_ORIGINS: usize = 256;
 
 /// Replay a file through forecast, and compare its errors with those of simple baselines
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -47,13 +49,17 @@ pub struct BacktestParams {
 /// `season` and `scale`. A method that had no answer counts as forecasting the last value.
 #[derive(Debug)]
 pub struct Backtest {
+    /// The forecast under test, and the plain autoregression.
     forecasts: [Forecast; 2],
-    /// Of both forecasts' rows: their width, and the index of `forecast`, `lower` and `upper`.
-    layout: (usize, usize),
+    /// The number of columns in either forecast's rows.
+    row_width: usize,
+    /// The index of the column `forecast` in those rows. `lower` and `upper` follow it.
+    forecast_column: usize,
     horizon: usize,
     skip: u64,
     every: u64,
     season: Option<usize>,
+    /// The name of the column to forecast.
     name: String,
 }
 
@@ -62,37 +68,25 @@ pub struct Backtest {
 pub struct State {
     forecasts: [forecast::State; 2],
     seasonal: Seasonal,
+    /// The records so far, not counting late or repeated times.
     records: u64,
+    /// The newest record's time.
     newest: Option<i64>,
-    /// Oldest first.
-    origins: VecDeque<Origin>,
-    /// The forecast, lower and upper that were made for the newest record from nearest to it.
+    /// The paths that wait for their outcomes, oldest first.
+    origins: VecDeque<ForecastOrigin>,
+    /// The forecast, lower and upper that were made for the newest record at the shortest step.
     nearest: Option<[f64; 3]>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Origin {
-    time: i64,
-    interval: Interval,
-    last_value: f64,
-    season: usize,
-    /// The forecast, lower, upper, autoregression and seasonal naive. NaN is no interval.
-    steps: Vec<([f64; 5], Status)>,
-}
-
-impl Origin {
-    /// The step whose target is nearest to `time`.
-    fn step(&self, time: i64) -> usize {
-        (time.saturating_sub(self.time) as f64 / self.interval.ticks() as f64).round() as usize
-    }
 }
 
 impl State {
     /// The steps that a record at `time` is the first to meet, shortest first.
-    fn due(&self, time: i64) -> impl Iterator<Item = (usize, &Origin, &([f64; 5], Status))> {
+    fn due(&self, time: i64) -> impl Iterator<Item = (usize, &ForecastOrigin, &StepForecasts)> {
+        let previous = self.newest.unwrap_or(time);
         self.origins.iter().rev().filter_map(move |origin| {
-            let step =
-                Some(origin.step(time)).filter(|&step| step > origin.step(self.newest.unwrap_or(time)))?;
+            let step = origin.step(time);
+            if step <= origin.step(previous) {
+                return None;
+            }
             Some((step, origin, origin.steps.get(step - 1)?))
         })
     }
@@ -119,7 +113,7 @@ impl Backtest {
         window: &Window,
         time: i64,
         last_value: f64,
-        steps: Vec<([f64; 5], Status)>,
+        steps: Vec<StepForecasts>,
         scratch: &mut Scratch,
     ) {
         let is_origin = state.records.checked_sub(self.skip).is_some_and(|since| since % self.every == 0);
@@ -129,26 +123,29 @@ impl Backtest {
             && has_room
             && let Some((interval, season)) = self.season(state)
         {
-            self.issue(state, window, Origin { time, interval, last_value, season, steps }, scratch);
+            self.issue(state, window, ForecastOrigin { time, interval, last_value, season, steps }, scratch);
         }
     }
 
     /// Keeps both paths from the newest record, which is the `origin`.
-    fn issue(&self, state: &mut State, window: &Window, mut origin: Origin, scratch: &mut Scratch) {
-        let (width, first) = self.layout;
-        let answers = scratch.answers.get_or_insert_with(|| [(); 2].map(|()| Rows::new(width)));
+    fn issue(&self, state: &mut State, window: &Window, mut origin: ForecastOrigin, scratch: &mut Scratch) {
+        let answers =
+            scratch.answers.get_or_insert_with(|| [Rows::new(self.row_width), Rows::new(self.row_width)]);
         for ((forecast, own), rows) in self.forecasts.iter().zip(&state.forecasts).zip(&mut *answers) {
             rows.clear();
             forecast.answer(own, window, Question::Window, &mut scratch.forecast, rows);
         }
+        let column = self.forecast_column;
         origin.steps.clear();
         for ((tested, plain), step) in answers[0].iter().zip(answers[1].iter()).zip(1..) {
-            let [forecast, lower, upper] = [0, 1, 2].map(|offset| tested.cells[first + offset].number());
-            let [forecast, plain, seasonal] =
-                [forecast, plain.cells[first].number(), state.seasonal.forecast(origin.time, step)]
-                    .map(|answer| answer.unwrap_or(origin.last_value));
-            let numbers = [forecast, lower.unwrap_or(f64::NAN), upper.unwrap_or(f64::NAN), plain, seasonal];
-            origin.steps.push((numbers, tested.status.clone()));
+            origin.steps.push(StepForecasts {
+                forecast: tested.cells[column].number().unwrap_or(origin.last_value),
+                lower: tested.cells[column + 1].number().unwrap_or(f64::NAN),
+                upper: tested.cells[column + 2].number().unwrap_or(f64::NAN),
+                autoregression: plain.cells[column].number().unwrap_or(origin.last_value),
+                seasonal_naive: state.seasonal.forecast(origin.time, step).unwrap_or(origin.last_value),
+                status: tested.status.clone(),
+            });
         }
         state.origins.push_back(origin);
     }
@@ -177,18 +174,25 @@ impl Estimator for Backtest {
             return Err(SettingError::new("explain", true, "a backtest has no explanations; use forecast"));
         }
         let tested = Forecast::new(&params.forecast, schema)?;
-        let (bandwidth, neighbors, span, shrink) = Default::default();
-        let plain =
-            ForecastParams { global: true, bandwidth, neighbors, span, shrink, ..params.forecast.clone() };
-        let (columns, horizon) = (tested.plan().columns, params.forecast.horizon);
-        let first = columns.iter().position(|column| column.name == "forecast");
+        let plain = ForecastParams {
+            global: true,
+            bandwidth: None,
+            neighbors: None,
+            span: None,
+            shrink: None,
+            ..params.forecast.clone()
+        };
+        let columns = tested.plan().columns;
+        let forecast_column = columns.iter().position(|column| column.name == "forecast");
+        let horizon = params.forecast.horizon;
         let least = (horizon * horizon).div_ceil(limits::WAITING_STEPS);
-        let every = params.every.unwrap_or(horizon.div_ceil(WAITING));
+        let every = params.every.unwrap_or(horizon.div_ceil(MAX_WAITING_ORIGINS));
         let season =
             params.season.map(|steps| SettingError::within("season", steps, 1..=limits::LONGEST_LAG));
         Ok(Self {
             forecasts: [tested, Forecast::new(&plain, schema)?],
-            layout: (columns.len(), first.expect("a forecast has this column")),
+            row_width: columns.len(),
+            forecast_column: forecast_column.expect("a forecast has this column"),
             horizon,
             skip: params.skip,
             every: SettingError::within("every", every, least..=limits::WINDOW)? as u64,
@@ -198,27 +202,32 @@ impl Estimator for Backtest {
     }
 
     fn plan(&self) -> Plan {
-        let names = "step forecast lower upper autoregression seasonal_naive last_value season scale";
-        let column = |name| match name {
-            "step" | "season" => Column::new(name, ColumnKind::Integer),
-            _ => Column::new(name, ColumnKind::Number),
-        };
+        let columns = [
+            ("step", ColumnKind::Integer),
+            ("forecast", ColumnKind::Number),
+            ("lower", ColumnKind::Number),
+            ("upper", ColumnKind::Number),
+            ("autoregression", ColumnKind::Number),
+            ("seasonal_naive", ColumnKind::Number),
+            ("last_value", ColumnKind::Number),
+            ("season", ColumnKind::Integer),
+            ("scale", ColumnKind::Number),
+        ];
         Plan {
             answers: Answers::Scores,
-            columns: names.split(' ').map(column).collect(),
+            columns: columns.map(|(name, kind)| Column::new(name, kind)).into(),
             ..self.forecasts[0].plan()
         }
     }
 
     fn start(&self) -> State {
-        let (seasonal, records, newest, origins, nearest) = Default::default();
         State {
             forecasts: self.forecasts.each_ref().map(Forecast::start),
-            seasonal,
-            records,
-            newest,
-            origins,
-            nearest,
+            seasonal: Seasonal::default(),
+            records: 0,
+            newest: None,
+            origins: VecDeque::new(),
+            nearest: None,
         }
     }
 
@@ -227,13 +236,16 @@ impl Estimator for Backtest {
             forecast.learn(own, window, change, &mut scratch.forecast);
         }
         let Change::Inserted(_, sample) = change else { return };
-        let (time, last_value) = (sample.time, sample.values[0]);
+        let time = sample.time;
+        let last_value = sample.values[0];
         if state.newest.is_some_and(|newest| time <= newest) {
             return;
         }
-        let nearest =
-            state.due(time).next().map(|(.., &([forecast, lower, upper, ..], _))| [forecast, lower, upper]);
-        (state.nearest, state.newest, state.records) = (nearest, Some(time), state.records + 1);
+        let nearest = state.due(time).next().map(|(.., step)| [step.forecast, step.lower, step.upper]);
+        state.nearest = nearest;
+        state.newest = Some(time);
+        state.records += 1;
+        // The buffer of a path that has run out is reused for the next.
         let mut steps = Vec::new();
         while let Some(spent) = state.origins.pop_front_if(|origin| origin.step(time) >= self.horizon) {
             steps = spent.steps;
@@ -247,12 +259,19 @@ impl Estimator for Backtest {
         let Question::Record(sample) = question else { return };
         let number = |number: f64| if number.is_nan() { Cell::Empty } else { Cell::Number(number) };
         let scale = state.seasonal.scale().map_or(Cell::Empty, Cell::Number);
-        for (step, origin, (numbers, status)) in state.due(sample.time) {
-            let rest = [Cell::Number(origin.last_value), Cell::Integer(origin.season as i64), scale.clone()];
-            rows.push(
-                status.clone(),
-                [Cell::Integer(step as i64)].into_iter().chain(numbers.map(number)).chain(rest),
-            );
+        for (step, origin, forecasts) in state.due(sample.time) {
+            let cells = [
+                Cell::Integer(step as i64),
+                number(forecasts.forecast),
+                number(forecasts.lower),
+                number(forecasts.upper),
+                number(forecasts.autoregression),
+                number(forecasts.seasonal_naive),
+                Cell::Number(origin.last_value),
+                Cell::Integer(origin.season as i64),
+                scale.clone(),
+            ];
+            rows.push(forecasts.status.clone(), cells);
         }
     }
 
@@ -273,12 +292,15 @@ impl Estimator for Backtest {
     }
 
     fn draw(&self, _: &State, _: &Window, trace: &Trace, _: &mut Scratch) -> Vec<Panel> {
-        let recent = || {
-            trace.recent().filter_map(|(time, numbers)| Some((time, numbers[0], *numbers.last_chunk::<3>()?)))
-        };
-        let band = recent().map(|(time, _, [_, lower, upper])| [time, lower, upper]).collect();
-        let forecasts = recent().map(|(time, _, [forecast, ..])| [time, forecast]).collect();
-        let actual = recent().map(|(time, actual, _)| [time, actual]).collect();
+        let mut band = Vec::new();
+        let mut forecasts = Vec::new();
+        let mut actual = Vec::new();
+        for (time, numbers) in trace.recent() {
+            let Some(&[forecast, lower, upper]) = numbers.last_chunk() else { continue };
+            band.push([time, lower, upper]);
+            forecasts.push([time, forecast]);
+            actual.push([time, numbers[0]]);
+        }
         vec![
             Panel::over_time(&self.name)
                 .with("interval", Tone::Series(0), Mark::Band(band))

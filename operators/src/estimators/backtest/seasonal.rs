@@ -43,21 +43,23 @@ impl Seasonal {
     /// Adds the seasonal differences of the history's records from the index `first` on.
     fn add_differences(&mut self, first: usize) {
         for &(time, value) in self.history.range(first..) {
-            if let Some(before) = self.back(time, self.steps()) {
+            if let Some(before) = self.value_before(time, self.steps()) {
                 self.differences.0 += (value - before).abs();
                 self.differences.1 += 1;
             }
         }
     }
 
-    pub(super) fn steps(&self) -> usize {
+    /// The steps in a season.
+    fn steps(&self) -> usize {
         self.season.map_or(1, |(_, steps)| steps)
     }
 
     /// The value within half a step of so many steps before `time`.
-    fn back(&self, time: i64, steps: usize) -> Option<f64> {
+    fn value_before(&self, time: i64, steps: usize) -> Option<f64> {
         let (interval, _) = self.season?;
-        let (wanted, half) = (interval.after(time, -(steps as i64))?, interval.ticks() / 2);
+        let wanted = interval.after(time, -(steps as i64))?;
+        let half = interval.ticks() / 2;
         let first = self.history.partition_point(|&(time, _)| time < wanted.saturating_sub(half));
         let &(found, value) = self.history.get(first)?;
         (found.abs_diff(wanted) <= half as u64).then_some(value)
@@ -67,7 +69,7 @@ impl Seasonal {
     /// was lost, the one a season earlier.
     pub(super) fn forecast(&self, origin: i64, step: usize) -> Option<f64> {
         let back = step.next_multiple_of(self.steps()) - step;
-        self.back(origin, back).or_else(|| self.back(origin, back + self.steps()))
+        self.value_before(origin, back).or_else(|| self.value_before(origin, back + self.steps()))
     }
 
     /// The mean absolute difference between values a season apart.

@@ -6,9 +6,9 @@ use crate::time::{DAY, MONTH, SECOND};
 use crate::{Clock, Interval};
 
 /// How many of the latest gaps are considered.
-const GAPS: usize = 15;
+const RECENT_GAPS: usize = 15;
 /// The units that people set loggers in, coarsest first.
-const UNITS: [i64; 12] = [
+const ROUND_UNITS: [i64; 12] = [
     DAY,
     3600 * SECOND,
     900 * SECOND,
@@ -23,11 +23,13 @@ const UNITS: [i64; 12] = [
     1000,
 ];
 
-/// The interval follows the first [`GAPS`] gaps. After that it changes only when four in five
+/// A key's latest gaps, and the interval that they show.
+///
+/// The interval follows the first [`RECENT_GAPS`] gaps. After that it changes only when four in five
 /// of the latest agree on another.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Cadence {
-    gaps: [i64; GAPS],
+    gaps: [i64; RECENT_GAPS],
     seen: usize,
     pub(super) interval: Option<Interval>,
 }
@@ -36,18 +38,23 @@ impl Cadence {
     /// Notes a positive gap, and tells whether the interval changed.
     #[inline]
     pub(super) fn observe(&mut self, gap: i64, clock: Clock) -> bool {
-        self.gaps[self.seen % GAPS] = gap;
+        self.gaps[self.seen % RECENT_GAPS] = gap;
         self.seen += 1;
-        if self.seen > GAPS && self.interval == Some(Interval::Fixed(gap)) {
+        if self.seen > RECENT_GAPS && self.interval == Some(Interval::Fixed(gap)) {
             return false;
         }
-        let estimate = Estimate::of(&mut { self.gaps }[..self.seen.min(GAPS)]);
-        let settled = self.interval.filter(|_| self.seen > GAPS);
-        if settled.is_some_and(|old| estimate.agreeing * 5 < GAPS * 4 || estimate.admits(old)) {
+        let mut gaps = self.gaps;
+        let estimate = GapEstimate::of(&mut gaps[..self.seen.min(RECENT_GAPS)]);
+        if self.seen > RECENT_GAPS
+            && let Some(old) = self.interval
+            && (estimate.agreeing * 5 < RECENT_GAPS * 4 || estimate.admits(old))
+        {
             return false;
         }
         let interval = Some(estimate.interval(clock));
-        std::mem::replace(&mut self.interval, interval) != interval
+        let changed = self.interval != interval;
+        self.interval = interval;
+        changed
     }
 }
 
@@ -63,7 +70,8 @@ pub(super) fn calendar_period(interval: Interval) -> Option<usize> {
 }
 
 /// The gaps that lie near the median, so that lost records and bursts do not count.
-struct Estimate {
+struct GapEstimate {
+    /// The number of such gaps.
     agreeing: usize,
     median: i64,
     mean: i64,
@@ -71,17 +79,19 @@ struct Estimate {
     jitter: i64,
 }
 
-impl Estimate {
+impl GapEstimate {
     fn of(gaps: &mut [i64]) -> Self {
         gaps.sort_unstable();
         let median = gaps[(gaps.len() - 1) / 2];
         let reach = median / 5 * 2;
-        let near = &gaps[gaps.partition_point(|&gap| gap < median - reach)
-            ..gaps.partition_point(|&gap| gap - median <= reach)];
+        let start = gaps.partition_point(|&gap| gap < median - reach);
+        let end = gaps.partition_point(|&gap| gap - median <= reach);
+        let near = &gaps[start..end];
         let mean = (near.iter().map(|&gap| i128::from(gap)).sum::<i128>() / near.len() as i128) as i64;
         Self { agreeing: near.len(), median, mean, jitter: (mean - near[0]).max(near[near.len() - 1] - mean) }
     }
 
+    /// Whether the gaps could have come from `interval`.
     fn admits(&self, interval: Interval) -> bool {
         interval.ticks() == self.median || (interval.ticks() - self.mean).abs() <= self.jitter
     }
@@ -99,7 +109,7 @@ impl Estimate {
         {
             return Interval::Months(months as u32);
         }
-        let mut rounded = UNITS.iter().map(|unit| self.mean.saturating_add(unit / 2) / unit * unit);
+        let mut rounded = ROUND_UNITS.iter().map(|unit| self.mean.saturating_add(unit / 2) / unit * unit);
         Interval::Fixed(
             rounded.find(|round| (round - self.mean).abs() <= self.jitter / 2).unwrap_or(self.mean),
         )
@@ -112,7 +122,9 @@ mod tests {
 
     fn after(gaps: impl IntoIterator<Item = i64>) -> Interval {
         let mut cadence = Cadence::default();
-        gaps.into_iter().for_each(|gap| _ = cadence.observe(gap, Clock::Dates));
+        for gap in gaps {
+            cadence.observe(gap, Clock::Dates);
+        }
         cadence.interval.unwrap()
     }
 

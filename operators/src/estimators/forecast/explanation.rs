@@ -4,15 +4,16 @@ use crate::setting::comma_list;
 use crate::{Cell, Column, ColumnKind};
 
 /// How many of the most similar moments are named.
-const SIMILAR: usize = 3;
+const SIMILAR_MOMENTS: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Explanation {
     /// The seasonal periods in steps, the main one first.
     pub(super) periods: Vec<usize>,
     pub(super) lags: Vec<usize>,
-    /// In the target's units. An ordinary autoregression has none.
+    /// The kernel's width in the target's units. An ordinary autoregression has none.
     pub(super) width: Option<f64>,
+    /// The effective number of rows in the fit.
     pub(super) neighbors: f64,
     pub(super) coefficients: Vec<(String, f64)>,
     /// The times of the nearest lag vectors' latest records, nearest first.
@@ -35,7 +36,8 @@ impl Explanation {
             ("coefficients", ColumnKind::Text),
             ("blend", ColumnKind::Text),
         ];
-        let similar = (1..=SIMILAR).map(|rank| Column::new(format!("similar_{rank}"), ColumnKind::Time));
+        let similar =
+            (1..=SIMILAR_MOMENTS).map(|rank| Column::new(format!("similar_{rank}"), ColumnKind::Time));
         own.into_iter().map(|(name, kind)| Column::new(name, kind)).chain(similar)
     }
 
@@ -60,7 +62,7 @@ impl Explanation {
     pub(super) fn find_similar(&mut self, distances: &[f64], times: &[i64]) {
         let rows = distances.iter().copied().zip(times.iter().copied());
         let mut rows: Vec<_> = rows.filter(|(distance, _)| distance.is_finite()).collect();
-        while self.similar.len() < SIMILAR {
+        while self.similar.len() < SIMILAR_MOMENTS {
             let least = rows.iter().map(|row| row.0).fold(f64::INFINITY, f64::min);
             // Distances that differ by rounding alone are equal.
             let Some(row) = rows.iter().rposition(|row| row.0 <= least * (1.0 + 1e-6)) else { break };
@@ -81,10 +83,12 @@ pub(super) fn lag_name(column: Option<&str>, lag: usize) -> String {
     column.map_or_else(|| format!("lag{lag}"), |column| format!("{column}.lag{lag}"))
 }
 
+/// A cell with `text`, or an empty cell.
 fn text(text: String) -> Cell {
     if text.is_empty() { Cell::Empty } else { Cell::Text(text.into()) }
 }
 
+/// A cell such as `lag1=0.5 lag2=0.25`.
 fn named(pairs: &[(String, f64)], format: impl Fn(f64) -> String) -> Cell {
     let pairs: Vec<_> = pairs.iter().map(|(name, value)| format!("{name}={}", format(*value))).collect();
     text(pairs.join(" "))

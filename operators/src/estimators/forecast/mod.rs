@@ -1,21 +1,23 @@
 //! Forecasts by local autoregression, with intervals.
 //!
-//! Two things may each be given or left to [`tuned`]: the lags, and the fit. A given fit is a
-//! [`single`] one; otherwise several are blended. Every forecast's first step, and a sample of
-//! whole paths, are kept and scored in a [`review`], which calibrates the intervals.
+//! A key's window is laid out as a regular [`series`]. The lags and the fit may each be given by
+//! the user or left to [`tuned`]. A given fit is a [`single`] one; otherwise several are blended.
+//! Every forecast's first step, and a sample of whole paths, wait for their outcomes in [`pending`].
+//! Their errors, in [`scoring`], calibrate the [`conformal`] intervals and weigh the blend.
 
-pub(crate) mod answer;
+mod answer;
 mod cadence;
 mod conformal;
 mod explanation;
 mod learning;
-mod origins;
+mod members;
 mod pairs;
 mod params;
 mod path;
+mod pending;
 mod picture;
 mod restart;
-mod review;
+mod scoring;
 mod series;
 mod single;
 mod tuned;
@@ -27,37 +29,41 @@ use crate::{
     Panel, Plan, Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
 };
 use cadence::Cadence;
-use conformal::Level;
+use conformal::CoverageLevel;
 use explanation::Explanation;
 use pairs::Pairs;
 pub use params::ForecastParams;
 use path::Path;
-use review::Review;
-use series::Series;
-use single::{Single, Sizing};
+use scoring::Scoring;
+use series::RegularSeries;
+use single::{AdaptiveWidth, SingleFit};
 use tuned::Tuner;
 
 /// The `forecast` estimator. Its columns are `step`, `target_time`, `forecast`, `lower` and
 /// `upper`, and then `residual` and those of an explanation if they are asked for.
 #[derive(Debug)]
 pub struct Forecast {
-    /// If given: ascending, and never empty.
+    /// The lags that the user gave: ascending, and never empty.
     lags: Option<Vec<usize>>,
-    single: Option<Single>,
+    /// The fit that the user asked for in place of the blend.
+    single: Option<SingleFit>,
     /// The fewest records that give an answer.
     warm_up: usize,
     horizon: usize,
     /// About how many whole paths of a key wait for their outcomes at a time.
     paths: f64,
-    level: Level,
+    level: CoverageLevel,
+    /// The floor and the ceiling, which are infinite if not given.
     bounds: (f64, f64),
-    /// The names of the column to forecast, and of the others.
+    /// The name of the column to forecast.
     name: String,
+    /// The names of the columns of `--with`.
     covariates: Vec<String>,
     residuals: bool,
     explain: bool,
     kernel: Kernel,
     clock: Clock,
+    /// The sampling interval, unless it is inferred for each key.
     interval: Option<Interval>,
     max_gap: usize,
 }
@@ -66,11 +72,11 @@ pub struct Forecast {
 #[derive(Serialize, Deserialize)]
 pub struct State {
     cadence: Cadence,
-    series: Series,
-    sizing: Option<Box<Sizing>>,
-    /// There is none if both the lags and the fit are given.
+    series: RegularSeries,
+    adaptive_width: Option<Box<AdaptiveWidth>>,
+    /// A key has no tuner if both the lags and the fit are given.
     tuner: Option<Box<Tuner>>,
-    review: Review,
+    scoring: Scoring,
     /// The first step from the window as it stands, if learning has worked it out.
     first_step: Option<(f64, Status)>,
 }
@@ -95,8 +101,16 @@ impl Forecast {
     /// The sampling interval and the steps in a season: the calendar's, or the period found, or 1.
     pub(super) fn season(&self, state: &State) -> Option<(Interval, usize)> {
         let interval = self.interval(state)?;
-        let calendar = cadence::calendar_period(interval).filter(|_| self.clock == Clock::Dates);
-        Some((interval, calendar.or_else(|| state.tuner.as_ref()?.periods().next()).unwrap_or(1)))
+        let found = state.tuner.as_ref().and_then(|tuner| tuner.periods().next());
+        Some((interval, self.calendar_period(state).or(found).unwrap_or(1)))
+    }
+
+    /// The steps in a day, a week or a year, if the times are dates.
+    fn calendar_period(&self, state: &State) -> Option<usize> {
+        if self.clock != Clock::Dates {
+            return None;
+        }
+        cadence::calendar_period(self.interval(state)?)
     }
 
     /// Whether the lags or the fit are left to a tuner.
@@ -110,23 +124,21 @@ impl Forecast {
 
     /// The lags of a single fit. Chosen ones that would span a long gap are left out.
     fn single_lags<'a>(&'a self, state: &'a State) -> &'a [usize] {
-        self.lags.as_deref().unwrap_or_else(|| {
-            let chosen = state.tuner.as_ref().map_or(&[][..], |tuner| tuner.lags());
-            &chosen[..chosen.partition_point(|&lag| lag <= state.series.unbroken())]
-        })
+        if let Some(lags) = &self.lags {
+            return lags;
+        }
+        let Some(tuner) = &state.tuner else { return &[] };
+        let chosen = tuner.lags();
+        &chosen[..chosen.partition_point(|&lag| lag <= state.series.unbroken())]
     }
 
     /// Fills the scratch's path with up to `steps` steps, and returns the status of the rest.
-    fn forecast(
-        &self,
-        state: &State,
-        steps: usize,
-        Scratch { pairs, tuned, path, .. }: &mut Scratch,
-    ) -> Status {
+    fn fill_path(&self, state: &State, steps: usize, scratch: &mut Scratch) -> Status {
+        let Scratch { pairs, tuned, path, .. } = scratch;
         if let Some(single) = &self.single {
             return single.forecast(
                 &state.series,
-                state.sizing.as_deref(),
+                state.adaptive_width.as_deref(),
                 self.single_lags(state),
                 steps,
                 pairs,
@@ -172,11 +184,17 @@ impl Estimator for Forecast {
             ("upper", ColumnKind::Number),
         ];
         let mut columns = Vec::from(own.map(|(name, kind)| Column::new(name, kind)));
-        columns.extend(self.residuals.then(|| Column::new("residual", ColumnKind::Number)));
-        columns.extend(Explanation::columns().filter(|_| self.explain));
-        // Chosen lags need room for two weeks of five-minute readings, or twelve of half-hourly ones.
-        let window =
-            self.lags.as_ref().map_or(4096, |lags| 1024.max(4 * lags[lags.len() - 1]).max(self.warm_up));
+        if self.residuals {
+            columns.push(Column::new("residual", ColumnKind::Number));
+        }
+        if self.explain {
+            columns.extend(Explanation::columns());
+        }
+        let window = match &self.lags {
+            Some(lags) => 1024.max(4 * lags[lags.len() - 1]).max(self.warm_up),
+            // Chosen lags need room for two weeks of five-minute readings, or twelve of half-hourly ones.
+            None => 4096,
+        };
         Plan {
             window: WindowSize::Count(window),
             rows_per_answer: self.horizon,
@@ -187,27 +205,31 @@ impl Estimator for Forecast {
     fn start(&self) -> State {
         State {
             cadence: Cadence::default(),
-            series: Series::new(self.covariates.len()),
-            sizing: self.single.as_ref().and_then(Single::sizing),
+            series: RegularSeries::new(self.covariates.len()),
+            adaptive_width: self.single.as_ref().and_then(SingleFit::adaptive_width),
             tuner: self.needs_tuner().then(|| Box::new(Tuner::new(self.covariates.len(), 0))),
-            review: Review::default(),
+            scoring: Scoring::default(),
             first_step: None,
         }
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
-        state.sizing.iter_mut().for_each(|sizing| sizing.learn(window, change));
+        if let Some(adaptive_width) = &mut state.adaptive_width {
+            adaptive_width.learn(window, change);
+        }
         state.first_step = None;
         match change {
             Change::Inserted(index, sample) if index + 1 == window.len() => {
-                state.review.residual = None;
+                state.scoring.residual = None;
                 self.append(state, window, sample, scratch);
-                self.resize(state, window, scratch);
+                self.update_width(state, window, scratch);
                 self.issue(state, sample.time, scratch);
             }
             Change::Removed(0, _) => {
                 state.series.trim(window);
-                state.tuner.iter_mut().for_each(|tuner| tuner.trim(&state.series));
+                if let Some(tuner) = &mut state.tuner {
+                    tuner.trim(&state.series);
+                }
             }
             _ => self.reload_series(state, window, scratch),
         }
@@ -232,7 +254,9 @@ impl Estimator for Forecast {
         scratch: &mut Scratch,
         rows: &mut Rows,
     ) {
-        *rows = answer::ahead(self, state, window, horizon, scratch);
+        // Intervals beyond the operator's own horizon widen as a random walk's would.
+        *rows = Rows::new(self.plan().columns.len());
+        self.write(state, window, horizon, scratch, rows);
     }
 
     fn options(&self, params: &ForecastParams) -> Option<Options> {

@@ -1,7 +1,7 @@
 //! The local autoregression itself: from a regular series to its next values.
 
 use super::explanation::{Explanation, lag_name};
-use super::series::Series;
+use super::series::RegularSeries;
 use crate::Kernel;
 use crate::least_squares::LeastSquares;
 use crate::numerics::cholesky::inner;
@@ -11,11 +11,11 @@ use crate::regression::search::Effort;
 use crate::regression::{Criterion, sample};
 
 /// In squared bandwidths: a Gaussian is measured from the nearest lag vector if that is further off.
-const FAR: f64 = 100.0;
+const UNDERFLOW_DISTANCE: f64 = 100.0;
 
 /// How far the kernel reaches.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Width {
+pub(super) enum KernelWidth {
     /// A distance in the data's units.
     Metric(f64),
     /// The distance to the k-th nearest lag vector.
@@ -30,6 +30,7 @@ pub(super) enum Width {
 /// have the target's lags, and stay at their latest values along the path.
 #[derive(Default)]
 pub(super) struct Pairs {
+    /// The latest value, from which the others are measured.
     level: f64,
     /// The target and each covariate with their padding.
     data: Vec<f64>,
@@ -37,14 +38,17 @@ pub(super) struct Pairs {
     starts: Vec<usize>,
     /// Each pair's own weight, padded; 0 if it may not be used.
     priors: Vec<f64>,
-    /// They are `usable` ones and then the padding, which the next even series can keep.
-    is_even: bool,
+    /// Whether the priors are `usable` ones and then padding, so that the next such series can reuse them.
+    is_unweighted: bool,
+    /// The number of pairs with a positive prior.
     usable: usize,
+    /// The sum of the priors.
     total: f64,
     /// The latest values, and then the forecasts.
     path: Vec<f64>,
-    /// The slots in a column, and how far apart the columns are in `data`.
+    /// The slots in a column.
     slots: usize,
+    /// How far apart the columns are in `data`.
     stride: usize,
     squared_width: f64,
     query: Vec<f64>,
@@ -56,20 +60,23 @@ pub(super) struct Pairs {
 impl Pairs {
     /// Lays out the pairs for ascending `lags`, and returns how many can be used. The series
     /// must be at least as long as the longest lag.
-    pub(super) fn load(&mut self, series: &Series, lags: &[usize]) -> usize {
-        let (values, longest) = (series.values(), lags[lags.len() - 1]);
-        let (len, level) = (padded(values.len() - longest), values[values.len() - 1]);
-        self.level = level;
+    pub(super) fn load(&mut self, series: &RegularSeries, lags: &[usize]) -> usize {
+        let values = series.values();
+        let longest = lags[lags.len() - 1];
+        let len = padded(values.len() - longest);
+        self.level = values[values.len() - 1];
         self.priors.resize(len, 0.0);
         self.weights.resize(len, 0.0);
-        (self.slots, self.stride) = (values.len(), padded(longest + len));
-        let (stride, columns) = (self.stride, 1 + series.covariates());
+        let stride = padded(longest + len);
+        let columns = 1 + series.covariates();
+        self.slots = values.len();
+        self.stride = stride;
         self.data.resize(columns * stride, 0.0);
         for (index, centred) in self.data.chunks_exact_mut(stride).enumerate() {
             centre(series.column(index), centred);
         }
-        let was_even = std::mem::replace(&mut self.is_even, series.is_even_from(longest));
-        if !(was_even && self.is_even && self.usable == values.len() - longest) {
+        let was_unweighted = std::mem::replace(&mut self.is_unweighted, series.is_unweighted_from(longest));
+        if !(was_unweighted && self.is_unweighted && self.usable == values.len() - longest) {
             (self.usable, self.total) = priors(series, longest, &mut self.priors);
         }
         self.starts.clear();
@@ -96,13 +103,14 @@ impl Pairs {
         &mut self,
         lags: &[usize],
         kernel: Kernel,
-        width: Width,
+        width: KernelWidth,
         shrink: f64,
     ) -> Option<f64> {
         self.query.clear();
         self.query.extend(lags.iter().map(|lag| self.path[self.path.len() - lag]));
         let ahead = self.path.len() - lags[lags.len() - 1];
-        for column in self.data.chunks(self.stride).take((self.starts.len() - 2) / lags.len()).skip(1) {
+        let columns = (self.starts.len() - 2) / lags.len();
+        for column in self.data.chunks(self.stride).take(columns).skip(1) {
             self.query.extend(lags.iter().map(|lag| column[(self.slots + ahead - lag).min(self.slots - 1)]));
         }
         self.fit(kernel, width, shrink).map(|offset| self.level + offset)
@@ -116,19 +124,23 @@ impl Pairs {
         width: f64,
         shrink: f64,
     ) -> f64 {
-        let usable = Vec::from_iter((0..self.priors.len()).filter(|&pair| self.priors[pair] > 0.0));
+        let usable: Vec<usize> = (0..self.priors.len()).filter(|&pair| self.priors[pair] > 0.0).collect();
         let tested = sample(usable.len(), Effort::Quick.records(usable.len())).map(|index| usable[index]);
-        let (last, mut loss, mut trace, mut dual) = (self.starts.len() - 1, 0.0, 0.0, Vec::new());
+        let last = self.starts.len() - 1;
+        let mut loss = 0.0;
+        let mut trace = 0.0;
+        let mut dual = Vec::new();
         for pair in tested.clone() {
             self.query.clear();
             self.query.extend(self.starts[1..last].iter().map(|start| self.data[start + pair]));
-            let (prior, target) = (self.priors[pair], self.data[self.starts[last] + pair]);
+            let prior = self.priors[pair];
+            let target = self.data[self.starts[last] + pair];
             if criterion == Criterion::LeaveOneOut {
                 self.priors[pair] = 0.0;
             }
-            let fitted = self.fit(kernel, Width::Metric(width), shrink);
+            let fitted = self.fit(kernel, KernelWidth::Metric(width), shrink);
             self.priors[pair] = prior;
-            // Without a fit the forecast is the nearest lag. That one's error is also a floor, so
+            // Without a fit the forecast is the nearest lag. The naive error is also a floor, so
             // that rounding cannot choose among perfect fits.
             let naive = (target - self.query[0]).powi(2);
             loss += prior * (fitted.map_or(naive, |fitted| (target - fitted).powi(2)) + 1e-9 * naive);
@@ -144,24 +156,26 @@ impl Pairs {
 
     /// The fit at the query, measured from the latest value.
     #[inline]
-    fn fit(&mut self, kernel: Kernel, width: Width, shrink: f64) -> Option<f64> {
+    fn fit(&mut self, kernel: Kernel, width: KernelWidth, shrink: f64) -> Option<f64> {
         let squared_width = match width {
-            Width::Global => f64::INFINITY,
-            Width::Metric(width) => width * width,
-            Width::Neighbors(count) => {
+            KernelWidth::Global => f64::INFINITY,
+            KernelWidth::Metric(width) => width * width,
+            KernelWidth::Neighbors(count) => {
                 self.measure();
                 self.weights.copy_from_slice(&self.distances);
                 *self.weights.select_nth_unstable_by(count.clamp(1, self.usable) - 1, f64::total_cmp).1
             }
         };
         self.squared_width = squared_width;
-        let (scale, floor) = (1.0 / squared_width.max(f64::MIN_POSITIVE), shrink / self.usable as f64);
+        let scale = 1.0 / squared_width.max(f64::MIN_POSITIVE);
+        let floor = shrink / self.usable as f64;
         let (mut weighted, nearest) = self.weigh(kernel, 0.0, scale, floor);
         // Without shrinkage only the ratios of weights matter, and a Gaussian's need not underflow.
-        if kernel == Kernel::Gaussian && shrink == 0.0 && nearest * scale > FAR {
+        if kernel == Kernel::Gaussian && shrink == 0.0 && nearest * scale > UNDERFLOW_DISTANCE {
             weighted = self.weigh(kernel, nearest, scale, floor).0;
         }
-        if weighted <= if kernel == Kernel::Gaussian { 0 } else { self.query.len() } {
+        let too_few = if kernel == Kernel::Gaussian { 0 } else { self.query.len() };
+        if weighted <= too_few {
             return None;
         }
         let coefficients = self.solver.fit(Columns { data: &self.data, starts: &self.starts }, &self.weights);
@@ -169,14 +183,21 @@ impl Pairs {
     }
 
     /// Describes the latest fit.
-    pub(super) fn explain(&mut self, series: &Series, lags: &[usize], covariates: &[String]) -> Explanation {
+    pub(super) fn explain(
+        &mut self,
+        series: &RegularSeries,
+        lags: &[usize],
+        covariates: &[String],
+    ) -> Explanation {
         self.measure();
-        let columns = [None].into_iter().chain(covariates.iter().map(|name| Some(name.as_str())));
-        let names = columns.flat_map(|column| lags.iter().map(move |&lag| lag_name(column, lag)));
+        let mut names: Vec<String> = lags.iter().map(|&lag| lag_name(None, lag)).collect();
+        for covariate in covariates {
+            names.extend(lags.iter().map(|&lag| lag_name(Some(covariate), lag)));
+        }
         let mut explanation = Explanation {
             lags: lags.to_vec(),
             width: self.squared_width.is_finite().then(|| self.squared_width.sqrt()),
-            coefficients: names.zip(self.solver.coefficients()[1..].iter().copied()).collect(),
+            coefficients: names.into_iter().zip(self.solver.coefficients()[1..].iter().copied()).collect(),
             ..Explanation::default()
         };
         explanation.count_neighbors(&self.weights);
@@ -196,20 +217,24 @@ impl Pairs {
         });
     }
 
-    /// Weighs each pair by its squared distance, `less` so much. Returns how many weights are
+    /// Weighs each pair by its squared distance, from which `offset` is taken. Returns how many weights are
     /// positive, and the least squared distance.
-    fn weigh(&mut self, kernel: Kernel, less: f64, scale: f64, floor: f64) -> (usize, f64) {
-        let (data, starts, query, priors) =
-            (&self.data[..], &self.starts[1..], &self.query[..], &self.priors[..]);
-        let (weights, unit) = (&mut self.weights[..], self.usable as f64 / self.total);
+    fn weigh(&mut self, kernel: Kernel, offset: f64, scale: f64, floor: f64) -> (usize, f64) {
+        let data = &self.data[..];
+        let starts = &self.starts[1..];
+        let query = &self.query[..];
+        let priors = &self.priors[..];
+        let weights = &mut self.weights[..];
+        let unit = self.usable as f64 / self.total;
         vectorized!(simd => {
-            let (mut positive, mut nearest) = (splat(simd, 0.0), splat(simd, f64::INFINITY));
+            let mut positive = splat(simd, 0.0);
+            let mut nearest = splat(simd, f64::INFINITY);
             in_strides!(at, N in priors.len() => {
                 let priors = loads::<_, N>(simd, priors, at, 0.0);
                 let mut squared = squared_distances(simd, &data[at..], starts, query, priors);
                 for squared in &mut squared {
                     nearest = nearest.min(*squared);
-                    *squared = if scale > 0.0 { *squared - less } else { splat(simd, 0.0) };
+                    *squared = if scale > 0.0 { *squared - offset } else { splat(simd, 0.0) };
                 }
                 let mut own = kernel.profiles(simd, squared, scale);
                 for (weight, prior) in own.iter_mut().zip(priors) {
@@ -223,7 +248,8 @@ impl Pairs {
     }
 }
 
-/// From the `query` to the first lag vectors in `data`. A pair without a prior is infinitely far.
+/// The squared distances from the `query` to the first lag vectors in `data`.
+/// A pair without a prior is infinitely far.
 #[inline(always)]
 fn squared_distances<S: Simd, const N: usize>(
     simd: S,
@@ -260,13 +286,16 @@ fn centre(values: &[f64], centred: &mut [f64]) {
 }
 
 /// Fills in the weight of each pair that no break divides. Returns how many have one, and their sum.
-fn priors(series: &Series, longest: usize, priors: &mut [f64]) -> (usize, f64) {
-    let (weights, runs) = (&series.weights()[longest..], &series.runs()[longest..]);
+fn priors(series: &RegularSeries, longest: usize, priors: &mut [f64]) -> (usize, f64) {
+    let weights = &series.weights()[longest..];
+    let runs = &series.runs()[longest..];
     vectorized!(simd => {
         let zero = splat(simd, 0.0);
-        let (mut usable, mut total) = (zero, zero);
+        let mut usable = zero;
+        let mut total = zero;
         for at in (0..priors.len()).step_by(LANES) {
-            let prior = load(simd, runs, at, 0.0).simd_ge(longest as f64).select(load(simd, weights, at, 0.0), zero);
+            let is_unbroken = load(simd, runs, at, 0.0).simd_ge(longest as f64);
+            let prior = is_unbroken.select(load(simd, weights, at, 0.0), zero);
             store(prior, priors, at);
             usable += prior.simd_gt(0.0).select(splat(simd, 1.0), zero);
             total += prior;

@@ -1,16 +1,20 @@
 //! The settings of a forecast, and their checks.
 
+use std::collections::BTreeSet;
+
 use super::Forecast;
-use super::conformal::Level;
-use super::single::{Reach, Single};
+use super::conformal::CoverageLevel;
+use super::single::{SingleFit, WidthRule};
 use crate::regression::Criterion;
 use crate::setting::comma_list;
 use crate::{Bandwidth, Clock, Interval, Kernel, Schema, SettingError, Span, Width, WindowSize, limits};
 
 /// The records after which a forecast that chooses its own lags first answers.
-const WARM_UP: usize = 24;
-/// The smallest window in which it does so.
+const WARM_UP_RECORDS: usize = 24;
+/// The smallest window in which a forecast can choose its own lags.
 const SMALLEST_WINDOW: usize = 8;
+/// The value of `--shrink` for a single fit that does not give one.
+const DEFAULT_SHRINK: f64 = 20.0;
 
 /// Forecast each series by local autoregressions that tune themselves
 #[derive(Clone, Debug, clap::Args)]
@@ -104,19 +108,17 @@ impl ForecastParams {
                 "a forecast takes one column; --with adds others as inputs, and --wide makes each its own series",
             ));
         }
-        let interval = match &self.interval {
-            Some(span) => Some(span.positive_on(schema.clock, "interval")?),
-            None => schema.step.or((schema.clock == Clock::Positions).then_some(Interval::Fixed(1))),
-        };
-        let (lags, single) = (self.checked_lags()?, self.checked_single()?);
+        let interval = self.checked_interval(schema)?;
+        let lags = self.checked_lags()?;
+        let single = self.checked_single()?;
         let warm_up = match (&lags, schema.window) {
             (Some(lags), _) => {
                 let terms = lags.len() * schema.values.len();
-                lags[lags.len() - 1]
-                    + single.as_ref().map_or(2 * terms + 2, |single| single.fewest_pairs(terms))
+                let pairs = single.as_ref().map_or(2 * terms + 2, |single| single.fewest_pairs(terms));
+                lags[lags.len() - 1] + pairs
             }
-            (None, Some(WindowSize::Count(count))) => count.clamp(SMALLEST_WINDOW, WARM_UP),
-            (None, _) => WARM_UP,
+            (None, Some(WindowSize::Count(count))) => count.clamp(SMALLEST_WINDOW, WARM_UP_RECORDS),
+            (None, _) => WARM_UP_RECORDS,
         };
         let horizon = SettingError::within("horizon", self.horizon, 1..=limits::HORIZON)?;
         // A single fit pays in full for each step of a path, and a blend very little.
@@ -125,7 +127,7 @@ impl ForecastParams {
             lags,
             single,
             warm_up,
-            level: Level::new(self.checked_level()?, (paths / horizon as f64).min(1.0)),
+            level: CoverageLevel::new(self.checked_level()?, (paths / horizon as f64).min(1.0)),
             bounds: self.checked_bounds()?,
             name: targets[0].clone(),
             covariates: covariates.to_vec(),
@@ -142,21 +144,36 @@ impl ForecastParams {
         Ok(forecast)
     }
 
-    fn checked_lags(&self) -> Result<Option<Vec<usize>>, SettingError> {
-        let refuse = |allowed: String| Err(SettingError::new("lags", comma_list(&self.lags), allowed));
-        match (self.order, self.lags.len()) {
-            (None, 0) => return Ok(None),
-            (Some(order), 0) => {
-                return Ok(Some((1..=SettingError::within("order", order, 1..=limits::LAGS)?).collect()));
-            }
-            (Some(_), _) => return refuse("give --order or --lags, not both".into()),
-            (None, count) if count > limits::LAGS => {
-                return refuse(format!("there may be at most {} lags", limits::LAGS));
-            }
-            _ => {}
+    fn checked_interval(&self, schema: &Schema) -> Result<Option<Interval>, SettingError> {
+        if let Some(span) = &self.interval {
+            return span.positive_on(schema.clock, "interval").map(Some);
         }
-        let lags = self.lags.iter().map(|&lag| SettingError::within("lags", lag, 1..=limits::LONGEST_LAG));
-        Ok(Some(lags.collect::<Result<std::collections::BTreeSet<_>, _>>()?.into_iter().collect()))
+        if schema.step.is_none() && schema.clock == Clock::Positions {
+            return Ok(Some(Interval::Fixed(1)));
+        }
+        Ok(schema.step)
+    }
+
+    fn checked_lags(&self) -> Result<Option<Vec<usize>>, SettingError> {
+        let refuse = |allowed: &str| Err(SettingError::new("lags", comma_list(&self.lags), allowed));
+        if let Some(order) = self.order {
+            if !self.lags.is_empty() {
+                return refuse("give --order or --lags, not both");
+            }
+            let order = SettingError::within("order", order, 1..=limits::LAGS)?;
+            return Ok(Some((1..=order).collect()));
+        }
+        if self.lags.is_empty() {
+            return Ok(None);
+        }
+        if self.lags.len() > limits::LAGS {
+            return refuse(&format!("there may be at most {} lags", limits::LAGS));
+        }
+        let mut lags = BTreeSet::new();
+        for &lag in &self.lags {
+            lags.insert(SettingError::within("lags", lag, 1..=limits::LONGEST_LAG)?);
+        }
+        Ok(Some(lags.into_iter().collect()))
     }
 
     fn checked_level(&self) -> Result<f64, SettingError> {
@@ -186,47 +203,46 @@ impl ForecastParams {
     }
 
     /// Any setting of the width or the penalty asks for a single fit in place of the blend.
-    fn checked_single(&self) -> Result<Option<Single>, SettingError> {
+    fn checked_single(&self) -> Result<Option<SingleFit>, SettingError> {
         let local = self.bandwidth.is_some() || self.neighbors.is_some() || self.span.is_some();
-        let reach = match (self.global, local) {
-            (true, true) => {
-                return Err(SettingError::new(
-                    "global",
-                    true,
-                    "it cannot go with --bandwidth, --neighbors or --span",
-                ));
-            }
-            (true, false) => Reach::Global,
-            (false, false) if self.shrink.is_none() => return Ok(None),
-            (false, _) => self.checked_reach()?,
-        };
-        let shrink = SettingError::within("shrink", self.shrink.unwrap_or(20.0), 0.0..=1e15)?;
-        Ok(Some(Single { kernel: self.kernel, reach, shrink }))
+        if self.global && local {
+            return Err(SettingError::new(
+                "global",
+                true,
+                "it cannot go with --bandwidth, --neighbors or --span",
+            ));
+        }
+        if !self.global && !local && self.shrink.is_none() {
+            return Ok(None);
+        }
+        let width_rule = if self.global { WidthRule::Global } else { self.checked_width_rule()? };
+        let shrink = SettingError::within("shrink", self.shrink.unwrap_or(DEFAULT_SHRINK), 0.0..=1e15)?;
+        Ok(Some(SingleFit { kernel: self.kernel, width_rule, shrink }))
     }
 
-    fn checked_reach(&self) -> Result<Reach, SettingError> {
-        const ONE: &str = "give only one of --bandwidth, --neighbors and --span";
+    fn checked_width_rule(&self) -> Result<WidthRule, SettingError> {
+        const ONLY_ONE: &str = "give only one of --bandwidth, --neighbors and --span";
         match (&self.bandwidth, self.neighbors, self.span) {
-            (None, None, None) => Ok(Reach::Bandwidth(Bandwidth::default())),
+            (None, None, None) => Ok(WidthRule::Bandwidth(Bandwidth::default())),
             (Some(Width::Bandwidth(bandwidth)), None, None) => {
-                Ok(Reach::Bandwidth(Width::plain(bandwidth, 1)?))
+                Ok(WidthRule::Bandwidth(Width::plain(bandwidth, 1)?))
             }
-            (Some(Width::LeaveOneOut), None, None) => Ok(Reach::Search(Criterion::LeaveOneOut)),
-            (Some(Width::Generalized), None, None) => Ok(Reach::Search(Criterion::Generalized)),
+            (Some(Width::LeaveOneOut), None, None) => Ok(WidthRule::Search(Criterion::LeaveOneOut)),
+            (Some(Width::Generalized), None, None) => Ok(WidthRule::Search(Criterion::Generalized)),
             (Some(time @ Width::Time(_)), None, None) => Err(SettingError::new(
                 "bandwidth",
                 time,
                 "a forecast's is a distance between values, not times",
             )),
             (None, Some(count), None) => {
-                Ok(Reach::Neighbors(SettingError::within("neighbors", count, 1..=limits::WINDOW)?))
+                Ok(WidthRule::Neighbors(SettingError::within("neighbors", count, 1..=limits::WINDOW)?))
             }
-            (None, None, Some(share)) if share > 0.0 && share <= 1.0 => Ok(Reach::Share(share)),
+            (None, None, Some(share)) if share > 0.0 && share <= 1.0 => Ok(WidthRule::Share(share)),
             (None, None, Some(share)) => {
                 Err(SettingError::new("span", share, "it must be above 0 and at most 1"))
             }
-            (_, Some(count), _) => Err(SettingError::new("neighbors", count, ONE)),
-            (_, _, Some(share)) => Err(SettingError::new("span", share, ONE)),
+            (_, Some(count), _) => Err(SettingError::new("neighbors", count, ONLY_ONE)),
+            (_, _, Some(share)) => Err(SettingError::new("span", share, ONLY_ONE)),
         }
     }
 }

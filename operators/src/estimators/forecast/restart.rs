@@ -1,6 +1,6 @@
 //! Restarts under other settings: the options that are compared, and what survives a change.
 
-use super::single::Reach;
+use super::single::WidthRule;
 use super::{Forecast, ForecastParams, Scratch, State};
 use crate::regression::Criterion;
 use crate::setting::comma_list;
@@ -69,11 +69,11 @@ impl Forecast {
 
     /// The value of `--bandwidth` that gives this forecast, if a bandwidth sizes its fit.
     fn resolved_bandwidth(&self) -> Option<String> {
-        match &self.single.as_ref()?.reach {
-            Reach::Bandwidth(bandwidth) => Some(bandwidth.to_string()),
-            Reach::Search(Criterion::LeaveOneOut) => Some("cv".to_owned()),
-            Reach::Search(Criterion::Generalized) => Some("gcv".to_owned()),
-            Reach::Neighbors(_) | Reach::Share(_) | Reach::Global => None,
+        match &self.single.as_ref()?.width_rule {
+            WidthRule::Bandwidth(bandwidth) => Some(bandwidth.to_string()),
+            WidthRule::Search(Criterion::LeaveOneOut) => Some("cv".to_owned()),
+            WidthRule::Search(Criterion::Generalized) => Some("gcv".to_owned()),
+            WidthRule::Neighbors(_) | WidthRule::Share(_) | WidthRule::Global => None,
         }
     }
 
@@ -92,7 +92,7 @@ impl Forecast {
         if changed.contains(&"level") {
             // Calibration is relative to the level's own quantile, so it carries over. A miss of an
             // interval that was issued at the old level says nothing about the new one.
-            saved.review.origins.forget_intervals();
+            saved.scoring.pending.forget_intervals();
         }
         if changed.contains(&"horizon") {
             self.change_horizon(&mut saved, window, scratch);
@@ -102,16 +102,16 @@ impl Forecast {
 
     /// Forgets the steps beyond the horizon, and calibrates new ones by replaying the window.
     fn change_horizon(&self, state: &mut State, window: &Window, scratch: &mut Scratch) {
-        state.review.origins.truncate(self.horizon);
-        state.review.calibration.truncate(self.horizon);
+        state.scoring.pending.truncate(self.horizon);
+        state.scoring.calibration.truncate(self.horizon);
         if let Some(tuner) = &mut state.tuner {
             tuner.truncate_blend(self.horizon);
         }
-        if state.review.calibration.len() == self.horizon {
+        if state.scoring.calibration.len() == self.horizon {
             return;
         }
         let replayed = self.relearn(window, scratch);
-        state.review.calibration.extend_from(&replayed.review.calibration);
+        state.scoring.calibration.extend_from(&replayed.scoring.calibration);
         if let (Some(tuner), Some(replayed)) = (&mut state.tuner, &replayed.tuner) {
             tuner.extend_blend_from(replayed);
         }
@@ -119,9 +119,9 @@ impl Forecast {
 
     /// Whether `state` has the parts and the columns that these settings give a key.
     pub(super) fn has_shape(&self, state: &State) -> bool {
-        let needs_sizing = self.single.as_ref().is_some_and(|single| single.sizing().is_some());
+        let needs_width = self.single.as_ref().is_some_and(|single| single.adaptive_width().is_some());
         state.tuner.is_some() == self.needs_tuner()
-            && state.sizing.is_some() == needs_sizing
+            && state.adaptive_width.is_some() == needs_width
             && state.series.covariates() == self.covariates.len()
     }
 }

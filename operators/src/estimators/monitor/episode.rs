@@ -2,22 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Monitor, WINDOW};
+use super::{DEFAULT_WINDOW, Monitor};
 use crate::Cell;
 
 /// A record below this score is calm.
-pub(super) const CALM: f64 = 0.9;
+pub(super) const CALM_SCORE: f64 = 0.9;
 /// Calm records in a row that close an alert.
-const CLOSE_AFTER: u32 = 16;
-/// Records after a close in which trouble is likely to be the same trouble.
-const AFTERMATH: u32 = 100;
+const CALM_RECORDS_TO_CLOSE: u32 = 16;
+/// Records after a close in which an anomaly is likely to be the same one.
+const COOLDOWN_RECORDS: u32 = 100;
 /// What each alert adds to the divisor of later scores. It fades over a default window.
-const FATIGUE: f64 = 0.08;
+const FATIGUE_PER_ALERT: f64 = 0.08;
 /// The most that scores are divided by.
-const DAMPING: f64 = 3.0;
+const MAX_DAMPING: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Event {
+enum Transition {
     Open,
     Close,
 }
@@ -27,12 +27,14 @@ enum Event {
 pub(super) struct Episodes {
     /// The latest episode's number, from 1.
     pub(super) id: i64,
+    /// Whether the latest episode is open.
     alert: bool,
-    event: Option<Event>,
+    /// What the newest record did to the alert.
+    event: Option<Transition>,
     /// Calm records that the open alert still needs.
     waiting: u32,
-    /// What is left of the aftermath.
-    aftermath: u32,
+    /// The records that are left of the cooldown after an alert.
+    cooldown: u32,
     /// The latest episode's highest score from a density.
     peak: f64,
     /// The number of recent alerts from densities, with older ones counting less.
@@ -42,11 +44,14 @@ pub(super) struct Episodes {
 }
 
 impl Episodes {
-    /// What a score is divided by between alerts. Straight after one, only worse trouble opens
-    /// another; and a key that alerts often needs more, as far as the view `tires`, from 0 to 1.
-    pub(super) fn damping(&self, tires: f64) -> f64 {
-        let aftermath = if self.aftermath > 0 { self.peak } else { 1.0 };
-        if self.alert { 1.0 } else { aftermath.max(1.0 + tires * FATIGUE * self.recent).min(DAMPING) }
+    /// What a score is divided by between alerts. Straight after one, only a higher score opens
+    /// another. A key that alerts often needs more too, by the view's `fatigue_weight` from 0 to 1.
+    pub(super) fn damping(&self, fatigue_weight: f64) -> f64 {
+        if self.alert {
+            return 1.0;
+        }
+        let cooldown = if self.cooldown > 0 { self.peak } else { 1.0 };
+        cooldown.max(1.0 + fatigue_weight * FATIGUE_PER_ALERT * self.recent).min(MAX_DAMPING)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -60,19 +65,26 @@ impl Episodes {
     /// Takes a record's damped score from the densities, and whether a sensor is dead. A dead
     /// sensor's return is beyond doubt, so by itself it needs no calm records.
     pub(super) fn advance(&mut self, score: f64, dead: bool) {
-        let (was_alert, unusual) = (self.alert, score >= Monitor::THRESHOLD);
+        let was_alert = self.alert;
+        let unusual = score >= Monitor::THRESHOLD;
         if !was_alert && (unusual || dead) {
-            (self.id, self.peak) = (self.id + 1, 0.0);
+            self.id += 1;
+            self.peak = 0.0;
         }
-        self.recent = self.recent * (1.0 - 1.0 / WINDOW as f64) + f64::from(unusual && !was_alert);
-        if unusual || (self.waiting > 0 && score >= CALM) {
-            (self.waiting, self.peak) = (CLOSE_AFTER, self.peak.max(score));
+        self.recent = self.recent * (1.0 - 1.0 / DEFAULT_WINDOW as f64) + f64::from(unusual && !was_alert);
+        if unusual || (self.waiting > 0 && score >= CALM_SCORE) {
+            self.waiting = CALM_RECORDS_TO_CLOSE;
+            self.peak = self.peak.max(score);
         } else {
             self.waiting = self.waiting.saturating_sub(1);
         }
         self.alert = dead || self.waiting > 0;
-        self.aftermath = if self.alert { AFTERMATH } else { self.aftermath.saturating_sub(1) };
-        self.event = (self.alert != was_alert).then_some(if self.alert { Event::Open } else { Event::Close });
+        self.cooldown = if self.alert { COOLDOWN_RECORDS } else { self.cooldown.saturating_sub(1) };
+        self.event = match (was_alert, self.alert) {
+            (false, true) => Some(Transition::Open),
+            (true, false) => Some(Transition::Close),
+            _ => None,
+        };
     }
 
     /// The cells `state`, `event`, `reason` and `episode`.
@@ -80,8 +92,8 @@ impl Episodes {
         let word = |word: &'static str| Cell::Text(word.into());
         let state = word(if self.alert { "alert" } else { "normal" });
         let event = match self.event {
-            Some(Event::Open) => word("open"),
-            Some(Event::Close) => word("close"),
+            Some(Transition::Open) => word("open"),
+            Some(Transition::Close) => word("close"),
             None if self.alert => Cell::Empty,
             None => return [state, Cell::Empty, Cell::Empty, Cell::Empty],
         };

@@ -3,14 +3,14 @@
 use std::fmt::Write;
 
 use super::Direction;
-use super::precedent::Axis;
+use super::precedent::KernelAxis;
 use super::quantile::{gather, quantile};
 use crate::domain::Domain;
 
 /// The share of the reference that an expected range leaves out at each end.
-const TAIL: f64 = 0.005;
+const TAIL_SHARE: f64 = 0.005;
 /// A value below this share of the present keeps fewer than seven digits in their difference.
-const SWAMPED: f64 = 1e-9;
+const NEGLIGIBLE_SHARE: f64 = 1e-9;
 
 /// A departure from the reference, in one column's units.
 #[derive(Clone, Copy, Debug)]
@@ -44,28 +44,29 @@ impl Finding {
     pub(super) fn along(
         view: &'static str,
         column: usize,
-        axis: Axis<'_>,
+        axis: KernelAxis<'_>,
         counts: impl Fn(usize) -> bool,
         buffer: &mut Vec<f64>,
     ) -> Self {
         let picked =
             || axis.past.iter().enumerate().filter(|(index, _)| counts(*index)).map(|(_, past)| *past);
-        // Offsets from a wild reading would keep none of the reference's digits.
-        let is_swamped = |past: f64| past != 0.0 && past.abs() < SWAMPED * axis.present.abs();
+        // Offsets from an extreme reading would keep none of the reference's digits.
+        let is_negligible = |past: f64| past != 0.0 && past.abs() < NEGLIGIBLE_SHARE * axis.present.abs();
         let origin =
-            if axis.domain.turn().is_none() && picked().any(is_swamped) { 0.0 } else { axis.present };
+            if axis.domain.turn().is_none() && picked().any(is_negligible) { 0.0 } else { axis.present };
         gather(buffer, picked().map(|past| axis.domain.offset(origin, past)));
         let present = axis.present - origin;
         let gaps = buffer.iter().map(|offset| offset - present);
         let nearest = gaps.min_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
         buffer.retain(|offset| (*offset < present) == (nearest < 0.0));
-        let [low, high] = [TAIL, 1.0 - TAIL].map(|share| origin + quantile(buffer, share));
+        let [low, high] = [TAIL_SHARE, 1.0 - TAIL_SHARE].map(|share| origin + quantile(buffer, share));
         Self::new(view, column, axis.present, (low, high), axis.domain)
     }
 
-    /// Whether it lies far enough outside the range, on a side that the user cares about.
+    /// Whether the value seen lies far enough outside the range, on a side that the user cares about.
     pub(super) fn matters(&self, direction: Direction, min_deviation: f64) -> bool {
-        let (above, below) = (self.seen - self.high, self.low - self.seen);
+        let above = self.seen - self.high;
+        let below = self.low - self.seen;
         match direction {
             Direction::Both => above.max(below).max(0.0) >= min_deviation,
             // A fall makes a column as restless as a rise does.
@@ -75,16 +76,15 @@ impl Finding {
         }
     }
 
-    /// Such as `value: temp 80, expected 19.2 to 20.8`.
+    /// Appends the reason, such as `value: temp 80, expected 19.2 to 20.8`.
     pub(super) fn describe(&self, names: &[String], text: &mut String) {
         // Three digits of the distance tell the numbers apart, whatever their offset.
-        let distance = (self.seen - self.low).abs().max((self.seen - self.high).abs());
-        let distance = if distance.is_finite() { distance } else { self.seen.abs() };
+        let to_low = (self.seen - self.low).abs();
+        let to_high = (self.seen - self.high).abs();
+        let farther = to_low.max(to_high);
+        let distance = if farther.is_finite() { farther } else { self.seen.abs() };
         let [low, high] = [self.low, self.high].map(|end| rounded(self.domain.confine(end), distance));
-        let seen = rounded(
-            self.seen,
-            distance.min((self.seen - self.low).abs().min((self.seen - self.high).abs()) * 10.0),
-        );
+        let seen = rounded(self.seen, distance.min(to_low.min(to_high) * 10.0));
         _ = write!(text, "{}: {} {seen}, expected {low} to {high}", self.view, names[self.column]);
         if let Some(given) = self.given {
             _ = write!(text, " given {}", names[given]);
@@ -116,7 +116,7 @@ mod tests {
     #[test]
     fn a_wild_reading_leaves_the_expected_range_its_digits() {
         for present in [80.0, 3.4e38, -3.4e38] {
-            let axis = Axis { past: &[20.3, 20.1, 20.4], present, width: 0.1, domain: Domain::LINE };
+            let axis = KernelAxis { past: &[20.3, 20.1, 20.4], present, width: 0.1, domain: Domain::LINE };
             let Finding { seen, low, high, .. } = Finding::along("value", 0, axis, |_| true, &mut Vec::new());
             let text = words(seen, (low, high), Domain::LINE);
             assert!(text.ends_with("expected 20.1 to 20.4"), "{text}");

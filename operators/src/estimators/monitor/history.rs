@@ -1,58 +1,59 @@
-//! What a key's monitor can tell of its recent past: its latest alerts, and its reference.
+//! A key's latest alerts, for queries.
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
 use super::episode::Episodes;
-use super::reference::Feature;
-use super::state::State;
+use crate::Alert;
 
 /// The alerts that a key remembers.
-const KEPT: usize = 16;
+const MAX_ALERTS: usize = 16;
 
 /// One episode.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Alert {
-    /// Its number among the key's, from 1.
-    pub episode: i64,
-    /// The time of its `open`.
-    pub opened: i64,
-    /// The time of its `close`, if there has been one.
-    pub closed: Option<i64>,
-    /// Why it opened.
-    pub reason: String,
+#[derive(Serialize, Deserialize)]
+struct SavedAlert {
+    /// The episode's number among the key's, from 1.
+    episode: i64,
+    /// The time of the `open` event.
+    opened: i64,
+    /// The time of the `close` event, if there has been one.
+    closed: Option<i64>,
+    /// Why the alert opened.
+    reason: String,
 }
 
+/// A key's latest alerts, oldest first. Only the last may be open.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct History(VecDeque<Alert>);
+pub(super) struct History(VecDeque<SavedAlert>);
 
 impl History {
     /// Notes the event at `time`, if there was one.
     #[inline]
     pub(super) fn follow(&mut self, episodes: &Episodes, time: i64) {
-        if episodes.has_event() && episodes.is_open() {
-            let spare = (self.0.len() == KEPT).then(|| self.0.pop_front()).flatten();
-            let mut reason = spare.map(|alert| alert.reason).unwrap_or_default();
-            reason.clone_from(&episodes.reason);
-            self.0.push_back(Alert { episode: episodes.id, opened: time, closed: None, reason });
-        } else if let Some(alert) = self.0.back_mut().filter(|_| episodes.has_event()) {
+        if !episodes.has_event() {
+            return;
+        }
+        if episodes.is_open() {
+            self.open(episodes, time);
+        } else if let Some(alert) = self.0.back_mut() {
             alert.closed = Some(time);
         }
     }
-}
 
-/// A key's latest alerts, oldest first. Only the last may be open.
-pub fn alerts(state: &State) -> impl DoubleEndedIterator<Item = &Alert> {
-    state.history.0.iter()
-}
+    fn open(&mut self, episodes: &Episodes, time: i64) {
+        // The oldest alert's text is reused, so that a full history allocates nothing.
+        let mut reason = String::new();
+        if self.0.len() == MAX_ALERTS
+            && let Some(oldest) = self.0.pop_front()
+        {
+            reason = oldest.reason;
+        }
+        reason.clone_from(&episodes.reason);
+        self.0.push_back(SavedAlert { episode: episodes.id, opened: time, closed: None, reason });
+    }
 
-/// The score of a key's newest record, if it could be judged.
-pub fn score(state: &State) -> Option<f64> {
-    state.score
-}
-
-/// The readings that a column is judged against.
-pub fn reference(state: &State, column: usize) -> &[f64] {
-    state.channels[column].reference.column(Feature::Value)
+    pub(super) fn alerts(&self) -> impl Iterator<Item = Alert<'_>> {
+        self.0.iter().map(|alert| Alert::new(alert.episode, alert.opened, alert.closed, &alert.reason))
+    }
 }

@@ -5,23 +5,23 @@
 //! distributions. The highest score drives the key's [`episode`]s. An unusual record costs
 //! O(window · columns), and an ordinary one a small part of that.
 
+mod assessment;
 mod channel;
 mod drift;
 mod episode;
 mod finding;
-pub(crate) mod history;
+mod history;
 mod joint;
+mod liveness;
 mod params;
 mod period;
 mod picture;
 mod precedent;
 mod predictor;
-mod pulse;
 mod quantile;
 mod reference;
 mod restart;
 mod state;
-mod verdict;
 mod views;
 mod widths;
 
@@ -32,41 +32,45 @@ use crate::{
 };
 use episode::Episodes;
 use history::History;
-use params::Patience;
+use params::StuckLimit;
 pub use params::{Direction, MonitorParams};
 use precedent::Sensitivity;
-use reference::Features;
+use reference::{Feature, Features};
 use state::State;
 
-/// The default window.
-const WINDOW: usize = 4096;
+/// The records in the default window.
+const DEFAULT_WINDOW: usize = 4096;
 /// The fewest readings that a column is judged against.
-const FEWEST: usize = 32;
+const MIN_READINGS: usize = 32;
 /// The window is full and holds too few records, so warm-up can never end.
 const WINDOW_TOO_SHORT: Status = Status::new("window_too_short");
 
 /// The `monitor` estimator. Its columns are `score`, `state`, `event`, `reason` and `episode`.
 #[derive(Debug)]
 pub struct Monitor {
+    /// The names of the value columns.
     names: Vec<String>,
     domains: Vec<Domain>,
     clock: Clock,
+    /// The records after which the reference is frozen.
     baseline: Option<usize>,
     sensitivity: Sensitivity,
     min_deviations: Vec<f64>,
     direction: Direction,
     events_only: bool,
+    /// The ticks without a reading that raise an alert.
     silence: Option<i64>,
     /// The silence as the user wrote it.
     silent_after: String,
-    patience: Option<Patience>,
+    stuck_limit: Option<StuckLimit>,
 }
 
 /// A worker's buffers.
 #[derive(Default)]
 pub struct Scratch {
-    /// The newest record's features, and its joint coordinates if it is complete.
+    /// The newest record's features, by column.
     features: Vec<Features>,
+    /// The newest record's joint coordinates, or none if it lacks a column.
     point: Vec<f64>,
     buffer: Vec<f64>,
     centred: Vec<f64>,
@@ -103,8 +107,8 @@ impl Estimator for Monitor {
                 "it counts each record once; leave the option out",
             ));
         }
-        let (columns, budget) =
-            (schema.values.len(), SettingError::within("false-alarms", params.false_alarms, 1e-9..=0.01)?);
+        let columns = schema.values.len();
+        let budget = SettingError::within("false-alarms", params.false_alarms, 1e-9..=0.01)?;
         Ok(Self {
             names: schema.values.clone(),
             domains: params.domains.checked(&schema.values)?,
@@ -116,17 +120,25 @@ impl Estimator for Monitor {
             events_only: params.events_only,
             silence: params.silence(schema)?,
             silent_after: params.silent_after.as_ref().map(ToString::to_string).unwrap_or_default(),
-            patience: params.patience(schema)?,
+            stuck_limit: params.stuck_limit(schema)?,
         })
     }
 
     fn plan(&self) -> Plan {
-        let text = |name| Column::new(name, ColumnKind::Text);
-        let (score, episode) =
-            (Column::new("score", ColumnKind::Number), Column::new("episode", ColumnKind::Integer));
-        let plan =
-            Plan::new(Answers::Updates, vec![score, text("state"), text("event"), text("reason"), episode]);
-        Plan { window: WindowSize::Count(WINDOW), silence: self.silence, sparse: self.events_only, ..plan }
+        let columns = vec![
+            Column::new("score", ColumnKind::Number),
+            Column::new("state", ColumnKind::Text),
+            Column::new("event", ColumnKind::Text),
+            Column::new("reason", ColumnKind::Text),
+            Column::new("episode", ColumnKind::Integer),
+        ];
+        let plan = Plan::new(Answers::Updates, columns);
+        Plan {
+            window: WindowSize::Count(DEFAULT_WINDOW),
+            silence: self.silence,
+            sparse: self.events_only,
+            ..plan
+        }
     }
 
     fn start(&self) -> State {
@@ -150,13 +162,11 @@ impl Estimator for Monitor {
         }
         let status = match state.score {
             Some(_) => Status::OK,
-            None if state.is_starved(self) => WINDOW_TOO_SHORT,
+            None if state.is_window_too_short(self) => WINDOW_TOO_SHORT,
             None => Status::WARMING_UP,
         };
-        rows.push(
-            status,
-            [state.score.map_or(Cell::Empty, Cell::Number)].into_iter().chain(state.episodes.cells()),
-        );
+        let score = state.score.map_or(Cell::Empty, Cell::Number);
+        rows.push(status, [score].into_iter().chain(state.episodes.cells()));
     }
 
     fn options(&self, params: &MonitorParams) -> Option<Options> {
@@ -183,17 +193,15 @@ impl Estimator for Monitor {
     }
 
     fn anomaly_score(&self, state: &State, _: &Window) -> Option<f64> {
-        history::score(state)
+        state.score
     }
 
     fn alerts<'a>(&'a self, state: &'a State) -> Vec<Alert<'a>> {
-        history::alerts(state)
-            .map(|alert| Alert::new(alert.episode, alert.opened, alert.closed, &alert.reason))
-            .collect()
+        state.history.alerts().collect()
     }
 
     fn reference_values<'a>(&self, state: &'a State, column: usize) -> Option<&'a [f64]> {
-        Some(history::reference(state, column))
+        Some(state.channels[column].reference.column(Feature::Value))
     }
 
     fn draw(&self, _: &State, _: &Window, trace: &Trace, _: &mut Scratch) -> Vec<Panel> {

@@ -1,7 +1,8 @@
 //! The monitor's settings, and their checks.
 
-use super::FEWEST;
+use super::MIN_READINGS;
 use super::precedent::Sensitivity;
+use crate::setting::comma_list;
 use crate::{Domains, Schema, SettingError, Span, limits};
 
 /// Watch every column, and raise an alert with a reason when the present has no precedent
@@ -77,7 +78,7 @@ impl Direction {
 
 /// How long a column may keep one value.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Patience {
+pub(super) enum StuckLimit {
     Readings(u64),
     Ticks(i64),
 }
@@ -85,16 +86,14 @@ pub(super) enum Patience {
 impl MonitorParams {
     pub(super) fn checked_baseline(&self) -> Result<Option<usize>, SettingError> {
         self.baseline
-            .map(|records| SettingError::within("baseline", records, FEWEST..=limits::WINDOW))
+            .map(|records| SettingError::within("baseline", records, MIN_READINGS..=limits::WINDOW))
             .transpose()
     }
 
     /// The minimum deviation of each column.
     pub(super) fn min_deviations(&self, columns: usize) -> Result<Vec<f64>, SettingError> {
         let given = &self.min_deviation;
-        let refuse = |allowed: String| {
-            Err(SettingError::new("min-deviation", crate::setting::comma_list(given), allowed))
-        };
+        let refuse = |allowed: String| Err(SettingError::new("min-deviation", comma_list(given), allowed));
         if !given.iter().all(|deviation| (0.0..=limits::MAGNITUDE).contains(deviation)) {
             return refuse("it must be a number from 0 to 1e100".into());
         }
@@ -106,21 +105,22 @@ impl MonitorParams {
         }
     }
 
+    /// `--silent-after` in ticks.
     pub(super) fn silence(&self, schema: &Schema) -> Result<Option<i64>, SettingError> {
-        let ticks = |span: &Span| Ok(span.positive_on(schema.clock, "silent-after")?.ticks());
-        self.silent_after.as_ref().map(ticks).transpose()
+        let Some(span) = &self.silent_after else { return Ok(None) };
+        Ok(Some(span.positive_on(schema.clock, "silent-after")?.ticks()))
     }
 
-    /// As with `--window`, a bare number counts readings.
-    pub(super) fn patience(&self, schema: &Schema) -> Result<Option<Patience>, SettingError> {
+    /// `--stuck-after`. As with `--window`, a bare number counts readings.
+    pub(super) fn stuck_limit(&self, schema: &Schema) -> Result<Option<StuckLimit>, SettingError> {
         let Some(span) = &self.stuck_after else { return Ok(None) };
         let text = span.to_string();
         match text.parse() {
-            Ok(readings @ 2..) => Ok(Some(Patience::Readings(readings))),
+            Ok(readings @ 2..) => Ok(Some(StuckLimit::Readings(readings))),
             _ if text.parse::<f64>().is_ok() => {
                 Err(SettingError::new("stuck-after", span, "give 2 or more readings, or a span such as 2h"))
             }
-            _ => Ok(Some(Patience::Ticks(span.positive_on(schema.clock, "stuck-after")?.ticks()))),
+            _ => Ok(Some(StuckLimit::Ticks(span.positive_on(schema.clock, "stuck-after")?.ticks()))),
         }
     }
 }

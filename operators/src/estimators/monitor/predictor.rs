@@ -1,7 +1,7 @@
 //! The one-step forecast whose errors the residual view judges.
 //!
-//! It is a least-squares autoregression on the latest values and, where there is a cycle, on
-//! what is usual at this point of it and at the one before.
+//! The forecast is a least-squares autoregression on the latest values and, where there is a
+//! cycle, on what is usual at this point of it and at the one before.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ const RIDGE: f64 = 0.1;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Predictor {
     center: f64,
-    /// For the lags, oldest first, then the previous usual value and the present one.
+    /// The coefficients of the lags, oldest first, then of the previous usual value and the present one.
     coefficients: [f64; TERMS],
 }
 
@@ -30,9 +30,12 @@ impl Predictor {
         }
         let term =
             |term: usize| if term < LAGS { &values[term..][..rows] } else { &usual[term - 1..][..rows] };
-        let (mut gram, mut scales) = ([0.0; TERMS * TERMS], [0.0; TERMS]);
+        let mut gram = [0.0; TERMS * TERMS];
+        let mut scales = [0.0; TERMS];
         for row in 0..TERMS {
-            (0..=row).for_each(|column| gram[row * TERMS + column] = dot(term(row), term(column)));
+            for column in 0..=row {
+                gram[row * TERMS + column] = dot(term(row), term(column));
+            }
             scales[row] = gram[row * TERMS + row];
             gram[row * TERMS + row] *= 1.0 + RIDGE / rows as f64;
         }

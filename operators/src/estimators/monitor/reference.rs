@@ -6,19 +6,19 @@ use crate::domain::Domain;
 use crate::window::Table;
 
 /// Readings in the level and the variability.
-pub(super) const LONG: usize = 16;
+pub(super) const LEVEL_READINGS: usize = 16;
 /// Readings in the mean that is set against the cycle.
-pub(super) const SHORT: usize = 4;
+pub(super) const SHORT_LEVEL_READINGS: usize = 4;
 
 /// What is kept of each reading. A feature that cannot be had is NaN.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Feature {
     Value,
-    /// The mean of the latest [`LONG`] values.
+    /// The mean of the latest [`LEVEL_READINGS`] values.
     Level,
     /// The mean absolute change between them.
     Variability,
-    /// The mean of the latest [`SHORT`] values.
+    /// The mean of the latest [`SHORT_LEVEL_READINGS`] values.
     ShortLevel,
     /// The share of the cycle that has passed.
     Phase,
@@ -43,13 +43,14 @@ impl std::ops::Index<Feature> for Features {
 }
 
 impl Features {
-    pub(super) const LACKING: Self = Self([f64::NAN; FEATURES]);
+    pub(super) const MISSING: Self = Self([f64::NAN; FEATURES]);
 
     pub(super) fn set(&mut self, feature: Feature, value: f64) {
         self.0[feature as usize] = value;
     }
 }
 
+/// The readings that one column is judged against, in time order.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Reference {
     times: Table<i64>,
@@ -108,9 +109,11 @@ impl Reference {
     }
 
     /// The median of the values at the phase of `time` in the three latest cycles before it that
-    /// the reference holds. One odd cycle does not echo in it. It is NaN with fewer than two.
+    /// the reference holds. One odd cycle does not echo in the median, which is NaN with fewer than
+    /// two cycles.
     pub(super) fn usual(&self, time: i64, period: i64) -> f64 {
-        let (times, values) = (self.times(), self.column(Feature::Value));
+        let times = self.times();
+        let values = self.column(Feature::Value);
         let (Some(&oldest), Some(&newest)) = (times.first(), times.last()) else { return f64::NAN };
         let first = time.saturating_sub(newest).max(0) / period + 1;
         let [a, b, c] = [0, 1, 2].map(|cycle| {

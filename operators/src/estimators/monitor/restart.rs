@@ -3,7 +3,7 @@
 //! A key's alerts always survive. Its reference is kept if it is still right, and is otherwise
 //! learned again in a state of its own, whose alerts are thrown away.
 
-use super::params::Patience;
+use super::params::StuckLimit;
 use super::reference::Feature;
 use super::{Monitor, MonitorParams, Scratch, State};
 use crate::setting::comma_list;
@@ -23,8 +23,8 @@ impl Monitor {
             domains: Domains { bounds: _, circular: _ },
         } = params;
         let resolve = |span: &Option<Span>, option| span.as_ref()?.on(self.clock, option).ok();
-        let stuck_after = match self.patience {
-            Some(Patience::Readings(readings)) => Some(readings.to_string()),
+        let stuck_after = match self.stuck_limit {
+            Some(StuckLimit::Readings(readings)) => Some(readings.to_string()),
             _ => resolve(stuck_after, "stuck-after").map(|interval| interval.to_string()),
         };
 

@@ -2,36 +2,38 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::assessment::Assessment;
 use super::channel::Channel;
 use super::episode::Episodes;
 use super::finding::Finding;
 use super::history::History;
 use super::joint::{self, Joint};
-use super::pulse::Pulse;
+use super::liveness::Liveness;
 use super::reference::{Feature, Features};
-use super::verdict::Verdict;
-use super::widths::Widths;
-use super::{FEWEST, Monitor, Scratch, quantile};
+use super::widths::FeatureWidths;
+use super::{MIN_READINGS, Monitor, Scratch, quantile};
 use crate::{Change, Sample, Window};
 
 /// Readings that end a column's warm-up, unless its window is full sooner.
-const WARM: usize = 128;
+const WARM_UP_READINGS: usize = 128;
 
 /// A key's state.
 #[derive(Serialize, Deserialize)]
 pub struct State {
     pub(super) channels: Vec<Channel>,
-    pub(super) joint: Option<Joint>,
-    pulses: Vec<Pulse>,
+    /// The joint view, if there are several columns.
+    joint: Option<Joint>,
+    /// Each column's liveness; empty before the first record.
+    liveness: Vec<Liveness>,
     pub(super) episodes: Episodes,
     pub(super) history: History,
     /// The newest record's score, if it could be judged.
     pub(super) score: Option<f64>,
     /// Records that the reference has taken.
     pub(super) learned: usize,
-    /// Whether [`FEWEST`] readings end warm-up: the window has dropped a record, or the key was warm
+    /// Whether [`MIN_READINGS`] readings end warm-up: the window has dropped a record, or the key was warm
     /// before a restart under other settings.
-    full: bool,
+    short_warm_up: bool,
     /// The most readings that a column's reference has held.
     longest: usize,
 }
@@ -41,19 +43,19 @@ impl State {
         Self {
             channels: monitor.names.iter().map(|_| Channel::new()).collect(),
             joint: (monitor.names.len() > 1).then(|| Joint::new(joint::owners(&monitor.domains).count())),
-            pulses: Vec::new(),
+            liveness: Vec::new(),
             episodes: Episodes::default(),
             history: History::default(),
             score: None,
             learned: 0,
-            full: false,
+            short_warm_up: false,
             longest: 0,
         }
     }
 
     /// Whether the window is full and has never held enough, so that warm-up cannot end.
-    pub(super) fn is_starved(&self, monitor: &Monitor) -> bool {
-        monitor.baseline.is_none() && self.full && self.longest <= FEWEST
+    pub(super) fn is_window_too_short(&self, monitor: &Monitor) -> bool {
+        monitor.baseline.is_none() && self.short_warm_up && self.longest <= MIN_READINGS
     }
 
     /// Whether the state has the columns and the joint coordinates that `monitor` gives a key.
@@ -65,27 +67,27 @@ impl State {
 
     /// Whether any column has enough readings to be judged.
     pub(super) fn is_warm(&self, monitor: &Monitor) -> bool {
-        self.most_readings() >= self.warm_from(monitor) && !self.is_starved(monitor)
+        self.most_readings() >= self.warm_up_readings(monitor) && !self.is_window_too_short(monitor)
     }
 
     /// Whether the newest record was scored, with enough readings for that to have been a comparison.
     pub(super) fn was_judging(&self) -> bool {
-        self.score.is_some() && self.most_readings() >= FEWEST
+        self.score.is_some() && self.most_readings() >= MIN_READINGS
     }
 
     fn most_readings(&self) -> usize {
         self.channels.iter().map(|channel| channel.reference.len()).max().unwrap_or(0)
     }
 
-    /// Lets a key that was warm under other settings be judged from [`FEWEST`] readings on.
+    /// Lets a key that was warm under other settings be judged from [`MIN_READINGS`] readings on.
     pub(super) fn set_warm(&mut self, was_warm: bool) {
-        self.full = was_warm;
+        self.short_warm_up = was_warm;
     }
 
     /// This state's reference, with all that `saved` has reported or is counting toward an alert.
     pub(super) fn with_alerts_of(self, saved: Self) -> Self {
-        let Self { pulses, episodes, history, score, .. } = saved;
-        Self { pulses, episodes, history, score, ..self }
+        let Self { liveness, episodes, history, score, .. } = saved;
+        Self { liveness, episodes, history, score, ..self }
     }
 
     /// Drops from a sliding reference the readings that are older than `window`, and fits the rest.
@@ -119,28 +121,33 @@ impl State {
         change: Change<'_>,
         scratch: &mut Scratch,
     ) {
-        let (index, sample) = match change {
-            Change::Inserted(index, sample) => (index, sample),
-            Change::Removed(index, sample) if monitor.baseline.is_none() => {
-                self.full |= index == 0;
-                return self.forget(monitor, sample);
+        match change {
+            Change::Inserted(index, sample) => {
+                self.insert(monitor, sample, index + 1 == window.len(), scratch);
             }
-            Change::Removed(..) => return,
-        };
+            Change::Removed(index, sample) if monitor.baseline.is_none() => {
+                self.short_warm_up |= index == 0;
+                self.forget(monitor, sample);
+            }
+            // A baseline keeps the records that leave the window.
+            Change::Removed(..) => {}
+        }
+    }
 
+    /// Judges a record if it is the newest, and adds it to the reference unless that is frozen.
+    fn insert(&mut self, monitor: &Monitor, sample: Sample<'_>, is_newest: bool, scratch: &mut Scratch) {
         if self.joint.is_none() || !joint::locate(sample.values, &monitor.domains, &mut scratch.point) {
             scratch.point.clear();
         }
-        if index + 1 == window.len() {
+        if is_newest {
             self.judge(monitor, sample, scratch);
         } else {
             // A late record is a precedent for its values alone.
             scratch.features.clear();
-            scratch.features.resize(monitor.names.len(), Features::LACKING);
-            for ((features, domain), &value) in
-                scratch.features.iter_mut().zip(&monitor.domains).zip(sample.values)
-            {
+            for (domain, &value) in monitor.domains.iter().zip(sample.values) {
+                let mut features = Features::MISSING;
                 features.set(Feature::Value, domain.admit(value).unwrap_or(f64::NAN));
+                scratch.features.push(features);
             }
         }
         if !self.is_frozen(monitor) {
@@ -148,47 +155,54 @@ impl State {
         }
     }
 
+    /// Whether the baseline is complete.
     pub(super) fn is_frozen(&self, monitor: &Monitor) -> bool {
         monitor.baseline.is_some_and(|baseline| self.learned >= baseline)
     }
 
     /// The readings that a reference needs to be judged against.
-    pub(super) fn warm_from(&self, monitor: &Monitor) -> usize {
-        if self.full || self.is_frozen(monitor) {
-            FEWEST
+    fn warm_up_readings(&self, monitor: &Monitor) -> usize {
+        if self.short_warm_up || self.is_frozen(monitor) {
+            MIN_READINGS
         } else if monitor.baseline.is_some() {
             usize::MAX
         } else {
-            WARM
+            WARM_UP_READINGS
         }
     }
 
     /// Judges the newest record, and moves the key's episode on.
     fn judge(&mut self, monitor: &Monitor, sample: Sample<'_>, scratch: &mut Scratch) {
-        let Verdict { score, mut finding, .. } = Verdict::reach(monitor, self, sample, scratch);
-        let (reason, mut dead) = (&mut self.episodes.reason, false);
-        self.pulses.resize(monitor.names.len(), Pulse::new(sample.time));
-        for (column, (pulse, &value)) in self.pulses.iter_mut().zip(sample.values).enumerate() {
-            pulse.learn(sample.time, value);
-            dead = dead || pulse.is_dead(monitor, &monitor.names[column], sample.time, reason);
-        }
-        let stray = (sample.values.iter().zip(&monitor.domains))
-            .position(|(value, domain)| !value.is_nan() && domain.admit(*value).is_none());
-        if let Some(column) = stray {
-            let domain = monitor.domains[column];
-            finding = Some(Finding::new("bounds", column, sample.values[column], domain.ends(), domain));
+        let mut assessment =
+            Assessment::new(monitor, &self.episodes, self.is_frozen(monitor), self.warm_up_readings(monitor));
+        assessment.compare(&mut self.channels, self.joint.as_ref(), sample, scratch);
+        let Assessment { mut score, mut finding, .. } = assessment;
+
+        let dead = self.check_liveness(monitor, sample);
+        if let Some(out_of_bounds) = out_of_bounds(monitor, sample) {
+            finding = Some(out_of_bounds);
+            score = at_least_threshold(score);
         }
         if let Some(finding) = finding {
-            reason.clear();
-            finding.describe(&monitor.names, reason);
+            self.episodes.reason.clear();
+            finding.describe(&monitor.names, &mut self.episodes.reason);
         }
-        let at_least = |alarming: bool, score: Option<f64>| {
-            if alarming { Some(score.unwrap_or(0.0).max(Monitor::THRESHOLD)) } else { score }
-        };
-        let score = at_least(stray.is_some(), score);
         self.episodes.advance(score.unwrap_or(0.0), dead);
         self.history.follow(&self.episodes, sample.time);
-        self.score = at_least(dead, score);
+        self.score = if dead { at_least_threshold(score) } else { score };
+    }
+
+    /// Notes which columns have reported. Tells whether a sensor is dead; the first gives the reason.
+    fn check_liveness(&mut self, monitor: &Monitor, sample: Sample<'_>) -> bool {
+        self.liveness.resize(monitor.names.len(), Liveness::new(sample.time));
+        let mut dead = false;
+        for ((liveness, name), &value) in self.liveness.iter_mut().zip(&monitor.names).zip(sample.values) {
+            liveness.learn(sample.time, value);
+            if !dead {
+                dead = liveness.is_dead(monitor, name, sample.time, &mut self.episodes.reason);
+            }
+        }
+        dead
     }
 
     /// Adds a record to the reference, from the features in `scratch`.
@@ -202,12 +216,8 @@ impl State {
                 self.longest = self.longest.max(channel.reference.len());
                 if monitor.baseline.is_none() {
                     let cycle = channel.readings_per_cycle();
-                    channel.drift.slide(
-                        channel.reference.column(Feature::Value),
-                        cycle,
-                        domain,
-                        &mut scratch.buffer,
-                    );
+                    let values = channel.reference.column(Feature::Value);
+                    channel.drift.slide(values, cycle, domain, &mut scratch.buffer);
                 }
             }
             if freezes {
@@ -215,7 +225,11 @@ impl State {
             }
         }
         let Some(joint) = &mut self.joint else { return };
-        if (!scratch.point.is_empty() && joint.insert(time, &scratch.point)) || freezes {
+        let is_complete = !scratch.point.is_empty();
+        if is_complete {
+            joint.insert(time, &scratch.point);
+        }
+        if freezes || (is_complete && joint.is_fit_due()) {
             self.fit_joint(monitor, scratch);
         }
     }
@@ -223,7 +237,7 @@ impl State {
     fn fit_joint(&mut self, monitor: &Monitor, scratch: &mut Scratch) {
         let Some(joint) = &mut self.joint else { return };
         let widths = joint::owners(&monitor.domains).map(|column| &self.channels[column].widths);
-        let floors = quantile::gather(&mut scratch.centred, widths.map(Widths::least_deviation));
+        let floors = quantile::gather(&mut scratch.centred, widths.map(FeatureWidths::least_deviation));
         joint.fit(floors, &monitor.domains, &mut scratch.buffer);
     }
 
@@ -236,8 +250,22 @@ impl State {
                 None => complete = false,
             }
         }
-        if let Some(joint) = self.joint.as_mut().filter(|_| complete) {
+        if complete && let Some(joint) = &mut self.joint {
             joint.remove(sample.time);
         }
     }
+}
+
+/// The finding for the first value of `sample` that lies outside its column's bounds.
+fn out_of_bounds(monitor: &Monitor, sample: Sample<'_>) -> Option<Finding> {
+    for (column, (&value, &domain)) in sample.values.iter().zip(&monitor.domains).enumerate() {
+        if !value.is_nan() && domain.admit(value).is_none() {
+            return Some(Finding::new("bounds", column, value, domain.ends(), domain));
+        }
+    }
+    None
+}
+
+fn at_least_threshold(score: Option<f64>) -> Option<f64> {
+    Some(score.unwrap_or(0.0).max(Monitor::THRESHOLD))
 }

@@ -2,21 +2,19 @@
 
 use super::channel::Channel;
 use super::finding::Finding;
-use super::precedent::{self, Axis, Sensitivity};
-use super::reference::{Feature, Features, LONG};
-use super::widths::RESIDUALS;
+use super::precedent::{self, ALERT_PRECEDENT, KernelAxis, Sensitivity};
+use super::reference::{Feature, Features, LEVEL_READINGS};
+use super::widths::MAX_RESIDUALS;
 use crate::domain::Domain;
 
-/// The precedent, in records, that opens an alert under the usual budget.
-pub(super) const SCANT: f64 = 0.1;
-/// The same for the residual, as a share of the records: spikes stay news until they are common.
-const SCANT_SHARE: f64 = 0.01;
+/// The residual's precedent that opens an alert, as a share of the records: spikes alert until they are common.
+const RESIDUAL_ALERT_SHARE: f64 = 0.01;
 /// The kernel's width along the cycle, as a share of it. It is doubled if the values show none.
 const PHASE_WIDTH: f64 = 0.03;
 /// The weight of records that must lie near the present phase for the cycle to be judged.
 const PHASE_SUPPORT: f64 = 10.0;
 
-/// Simplest first: a reason names the first view that reaches the threshold.
+/// The views of one column, simplest first: a reason names the first view that reaches the threshold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum View {
     Value,
@@ -42,7 +40,8 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    fn axis(&self, feature: Feature) -> Axis<'_> {
+    /// One feature's past and present, with its kernel's width.
+    fn axis(&self, feature: Feature) -> KernelAxis<'_> {
         let past = &self.channel.reference.column(feature)[..self.rows];
         let width = || self.channel.widths.of(feature, self.present);
         let (past, width, domain) = match feature {
@@ -50,40 +49,38 @@ impl Comparison<'_> {
                 (past, PHASE_WIDTH, Domain::Circle(1.0))
             }
             Feature::Phase => (past, 2.0 * PHASE_WIDTH, Domain::Circle(1.0)),
-            Feature::Residual => (&past[self.rows.saturating_sub(RESIDUALS)..], width(), Domain::LINE),
+            Feature::Residual => (&past[self.rows.saturating_sub(MAX_RESIDUALS)..], width(), Domain::LINE),
             Feature::Variability => (past, width(), Domain::LINE),
             _ => (past, width(), self.domain),
         };
-        Axis { past, present: self.present[feature], width, domain }
+        KernelAxis { past, present: self.present[feature], width, domain }
     }
 
-    /// It is 0 where the view has nothing to go by.
+    /// The view's score, which is 0 where it has nothing to go by.
     pub(super) fn score(&self, view: View, sensitivity: Sensitivity) -> f64 {
-        let score = |axes: &mut [Axis<'_>], scant| {
-            let known =
-                |axis: &Axis<'_>| !axis.present.is_nan() && axis.past.iter().rev().any(|past| !past.is_nan());
-            if axes.iter().all(known) { sensitivity.score(axes, scant) } else { 0.0 }
-        };
-        let score = match view {
-            View::Value => score(&mut [self.axis(Feature::Value)], SCANT),
+        match view {
+            View::Value => score_if_known(sensitivity, &mut [self.axis(Feature::Value)], ALERT_PRECEDENT),
             View::Residual => {
-                score(&mut [self.axis(Feature::Residual)], SCANT_SHARE * self.rows.min(RESIDUALS) as f64)
+                let alert_precedent = RESIDUAL_ALERT_SHARE * self.rows.min(MAX_RESIDUALS) as f64;
+                score_if_known(sensitivity, &mut [self.axis(Feature::Residual)], alert_precedent)
             }
-            View::Level => score(&mut [self.axis(Feature::Level), self.axis(Feature::Variability)], SCANT),
+            View::Level => {
+                let mut axes = [self.axis(Feature::Level), self.axis(Feature::Variability)];
+                let score = score_if_known(sensitivity, &mut axes, ALERT_PRECEDENT);
+                if score > 0.0 && self.lacks_means() { 0.0 } else { score }
+            }
             View::Cycle => {
                 let phase = self.axis(Feature::Phase);
-                let score = score(&mut [self.axis(Feature::ShortLevel), phase], SCANT);
-                if score > 0.0 && precedent::weight(&[phase], PHASE_SUPPORT) >= PHASE_SUPPORT {
-                    score
-                } else {
-                    0.0
-                }
+                let score = score_if_known(
+                    sensitivity,
+                    &mut [self.axis(Feature::ShortLevel), phase],
+                    ALERT_PRECEDENT,
+                );
+                let counts = score > 0.0
+                    && precedent::weight(&[phase], PHASE_SUPPORT) >= PHASE_SUPPORT
+                    && !self.lacks_means();
+                if counts { score } else { 0.0 }
             }
-        };
-        if score > 0.0 && matches!(view, View::Level | View::Cycle) && self.lacks_means() {
-            0.0
-        } else {
-            score
         }
     }
 
@@ -91,10 +88,10 @@ impl Comparison<'_> {
     /// bursts. The rest would be too few to judge by.
     fn lacks_means(&self) -> bool {
         let levels = &self.channel.reference.column(Feature::Level)[..self.rows];
-        levels.iter().filter(|level| level.is_nan()).count() > LONG + self.rows / 4
+        levels.iter().filter(|level| level.is_nan()).count() > LEVEL_READINGS + self.rows / 4
     }
 
-    /// What the view saw and expected. It costs a pass over the reference.
+    /// What the view saw and expected. This costs a pass over the reference.
     pub(super) fn finding(&self, view: View, buffer: &mut Vec<f64>) -> Finding {
         let mut along = |name, feature, given: Option<Feature>| {
             let given = given.map(|given| self.axis(given));
@@ -113,8 +110,8 @@ impl Comparison<'_> {
             }
             View::Level => along(Finding::VARIABILITY, Feature::Variability, Some(Feature::Level)),
             View::Residual => {
-                let (errors, seen) =
-                    (along("residual", Feature::Residual, None), self.present[Feature::Value]);
+                let errors = along("residual", Feature::Residual, None);
+                let seen = self.present[Feature::Value];
                 let forecast = seen - errors.seen;
                 Finding {
                     seen,
@@ -126,4 +123,12 @@ impl Comparison<'_> {
             }
         }
     }
+}
+
+/// The score along `axes`, or 0 if one of them lacks its present or all of its past.
+#[inline]
+fn score_if_known(sensitivity: Sensitivity, axes: &mut [KernelAxis<'_>], alert_precedent: f64) -> f64 {
+    let is_known =
+        |axis: &KernelAxis<'_>| !axis.present.is_nan() && axis.past.iter().rev().any(|past| !past.is_nan());
+    if axes.iter().all(is_known) { sensitivity.score(axes, alert_precedent) } else { 0.0 }
 }

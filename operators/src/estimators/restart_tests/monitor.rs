@@ -1,5 +1,4 @@
 use super::{HOUR, Job, Row, assert_lists_every_flag, assert_stays_warm, options, reading, unsuited};
-use crate::estimators::monitor::history::{alerts, reference};
 use crate::{Cell, Estimator, Monitor, Status, WindowSize};
 
 const EVENT: usize = 2;
@@ -39,7 +38,12 @@ fn events(rows: &[Row]) -> Vec<String> {
 }
 
 fn history(job: &Job<Monitor>) -> Vec<(i64, i64, Option<i64>)> {
-    alerts(&job.state).map(|alert| (alert.episode, alert.opened, alert.closed)).collect()
+    job.estimator.alerts(&job.state).iter().map(|alert| (alert.episode, alert.opened, alert.closed)).collect()
+}
+
+/// The readings that the first column is judged against.
+fn reference(job: &Job<Monitor>) -> &[f64] {
+    job.estimator.reference_values(&job.state, 0).unwrap()
 }
 
 fn spike(job: &mut Job<Monitor>, hour: i64, height: f64) -> Vec<Row> {
@@ -106,7 +110,7 @@ fn alerts_that_relearning_raises_leave_no_trace() {
     // Under these bounds every day's peak would have been an alert, the last of them still open.
     let mut job = Job::<Monitor>::new("", 2, WINDOW).after(300).restart("--bounds x=0:22.5");
     assert_eq!(history(&job), []);
-    assert!(reference(&job.state, 0).iter().all(|&value| value <= 22.5));
+    assert!(reference(&job).iter().all(|&value| value <= 22.5));
     assert_eq!(events(&spike(&mut job, 300, 22.9)), ["open 1"]);
 }
 
@@ -122,7 +126,7 @@ fn a_key_is_warm_after_a_change_of_window_only_if_it_was_before() {
     let status = |before: usize, hours: i64, after: WindowSize| {
         let job = Job::<Monitor>::new("", 2, WindowSize::Count(before)).after(hours);
         let mut job = job.restart_with_window("", after);
-        assert_eq!(reference(&job.state, 0), job.window.column(0));
+        assert_eq!(reference(&job), job.window.column(0));
         job.run(hours..hours + 1).remove(0).status
     };
     assert_eq!(status(50, 100, WindowSize::Count(4096)), Status::OK);
@@ -143,12 +147,12 @@ fn a_baseline_outlives_the_window() {
             let mut job = job.restart_with_window(&format!("--baseline 150 {flags}"), WindowSize::Count(40));
             let expected = if hours < 150 { Status::WARMING_UP } else { Status::OK };
             assert_eq!(job.run(hours..320)[0].status, expected);
-            assert_eq!(reference(&job.state, 0), baseline, "{flags}");
+            assert_eq!(reference(&job), baseline, "{flags}");
         }
     }
     let job = Job::<Monitor>::new("--baseline 150", 2, WindowSize::Count(50)).after(300);
     let job = job.restart("--baseline 40");
-    assert_eq!(reference(&job.state, 0), &job.window.column(0)[..40]);
+    assert_eq!(reference(&job), &job.window.column(0)[..40]);
 }
 
 #[test]

@@ -2,22 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-/// One number for each of the forecasts that are blended.
-pub(in super::super) type Members = [f64; NAMES.len()];
-
-pub(super) const NAMES: [&str; 8] =
-    ["last", "seasonal", "full", "lagged", "profile", "wide", "medium", "narrow"];
-pub(super) const LAST: usize = 0;
-pub(super) const SEASONAL: usize = 1;
-/// The first of the autoregressions.
-pub(super) const LINEAR: usize = 2;
-/// The first of the local fits.
-pub(super) const LOCAL: usize = 5;
+use super::super::members::Members;
 
 /// The outcomes that a band remembers for each of its steps.
-const MEMORY: f64 = 64.0;
+const OUTCOMES_PER_STEP: f64 = 64.0;
 
-/// Steps are pooled in bands that double in length: 1, 2 to 3, 4 to 7, and so on.
+/// The members' losses. Steps are pooled in bands that double in length: 1, 2 to 3, 4 to 7, and so on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Blend {
     bands: Vec<Band>,
@@ -26,6 +16,7 @@ pub(super) struct Blend {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Band {
     outcomes: f64,
+    /// Each member's recent mean absolute error.
     losses: Members,
 }
 
@@ -44,10 +35,12 @@ impl Blend {
         }
         let Band { outcomes, losses } = &mut self.bands[place];
         *outcomes += 1.0;
-        let memory = MEMORY * f64::from(1 << place);
+        let memory = OUTCOMES_PER_STEP * f64::from(1 << place);
         // Later outcomes weigh more from the start, since the first come from the worst fits.
         let gain = (3.0 / (*outcomes + 2.0)).max(1.0 / memory);
-        losses.iter_mut().zip(errors).for_each(|(loss, error)| *loss += gain * (error - *loss));
+        for (loss, error) in losses.iter_mut().zip(errors) {
+            *loss += gain * (error - *loss);
+        }
     }
 
     /// Forgets the bands that lie wholly beyond `horizon`.
@@ -62,17 +55,20 @@ impl Blend {
 
     /// Forgets errors larger than the window's whole `range`: what caused them has left it.
     pub(super) fn limit(&mut self, range: f64) {
-        self.bands.iter_mut().flat_map(|band| &mut band.losses).for_each(|loss| *loss = loss.min(range));
+        for band in &mut self.bands {
+            band.losses = band.losses.map(|loss| loss.min(range));
+        }
     }
 
     /// Shares in proportion to a high power of 1 / loss. A band with no outcomes yet takes those
     /// of the one before. Losses below `floor` are equal.
     pub(super) fn shares(&self, band: usize, floor: f64) -> Members {
         let known = self.bands.iter().take(band + 1).rfind(|band| band.outcomes > 0.0);
-        let losses = known.map_or(Members::default(), |band| band.losses).map(|loss| loss.max(floor));
+        let known = known.copied().unwrap_or_default();
+        let losses = known.losses.map(|loss| loss.max(floor));
         let least = losses.into_iter().fold(f64::INFINITY, f64::min);
         // Few outcomes, or those of overlapping paths, say less about which member is best.
-        let outcomes = known.map_or(0.0, |band| band.outcomes) / f64::from(1 << band);
+        let outcomes = known.outcomes / f64::from(1 << band);
         let power = (outcomes.sqrt().ceil() as i32).min(if band == 0 { 16 } else { 8 });
         let shares = losses.map(|loss| if loss > least { (least / loss).powi(power) } else { 1.0 });
         let total: f64 = shares.iter().sum();

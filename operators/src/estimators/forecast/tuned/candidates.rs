@@ -1,15 +1,15 @@
 //! The terms that each autoregression may choose from.
 
-use super::design::Design;
-use super::frame::{COVARIATES, Frame, LONG_SEASON, SEASON, TARGET, Term};
-use super::linear::Linear;
+use super::autoregression::Autoregression;
+use super::design::LagDesign;
+use super::features::{COVARIATES, FeatureTable, LONG_SEASON, SEASON, TARGET, Term};
 use super::periods::Periods;
 use crate::numerics::lanes::dot;
 
 /// The consecutive lags that are candidates.
-pub(super) const RECENT: usize = 8;
+pub(super) const RECENT_LAGS: usize = 8;
 /// Lags that grow by half, for a memory that is long but has no period.
-const DISTANT: [usize; 6] = [12, 18, 27, 40, 60, 90];
+const DISTANT_LAGS: [usize; 6] = [12, 18, 27, 40, 60, 90];
 /// The most slots by which a covariate is looked for to lead the target.
 const LONGEST_LEAD: usize = 256;
 /// Terms are offered for as long as each has this many rows.
@@ -18,17 +18,23 @@ const ROWS_PER_TERM: usize = 4;
 /// How an autoregression sees earlier cycles. Lags follow a changing pattern at once, and
 /// profiles average out the noise of a steady one.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Recipe {
+pub(super) enum CandidateSet {
     Full,
     Lagged,
     Profile,
 }
 
-impl Recipe {
+impl CandidateSet {
     pub(super) const ALL: [Self; 3] = [Self::Full, Self::Lagged, Self::Profile];
 
-    /// Gives `linear` the candidates that the frame has rows for, the likelier ones first.
-    pub(super) fn propose(self, frame: &Frame, leads: &[usize], linear: &mut Linear, design: &mut Design) {
+    /// Gives `linear` the candidates that the features have rows for, the likelier ones first.
+    pub(super) fn propose(
+        self,
+        features: &FeatureTable,
+        leads: &[usize],
+        linear: &mut Autoregression,
+        design: &mut LagDesign,
+    ) {
         linear.reset([Term::LAST]);
         let mut offer = |column: usize, lags: &[usize]| {
             let before = linear.terms.len();
@@ -39,13 +45,14 @@ impl Recipe {
             }
             let rows = design.choose(&linear.terms);
             // A long lag takes rows from every other term, so it must leave them a fair part.
-            let starves = design.first > 2 * RECENT && 4 * rows < frame.len().min(1024);
-            if starves || rows < ROWS_PER_TERM * linear.terms.len() {
+            let takes_too_many = design.first > 2 * RECENT_LAGS && 4 * rows < features.len().min(1024);
+            if takes_too_many || rows < ROWS_PER_TERM * linear.terms.len() {
                 linear.terms.truncate(before);
             }
         };
-        let Periods { main, long } = frame.periods;
-        let (lagged, profiled) = (self != Self::Profile, self != Self::Lagged);
+        let Periods { main, long } = features.periods;
+        let lagged = self != Self::Profile;
+        let profiled = self != Self::Lagged;
         offer(TARGET, &[2, 3]);
         for (column, &lead) in (COVARIATES..).zip(leads) {
             offer(column, &[1, 2]);
@@ -56,14 +63,17 @@ impl Recipe {
                 offer(column, &[1, 2, 3]);
             }
         }
-        if let Some(p) = main.filter(|_| lagged) {
+        if lagged && let Some(p) = main {
             offer(TARGET, &[p - 1, p, p + 1, p + 2]);
         }
         offer(TARGET, &[4, 5]);
-        offer(TARGET, &[6, 7, RECENT]);
+        offer(TARGET, &[6, 7, RECENT_LAGS]);
         if lagged {
-            let within_a_cycle = |&lag: &usize| main.is_none_or(|p| lag < p * 3 / 4);
-            DISTANT.into_iter().filter(within_a_cycle).for_each(|lag| offer(TARGET, &[lag]));
+            for lag in DISTANT_LAGS {
+                if main.is_none_or(|p| lag < p * 3 / 4) {
+                    offer(TARGET, &[lag]);
+                }
+            }
         }
         let Some(p) = main else { return };
         if lagged {
@@ -73,13 +83,16 @@ impl Recipe {
             }
             offer(TARGET, &[2 * p, 2 * p + 1]);
         }
-        (COVARIATES..frame.width()).for_each(|column| offer(column, &[3, p, p + 1]));
+        for column in COVARIATES..features.width() {
+            offer(column, &[3, p, p + 1]);
+        }
     }
 }
 
 /// Finds the lag at which each covariate best foretells the target.
 #[derive(Default)]
 pub(super) struct Leads {
+    /// The best lag of each covariate.
     pub(super) lags: Vec<usize>,
     target: Vec<f64>,
     covariate: Vec<f64>,
@@ -87,16 +100,16 @@ pub(super) struct Leads {
 
 impl Leads {
     /// Correlates changes, since levels that wander are alike at every lag.
-    pub(super) fn find(&mut self, frame: &Frame) {
+    pub(super) fn find(&mut self, features: &FeatureTable) {
         let changes = |column: usize, into: &mut Vec<f64>| {
             into.clear();
-            into.extend(frame.column(column).windows(2).map(|pair| (pair[1] - pair[0]).clamp(-1.0, 1.0)));
+            into.extend(features.column(column).windows(2).map(|pair| (pair[1] - pair[0]).clamp(-1.0, 1.0)));
         };
         self.lags.clear();
-        for column in COVARIATES..frame.width() {
+        for column in COVARIATES..features.width() {
             changes(TARGET, &mut self.target);
             changes(column, &mut self.covariate);
-            let lags = 1..=LONGEST_LEAD.min(frame.len() / 4);
+            let lags = 1..=LONGEST_LEAD.min(features.len() / 4);
             let strengths = lags.map(|lag| (lag, dot(&self.target[lag..], &self.covariate).abs()));
             self.lags.push(super::periods::best(strengths).unwrap_or(1));
         }

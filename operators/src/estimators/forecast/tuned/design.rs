@@ -1,50 +1,51 @@
-//! A frame laid out for regressions on its terms.
+//! The design matrix of a regression on lagged features.
 
-use super::super::series::Series;
-use super::frame::{Frame, SEASON, SOUND, TARGET, Term};
+use super::super::series::RegularSeries;
+use super::features::{FeatureTable, SEASON, TARGET, Term, VALID};
 use crate::numerics::gram::{Columns, weighted_gram};
 use crate::numerics::lanes::*;
 
 #[derive(Default)]
-pub(super) struct Design {
-    /// The frame's columns, the slots' weights and a column of ones, `stride` apart.
+pub(super) struct LagDesign {
+    /// The features' columns, the slots' weights and a column of ones, `stride` apart.
     data: Vec<f64>,
     stride: usize,
     len: usize,
     width: usize,
-    all_sound: bool,
+    all_valid: bool,
     /// The slots before the main profile has seen each phase.
     first_cycle: usize,
     /// Where the ones, each chosen term and the target start in `data`.
     starts: Vec<usize>,
     /// The slot of the first row's target.
     pub(super) first: usize,
-    /// One for each row, padded with zeros.
+    /// The weight of each row, padded with zeros.
     pub(super) weights: Vec<f64>,
     pub(super) residuals: Vec<f64>,
     pub(super) gram: Vec<f64>,
 }
 
-impl Design {
-    pub(super) fn load(&mut self, frame: &Frame, series: &Series) {
-        (self.len, self.width, self.stride) = (frame.len(), frame.width(), padded(frame.len()) + LANES);
-        self.first_cycle = frame.periods.main.unwrap_or(0);
+impl LagDesign {
+    pub(super) fn load(&mut self, features: &FeatureTable, series: &RegularSeries) {
+        self.len = features.len();
+        self.width = features.width();
+        self.stride = padded(features.len()) + LANES;
+        self.first_cycle = features.periods.main.unwrap_or(0);
         self.data.clear();
-        for (index, column) in
-            (0..self.width).map(|column| frame.column(column)).chain([series.weights()]).enumerate()
-        {
+        let columns = (0..self.width).map(|column| features.column(column)).chain([series.weights()]);
+        for (index, column) in columns.enumerate() {
             self.data.extend_from_slice(column);
             self.data.resize((index + 1) * self.stride, 0.0);
         }
         self.data.resize((self.width + 2) * self.stride, 1.0);
-        self.all_sound = extent(frame.column(SOUND)).0 > 0.0;
+        self.all_valid = extent(features.column(VALID)).0 > 0.0;
     }
 
     pub(super) fn target_mut(&mut self) -> &mut [f64] {
         &mut self.data[TARGET * self.stride..][..self.len]
     }
 
-    /// Takes the rows in which all `terms` are sound, and returns how many have weight.
+    /// Takes the rows in which all `terms` are valid, and returns how many have weight.
     /// Their weights get a mean of 1.
     pub(super) fn choose(&mut self, terms: &[Term]) -> usize {
         let reach = |term: &Term| term.lag + if term.column == SEASON { self.first_cycle } else { 0 };
@@ -58,16 +59,20 @@ impl Design {
         let rows = padded(self.len - self.first);
         self.weights.clear();
         self.weights.extend_from_slice(&self.data[start(self.width, 0)..][..rows]);
-        if !self.all_sound {
+        if !self.all_valid {
             for lag in terms.iter().filter(|term| term.column == TARGET).map(|term| term.lag).chain([0]) {
-                let sound = &self.data[start(SOUND, lag)..];
-                self.weights.iter_mut().zip(sound).for_each(|(weight, sound)| *weight *= sound);
+                let valid = &self.data[start(VALID, lag)..];
+                for (weight, valid) in self.weights.iter_mut().zip(valid) {
+                    *weight *= valid;
+                }
             }
         }
         let usable = self.weights.iter().filter(|&&weight| weight > 0.0).count();
         if usable > 0 {
             let unit = usable as f64 / dot(&self.weights, &self.data[(self.width + 1) * self.stride..]);
-            self.weights.iter_mut().for_each(|weight| *weight *= unit);
+            for weight in &mut self.weights {
+                *weight *= unit;
+            }
         }
         usable
     }
@@ -84,33 +89,36 @@ impl Design {
         let Self { data, starts, weights, residuals, .. } = self;
         residuals.resize(weights.len(), 0.0);
         vectorized!(simd => {
-            let (mut sum, mut total) = (splat(simd, 0.0), splat(simd, 0.0));
+            let mut sum = splat(simd, 0.0);
+            let mut total = splat(simd, 0.0);
             for at in (0..weights.len()).step_by(LANES) {
                 let mut residual = load(simd, data, starts[coefficients.len()] + at, 0.0);
                 for (start, coefficient) in starts.iter().zip(coefficients) {
-                    residual = Lanes::from_slice(simd, &data[start + at..][..LANES]).mul_add(-coefficient, residual);
+                    let term = Lanes::from_slice(simd, &data[start + at..][..LANES]);
+                    residual = term.mul_add(-coefficient, residual);
                 }
                 store(residual, residuals, at);
                 let weight = load(simd, weights, at, 0.0);
-                (sum, total) = (residual.abs().mul_add(weight, sum), total + weight);
+                sum = residual.abs().mul_add(weight, sum);
+                total += weight;
             }
             sum.reduce_sum() / total.reduce_sum().max(1.0)
         })
     }
 
-    /// Multiplies the weights by `1 / √(1 + (residual / bend)²)`. A fit with them is one step
+    /// Multiplies the weights by `1 / √(1 + (residual / delta)²)`. A fit with them is one step
     /// toward the least pseudo-Huber loss, which counts large errors by their absolute value.
     ///
-    /// They also fade with age, by a factor of e over 1,024 slots or a quarter of the window.
-    pub(super) fn discount(&mut self, bend: f64) {
+    /// The weights also fade with age, by a factor of e over 1,024 slots or a quarter of the window.
+    pub(super) fn discount(&mut self, delta: f64) {
         let fading = (-(LANES as f64) / (self.len / 4).max(1024) as f64).exp();
         let Self { weights, residuals, .. } = self;
         vectorized!(simd => {
-            let mut youth = 1.0;
+            let mut age_weight = 1.0;
             for at in (0..weights.len()).step_by(LANES).rev() {
-                let size = load(simd, residuals, at, 0.0) * (1.0 / bend);
-                store(load(simd, weights, at, 0.0) * youth / size.mul_add(size, 1.0).sqrt(), weights, at);
-                youth *= fading;
+                let size = load(simd, residuals, at, 0.0) * (1.0 / delta);
+                store(load(simd, weights, at, 0.0) * age_weight / size.mul_add(size, 1.0).sqrt(), weights, at);
+                age_weight *= fading;
             }
         });
     }

@@ -1,19 +1,18 @@
 //! The forecast that tunes itself.
 //!
-//! From time to time it chooses a scale, periods and terms from the window; more often it refits
-//! its autoregressions; and after every record it corrects one of them by local fits at three
+//! From time to time a [`Tuner`] chooses a scale, periods and terms from the window. More often it
+//! refits its autoregressions. After every record it corrects one of them by local fits at three
 //! widths. The forecast is a blend of all these and two naive ones, by their recent errors.
 
+mod autoregression;
 mod blend;
 mod candidates;
 mod design;
-mod frame;
-mod linear;
-mod members;
+mod features;
+mod forecaster;
 mod model;
 mod neighbors;
 mod periods;
-mod refill;
 mod scale;
 mod selection;
 mod tuning;
@@ -21,50 +20,42 @@ mod tuning;
 use serde::{Deserialize, Serialize};
 
 use super::explanation::Explanation;
+use super::members::Members;
 use super::path::Path;
-use super::series::{Series, Source};
+use super::series::{RegularSeries, SlotSource};
 use crate::Kernel;
+use crate::numerics::cholesky::inner;
 use crate::numerics::lanes::extent;
-pub(super) use blend::Members;
+use autoregression::ROUNDING_ERROR;
 use blend::{Blend, band, blended};
-use candidates::RECENT;
-use frame::SOUND;
-use linear::EXACT;
-use members::Forecaster;
-use model::Model;
-use tuning::Workshop;
+use candidates::RECENT_LAGS;
+use features::VALID;
+use forecaster::Forecaster;
+use model::TunedModel;
+pub(super) use tuning::TunerConfig;
+use tuning::TuningScratch;
 
-/// What a tuner is told.
-#[derive(Clone, Copy)]
-pub(super) struct Brief<'a> {
-    /// The lags, if the user chose them.
-    pub(super) lags: Option<&'a [usize]>,
-    /// Whether it makes the forecast. Otherwise it only chooses lags for a single fit.
-    pub(super) blended: bool,
-    pub(super) kernel: Kernel,
-    /// The slots in a day, a week or a year, if the times tell.
-    pub(super) calendar: Option<usize>,
-    /// The fewest slots that it works from.
-    pub(super) fewest: usize,
-}
-
+/// A key's tuned model, its members' recent errors, and when it is next renewed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Tuner {
-    model: Model,
+    model: TunedModel,
     /// Whether the model is in step with the series.
     ready: bool,
     blend: Blend,
-    /// Counts of records: all so far, and those at which the next tuning and refit are due.
+    /// The records so far.
     age: usize,
+    /// The age at which the next tuning is due.
     tuning_due: usize,
+    /// The age at which the next refit is due.
     refit_due: usize,
-    /// The wild values since the last tuning.
-    wild: usize,
+    /// The outliers since the last tuning.
+    outliers: usize,
 }
 
+/// A worker's buffers for tuned forecasts.
 #[derive(Default)]
 pub(super) struct Scratch {
-    workshop: Workshop,
+    tuning: TuningScratch,
     forecaster: Forecaster,
     members: Vec<Members>,
     response: Vec<f64>,
@@ -74,13 +65,13 @@ impl Tuner {
     /// A tuner for a key that has had `age` records.
     pub(super) fn new(covariates: usize, age: usize) -> Self {
         Self {
-            model: Model::new(covariates),
+            model: TunedModel::new(covariates),
             ready: false,
             blend: Blend::default(),
             age,
             tuning_due: 0,
             refit_due: 0,
-            wild: 0,
+            outliers: 0,
         }
     }
 
@@ -96,12 +87,12 @@ impl Tuner {
 
     /// The longest cycle that is followed, in slots.
     pub(super) fn cycle(&self) -> usize {
-        self.model.frame.periods.long.or(self.model.frame.periods.main).unwrap_or(1)
+        self.model.features.periods.long.or(self.model.features.periods.main).unwrap_or(1)
     }
 
-    /// The length of the range in which values are not wild.
-    pub(super) fn tame_range(&self) -> f64 {
-        self.model.frame.scales[0].tame_range()
+    /// The length of the range in which values are not outliers.
+    pub(super) fn inlier_range(&self) -> f64 {
+        self.model.features.scales[0].inlier_range()
     }
 
     /// Learns the members' absolute `errors` at the step at `index`.
@@ -123,61 +114,104 @@ impl Tuner {
     /// Follows a record that `added` slots to `series`, or took over its last.
     pub(super) fn extend(
         &mut self,
-        series: &mut Series,
+        series: &mut RegularSeries,
         added: usize,
-        brief: Brief<'_>,
+        config: TunerConfig<'_>,
         scratch: &mut Scratch,
     ) {
         self.age += 1;
         if !self.ready {
             return;
         }
-        if brief.blended && added > 1 && series.source(series.len() - 2) == Source::Filled {
-            self.refill(series, added, brief, scratch);
+        if config.blended && added > 1 && series.source(series.len() - 2) == SlotSource::Filled {
+            self.refill(series, added, config, scratch);
         }
         if added == 0 {
-            self.model.frame.rewrite_last(series);
+            self.model.features.rewrite_last(series);
             self.model.score_last(series);
         }
         for _ in 0..added {
-            self.model.frame.extend(series);
+            self.model.features.extend(series);
             self.model.score_last(series);
         }
-        self.wild += usize::from(self.model.frame.column(SOUND).last() == Some(&0.0));
+        if self.model.features.column(VALID).last() == Some(&0.0) {
+            self.outliers += 1;
+        }
+    }
+
+    /// Replaces the straight line across a short gap by the forecast from before the gap, corrected
+    /// toward the record after it.
+    ///
+    /// If `ψ` is the autoregression's response to a shock, and the forecast missed the record by
+    /// `e`, the likeliest shock `k` steps before the record is `e ψ[k] / Σ ψ²`.
+    fn refill(
+        &self,
+        series: &mut RegularSeries,
+        steps: usize,
+        config: TunerConfig<'_>,
+        scratch: &mut Scratch,
+    ) {
+        let Scratch { forecaster, members, response, .. } = scratch;
+        let start = self.model.features.len();
+        let scale = self.model.features.scales[0];
+        let before = series.values()[start - 1];
+        let after = series.values()[series.len() - 1];
+        if scale.is_outlier(before) || scale.is_outlier(after) {
+            return;
+        }
+        members.resize(steps, Members::default());
+        forecaster.forecast(&self.model, &series.values()[..start], config.kernel, members);
+        let shares = self.shares(0);
+
+        response.clear();
+        response.resize(steps, 0.0);
+        response[0] = 1.0;
+        self.model.linear[0].propagate(response);
+        let miss = (after - blended(&members[steps - 1], &shares)) / inner(response, response);
+
+        // Reversed, the response is the shocks for a unit miss. Propagated again, it is their effects.
+        response.reverse();
+        self.model.linear[0].propagate(response);
+        for (slot, (members, effect)) in (start..series.len() - 1).zip(members.iter().zip(&*response)) {
+            let value = blended(members, &shares) + miss * effect;
+            if value.is_finite() && !scale.is_outlier(value) {
+                series.refill(slot, value);
+            }
+        }
     }
 
     /// Follows the loss of the series' oldest slots.
     #[inline]
-    pub(super) fn trim(&mut self, series: &Series) {
-        self.model.frame.keep(series.len());
+    pub(super) fn trim(&mut self, series: &RegularSeries) {
+        self.model.features.keep(series.len());
         self.ready &= series.len() > self.model.reach;
     }
 
     /// Follows a series that was laid out afresh.
-    pub(super) fn rebuild(&mut self, series: &Series, scratch: &mut Scratch) {
+    pub(super) fn rebuild(&mut self, series: &RegularSeries, scratch: &mut Scratch) {
         self.ready &= series.len() > self.model.reach;
         if self.ready {
-            self.model.frame.rebuild(series);
-            self.model.refit(series, &mut scratch.workshop.design);
+            self.model.features.rebuild(series);
+            self.model.refit(series, &mut scratch.tuning.design);
         }
     }
 
     /// Tunes or refits if that is due. Each costs time in proportion to the window, and comes
     /// after a share of it, so the cost for each record is level.
-    pub(super) fn update(&mut self, series: &Series, brief: Brief<'_>, scratch: &mut Scratch) {
+    pub(super) fn update(&mut self, series: &RegularSeries, config: TunerConfig<'_>, scratch: &mut Scratch) {
         let len = series.len();
-        // So many wild values are a new level, which the scale must take in.
-        let moved = self.wild > 2 + len / 50;
+        // So many outliers are a new level, which the scale must take in.
+        let moved = self.outliers > 2 + len / 50;
         if !self.ready || moved || self.age >= self.tuning_due {
-            self.ready = len >= brief.fewest && self.age >= brief.fewest;
+            self.ready = len >= config.min_slots && self.age >= config.min_slots;
             if !self.ready {
                 return;
             }
-            scratch.workshop.tune(&mut self.model, series, brief);
-            self.wild = 0;
+            scratch.tuning.tune(&mut self.model, series, config);
+            self.outliers = 0;
             self.tuning_due = self.age + (self.age / 8).min(len / 2).max(8);
-        } else if brief.blended && self.age >= self.refit_due {
-            self.model.refit(series, &mut scratch.workshop.design);
+        } else if config.blended && self.age >= self.refit_due {
+            self.model.refit(series, &mut scratch.tuning.design);
         } else {
             return;
         }
@@ -186,43 +220,48 @@ impl Tuner {
         self.blend.limit(high - low);
     }
 
+    /// Each member's share of the forecast for the steps of a `band`.
     fn shares(&self, band: usize) -> Members {
-        self.blend.shares(band, EXACT * self.model.frame.scales[0].span)
+        self.blend.shares(band, ROUNDING_ERROR * self.model.features.scales[0].span)
     }
 
     /// Fills `path` with `steps` steps, or with none while the recent lags reach into a long gap.
     pub(super) fn forecast(
         &self,
-        series: &Series,
+        series: &RegularSeries,
         kernel: Kernel,
         steps: usize,
         scratch: &mut Scratch,
         path: &mut Path,
     ) {
-        let recent = self.lags().iter().rfind(|&&lag| lag <= RECENT);
+        let recent = self.lags().iter().rfind(|&&lag| lag <= RECENT_LAGS);
         if !self.ready || recent.is_some_and(|&lag| lag > series.unbroken()) {
-            return path.clear();
+            path.clear();
+            return;
         }
         path.start(series, self.lags());
         path.members.resize(steps, Members::default());
         let nearest = scratch.forecaster.forecast(&self.model, series.values(), kernel, &mut path.members);
-        path.nearest =
-            Some(nearest * self.model.frame.scales[0].span.powi(2)).filter(|nearest| nearest.is_finite());
-        let (ground, mut shares) = (path.ground, Members::default());
+        let nearest = nearest * self.model.features.scales[0].span.powi(2);
+        path.nearest = nearest.is_finite().then_some(nearest);
+
+        // Members may stray a little further than the blend, which is then marked as bounded.
+        let low = path.observed.low - path.observed.range();
+        let high = path.observed.high + path.observed.range();
+        let mut shares = Members::default();
         for index in 0..steps {
             if (index + 1).is_power_of_two() {
                 shares = self.shares(band(index));
             }
-            // Members may stray a little further than the blend, which is then marked as bounded.
-            let (low, high) = (ground.low - ground.range(), ground.high + ground.range());
             path.members[index] = path.members[index].map(|member| member.clamp(low, high));
             path.push(blended(&path.members[index], &shares));
         }
     }
 
+    /// Describes the first step of the forecast.
     pub(super) fn explain(
         &self,
-        series: &Series,
+        series: &RegularSeries,
         kernel: Kernel,
         covariates: &[String],
         scratch: &mut Scratch,

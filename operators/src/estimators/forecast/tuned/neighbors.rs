@@ -6,8 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::frame::{Frame, PRIOR, RESIDUAL, TARGET, Term};
-use super::linear::{DEPENDENT, EXACT};
+use super::autoregression::{COLLINEAR_SHARE, ROUNDING_ERROR};
+use super::features::{FeatureTable, PRIOR, RESIDUAL, TARGET, Term};
 use crate::Kernel;
 use crate::numerics::cholesky;
 use crate::numerics::gram::{Columns, weighted_gram};
@@ -19,9 +19,9 @@ const SHARED_LEVEL: f64 = 0.7;
 /// A neighbourhood's radius in a Gaussian's standard deviations.
 const GAUSSIAN_RADIUS: f64 = 3.0;
 
-/// What the present is compared on.
+/// The terms on which the present is compared with past moments.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Space {
+pub(super) struct NeighborSpace {
     pub(super) terms: Vec<Term>,
     /// `Ḡ`, for the ones and the terms.
     pub(super) average_row: Vec<f64>,
@@ -29,50 +29,59 @@ pub(super) struct Space {
     pub(super) reach: usize,
 }
 
+/// The past moments near the present, and the latest fit to them.
 #[derive(Default)]
-pub(super) struct Neighborhood {
+pub(super) struct NeighborFit {
     /// 1, and the present value of each term.
     query: Vec<f64>,
-    /// Squared, for each slot from the space's reach on; infinite if it may not be used.
+    /// The squared distance of each slot from the space's reach on; infinite if it may not be used.
     pub(super) all_distances: Vec<f64>,
-    /// The neighbours' slots and squared distances.
+    /// The neighbours' slots.
     slots: Vec<u32>,
+    /// The neighbours' squared distances.
     distances: Vec<f64>,
     pub(super) squared_radius: f64,
     pub(super) weights: Vec<f64>,
     /// The neighbours' ones, terms and residuals, column by column.
     data: Vec<f64>,
     starts: Vec<usize>,
+    /// The Cholesky factor of `G + λḠ`.
     factor: Vec<f64>,
+    /// `(G + λḠ)⁻¹ x`.
     solution: Vec<f64>,
     equivalent_kernel: Vec<f64>,
 }
 
-impl Neighborhood {
+impl NeighborFit {
     /// Measures the distance to every past moment, and returns the least squared one.
-    pub(super) fn measure(&mut self, frame: &Frame, space: &Space) -> f64 {
-        let (len, rows) = (frame.len(), frame.len() - space.reach);
+    pub(super) fn measure(&mut self, features: &FeatureTable, space: &NeighborSpace) -> f64 {
+        let len = features.len();
+        let rows = len - space.reach;
         self.query.clear();
         self.query.push(1.0);
-        self.query.extend(space.terms.iter().map(|&term| frame.at(term, len)));
+        self.query.extend(space.terms.iter().map(|&term| features.at(term, len)));
         let Self { query, all_distances, .. } = self;
         all_distances.clear();
         all_distances.resize(padded(rows), 0.0);
-        let (lasts, last) = (&frame.column(TARGET)[space.reach - 1..], frame.at(Term::LAST, len));
+        let lasts = &features.column(TARGET)[space.reach - 1..];
+        let last = features.at(Term::LAST, len);
         let nearest = vectorized!(simd => {
             for (&term, &present) in space.terms.iter().zip(&query[1..]) {
-                let past = &frame.column(term.column)[space.reach - term.lag..];
+                let past = &features.column(term.column)[space.reach - term.lag..];
                 let shared = if term.has_level() && term != Term::LAST { SHARED_LEVEL } else { 0.0 };
                 let present = present - shared * last;
                 for at in (0..all_distances.len()).step_by(LANES) {
-                    let offset = load(simd, lasts, at, 0.0).mul_add(-shared, load(simd, past, at, 0.0)) - present;
+                    let earlier = load(simd, lasts, at, 0.0).mul_add(-shared, load(simd, past, at, 0.0));
+                    let offset = earlier - present;
                     store(offset.mul_add(offset, load(simd, all_distances, at, 0.0)), all_distances, at);
                 }
             }
-            let (priors, far) = (&frame.column(PRIOR)[space.reach..], splat(simd, f64::INFINITY));
+            let priors = &features.column(PRIOR)[space.reach..];
+            let far = splat(simd, f64::INFINITY);
             let mut nearest = far;
             for at in (0..all_distances.len()).step_by(LANES) {
-                let squared = load(simd, priors, at, 0.0).simd_gt(0.0).select(load(simd, all_distances, at, 0.0), far);
+                let is_usable = load(simd, priors, at, 0.0).simd_gt(0.0);
+                let squared = is_usable.select(load(simd, all_distances, at, 0.0), far);
                 store(squared, all_distances, at);
                 nearest = nearest.min(squared);
             }
@@ -91,7 +100,7 @@ impl Neighborhood {
         // `Σ (r² - d²) - mass r²` is convex in r², so Newton's method falls to its root.
         let (mut count, mut sum) = within(&self.distances, self.squared_radius);
         while count > mass {
-            let next = (sum / (count - mass)).max(EXACT * EXACT);
+            let next = (sum / (count - mass)).max(ROUNDING_ERROR * ROUNDING_ERROR);
             let settled = next > 0.8 * self.squared_radius;
             self.squared_radius = self.squared_radius.min(next);
             if settled {
@@ -99,10 +108,12 @@ impl Neighborhood {
             }
             (count, sum) = within(&self.distances, self.squared_radius);
         }
+        // Every neighbour is written and only some are counted, which spares a branch that is hard to predict.
         let mut kept = 0;
         for index in 0..self.slots.len() {
             let distance = self.distances[index];
-            (self.slots[kept], self.distances[kept]) = (self.slots[index], distance);
+            self.slots[kept] = self.slots[index];
+            self.distances[kept] = distance;
             kept += usize::from(distance < self.squared_radius);
         }
         self.slots.truncate(kept);
@@ -113,19 +124,22 @@ impl Neighborhood {
     /// the residuals of the steps ahead.
     pub(super) fn fit(
         &mut self,
-        frame: &Frame,
-        space: &Space,
+        features: &FeatureTable,
+        space: &NeighborSpace,
         kernel: Kernel,
         shrink: f64,
         expected: &mut [f64],
     ) {
-        self.gather(frame, space);
+        self.gather(features, space);
         self.weigh(kernel);
-        let (size, len) = (self.query.len(), self.weights.len());
+        let size = self.query.len();
+        let len = self.weights.len();
         self.factor.resize(size * size, 0.0);
         weighted_gram(Columns { data: &self.data, starts: &self.starts }, &self.weights, &mut self.factor);
-        self.factor.iter_mut().zip(&space.average_row).for_each(|(cell, average)| *cell += shrink * average);
-        let floor = DEPENDENT * self.factor[0];
+        for (cell, average) in self.factor.iter_mut().zip(&space.average_row) {
+            *cell += shrink * average;
+        }
+        let floor = COLLINEAR_SHARE * self.factor[0];
         cholesky::factor(
             &mut self.factor,
             size,
@@ -147,12 +161,13 @@ impl Neighborhood {
             }
         });
         expected[0] = dot(equivalent_kernel, &data[size * len..]);
-        follow(frame.column(RESIDUAL), &self.slots, &self.equivalent_kernel, &mut expected[1..]);
+        sum_successors(features.column(RESIDUAL), &self.slots, &self.equivalent_kernel, &mut expected[1..]);
     }
 
     /// The intercept and coefficients of the latest fit's first step.
     pub(super) fn coefficients(&self) -> Vec<f64> {
-        let (size, len) = (self.query.len(), self.weights.len());
+        let size = self.query.len();
+        let len = self.weights.len();
         let weighted: Vec<f64> =
             self.data[size * len..].iter().zip(&self.weights).map(|(e, w)| e * w).collect();
         let mut coefficients: Vec<f64> =
@@ -162,16 +177,20 @@ impl Neighborhood {
         coefficients
     }
 
-    fn gather(&mut self, frame: &Frame, space: &Space) {
-        let (count, len) = (self.slots.len(), padded(self.slots.len()));
+    /// Copies the neighbours' rows into `data`, and their priors into `weights`.
+    fn gather(&mut self, features: &FeatureTable, space: &NeighborSpace) {
+        let count = self.slots.len();
+        let len = padded(count);
         let copy = |into: &mut Vec<f64>, term: Term| {
-            let values = frame.column(term.column);
+            let values = features.column(term.column);
             into.extend(self.slots.iter().map(|&slot| values[slot as usize - term.lag]));
             into.extend(std::iter::repeat_n(0.0, len - count));
         };
         self.data.clear();
         self.data.resize(len, 1.0);
-        space.terms.iter().for_each(|&term| copy(&mut self.data, term));
+        for &term in &space.terms {
+            copy(&mut self.data, term);
+        }
         copy(&mut self.data, Term { column: RESIDUAL, lag: 0 });
         self.weights.clear();
         copy(&mut self.weights, Term { column: PRIOR, lag: 0 });
@@ -184,8 +203,9 @@ impl Neighborhood {
         let Self { weights, distances, .. } = self;
         let edge = if kernel == Kernel::Gaussian { GAUSSIAN_RADIUS.powi(2) } else { 1.0 };
         let scale = edge / self.squared_radius;
+        let outside = if kernel == Kernel::Uniform { f64::INFINITY } else { edge };
         vectorized!(simd => {
-            let lowest = kernel.profile(simd, splat(simd, if kernel == Kernel::Uniform { f64::INFINITY } else { edge }));
+            let lowest = kernel.profile(simd, splat(simd, outside));
             for at in (0..weights.len()).step_by(LANES) {
                 let closeness = kernel.profile(simd, load(simd, distances, at, 0.0) * scale) - lowest;
                 store(closeness * load(simd, weights, at, 0.0), weights, at);
@@ -197,18 +217,20 @@ impl Neighborhood {
 /// The number and the sum of the `values` below `limit`.
 fn within(values: &[f64], limit: f64) -> (f64, f64) {
     vectorized!(simd => {
-        let (mut count, mut sum) = (splat(simd, 0.0), splat(simd, 0.0));
+        let mut count = splat(simd, 0.0);
+        let mut sum = splat(simd, 0.0);
         for at in (0..values.len()).step_by(LANES) {
             let value = load(simd, values, at, f64::INFINITY);
             let inside = value.simd_lt(limit);
-            (count, sum) = (inside.select(count + 1.0, count), inside.select(sum + value, sum));
+            count = inside.select(count + 1.0, count);
+            sum = inside.select(sum + value, sum);
         }
         (count.reduce_sum(), sum.reduce_sum())
     })
 }
 
 /// `sums[h] = Σ shares[i] values[slots[i] + 1 + h]`, with zeros after the last value.
-fn follow(values: &[f64], slots: &[u32], shares: &[f64], sums: &mut [f64]) {
+fn sum_successors(values: &[f64], slots: &[u32], shares: &[f64], sums: &mut [f64]) {
     vectorized!(simd => {
         for at in (0..sums.len()).step_by(LANES) {
             let mut sum = splat(simd, 0.0);
@@ -228,13 +250,16 @@ mod tests {
     proptest! {
         #![proptest_config(crate::numerics::seeded())]
         #[test]
-        fn vector_loops_match_plain_ones(values in prop::collection::vec(0.0..9.0f64, 12..40), steps in 0..30usize) {
+        fn vector_loops_match_plain_ones(
+            values in prop::collection::vec(0.0..9.0f64, 12..40),
+            steps in 0..30usize,
+        ) {
             let inside = || values.iter().filter(|&&value| value < 4.0);
             let (count, sum) = within(&values, 4.0);
             prop_assert!(count == inside().count() as f64 && (sum - inside().sum::<f64>()).abs() < 1e-10);
 
             let mut sums = vec![f64::NAN; steps];
-            follow(&values, &[2, 11], &[0.25, -2.0], &mut sums);
+            sum_successors(&values, &[2, 11], &[0.25, -2.0], &mut sums);
             let at = |slot: usize| values.get(slot).copied().unwrap_or(0.0);
             for (step, sum) in sums.iter().enumerate() {
                 prop_assert!((sum - (0.25 * at(3 + step) - 2.0 * at(12 + step))).abs() < 1e-12);

@@ -6,22 +6,22 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A value more than this many spans outside `low..low + span` is wild, and is not fitted on.
-const FENCE: f64 = 3.0;
+/// A value more than this many spans outside `low..low + span` is an outlier, and is not fitted on.
+const FENCE_SPANS: f64 = 3.0;
 /// Working values stop here, so that no sum of squares overflows.
-const FARTHEST: f64 = 1e9;
+const MAX_WORKING_VALUE: f64 = 1e9;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Scale {
+pub(super) struct WorkingScale {
     low: f64,
-    /// 0 if all values are equal.
+    /// The length of the data's range, or 0 if all values are equal.
     pub(super) span: f64,
     pub(super) curvature: f64,
     /// `ln(1 + c)`.
     gain: f64,
 }
 
-impl Scale {
+impl WorkingScale {
     /// The straight scale from the 1st to the 99th percentile of `values`, which it reorders.
     /// If those are equal it spans all the values.
     pub(super) fn of(values: &mut [f64]) -> Self {
@@ -31,48 +31,53 @@ impl Scale {
             let high = *values.select_nth_unstable_by(last - tail, f64::total_cmp).1;
             Self { low, span: high - low, curvature: 0.0, gain: 0.0 }
         };
-        Some(between((1 + last / 100).min(last / 2)))
-            .filter(|scale| scale.span > 0.0)
-            .unwrap_or_else(|| between(0))
+        let trimmed = between((1 + last / 100).min(last / 2));
+        if trimmed.span > 0.0 { trimmed } else { between(0) }
     }
 
     pub(super) fn curved(self, curvature: f64) -> Self {
         Self { curvature, gain: curvature.ln_1p(), ..self }
     }
 
-    pub(super) fn tame_range(&self) -> f64 {
-        (2.0 * FENCE + 1.0) * self.span
+    /// The length of the range in which values are not outliers.
+    pub(super) fn inlier_range(&self) -> f64 {
+        (2.0 * FENCE_SPANS + 1.0) * self.span
     }
 
-    pub(super) fn is_wild(&self, value: f64) -> bool {
+    pub(super) fn is_outlier(&self, value: f64) -> bool {
         // The margin keeps quantised values off the fence itself, where rounding would decide.
-        (value - self.low - 0.5 * self.span).abs() > (FENCE + 0.500_123) * self.span
+        (value - self.low - 0.5 * self.span).abs() > (FENCE_SPANS + 0.500_123) * self.span
     }
 
+    /// The working value of a `value` in the data's units.
     #[inline]
     pub(super) fn forward(&self, value: f64) -> f64 {
         if self.span == 0.0 {
             return 0.0;
         }
-        self.bend(((value - self.low) / self.span).clamp(-FARTHEST, FARTHEST))
+        self.transform(((value - self.low) / self.span).clamp(-MAX_WORKING_VALUE, MAX_WORKING_VALUE))
     }
 
     /// The working value of `u`.
     #[inline]
-    pub(super) fn bend(&self, unit: f64) -> f64 {
-        match self.curvature * unit {
-            _ if self.curvature == 0.0 => unit,
-            stretched if stretched > 0.0 => (1.0 + stretched).ln() / self.gain,
-            stretched => stretched / self.gain,
+    pub(super) fn transform(&self, unit: f64) -> f64 {
+        if self.curvature == 0.0 {
+            return unit;
         }
+        let stretched = self.curvature * unit;
+        if stretched > 0.0 { (1.0 + stretched).ln() / self.gain } else { stretched / self.gain }
     }
 
+    /// A `working` value in the data's units.
     #[inline]
     pub(super) fn backward(&self, working: f64) -> f64 {
-        let unit = match working * self.gain {
-            _ if self.curvature == 0.0 => working,
-            logarithm if logarithm > 0.0 => (logarithm.exp() - 1.0) / self.curvature,
-            logarithm => logarithm / self.curvature,
+        let logarithm = working * self.gain;
+        let unit = if self.curvature == 0.0 {
+            working
+        } else if logarithm > 0.0 {
+            (logarithm.exp() - 1.0) / self.curvature
+        } else {
+            logarithm / self.curvature
         };
         self.low + self.span * unit
     }

@@ -1,125 +1,148 @@
 //! How a model's scale, periods and terms are chosen from the window.
 
-use super::super::series::{Series, Source};
-use super::Brief;
-use super::candidates::{Leads, Recipe};
-use super::design::Design;
-use super::frame::{COVARIATES, SOUND, TARGET, Term};
-use super::linear::{EXACT, Linear};
-use super::model::Model;
+use super::super::series::{RegularSeries, SlotSource};
+use super::autoregression::{Autoregression, ROUNDING_ERROR};
+use super::candidates::{CandidateSet, Leads};
+use super::design::LagDesign;
+use super::features::{COVARIATES, FeatureTable, TARGET, Term, VALID};
+use super::model::TunedModel;
 use super::periods::{Correlogram, Periods};
-use super::scale::Scale;
-use super::selection::Selection;
+use super::scale::WorkingScale;
+use super::selection::BackwardElimination;
+use crate::Kernel;
 use crate::numerics::cholesky::inner;
 
-/// The most terms in an autoregression, and in the space where neighbours are sought.
-const LINEAR_TERMS: usize = 20;
-const LOCAL_TERMS: usize = 10;
+/// The most terms in an autoregression.
+const MAX_LINEAR_TERMS: usize = 20;
+/// The most terms in the space where neighbours are sought.
+const MAX_LOCAL_TERMS: usize = 10;
 /// The scales that are tried, from straight to nearly the logarithm of the data's own range.
 const CURVATURES: [f64; 4] = [0.0, 1.0, 4.0, 16.0];
-/// The log likelihood that each further bend must gain.
-const BEND_PENALTY: f64 = 3.0;
+/// The log likelihood that each higher curvature must gain.
+const CURVATURE_PENALTY: f64 = 3.0;
+
+/// The settings that a tuner works under.
+#[derive(Clone, Copy)]
+pub(in super::super) struct TunerConfig<'a> {
+    /// The lags, if the user chose them.
+    pub(in super::super) lags: Option<&'a [usize]>,
+    /// Whether the tuner makes the forecast. Otherwise it only chooses lags for a single fit.
+    pub(in super::super) blended: bool,
+    pub(in super::super) kernel: Kernel,
+    /// The slots in a day, a week or a year, if the times tell.
+    pub(in super::super) calendar: Option<usize>,
+    /// The fewest slots that a model is tuned from.
+    pub(in super::super) min_slots: usize,
+}
 
 /// Buffers for tuning.
 #[derive(Default)]
-pub(super) struct Workshop {
-    pub(super) design: Design,
+pub(super) struct TuningScratch {
+    pub(super) design: LagDesign,
     correlogram: Correlogram,
     leads: Leads,
-    selection: Selection,
+    selection: BackwardElimination,
     values: Vec<f64>,
-    trial: Linear,
+    trial: Autoregression,
     ranked: Vec<(f64, Term)>,
 }
 
-impl Workshop {
+impl TuningScratch {
     /// Chooses everything in `model` afresh from `series`.
-    pub(super) fn tune(&mut self, model: &mut Model, series: &Series, brief: Brief<'_>) {
-        self.choose_frame(model, series, brief);
-        self.design.load(&model.frame, series);
-        // The first comes last, so that the selection still holds the worth of its terms.
-        for (linear, recipe) in model.linear.iter_mut().zip(Recipe::ALL).rev() {
-            if let Some(lags) = brief.lags {
-                let columns = [TARGET].into_iter().chain(COVARIATES..model.frame.width());
+    pub(super) fn tune(&mut self, model: &mut TunedModel, series: &RegularSeries, config: TunerConfig<'_>) {
+        self.choose_features(model, series, config);
+        self.design.load(&model.features, series);
+        // The first autoregression comes last, so that the importance of its terms is still at hand.
+        for (linear, candidates) in model.linear.iter_mut().zip(CandidateSet::ALL).rev() {
+            if let Some(lags) = config.lags {
+                let columns = [TARGET].into_iter().chain(COVARIATES..model.features.width());
                 linear.reset(columns.flat_map(|column| lags.iter().map(move |&lag| Term { column, lag })));
             } else {
                 // A single fit knows only lags.
-                let recipe = if brief.blended { recipe } else { Recipe::Lagged };
-                recipe.propose(&model.frame, &self.leads.lags, linear, &mut self.design);
-                self.selection.prune(linear, &mut self.design, LINEAR_TERMS);
+                let candidates = if config.blended { candidates } else { CandidateSet::Lagged };
+                candidates.propose(&model.features, &self.leads.lags, linear, &mut self.design);
+                self.selection.prune(linear, &mut self.design, MAX_LINEAR_TERMS);
             }
             linear.fit(&mut self.design);
         }
-        self.choose_space(model, brief);
+        self.choose_space(model, config);
         let terms = model.linear[0].terms.iter().chain(&model.space.terms);
         model.lags.clear();
         model.lags.extend(terms.filter(|term| term.column == TARGET).map(|term| term.lag));
         model.lags.sort_unstable();
         model.lags.dedup();
-        model.reach = model.linear.iter().map(Linear::longest_lag).fold(model.space.reach, usize::max);
+        model.reach =
+            model.linear.iter().map(Autoregression::longest_lag).fold(model.space.reach, usize::max);
         model.refit(series, &mut self.design);
     }
 
-    /// Periods are sought on a straight scale, and the bend is then chosen with their help.
-    fn choose_frame(&mut self, model: &mut Model, series: &Series, brief: Brief<'_>) {
-        let frame = &mut model.frame;
-        for (index, scale) in frame.scales.iter_mut().enumerate() {
-            let slots = (0..series.len()).filter(|&slot| series.source(slot) != Source::Hole);
+    /// Periods are sought on a straight scale, and the curvature is then chosen with their help.
+    fn choose_features(&mut self, model: &mut TunedModel, series: &RegularSeries, config: TunerConfig<'_>) {
+        let features = &mut model.features;
+        for (index, scale) in features.scales.iter_mut().enumerate() {
+            let slots = (0..series.len()).filter(|&slot| series.source(slot) != SlotSource::Hole);
             self.values.clear();
             self.values.extend(slots.map(|slot| series.column(index)[slot]));
-            *scale = Scale::of(&mut self.values);
+            *scale = WorkingScale::of(&mut self.values);
         }
-        frame.periods = Periods::default();
-        frame.rebuild(series);
-        self.correlogram.load(frame.column(TARGET), frame.column(SOUND));
-        self.leads.find(frame);
-        frame.periods = self.correlogram.candidates(brief.calendar);
-        model.confirmed = self.correlogram.confirmed(frame.periods, brief.calendar);
-        if brief.blended {
-            model.frame.scales[0] = self.best_scale(model, series);
+        features.periods = Periods::default();
+        features.rebuild(series);
+        self.correlogram.load(features.column(TARGET), features.column(VALID));
+        self.leads.find(features);
+        features.periods = self.correlogram.candidates(config.calendar);
+        model.confirmed = self.correlogram.confirmed(features.periods, config.calendar);
+        if config.blended {
+            model.features.scales[0] = self.best_scale(&model.features, series);
         }
-        model.frame.rebuild(series);
+        model.features.rebuild(series);
     }
 
     /// The scale on which a small seasonal autoregression is likeliest, with Laplace errors.
-    fn best_scale(&mut self, Model { frame, .. }: &Model, series: &Series) -> Scale {
+    fn best_scale(&mut self, features: &FeatureTable, series: &RegularSeries) -> WorkingScale {
         let Self { design, trial, values, .. } = self;
-        let seasonal = frame.periods.main.filter(|&period| period > 2 && 3 * period < frame.len());
-        let lags = [1, 2].into_iter().chain(seasonal.into_iter().flat_map(|period| [period, period + 1]));
-        design.load(frame, series);
-        let mut best = (f64::INFINITY, frame.scales[0]);
-        for scale in CURVATURES.map(|curvature| frame.scales[0].curved(curvature)) {
-            for (bent, &unit) in design.target_mut().iter_mut().zip(frame.column(TARGET)) {
-                *bent = scale.bend(unit);
+        let lags: &[usize] = match features.periods.main {
+            Some(period) if period > 2 && 3 * period < features.len() => &[1, 2, period, period + 1],
+            _ => &[1, 2],
+        };
+        design.load(features, series);
+        let mut best = features.scales[0];
+        let mut least_cost = f64::INFINITY;
+        for scale in CURVATURES.map(|curvature| features.scales[0].curved(curvature)) {
+            for (working, &unit) in design.target_mut().iter_mut().zip(features.column(TARGET)) {
+                *working = scale.transform(unit);
             }
-            trial.reset(lags.clone().map(Term::target));
+            trial.reset(lags.iter().copied().map(Term::target));
             trial.fit(design);
             let error = design.fill_residuals(&trial.coefficients);
-            let (rows, first) = (design.weights.iter().sum::<f64>(), design.first);
+            let rows: f64 = design.weights.iter().sum();
+            let first = design.first;
+            // The transform's Jacobian makes likelihoods on different scales comparable.
             values.clear();
-            values.extend(design.target_mut()[first..].iter().map(|&bent| scale.log_slope(bent)));
+            values.extend(design.target_mut()[first..].iter().map(|&working| scale.log_slope(working)));
             let cost = rows * error.ln() - inner(values, &design.weights);
-            if error <= EXACT || cost > best.0 - BEND_PENALTY {
+            if error <= ROUNDING_ERROR || cost > least_cost - CURVATURE_PENALTY {
                 break;
             }
-            best = (cost, scale);
+            best = scale;
+            least_cost = cost;
         }
-        best.1
+        best
     }
 
     /// Moments are compared on the last two values and the first autoregression's best terms.
-    fn choose_space(&mut self, model: &mut Model, brief: Brief<'_>) {
-        let (terms, linear) = (&mut model.space.terms, &model.linear[0]);
+    fn choose_space(&mut self, model: &mut TunedModel, config: TunerConfig<'_>) {
+        let terms = &mut model.space.terms;
+        let linear = &model.linear[0];
         terms.clear();
-        if brief.lags.is_some() {
+        if config.lags.is_some() {
             terms.extend(&linear.terms);
         } else {
-            terms.extend((1..=(model.frame.len() / 8).clamp(1, 2)).map(Term::target));
+            terms.extend((1..=(model.features.len() / 8).clamp(1, 2)).map(Term::target));
             self.ranked.clear();
-            self.ranked.extend(self.selection.worth.iter().copied().zip(linear.terms.iter().copied()));
+            self.ranked.extend(self.selection.importance.iter().copied().zip(linear.terms.iter().copied()));
             self.ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
             for &(_, term) in &self.ranked {
-                if terms.len() < LOCAL_TERMS && !terms.contains(&term) {
+                if terms.len() < MAX_LOCAL_TERMS && !terms.contains(&term) {
                     terms.push(term);
                 }
             }

@@ -2,15 +2,17 @@
 
 use std::f64::consts::TAU;
 
+use nalgebra::{DMatrix, DVector};
+
 use super::{Joint, owners};
 use crate::domain::Domain;
 use crate::estimators::monitor::finding::Finding;
 use crate::estimators::monitor::precedent;
-use crate::numerics::cholesky;
-use crate::numerics::lanes::dot;
 
 impl Joint {
     /// Blames the column whose change would bring the record nearest to its nearest precedent.
+    ///
+    /// `values` are the record's, `point` is its coordinates, and the leading `rows` records count.
     pub(in super::super) fn finding(
         &self,
         values: &[f64],
@@ -19,34 +21,52 @@ impl Joint {
         domains: &[Domain],
     ) -> Finding {
         let size = point.len();
-        let mut gap = vec![0.0; size];
-        self.whiten(point.iter().copied(), &mut gap);
-        let nearest = self.with_axes(&gap, rows, self.width, |axes| precedent::nearest(axes).0);
-        (0..size).for_each(|axis| gap[axis] -= self.points.column(size + axis)[nearest]);
-        // The whitened direction in which each coordinate moves a record.
-        let directions = Vec::from_iter((0..size).map(|axis| {
-            let mut direction = Vec::from_iter((0..size).map(|other| f64::from(other == axis)));
-            cholesky::solve_lower(&self.factor, size, &mut direction);
-            direction
-        }));
-        let length = |axis: usize| dot(&directions[axis], &directions[axis]).sqrt().max(f64::MIN_POSITIVE);
-        let along = |axis: usize, vector: &[f64]| dot(&directions[axis], vector) / length(axis);
-        let owners = Vec::from_iter(owners(domains));
-        let most = |vector: &[f64], except: Option<usize>| {
-            let others = (0..size).filter(|&axis| Some(owners[axis]) != except);
-            others.max_by(|&a, &b| along(a, vector).abs().total_cmp(&along(b, vector).abs())).unwrap_or(0)
+        let mut white = DVector::zeros(size);
+        self.whiten(point.iter().copied(), white.as_mut_slice());
+        let nearest = self.with_axes(white.as_slice(), rows, self.width, |axes| precedent::nearest(axes).0);
+        let gap = white - DVector::from_fn(size, |axis, _| self.points.column(size + axis)[nearest]);
+
+        // Each column of the matrix is the whitened direction in which one coordinate moves a record.
+        let directions = self.whitening_matrix();
+        let lengths = DVector::from_fn(size, |axis, _| directions.column(axis).norm().max(f64::MIN_POSITIVE));
+        let project = |vector: &DVector<f64>| directions.tr_mul(vector).component_div(&lengths);
+
+        let owners: Vec<usize> = owners(domains).collect();
+        let along_gap = project(&gap);
+        let axis = largest(&along_gap, |_| true);
+        let column = owners[axis];
+        let along_blamed = project(&directions.column(axis).into_owned());
+        let given = owners[largest(&along_blamed, |other| owners[other] != column)];
+
+        let domain = domains[column];
+        let seen = domain.confine(values[column]);
+        let excess = match domain.turn() {
+            None => along_gap[axis] / lengths[axis],
+            Some(turn) => {
+                let first = owners.partition_point(|&owner| owner < column);
+                let angle = self.points.column(first + 1)[nearest].atan2(self.points.column(first)[nearest]);
+                domain.offset(angle / TAU * turn, seen)
+            }
         };
-        let axis = most(&gap, None);
-        let (column, domain) = (owners[axis], domains[owners[axis]]);
-        let (seen, excess) = (domain.confine(values[column]), along(axis, &gap) / length(axis));
-        let excess = domain.turn().map_or(excess, |turn| {
-            let first = owners.partition_point(|&owner| owner < column);
-            let angle = self.points.column(first + 1)[nearest].atan2(self.points.column(first)[nearest]);
-            domain.offset(angle / TAU * turn, seen)
-        });
-        let slack = (2.0 * self.width / length(axis)).min(0.5 * excess.abs());
-        let finding =
-            Finding::new("joint", column, seen, (seen - excess - slack, seen - excess + slack), domain);
-        Finding { given: Some(owners[most(&directions[axis], Some(column))]), ..finding }
+        let expected = seen - excess;
+        let slack = (2.0 * self.width / lengths[axis]).min(0.5 * excess.abs());
+        let finding = Finding::new("joint", column, seen, (expected - slack, expected + slack), domain);
+        Finding { given: Some(given), ..finding }
     }
+
+    /// `L⁻¹`, where `L` is the Cholesky factor of the covariance.
+    fn whitening_matrix(&self) -> DMatrix<f64> {
+        let size = self.dimensions();
+        let mut lower = DMatrix::from_row_slice(size, size, &self.factor);
+        // The saved diagonal holds reciprocals. For a column that never moved it is 0, so that
+        // column's pivot becomes infinite and its row of the inverse 0.
+        lower.set_diagonal(&lower.diagonal().map(f64::recip));
+        lower.solve_lower_triangular_unchecked(&DMatrix::identity(size, size))
+    }
+}
+
+/// The `allowed` coordinate whose projection is largest in size; of equals, the last.
+fn largest(projections: &DVector<f64>, allowed: impl Fn(usize) -> bool) -> usize {
+    let axes = (0..projections.len()).filter(|&axis| allowed(axis));
+    axes.max_by(|&a, &b| projections[a].abs().total_cmp(&projections[b].abs())).unwrap_or(0)
 }

@@ -6,21 +6,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::super::series::{Series, Source};
+use super::super::series::{RegularSeries, SlotSource};
 use super::periods::Periods;
-use super::scale::Scale;
+use super::scale::WorkingScale;
 use crate::window::Table;
 
+/// The column of the target's values.
 pub(super) const TARGET: usize = 0;
-/// In each slot, what the profile expected of the next one.
+/// The column of what the main profile expected, in each slot, of the next one.
 pub(super) const SEASON: usize = 1;
+/// The same column for the long profile.
 pub(super) const LONG_SEASON: usize = 2;
-/// 1, or 0 for a hole or a wild value.
-pub(super) const SOUND: usize = 3;
-/// The slot's weight as a neighbour.
+/// The column that holds 0 for a hole or an outlier, and 1 for other slots.
+pub(super) const VALID: usize = 3;
+/// The column of each slot's weight as a neighbour.
 pub(super) const PRIOR: usize = 4;
-/// The error of the autoregression that the local fits correct.
+/// The column of the errors of the autoregression that the local fits correct.
 pub(super) const RESIDUAL: usize = 5;
+/// The first covariate's column.
 pub(super) const COVARIATES: usize = 6;
 
 /// The cycles that the main and the long profile remember.
@@ -40,26 +43,27 @@ impl Term {
         Self { column: TARGET, lag }
     }
 
-    /// Whether it rises by one when the whole target does.
+    /// Whether the term rises by one when the whole target does.
     pub(super) fn has_level(self) -> bool {
         self.column <= SEASON
     }
 }
 
-/// One row for each slot of the series.
+/// The columns that terms are taken from, with a row for each slot of the series.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Frame {
+pub(super) struct FeatureTable {
     slots: Table<f64>,
-    /// The target's, then each covariate's.
-    pub(super) scales: Vec<Scale>,
+    /// The target's scale, then each covariate's.
+    pub(super) scales: Vec<WorkingScale>,
     pub(super) periods: Periods,
+    /// The main profile and the long one.
     profiles: [Profile; 2],
 }
 
-/// A value for each phase of a period. It has learned all slots but the last, which may change.
+/// A value for each phase of a period. A profile has learned all slots but the last, which may change.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Profile {
-    /// The mean, and how many cycles it is over.
+    /// For each phase, the mean and how many cycles it is over.
     phases: Vec<(f64, f64)>,
     /// The phase of the last slot.
     phase: usize,
@@ -75,15 +79,21 @@ impl Profile {
     /// The mean at `steps` after the last slot, if that phase has been seen.
     #[inline]
     fn ahead(&self, steps: usize) -> Option<f64> {
-        let (phase, period) = (self.phase + steps, self.phases.len());
-        let (mean, cycles) = self.phases[if phase < period { phase } else { phase.checked_rem(period)? }];
+        let period = self.phases.len();
+        let mut phase = self.phase + steps;
+        if phase >= period {
+            phase = phase.checked_rem(period)?;
+        }
+        let (mean, cycles) = self.phases[phase];
         (cycles > 0.0).then_some(mean)
     }
 
     /// Learns the last slot's value, if it has one, and moves on.
     #[inline]
     fn advance(&mut self, value: Option<f64>, memory: f64) {
-        if let Some(((mean, cycles), value)) = self.phases.get_mut(self.phase).zip(value) {
+        if let Some(value) = value
+            && let Some((mean, cycles)) = self.phases.get_mut(self.phase)
+        {
             *cycles = memory.min(*cycles + 1.0);
             *mean += (value - *mean) / *cycles;
         }
@@ -91,11 +101,11 @@ impl Profile {
     }
 }
 
-impl Frame {
+impl FeatureTable {
     pub(super) fn new(covariates: usize) -> Self {
         Self {
             slots: Table::new(COVARIATES + covariates),
-            scales: vec![Scale::default(); 1 + covariates],
+            scales: vec![WorkingScale::default(); 1 + covariates],
             periods: Periods::default(),
             profiles: Default::default(),
         }
@@ -144,9 +154,9 @@ impl Frame {
 
     /// Adds the row of the series' next slot.
     #[inline]
-    pub(super) fn extend(&mut self, series: &Series) {
+    pub(super) fn extend(&mut self, series: &RegularSeries) {
         if let Some(last) = self.len().checked_sub(1) {
-            let value = (self.column(SOUND)[last] > 0.0).then(|| self.column(TARGET)[last]);
+            let value = (self.column(VALID)[last] > 0.0).then(|| self.column(TARGET)[last]);
             let left = value.zip(self.profiles[0].ahead(0)).map(|(value, expected)| value - expected);
             self.profiles[0].advance(value, PROFILE_CYCLES[0]);
             self.profiles[1].advance(left, PROFILE_CYCLES[1]);
@@ -157,17 +167,21 @@ impl Frame {
 
     /// Brings the last row up to date with its slot. A hole gets what the profiles expect.
     #[inline]
-    pub(super) fn rewrite_last(&mut self, series: &Series) {
+    pub(super) fn rewrite_last(&mut self, series: &RegularSeries) {
         let slot = self.len() - 1;
-        let (value, hole) = (series.values()[slot], series.source(slot) == Source::Hole);
-        let expected = || Some(self.profiles[0].ahead(0)? + self.profiles[1].ahead(0).unwrap_or(0.0));
-        let working = hole.then(expected).flatten().unwrap_or_else(|| self.scales[0].forward(value));
+        let value = series.values()[slot];
+        let hole = series.source(slot) == SlotSource::Hole;
+        let working = if hole && let Some(expected) = self.profiles[0].ahead(0) {
+            expected + self.profiles[1].ahead(0).unwrap_or(0.0)
+        } else {
+            self.scales[0].forward(value)
+        };
         self.column_mut(TARGET)[slot] = working;
-        let sound = !hole && !self.scales[0].is_wild(value);
-        self.column_mut(SOUND)[slot] = f64::from(sound);
-        // Wild values that have passed were a glitch, which no lag should echo.
+        let valid = !hole && !self.scales[0].is_outlier(value);
+        self.column_mut(VALID)[slot] = f64::from(valid);
+        // Outliers that have passed were a glitch, which no lag should echo.
         for earlier in (0..slot).rev() {
-            if !sound || self.column(SOUND)[earlier] > 0.0 || series.source(earlier) == Source::Hole {
+            if !valid || self.column(VALID)[earlier] > 0.0 || series.source(earlier) == SlotSource::Hole {
                 break;
             }
             self.column_mut(TARGET)[earlier] = working;
@@ -190,10 +204,13 @@ impl Frame {
         }
     }
 
-    pub(super) fn rebuild(&mut self, series: &Series) {
+    /// Fills in every row afresh, under the present scales and periods.
+    pub(super) fn rebuild(&mut self, series: &RegularSeries) {
         self.slots.clear();
         self.profiles[0].restart(self.periods.main);
         self.profiles[1].restart(self.periods.long);
-        (0..series.len()).for_each(|_| self.extend(series));
+        for _ in 0..series.len() {
+            self.extend(series);
+        }
     }
 }
