@@ -23,7 +23,7 @@ impl<R> ArrayLines<R> {
         Self { text, depth: 0, in_string: false, escaped: false }
     }
 
-    /// A line ends where an item does, and nowhere else.
+    /// The byte that takes the place of the next one. A line ends where an item does, and nowhere else.
     fn rewrite(&mut self, byte: u8) -> u8 {
         match byte {
             b'\n' | b'\r' => return b' ',
@@ -52,7 +52,9 @@ impl<R> ArrayLines<R> {
 impl<R: Read> Read for ArrayLines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.text.read(buffer)?;
-        buffer[..len].iter_mut().for_each(|byte| *byte = self.rewrite(*byte));
+        for byte in &mut buffer[..len] {
+            *byte = self.rewrite(*byte);
+        }
         Ok(len)
     }
 }

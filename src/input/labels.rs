@@ -1,60 +1,75 @@
 //! The file of labelled intervals that `--labels` names.
+//!
+//! A reader knows one time in each row, so the file is read twice: for the starts, and for the ends.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::{InputOptions, Reader, ResolvedColumns, Source};
+use super::InputOptions;
+use super::side_file::SideFile;
 use crate::error::Error;
 use crate::{Clock, limits};
 
 /// A time in which something was wrong.
 pub(crate) struct Label {
-    /// Empty if it holds for every key.
+    /// The key that the label is about. It is empty if the label holds for every key.
     pub(crate) key: String,
-    /// Its start and end.
+    /// The interval's start and end.
     pub(crate) times: [i64; 2],
 }
 
+/// The key and the time of each line, by its number.
+type TimesByLine = BTreeMap<u64, (String, i64)>;
+
 /// Reads the columns `start` and `end` as the data's own times are read, onto the data's `clock`.
 pub(crate) fn read_labels(path: &Path, data: &InputOptions, clock: Clock) -> Result<Vec<Label>, Error> {
-    let problem = |problem: String| Error::Input { name: path.display().to_string(), problem };
-    let read = |column: &str, key: &[String]| {
-        let options = InputOptions {
-            time: vec![column.to_owned()],
-            key: key.to_vec(),
-            valueless: true,
-            time_format: data.time_format.clone(),
-            timezone: data.timezone.clone(),
-            encoding: data.encoding,
-            ..InputOptions::default()
-        };
-        Reader::of_file(Source::new(path), options)
-    };
-    // A column of remarks must not be taken for a key, so only these names make one.
-    let names = [vec!["key".to_owned()], data.key.clone()];
-    let key = names.into_iter().find(|key| !key.is_empty() && read("start", key).is_ok());
-    let key = key.unwrap_or_else(|| vec!["none".to_owned()]);
-    let [starts, ends] = ["start", "end"].map(|column| match read(column, &key) {
-        Err(Error::Input { problem: cause, .. }) => Err(problem(format!(
-            "labels need the columns start and end, which are read like --time: {cause}"
+    let refusal = |problem: String| Error::Input { name: path.display().to_string(), problem };
+    let key = key_columns(path, data);
+    let read_column = |column| match open(path, column, &key, data) {
+        Ok(file) => read_times(file, clock).map_err(refusal),
+        Err(Error::Input { problem, .. }) => Err(refusal(format!(
+            "labels need the columns start and end, which are read like --time: {problem}"
         ))),
-        reader => times(reader?, clock).map_err(problem),
-    });
-    let label = |((line, (key, start)), (_, end)): ((u64, (String, i64)), (String, i64))| match start <= end {
-        true => Ok(Label { key, times: [start, end] }),
-        false => Err(problem(format!("line {line}: the interval ends before it starts"))),
+        Err(error) => Err(error),
     };
-    starts?.into_iter().zip(ends?.into_values()).map(label).collect()
+    let starts = read_column("start")?;
+    let ends = read_column("end")?;
+    let mut labels = Vec::new();
+    for ((line, (key, start)), (_, end)) in starts.into_iter().zip(ends.into_values()) {
+        if end < start {
+            return Err(refusal(format!("line {line}: the interval ends before it starts")));
+        }
+        labels.push(Label { key, times: [start, end] });
+    }
+    Ok(labels)
 }
 
-/// The key and time of every line.
-fn times(
-    (reader, choice): (Reader, ResolvedColumns),
-    clock: Clock,
-) -> Result<BTreeMap<u64, (String, i64)>, String> {
+/// A column of remarks must not be taken for a key, so only `key` and the data's own key columns make one.
+fn key_columns(path: &Path, data: &InputOptions) -> Vec<String> {
+    for key in [vec!["key".to_owned()], data.key.clone()] {
+        if !key.is_empty() && open(path, "start", &key, data).is_ok() {
+            return key;
+        }
+    }
+    vec!["none".to_owned()]
+}
+
+fn open(path: &Path, time: &str, key: &[String], data: &InputOptions) -> Result<SideFile, Error> {
+    let options = InputOptions {
+        time: vec![time.to_owned()],
+        key: key.to_vec(),
+        valueless: true,
+        time_format: data.time_format.clone(),
+        timezone: data.timezone.clone(),
+        encoding: data.encoding,
+        ..InputOptions::default()
+    };
+    SideFile::open(path, options)
+}
+
+fn read_times(file: SideFile, clock: Clock) -> Result<TimesByLine, String> {
     // The same digits mean the same time, whatever unit was inferred from their size.
-    let (from, to) = match (choice.clock, clock) {
+    let (from, to) = match (file.clock, clock) {
         (Clock::Dates, Clock::Dates) => (0, 0),
         (Clock::Numbers { decimals: from }, Clock::Numbers { decimals: to }) => (from, to),
         (Clock::Numbers { decimals: from }, Clock::Positions) => (from, 0),
@@ -64,18 +79,15 @@ fn times(
         let ticks = i128::from(time) * 10i128.pow(to.into()) / 10i128.pow(from.into());
         ticks.clamp(i64::MIN.into(), i64::MAX.into()) as i64
     };
-    let (mut lines, mut problem) = (BTreeMap::new(), None);
-    reader.run(&mut |work, _| {
-        let batch = work.into_batch();
+    let mut lines = BTreeMap::new();
+    file.read(|batch| {
         for (head, &owner) in batch.readings.heads.iter().zip(&batch.owners) {
             lines.insert(head.origin.line, (batch.keys.get(owner).to_owned(), convert(head.time)));
         }
-        problem = match batch.rejects.first() {
-            Some(reject) => Some(format!("line {}: {}", reject.origin.line, reject.detail)),
-            None => (lines.len() > limits::LABELS)
-                .then(|| format!("it has more than {} intervals", limits::LABELS)),
-        };
-        if problem.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    problem.map_or(Ok(lines), Err)
+        if lines.len() > limits::LABELS {
+            return Err(format!("it has more than {} intervals", limits::LABELS));
+        }
+        Ok(())
+    })?;
+    Ok(lines)
 }

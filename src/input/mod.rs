@@ -1,28 +1,34 @@
 //! Files and pipes, as users have them, turned into batches of readings.
 //!
-//! A [`source`] yields text. [`infer`] settles a [`layout`] from its first part, and from then on
-//! the [`reader`] only cuts it into chunks, which workers split by their [`syntax`] and read as
-//! [`cells`]. After the files come the [`live`] inputs.
+//! A [`source`] yields [`text`]. [`infer`] works out a [`layout`] from its first part, and from then
+//! on the [`reader`] only cuts it into chunks of [`work`], which workers split by their [`syntax`] and
+//! read as [`cells`]. After the files come the [`live`] inputs.
 
 mod cells;
+mod epoch_size;
 mod infer;
 mod json_array;
 mod labels;
 mod layout;
 mod live;
-mod opened;
+mod open_input;
 mod options;
 mod parquet;
+mod planned;
 mod points;
 mod position;
 mod preview;
 mod reader;
 mod recognition;
+mod side_file;
+mod sort_group;
 mod sorter;
 mod source;
 mod syntax;
 mod tail;
 mod text;
+mod ticker;
+mod work;
 
 pub(crate) use infer::find_columns;
 pub(crate) use labels::{Label, read_labels};
@@ -30,9 +36,11 @@ pub(crate) use live::{BadLine, Inbox, Post, PostSyntax, Receipt, Refusal};
 pub(crate) use live::{Bookmark, Check};
 pub(crate) use live::{EntryVisitor, IdempotencyCache, KeyDigest, LogEntry, LogLocation, WriteAheadLog};
 pub(crate) use options::InputOptions;
+pub(crate) use planned::Planned;
 pub(crate) use points::read_points;
 pub(crate) use position::{Input, Position, Progress, ResolvedColumns};
 pub(crate) use preview::preview;
-pub(crate) use reader::{History, Moves, Past, Planned, Reader, Work};
+pub(crate) use reader::Reader;
 pub(crate) use recognition::{Recognised, recognise};
 pub(crate) use source::Source;
+pub(crate) use work::{History, Moves, Work};

@@ -21,8 +21,9 @@ use crate::console::Console;
 pub(super) struct ParquetText {
     rows: RowIter<'static>,
     fields: Vec<Arc<Type>>,
+    /// Lines that have been written and not yet read.
     text: io::Cursor<Vec<u8>>,
-    /// For the progress bar.
+    /// The file's size over its rows, for the progress bar.
     bytes_per_row: f64,
     console: Console,
 }
@@ -32,7 +33,7 @@ impl ParquetText {
         let file = SerializedFileReader::new(File::open(path)?)?;
         let metadata = file.metadata().file_metadata();
         let bytes_per_row = len as f64 / metadata.num_rows().max(1) as f64;
-        let schema = readable(metadata.schema())
+        let schema = flat_part(metadata.schema())
             .ok_or_else(|| io::Error::other("it has no column of numbers, times or text"))?;
         let fields = schema.get_fields().to_vec();
         let mut header = Vec::new();
@@ -51,7 +52,8 @@ impl ParquetText {
 impl Read for ParquetText {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.text.position() == self.text.get_ref().len() as u64 {
-            let (mut text, mut rows) = (Vec::new(), 0.0);
+            let mut text = Vec::new();
+            let mut rows = 0.0;
             while text.len() < buffer.len()
                 && let Some(row) = self.rows.next()
             {
@@ -67,7 +69,7 @@ impl Read for ParquetText {
 }
 
 /// The part of a schema that has one plain value in each row.
-fn readable(field: &Type) -> Option<Type> {
+fn flat_part(field: &Type) -> Option<Type> {
     let info = field.get_basic_info();
     let repeated = !field.is_schema() && info.repetition() == Repetition::REPEATED;
     if repeated
@@ -79,7 +81,7 @@ fn readable(field: &Type) -> Option<Type> {
         return None;
     }
     let Type::GroupType { basic_info, fields } = field else { return Some(field.clone()) };
-    let fields: Vec<_> = fields.iter().filter_map(|field| readable(field)).map(Arc::new).collect();
+    let fields: Vec<_> = fields.iter().filter_map(|field| flat_part(field)).map(Arc::new).collect();
     (!fields.is_empty()).then(|| Type::GroupType { basic_info: basic_info.clone(), fields })
 }
 
@@ -94,7 +96,7 @@ fn write_names(fields: &[Arc<Type>], path: &str, text: &mut Vec<u8>) {
     }
 }
 
-/// Each cell is followed by a comma. A struct that is null has no row.
+/// Writes each cell followed by a comma. For a struct that is null, `row` is `None`.
 fn write_row(row: Option<&Row>, fields: &[Arc<Type>], text: &mut Vec<u8>) -> io::Result<()> {
     let mut cells = row.into_iter().flat_map(Row::get_column_iter).map(|(_, cell)| cell);
     for field in fields {
@@ -111,11 +113,9 @@ fn write_row(row: Option<&Row>, fields: &[Arc<Type>], text: &mut Vec<u8>) -> io:
 }
 
 fn write_cell(cell: &Field, field: &Type, text: &mut Vec<u8>) -> io::Result<()> {
-    let timestamp = if let Some(LogicalType::Timestamp(timestamp)) = field.get_basic_info().logical_type_ref()
-    {
-        Some(timestamp)
-    } else {
-        None
+    let timestamp = match field.get_basic_info().logical_type_ref() {
+        Some(LogicalType::Timestamp(timestamp)) => Some(timestamp),
+        _ => None,
     };
     let since_1970 = match *cell {
         Field::TimestampMillis(millis) => SignedDuration::from_millis(millis),
@@ -149,5 +149,7 @@ fn quoted(cell: &str) -> String {
 
 /// Turns the comma after the last cell into a line end.
 fn end_line(text: &mut [u8]) {
-    text.last_mut().into_iter().for_each(|comma| *comma = b'\n');
+    if let Some(comma) = text.last_mut() {
+        *comma = b'\n';
+    }
 }

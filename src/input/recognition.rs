@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::opened::start;
+use super::open_input::open_text;
 use super::{Input, InputOptions, Source};
 use crate::console::Console;
 use crate::error::Error;
@@ -15,91 +15,130 @@ use crate::place::Place;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Recognised {
     pub(crate) place: Place,
-    /// Its index among the inputs that the job knows.
+    /// The input's index among those that the job knows.
     pub(crate) known: Option<usize>,
-    /// It was read to its end, and has not grown.
+    /// Whether the input was read to its end, and has not grown.
     pub(crate) exhausted: bool,
-    /// It is a file or a pipe, or else only a signal ends it. A log is neither.
+    /// Whether the input is a file or a pipe.
     pub(crate) text: bool,
+    /// Whether only a signal ends the input. A log is neither text nor live.
     pub(crate) live: bool,
 }
 
+/// Matches each of a process's `sources` with at most one of the `known` inputs, and no two with the same.
 pub(crate) fn recognise(
     sources: &[Source],
     known: &[Input],
     options: &InputOptions,
     process: usize,
 ) -> Result<Vec<Recognised>, Error> {
-    let mut free = Vec::from_iter(0..known.len());
-    let one = |source: &Source| {
+    let mut matcher = Matcher { known, options, unmatched: Vec::from_iter(0..known.len()) };
+    let mut recognised = Vec::new();
+    for source in sources {
         source.check().map_err(Error::io(source))?;
         let place = match source {
             Source::File(path) if source.len().is_some() => Place::of_file(path, process),
             Source::Followed { name, .. } => Place::of_file(name, process),
             _ => Place::of_pipe(source.to_string(), process),
         };
-        let is_same = |other: &Place| match place.is_pipe() {
-            // A log may pass from one process to another.
-            true => {
-                other.is_pipe()
-                    && other.name == place.name
-                    && (other.process == process || matches!(source, Source::Log(_)))
+        let found = matcher.find(source, &place)?;
+        if let Some(found) = found {
+            matcher.unmatched.retain(|&index| index != found.index);
+        }
+        recognised.push(Recognised {
+            place,
+            known: found.map(|found| found.index),
+            exhausted: found.is_some_and(|found| found.exhausted),
+            text: source.is_text(),
+            live: source.is_live(),
+        });
+    }
+    Ok(recognised)
+}
+
+/// A known input that a source has turned out to be.
+#[derive(Clone, Copy)]
+struct Match {
+    index: usize,
+    exhausted: bool,
+}
+
+impl Match {
+    fn unfinished(index: usize) -> Self {
+        Self { index, exhausted: false }
+    }
+}
+
+struct Matcher<'a> {
+    known: &'a [Input],
+    options: &'a InputOptions,
+    /// The indices of the known inputs that no source has matched yet.
+    unmatched: Vec<usize>,
+}
+
+impl Matcher<'_> {
+    fn find(&self, source: &Source, place: &Place) -> Result<Option<Match>, Error> {
+        let by_place = self.by_place(source, place);
+        if let Some(index) = by_place {
+            // A followed file may have been rotated since. Its follower finds out.
+            if !source.is_text() {
+                return Ok(Some(Match::unfinished(index)));
             }
-            false => other.is_file(&place),
-        };
-        let same = free.iter().copied().find(|&index| is_same(&known[index].place));
-        let (index, exhausted) = match same.map(|index| (index, &known[index].position)) {
-            // It may have been rotated since. Its follower finds out.
-            Some(_) if !source.is_text() => (same, false),
-            Some((index, Some(position))) => {
-                let found = by_content(source, options, known, &[index])?.ok_or_else(|| {
-                    Error::Refused(format!(
+            if let Some(position) = &self.known[index].position {
+                return match self.by_content(source, &[index])? {
+                    Some(found) => Ok(Some(found)),
+                    None => Err(Error::Refused(format!(
                         "{source}: it has been replaced, changed or truncated since this job read it up to line {}; \
                          restore it, or give new data a new name",
                         position.counted.line - 1
-                    ))
-                });
-                found.map(|(index, exhausted)| (Some(index), exhausted))?
+                    ))),
+                };
             }
-            _ if place.is_pipe() => (same, false),
-            _ => match source {
-                Source::Followed { path, .. } if !path.exists() => (None, false),
-                Source::Followed { path, .. } => (
-                    by_content(&Source::File(path.clone()), options, known, &free)?.map(|found| found.0),
-                    false,
-                ),
-                _ => by_content(source, options, known, &free)?
-                    .map_or((same, false), |found| (Some(found.0), found.1)),
-            },
-        };
-        free.retain(|&other| Some(other) != index);
-        Ok(Recognised { place, known: index, exhausted, text: source.is_text(), live: source.is_live() })
-    };
-    sources.iter().map(one).collect()
-}
-
-/// The one of the `candidates` that was read furthest into this same text, and whether that was
-/// all of it. It takes one pass over the text.
-fn by_content(
-    source: &Source,
-    options: &InputOptions,
-    known: &[Input],
-    candidates: &[usize],
-) -> Result<Option<(usize, bool)>, Error> {
-    let mut read =
-        Vec::from_iter(candidates.iter().filter_map(|&index| Some((index, known[index].position.as_ref()?))));
-    read.sort_by_key(|(_, position)| position.counted.offset);
-    if read.is_empty() {
-        return Ok(None);
+        }
+        match source {
+            _ if place.is_pipe() => Ok(by_place.map(Match::unfinished)),
+            Source::Followed { path, .. } if !path.exists() => Ok(None),
+            Source::Followed { path, .. } => {
+                let found = self.by_content(&Source::File(path.clone()), &self.unmatched)?;
+                Ok(found.map(|found| Match::unfinished(found.index)))
+            }
+            _ => Ok(self.by_content(source, &self.unmatched)?.or(by_place.map(Match::unfinished))),
+        }
     }
-    let search = || {
-        let (mut text, mut found) = (start(source, options, &Console::silent())?.0, None);
-        for (index, position) in read {
-            if text.seek(position.counted)? {
-                found = Some((index, position.ended && !text.has_more()?));
+
+    /// The unmatched input that was at the same place.
+    fn by_place(&self, source: &Source, place: &Place) -> Option<usize> {
+        self.unmatched.iter().copied().find(|&index| {
+            let other = &self.known[index].place;
+            if !place.is_pipe() {
+                return other.is_file(place);
+            }
+            // A log may pass from one process to another.
+            let is_this_process = other.process == place.process || matches!(source, Source::Log(_));
+            other.is_pipe() && other.name == place.name && is_this_process
+        })
+    }
+
+    /// The one of the `candidates` that was read furthest into the source's text. Takes one pass over the text.
+    fn by_content(&self, source: &Source, candidates: &[usize]) -> Result<Option<Match>, Error> {
+        let mut positions = Vec::new();
+        for &index in candidates {
+            if let Some(position) = &self.known[index].position {
+                positions.push((index, position));
+            }
+        }
+        if positions.is_empty() {
+            return Ok(None);
+        }
+        positions.sort_by_key(|(_, position)| position.counted.offset);
+        let (mut text, _) = open_text(source, self.options, &Console::silent()).map_err(Error::io(source))?;
+        let mut found = None;
+        for (index, position) in positions {
+            if text.seek(position.counted).map_err(Error::io(source))? {
+                let exhausted = position.ended && !text.has_more().map_err(Error::io(source))?;
+                found = Some(Match { index, exhausted });
             }
         }
         Ok(found)
-    };
-    search().map_err(Error::io(source))
+    }
 }

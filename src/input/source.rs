@@ -29,8 +29,15 @@ pub(crate) enum Source {
     Url(Url),
     /// What is posted to the job.
     Inbox(Inbox),
-    /// What was taken from inputs that cannot give it again.
+    /// A write-ahead log of what was taken from inputs that cannot give it again.
     Log(Arc<dyn LogLocation>),
+}
+
+/// A source's bytes, decompressed and decoded.
+pub(super) struct TextStream {
+    pub(super) text: Box<dyn Read + Send>,
+    /// Whether the text is a Parquet file's rows as CSV.
+    pub(super) is_parquet: bool,
 }
 
 impl Source {
@@ -42,7 +49,7 @@ impl Source {
         }
     }
 
-    /// A file is to be read as it grows, even if it is not there yet. Anything else stays as it is.
+    /// Makes a file one that is read as it grows, even if it is not there yet. Any other source stays as it is.
     pub(crate) fn followed(self) -> Self {
         match self {
             Self::File(path) if path.is_file() || !path.exists() => {
@@ -62,17 +69,17 @@ impl Source {
         self.is_text() && self.len().is_none() && self.check().is_ok()
     }
 
-    /// Whether it is a file or a pipe, which is read to its end before any live input is.
+    /// Whether the source is a file or a pipe, which is read to its end before any live input is.
     pub(crate) fn is_text(&self) -> bool {
         matches!(self, Self::Stdin | Self::File(_))
     }
 
-    /// Whether only a signal ends it.
+    /// Whether only a signal ends the source.
     pub(crate) fn is_live(&self) -> bool {
         !self.is_text() && !matches!(self, Self::Log(_))
     }
 
-    /// Whether a job with a state folder must keep its records before it acknowledges them.
+    /// Whether a job with a state folder must log the source's records before it acknowledges them.
     pub(crate) fn is_logged(&self) -> bool {
         match self {
             Self::Url(url) => url.scheme() == Ok(Scheme::Mqtt),
@@ -91,37 +98,30 @@ impl Source {
         }
     }
 
-    /// Decompresses and decodes. Also tells whether the text is a Parquet file's rows as CSV.
+    /// Opens a file or a pipe, whose first bytes show how it is packed.
     pub(super) fn open(
         &self,
         encoding: Option<&'static Encoding>,
         console: &Console,
-    ) -> io::Result<(Box<dyn Read + Send>, bool)> {
+    ) -> io::Result<TextStream> {
         let raw: Box<dyn Read + Send> = match self {
             Self::Stdin => Box::new(io::stdin()),
             Self::File(path) => Box::new(File::open(path)?),
             Self::Followed { path, name } => Box::new(Tail::open(path, name)?),
             _ => unreachable!("live inputs go to the intake"),
         };
-        let (mut raw, mut magic) = (console.count(raw), Vec::new());
+        let mut raw = console.count(raw);
+        let mut magic = Vec::new();
         raw.by_ref().take(4).read_to_end(&mut magic)?;
         let raw = io::Cursor::new(magic.clone()).chain(raw);
-        let bytes: Box<dyn Read + Send> = match (&magic[..], self, self.len()) {
-            ([0x1f, 0x8b, ..], ..) => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(raw))),
-            // A frame, or the skippable one that parallel compressors put first.
-            ([0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18], ..) => {
-                Box::new(zstd::Decoder::new(raw)?)
+        let bytes: Box<dyn Read + Send> = match &magic[..] {
+            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(raw))),
+            // A zstd frame, or the skippable one that parallel compressors put first.
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(raw)?),
+            b"PAR1" => {
+                return Ok(TextStream { text: Box::new(self.open_parquet(console)?), is_parquet: true });
             }
-            (b"PAR1", Self::File(path), Some(len)) => {
-                return Ok((Box::new(ParquetText::open(path, len, console.clone())?), true));
-            }
-            (b"PAR1", Self::Followed { .. }, _) => {
-                return Err(io::Error::other("Parquet cannot be followed"));
-            }
-            (b"PAR1", ..) => {
-                return Err(io::Error::other("Parquet cannot be read from a pipe; name the file"));
-            }
-            (b"PK\x03\x04", ..) => {
+            b"PK\x03\x04" => {
                 return Err(io::Error::other(
                     "it is a zip archive or a workbook; unpack it, or save it as CSV",
                 ));
@@ -134,16 +134,31 @@ impl Source {
             .utf8_passthru(true)
             .strip_bom(true)
             .build(bytes);
-        let mut text = BufReader::new(text);
-        let mut start = Vec::new();
-        while start.len() < 1024 && matches!(start.trim_ascii(), b"" | b"[") {
-            if text.by_ref().take(1).read_to_end(&mut start)? == 0 {
-                break;
-            }
-        }
-        let (is_array, text) = (starts_array(&start), io::Cursor::new(start).chain(text));
-        Ok((if is_array { Box::new(ArrayLines::new(text)) } else { Box::new(text) }, false))
+        Ok(TextStream { text: unwrap_json_array(text)?, is_parquet: false })
     }
+
+    fn open_parquet(&self, console: &Console) -> io::Result<ParquetText> {
+        match (self, self.len()) {
+            (Self::File(path), Some(len)) => ParquetText::open(path, len, console.clone()),
+            (Self::Followed { .. }, _) => Err(io::Error::other("Parquet cannot be followed")),
+            _ => Err(io::Error::other("Parquet cannot be read from a pipe; name the file")),
+        }
+    }
+}
+
+/// Turns a JSON array of objects into JSON Lines, and leaves any other text as it is.
+fn unwrap_json_array(text: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    let mut text = BufReader::new(text);
+    let mut start = Vec::new();
+    // One byte at a time, since a pipe may have no more for now.
+    while start.len() < 1024 && matches!(start.trim_ascii(), b"" | b"[") {
+        if text.by_ref().take(1).read_to_end(&mut start)? == 0 {
+            break;
+        }
+    }
+    let is_array = starts_array(&start);
+    let text = io::Cursor::new(start).chain(text);
+    Ok(if is_array { Box::new(ArrayLines::new(text)) } else { Box::new(text) })
 }
 
 impl fmt::Display for Source {

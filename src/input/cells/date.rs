@@ -3,10 +3,9 @@
 //! `[weekday] date [time [AM|PM]] [offset]`. A date that starts with a four-digit year, or names
 //! its month, says its own order. Any other needs a [`DateOrder`].
 
-use serde::{Deserialize, Serialize};
-
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
+use serde::{Deserialize, Serialize};
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -33,110 +32,140 @@ pub(crate) enum DateOrder {
     Ydm,
 }
 
+impl DateOrder {
+    /// Every order, after its name in `--time-format`.
+    pub(crate) const NAMED: [(&str, Self); 4] =
+        [("dmy", Self::Dmy), ("mdy", Self::Mdy), ("ymd", Self::Ymd), ("ydm", Self::Ydm)];
+}
+
 /// A date and time as written, and its offset if it names one. Without an `order`, only a date
 /// that says its own can be read.
 #[inline]
 pub(crate) fn parse_date(text: &str, order: Option<DateOrder>) -> Option<(DateTime, Option<Offset>)> {
-    let mut cursor = Cursor(text.as_bytes());
-    if cursor.0.first()?.is_ascii_alphabetic() && cursor.name(&WEEKDAYS).is_some() {
-        cursor.skip(b", .");
+    let mut scanner = Scanner::new(text);
+    if scanner.rest.first()?.is_ascii_alphabetic() && scanner.name(&WEEKDAYS).is_some() {
+        scanner.skip(b", .");
     }
-    let date = cursor.date(order)?;
-    cursor.skip(b"Tt _,");
-    if cursor.0.is_empty() {
+    let date = scanner.date(order)?;
+    scanner.skip(b"Tt _,");
+    if scanner.rest.is_empty() {
         return Some((date.into(), None));
     }
-    let (time, next_day) = cursor.time()?;
-    cursor.skip(b" ");
-    let offset = if cursor.0.is_empty() { None } else { Some(cursor.offset()?) };
-    Some((if next_day { date.tomorrow().ok()? } else { date }.to_datetime(time), offset))
+    let (time, next_day) = scanner.time()?;
+    scanner.skip(b" ");
+    let offset = if scanner.rest.is_empty() { None } else { Some(scanner.offset()?) };
+    let date = if next_day { date.tomorrow().ok()? } else { date };
+    Some((date.to_datetime(time), offset))
 }
 
 /// Whether `text` is a time of day alone, such as `18:00`, `18.00.00` or `6:00 PM`.
 pub(crate) fn is_time_of_day(text: &str) -> bool {
-    let mut cursor = Cursor(text.as_bytes());
+    let mut scanner = Scanner::new(text);
     (text.contains(':') || text.matches('.').count() == 2)
-        && cursor.time().is_some()
-        && (cursor.0.is_empty() || cursor.offset().is_some())
+        && scanner.time().is_some()
+        && (scanner.rest.is_empty() || scanner.offset().is_some())
 }
 
-/// `Z`, `UTC`, `GMT+1`, `+01:00` or `-0530`.
+/// Reads an offset such as `Z`, `UTC`, `GMT+1`, `+01:00` or `-0530`.
 pub(crate) fn parse_offset(text: &str) -> Option<Offset> {
-    Cursor(text.as_bytes()).offset()
+    Scanner::new(text).offset()
 }
-
-struct Cursor<'a>(&'a [u8]);
 
 /// A part of a date.
 #[derive(Clone, Copy)]
-enum Part {
+enum DatePart {
     /// The value, and how many digits it was written with.
     Digits(i64, usize),
+    /// A month that was written by name, from 1.
     Month(i64),
 }
 
-impl Cursor<'_> {
+/// Takes the pieces of a date and time off the front of a text.
+struct Scanner<'a> {
+    rest: &'a [u8],
+}
+
+impl<'a> Scanner<'a> {
+    #[inline]
+    fn new(text: &'a str) -> Self {
+        Self { rest: text.as_bytes() }
+    }
+
+    /// Passes any run of these `bytes`.
     #[inline]
     fn skip(&mut self, bytes: &[u8]) {
-        while self.0.first().is_some_and(|first| bytes.contains(first)) {
-            self.0 = &self.0[1..];
+        while self.rest.first().is_some_and(|first| bytes.contains(first)) {
+            self.rest = &self.rest[1..];
         }
     }
 
+    /// Takes from one to `most` digits, and returns their value and their number.
     #[inline]
     fn digits(&mut self, most: usize) -> Option<(i64, usize)> {
-        let (mut value, mut len) = (0, 0);
-        while let Some(digit @ b'0'..=b'9') = self.0.get(len).filter(|_| len < most) {
-            (value, len) = (value * 10 + i64::from(digit - b'0'), len + 1);
+        let mut value = 0;
+        let mut len = 0;
+        while len < most
+            && let Some(digit @ b'0'..=b'9') = self.rest.get(len)
+        {
+            value = value * 10 + i64::from(digit - b'0');
+            len += 1;
         }
-        self.0 = &self.0[len..];
+        self.rest = &self.rest[len..];
         (len > 0).then_some((value, len))
     }
 
     /// Passes one of `marks` if a digit follows it.
     #[inline]
-    fn joint(&mut self, marks: &[u8]) -> bool {
-        let found = matches!(self.0, [mark, b'0'..=b'9', ..] if marks.contains(mark));
-        self.0 = &self.0[usize::from(found)..];
+    fn separator(&mut self, marks: &[u8]) -> bool {
+        let found = matches!(self.rest, [mark, b'0'..=b'9', ..] if marks.contains(mark));
+        self.rest = &self.rest[usize::from(found)..];
         found
     }
 
+    /// Passes `word`, in any case, if it comes next.
     fn word(&mut self, word: &str) -> bool {
-        let found = self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
-        self.0 = &self.0[if found { word.len() } else { 0 }..];
+        let found =
+            self.rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
+        if found {
+            self.rest = &self.rest[word.len()..];
+        }
         found
     }
 
-    /// The index of the name that the next word abbreviates to three letters or more.
+    /// Takes a word that abbreviates one of the `names` to three letters or more, and returns its index.
     fn name(&mut self, names: &[&str]) -> Option<usize> {
         let (word, rest) =
-            self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+            self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
         let index = names.iter().position(|name| {
             word.len() >= 3
                 && name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
         })?;
-        self.0 = rest;
+        self.rest = rest;
         Some(index)
     }
 
     #[inline]
-    fn part(&mut self) -> Option<Part> {
+    fn part(&mut self) -> Option<DatePart> {
         self.skip(b"-/., ");
-        self.digits(8)
-            .map(|(value, len)| Part::Digits(value, len))
-            .or_else(|| Some(Part::Month(self.name(&MONTHS)? as i64 + 1)))
+        match self.digits(8) {
+            Some((value, len)) => Some(DatePart::Digits(value, len)),
+            None => Some(DatePart::Month(self.name(&MONTHS)? as i64 + 1)),
+        }
     }
 
     #[inline]
     fn date(&mut self, order: Option<DateOrder>) -> Option<Date> {
-        use Part::{Digits, Month};
-        self.0.first().filter(|first| first.is_ascii_alphanumeric())?;
+        use DatePart::{Digits, Month};
+        if !self.rest.first()?.is_ascii_alphanumeric() {
+            return None;
+        }
         let first = self.part()?;
         let (year, month, day) = if let Digits(all, 8) = first {
             (Digits(all / 10_000, 4), all / 100 % 100, all % 100)
         } else {
             let second = self.part()?;
-            match (first, second, if self.0.is_empty() { None } else { Some(self.part()?) }, order) {
+            let third = if self.rest.is_empty() { None } else { Some(self.part()?) };
+            match (first, second, third, order) {
                 (year @ Digits(_, 4), Digits(month, 2) | Month(month), None, _)
                 | (Digits(month, 2) | Month(month), year @ Digits(_, 4), None, _) => (year, month, 1),
                 (year @ Digits(..), Digits(day, ..=2), Some(Digits(month, ..=2)), Some(DateOrder::Ydm))
@@ -168,57 +197,72 @@ impl Cursor<'_> {
     /// The time of day, and whether it is the 24:00 that begins the next day.
     #[inline]
     fn time(&mut self) -> Option<(Time, bool)> {
-        let (mut hour, mut minute, mut second, mut nanos) = (self.digits(6)?, 0, 0, 0);
-        match hour {
-            (all, 6) => (hour.0, minute, second) = (all / 10_000, all / 100 % 100, all % 100),
-            (all, 4) => (hour.0, minute) = (all / 100, all % 100),
-            (_, 3 | 5) => return None,
-            _ if self.joint(b":. ") => {
-                minute = self.digits(2)?.0;
-                if self.joint(b":. ") {
-                    second = self.digits(2)?.0;
-                }
-            }
-            _ => {}
-        }
-        if self.joint(b".,") {
+        let (mut hour, minute, second) = self.hour_minute_second()?;
+        let mut nanos = 0;
+        if self.separator(b".,") {
             let (fraction, len) = self.digits(9)?;
             nanos = fraction * 10i64.pow(9 - len as u32);
             self.skip(b"0123456789");
         }
         self.skip(" \u{202f}".as_bytes());
-        let mut hour = hour.0;
-        if matches!(self.0.first(), Some(b'a' | b'A' | b'p' | b'P')) {
-            let afternoon = self.word("pm") || self.word("p.m.");
-            ((afternoon || self.word("am") || self.word("a.m.")) && (1..=12).contains(&hour)).then_some(())?;
-            hour = hour % 12 + if afternoon { 12 } else { 0 };
+        if matches!(self.rest.first(), Some(b'a' | b'A' | b'p' | b'P')) {
+            let is_pm = self.word("pm") || self.word("p.m.");
+            let is_am = !is_pm && (self.word("am") || self.word("a.m."));
+            if !(is_am || is_pm) || !(1..=12).contains(&hour) {
+                return None;
+            }
+            hour = hour % 12 + if is_pm { 12 } else { 0 };
         }
         let next_day = (hour, minute, second, nanos) == (24, 0, 0, 0);
+        let hour = if next_day { 0 } else { hour };
         // A leap second is read as the second before it.
-        let time = Time::new(
-            if next_day { 0 } else { hour as i8 },
-            minute as i8,
-            if second == 60 { 59 } else { second as i8 },
-            nanos as i32,
-        );
-        Some((time.ok()?, next_day))
+        let second = if second == 60 { 59 } else { second };
+        let time = Time::new(hour as i8, minute as i8, second as i8, nanos as i32).ok()?;
+        Some((time, next_day))
     }
 
-    /// An offset that ends the text.
+    /// Takes `HHMMSS`, `HHMM` or `H[:M[:S]]`.
+    #[inline]
+    fn hour_minute_second(&mut self) -> Option<(i64, i64, i64)> {
+        match self.digits(6)? {
+            (all, 6) => Some((all / 10_000, all / 100 % 100, all % 100)),
+            (all, 4) => Some((all / 100, all % 100, 0)),
+            (_, 3 | 5) => None,
+            (hour, _) => {
+                if !self.separator(b":. ") {
+                    return Some((hour, 0, 0));
+                }
+                let minute = self.digits(2)?.0;
+                let second = if self.separator(b":. ") { self.digits(2)?.0 } else { 0 };
+                Some((hour, minute, second))
+            }
+        }
+    }
+
+    /// Takes an offset that ends the text.
     #[inline]
     fn offset(&mut self) -> Option<Offset> {
-        if (self.word("z") || self.word("utc") || self.word("gmt")) && self.0.is_empty() {
+        if (self.word("z") || self.word("utc") || self.word("gmt")) && self.rest.is_empty() {
             return Some(Offset::UTC);
         }
-        let sign = if self.joint(b"+") { 1 } else { self.joint(b"-").then_some(-1)? };
-        let hours = self.digits(2)?.0;
-        self.joint(b":");
-        let minutes = if self.0.is_empty() {
-            0
+        let sign = if self.separator(b"+") {
+            1
+        } else if self.separator(b"-") {
+            -1
         } else {
-            self.digits(2).filter(|&(minutes, len)| len == 2 && minutes < 60)?.0
+            return None;
         };
-        Offset::from_seconds((sign * (hours * 3600 + minutes * 60)) as i32).ok().filter(|_| self.0.is_empty())
+        let hours = self.digits(2)?.0;
+        self.separator(b":");
+        let minutes = match self.digits(2) {
+            None => 0,
+            Some((minutes @ ..60, 2)) => minutes,
+            Some(_) => return None,
+        };
+        if !self.rest.is_empty() {
+            return None;
+        }
+        Offset::from_seconds((sign * (hours * 3600 + minutes * 60)) as i32).ok()
     }
 }
 

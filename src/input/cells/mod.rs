@@ -5,5 +5,5 @@ mod number;
 mod time;
 
 pub(super) use date::{DateOrder, is_time_of_day, parse_date, parse_offset};
-pub(super) use number::{DecimalMark, Number, Numbers, Shape};
+pub(super) use number::{DecimalMark, MarkEvidence, NumberCell, Numbers};
 pub(super) use time::{TimeFormat, Times};

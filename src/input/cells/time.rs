@@ -3,18 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use serde::{Deserialize, Serialize};
 
 use super::{DateOrder, parse_date};
 use crate::Clock;
 use crate::record::Head;
 
-const ORDERS: [(&str, DateOrder); 4] =
-    [("dmy", DateOrder::Dmy), ("mdy", DateOrder::Mdy), ("ymd", DateOrder::Ymd), ("ydm", DateOrder::Ydm)];
+/// The units of numeric times, each with its length in nanoseconds as a power of ten.
 const UNITS: [(&str, u8); 4] = [("s", 9), ("ms", 6), ("us", 3), ("ns", 0)];
 
 /// How an input writes its times.
@@ -22,7 +20,7 @@ const UNITS: [(&str, u8); 4] = [("s", 9), ("ms", 6), ("us", 3), ("ns", 0)];
 pub(crate) enum TimeFormat {
     /// Any common spelling; the order is for dates that do not say their own.
     Dates(Option<DateOrder>),
-    /// As `strptime` takes it.
+    /// A pattern as `strptime` takes it.
     Pattern(String),
     /// A number whose unit is `10^decimals` nanoseconds.
     Numbers { decimals: u8 },
@@ -39,36 +37,31 @@ impl FromStr for TimeFormat {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let order = ORDERS
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(text))
-            .map(|(_, order)| Self::Dates(Some(*order)));
-        let unit =
-            UNITS.iter().find(|(name, _)| *name == text).map(|&(_, decimals)| Self::Numbers { decimals });
-        let pattern = text.contains('%').then(|| Self::Pattern(text.to_owned()));
-        order
-            .or(unit)
-            .or(pattern)
-            .ok_or("expected dmy, mdy, ymd, ydm, s, ms, us, ns, or a pattern such as '%d.%m.%y %H:%M'")
+        if let Some(&(_, order)) = DateOrder::NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)) {
+            Ok(Self::Dates(Some(order)))
+        } else if let Some(&(_, decimals)) = UNITS.iter().find(|(name, _)| *name == text) {
+            Ok(Self::Numbers { decimals })
+        } else if text.contains('%') {
+            Ok(Self::Pattern(text.to_owned()))
+        } else {
+            Err("expected dmy, mdy, ymd, ydm, s, ms, us, ns, or a pattern such as '%d.%m.%y %H:%M'")
+        }
     }
 }
 
 impl fmt::Display for TimeFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = |wanted: &Self| {
-            ORDERS
-                .iter()
-                .map(|order| order.0)
-                .chain(UNITS.map(|unit| unit.0))
-                .find(|name| name.parse().as_ref() == Ok(wanted))
-        };
         match self {
             Self::Pattern(pattern) => write!(f, "{pattern:?}"),
             Self::Dates(None) => f.write_str("dates"),
-            Self::Dates(_) => write!(f, "{} dates", name(self).unwrap_or_default()),
-            Self::Numbers { .. } => write!(f, "numbers, unit {}", name(self).unwrap_or_default()),
+            Self::Dates(Some(order)) => write!(f, "{} dates", name_of(order, &DateOrder::NAMED)),
+            Self::Numbers { decimals } => write!(f, "numbers, unit {}", name_of(decimals, &UNITS)),
         }
     }
+}
+
+fn name_of<T: PartialEq>(wanted: &T, named: &[(&'static str, T)]) -> &'static str {
+    named.iter().find(|(_, value)| value == wanted).map_or("", |(name, _)| name)
 }
 
 /// Reads one input's times.
@@ -99,21 +92,22 @@ impl Times {
             TimeFormat::Dates(order) => {
                 let (local, offset) =
                     parse_date(text, *order).ok_or("is not a date in a known spelling; see --time-format")?;
-                self.place(local, offset)
+                self.resolve_local(local, offset)
             }
             TimeFormat::Pattern(pattern) => {
-                const UNFIT: &str = "does not fit --time-format, which must give a whole date";
-                let parts = BrokenDownTime::parse(pattern, text).map_err(|_| UNFIT)?;
+                const MISMATCH: &str = "does not fit --time-format, which must give a whole date";
+                let parts = BrokenDownTime::parse(pattern, text).map_err(|_| MISMATCH)?;
                 match parts.to_timestamp() {
-                    Ok(instant) => self.place(Offset::UTC.to_datetime(instant), Some(Offset::UTC)),
-                    Err(_) => self.place(parts.to_datetime().map_err(|_| UNFIT)?, None),
+                    Ok(instant) => self.resolve_local(Offset::UTC.to_datetime(instant), Some(Offset::UTC)),
+                    Err(_) => self.resolve_local(parts.to_datetime().map_err(|_| MISMATCH)?, None),
                 }
             }
         }
     }
 
+    /// Turns a local time into an instant, by its own `offset` or else by the input's zone.
     #[inline]
-    fn place(&self, local: DateTime, offset: Option<Offset>) -> Result<Head, &'static str> {
+    fn resolve_local(&self, local: DateTime, offset: Option<Offset>) -> Result<Head, &'static str> {
         let (offset, fold) = match (offset, &self.zone) {
             (None, Some(zone)) => match zone.to_ambiguous_timestamp(local).offset() {
                 AmbiguousOffset::Unambiguous { offset } => (offset, 0),
@@ -128,30 +122,33 @@ impl Times {
         };
         let time =
             offset.to_timestamp(local).ok().and_then(|instant| instant.as_nanosecond().try_into().ok());
-        Ok(Head { time: time.ok_or("lies outside the years 1678 to 2261")?, fold, ..Head::default() })
+        let time = time.ok_or("lies outside the years 1678 to 2261")?;
+        Ok(Head { time, fold, ..Head::default() })
     }
 }
 
 /// A decimal number times `10^decimals`, and its digits after the point. Finer digits are dropped.
 #[inline]
 fn fixed_point(text: &str, decimals: u8) -> Result<(i64, u8), &'static str> {
-    const NO_NUMBER: &str = "is not a number, as the times before it are";
-    if let Some(time) =
-        text.parse::<i64>().ok().and_then(|whole| whole.checked_mul(10i64.pow(decimals.into())))
+    if let Ok(whole) = text.parse::<i64>()
+        && let Some(time) = whole.checked_mul(10i64.pow(decimals.into()))
     {
         return Ok((time, 0));
     }
+    const NO_NUMBER: &str = "is not a number, as the times before it are";
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (mut value, mut places, mut exponent, mut seen) = (0i128, None, 0, false);
+    // The number is value × 10^(exponent − places). Until the point has come, places is `None`.
+    let mut value = 0i128;
+    let mut places = None;
+    let mut exponent = 0;
+    let mut has_digit = false;
     for (at, byte) in digits.bytes().enumerate() {
         match (byte, places) {
             (b'0'..=b'9', Some(18..)) => {}
             (b'0'..=b'9', _) => {
-                (value, places, seen) = (
-                    (value * 10 + i128::from(byte - b'0')).min(i128::MAX / 100),
-                    places.map(|places| places + 1),
-                    true,
-                )
+                value = (value * 10 + i128::from(byte - b'0')).min(i128::MAX / 100);
+                places = places.map(|places| places + 1);
+                has_digit = true;
             }
             (b'.' | b',', None) => places = Some(0),
             (b'e' | b'E', _) => {
@@ -162,17 +159,21 @@ fn fixed_point(text: &str, decimals: u8) -> Result<(i64, u8), &'static str> {
         }
     }
     let places = places.unwrap_or(0i32) - exponent;
-    let power = 10i128.checked_pow(places.abs_diff(decimals.into()));
-    let scaled = if places <= decimals.into() {
-        power.and_then(|power| value.checked_mul(power))
-    } else {
-        Some(power.map_or(0, |power| value / power))
-    };
-    let time = scaled
-        .and_then(|scaled| i64::try_from(scaled).ok())
-        .ok_or("is too large for its unit; see --time-format")?;
-    seen.then_some((if text.starts_with('-') { -time } else { time }, places.clamp(0, 9) as u8))
-        .ok_or(NO_NUMBER)
+    let magnitude =
+        rescale(value, places, decimals.into()).ok_or("is too large for its unit; see --time-format")?;
+    if !has_digit {
+        return Err(NO_NUMBER);
+    }
+    let time = if text.starts_with('-') { -magnitude } else { magnitude };
+    Ok((time, places.clamp(0, 9) as u8))
+}
+
+/// `value × 10^(to − from)` without its fraction, if that fits.
+#[inline]
+fn rescale(value: i128, from: i32, to: i32) -> Option<i64> {
+    let power = 10i128.checked_pow(from.abs_diff(to));
+    let scaled = if from <= to { value.checked_mul(power?)? } else { power.map_or(0, |power| value / power) };
+    scaled.try_into().ok()
 }
 
 #[cfg(test)]

@@ -1,42 +1,56 @@
-//! Settles whether numbers are written with a decimal point or a comma.
+//! Decides whether numbers are written with a decimal point or a comma.
 
-use std::collections::HashMap;
-
-use super::Doubt;
-use super::sample::{Kind, Sample};
+use super::kind::CellKind;
+use super::{InferError, RowSample};
 use crate::input::InputOptions;
-use crate::input::cells::{DecimalMark, Numbers, Shape};
+use crate::input::cells::{DecimalMark, MarkEvidence, Numbers};
 use crate::input::layout::Roles;
 
-/// The value columns decide or, if they do not show the mark, the others.
-pub(super) fn numbers(sample: &Sample, roles: &Roles, options: &InputOptions) -> Result<Numbers, Doubt> {
+/// The value columns decide or, if they do not show the mark, all the columns of numbers.
+pub(super) fn numbers(
+    sample: &RowSample,
+    roles: &Roles,
+    options: &InputOptions,
+) -> Result<Numbers, InferError> {
     let used: Vec<_> = roles.values.iter().chain(&roles.extra).copied().chain(roles.weight).collect();
-    let all: Vec<_> = (0..sample.names.len())
-        .filter(|&column| sample.kinds[column] == Kind::Number && !roles.time.contains(&column))
+    let numeric: Vec<_> = (0..sample.names.len())
+        .filter(|&column| sample.kinds[column] == CellKind::Number && !roles.time.contains(&column))
         .collect();
-    let shown = |columns: &[usize]| {
-        let mut votes = HashMap::new();
-        for cell in columns.iter().flat_map(|&column| sample.column(column)) {
-            if let Shape::Needs(mark) = Shape::of(cell) {
-                *votes.entry(mark == DecimalMark::Point).or_insert(0) += 1;
-            }
-        }
-        votes
-            .into_iter()
-            .max_by_key(|&(point, votes)| (votes, point))
-            .map(|(point, _)| if point { DecimalMark::Point } else { DecimalMark::Comma })
+    let mark = match options.decimal {
+        Some(mark) => Some(mark),
+        // A bare number in JSON or line protocol can only have a point.
+        None if sample.syntax.delimiter().is_none() => Some(DecimalMark::Point),
+        None => commonest_mark(sample, &used).or_else(|| commonest_mark(sample, &numeric)),
     };
-    // A bare number in JSON or line protocol can only have a point.
-    let fixed = sample.syntax.delimiter().is_none().then_some(DecimalMark::Point);
-    let mark = options.decimal.or(fixed).or_else(|| shown(&used)).or_else(|| shown(&all));
-    let unsettled = used
-        .iter()
-        .flat_map(|&column| sample.column(column))
-        .find(|cell| mark.is_none() && Shape::of(cell) == Shape::Either(DecimalMark::Comma));
-    match unsettled {
-        Some(cell) => Err(Doubt::Ask(format!(
-            "{cell:?} could be a decimal or thousands; give --decimal comma or --decimal point"
-        ))),
-        None => Ok(Numbers::new(mark, &options.missing)),
+    if mark.is_none() {
+        let mut cells = used.iter().flat_map(|&column| sample.column(column));
+        if let Some(cell) =
+            cells.find(|cell| MarkEvidence::of(cell) == MarkEvidence::Either(DecimalMark::Comma))
+        {
+            return Err(InferError::NeedsOption(format!(
+                "{cell:?} could be a decimal or thousands; give --decimal comma or --decimal point"
+            )));
+        }
+    }
+    Ok(Numbers::new(mark, &options.missing))
+}
+
+/// The mark that more of these columns' cells need. The point wins a tie.
+fn commonest_mark(sample: &RowSample, columns: &[usize]) -> Option<DecimalMark> {
+    let mut points = 0;
+    let mut commas = 0;
+    for cell in columns.iter().flat_map(|&column| sample.column(column)) {
+        match MarkEvidence::of(cell) {
+            MarkEvidence::Needs(DecimalMark::Point) => points += 1,
+            MarkEvidence::Needs(DecimalMark::Comma) => commas += 1,
+            MarkEvidence::Either(_) | MarkEvidence::None => {}
+        }
+    }
+    if commas > points {
+        Some(DecimalMark::Comma)
+    } else if points > 0 {
+        Some(DecimalMark::Point)
+    } else {
+        None
     }
 }

@@ -3,172 +3,222 @@
 //! A time or key column that the job has is used if the message has it too. Otherwise the message's
 //! own is inferred, and failing that its arrival is the time and its name the key.
 
-use super::sample::Kind;
-use super::{Doubt, Sample, columns, names};
+use super::kind::CellKind;
+use super::{InferError, RowSample, columns, names};
 use crate::Clock;
 use crate::input::cells::{DecimalMark, TimeFormat};
 use crate::input::layout::Layout;
-use crate::input::live::Naming;
-use crate::input::syntax::{Delimiter, Lines, SERIES, Syntax, TIME};
+use crate::input::syntax::{Delimiter, SERIES_FIELD, Syntax, TIME_FIELD};
 use crate::input::{InputOptions, ResolvedColumns};
 
-/// How the lines of one shape are read.
-pub(crate) struct Fit {
+/// When the name that a message travels under, such as its topic, is the key of its records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum NameAsKey {
+    /// The message has no name.
+    #[default]
+    Never,
+    /// The name is the key unless the message has a column that is called like a key.
+    Fallback,
+    /// The name is the key unless the message has the job's key columns.
+    Preferred,
+}
+
+/// How a message's lines of one shape are read.
+pub(crate) struct MessageLayout {
     pub(crate) layout: Layout,
-    /// The message's name is their key.
-    pub(crate) named: bool,
-    /// The sample left the times or numbers in doubt, so another of this shape may be read otherwise.
-    pub(crate) doubtful: bool,
+    /// Whether the message's name is the key of those lines.
+    pub(crate) name_is_key: bool,
+    /// Whether the layout holds for other messages of this shape. It does not if the sample's own
+    /// cells decided how its times or numbers are read.
+    pub(crate) is_reusable: bool,
 }
 
-impl Sample {
-    /// For rows whose syntax is known, and their `names` if it is delimited.
-    pub(crate) fn of_message(
-        syntax: Syntax,
-        names: Vec<String>,
-        has_header: bool,
-        rows: &[u8],
-        options: &InputOptions,
-    ) -> Result<Self, Doubt> {
-        let mut sample = Self { names, header: has_header.then_some(1), ..Self::empty(syntax) };
-        sample.collect(Lines::new(rows, syntax.delimiter(), 1, true), options)?;
-        Ok(sample)
-    }
-
-    /// Whether a column is called like a key.
-    pub(crate) fn names_a_key(&self) -> bool {
-        self.names.iter().any(|name| names::key_rank(&names::stem(name)).is_some())
-    }
-
-    fn has(&self, name: &str) -> bool {
-        names::find(&self.names, name, "value").is_ok()
-    }
-
-    /// An object may leave fields out. A lone `value` stands for the job's only one.
-    fn complete(&mut self, values: &[String], others: &[String]) -> Result<(), Doubt> {
-        if let [only] = values
-            && !only.contains(',')
-            && !self.has(only)
-            && let Ok(column) = names::find(&self.names, "value", "value")
-        {
-            self.names[column].clone_from(only);
-        }
-        let lacking = Vec::from_iter(values.iter().chain(others).filter(|name| !self.has(name)));
-        let is_table = self.syntax.delimiter().is_some();
-        if !lacking.is_empty() && (is_table || lacking.len() == values.len() + others.len()) {
-            let columns = names::list(&self.names, 0..self.names.len());
-            return Err(Doubt::Ask(format!("it has no column {:?}; its columns are {columns}", lacking[0])));
-        }
-        lacking.into_iter().for_each(|name| self.add_blank(name));
-        Ok(())
-    }
-
-    fn add_blank(&mut self, name: &str) {
-        self.names.push(name.to_owned());
-        self.kinds.push(Kind::Missing);
-        self.rows.iter_mut().for_each(|row| row.push(String::new()));
-    }
-}
-
-/// `given` are the user's options. Without a `choice`, this message is to make it.
-pub(crate) fn fit(
-    sample: &mut Sample,
+/// `given` are the user's options. Without the `job`'s columns, this message is to decide them.
+pub(crate) fn message_layout(
+    sample: &mut RowSample,
     given: &InputOptions,
-    choice: Option<&ResolvedColumns>,
-    naming: Naming,
-) -> Result<Fit, Doubt> {
-    let (mut options, none) = (given.clone(), || vec!["none".to_owned()]);
-    match choice {
-        Some(choice) => {
-            options.adopt(choice);
-            options.earlier_order = options.earlier_order.or(choice.date_order);
-            let alike = choice.decimal.filter(|(delimiter, _)| sample.syntax.delimiter() == Some(*delimiter));
-            options.decimal = options.decimal.or(alike.map(|(_, mark)| mark));
-            sample.complete(if given.wide { &[] } else { &choice.names }, &choice.texts)?;
-            for tag in &choice.tags {
-                if !sample.has(tag) && sample.syntax.delimiter().is_none() {
-                    sample.add_blank(tag);
-                }
-            }
-        }
-        // The options report their own mistakes.
-        None if given.value.len() == 1 => _ = sample.complete(&given.value, &[]),
+    job: Option<&ResolvedColumns>,
+    name_as_key: NameAsKey,
+) -> Result<MessageLayout, InferError> {
+    let mut options = given.clone();
+    match job {
+        Some(job) => conform_to_job(sample, &mut options, job)?,
+        // A mistake in the options is reported below, in better words.
+        None if given.value.len() == 1 => _ = add_lacking_columns(sample, &given.value, &[]),
         None => {}
     }
-    let found = |lists, option| names::find_all(&sample.names, lists, option).ok();
 
-    let is_blank =
-        |&column: &usize| sample.syntax.delimiter().is_none() && sample.kinds[column] == Kind::Missing;
-    let time_is_own =
-        options.time.is_empty() || found(&options.time, "time").is_none_or(|time| time.iter().any(is_blank));
-    let key_is_own = options.key.is_empty() || found(&options.key, "key").is_none();
-    let keyless = !key_is_own && found(&options.key, "key").is_some_and(|key| key.is_empty());
-    let needs_key = key_is_own && !options.key.is_empty();
-    if time_is_own && (choice.is_some() || sample.syntax == Syntax::LineProtocol) {
+    let lacks_time = !has_time_columns(sample, &options.time);
+    if lacks_time && (job.is_some() || sample.syntax == Syntax::LineProtocol) {
         options.time.clear();
     }
-    let mut named = naming != Naming::Never && given.key.is_empty() && (key_is_own || keyless);
-    if named && (keyless || naming == Naming::Preferred) {
-        options.key = none();
-    } else if key_is_own && given.key.is_empty() {
-        options.key.clear();
-        let inferred = columns::roles(sample, &options)?.key;
-        let is_called_so = |&column: &usize| {
-            sample.names[column] == SERIES || names::key_rank(&names::stem(&sample.names[column])).is_some()
-        };
-        if inferred.iter().any(is_called_so) {
-            named = false;
-        } else if named {
-            options.key = none();
-        } else if needs_key {
-            let key = choice.map(|choice| choice.key.join(",")).unwrap_or_default();
-            return Err(Doubt::Ask(format!("it has no column {key:?}, which is the key")));
-        } else if choice.is_some() {
-            options.key = none();
-        }
-    }
+    let name_is_key = given.key.is_empty() && choose_key(sample, &mut options, job, name_as_key)?;
     // --time-format may be meant for the dates of other inputs.
-    if options.time.iter().all(|name| name == TIME) && sample.syntax == Syntax::LineProtocol {
-        options.time_format.take_if(|format| !matches!(format, TimeFormat::Numbers { .. }));
+    if sample.syntax == Syntax::LineProtocol
+        && options.time.iter().all(|name| name == TIME_FIELD)
+        && !matches!(options.time_format, Some(TimeFormat::Numbers { .. }))
+    {
+        options.time_format = None;
     }
 
-    let layout =
-        |sample: &Sample, options: &InputOptions| super::layout(sample, 0, options, &mut |_, _| false);
-    let (mut layout, doubtful) = match layout(sample, &options) {
+    let (mut layout, is_fallback) = match infer_layout(sample, &options) {
         Ok(layout) => (layout, false),
-        Err(doubt) if choice.is_none() => return Err(doubt),
-        // Each row is then judged by itself.
-        Err(_) => {
-            let roles = columns::roles(sample, &options)?;
-            let by_name = |columns: &[usize]| match columns {
-                [] => none(),
-                _ => columns.iter().map(|&column| sample.names[column].clone()).collect(),
-            };
-            (options.time, options.key, options.value) =
-                (by_name(&roles.time), by_name(&roles.key), by_name(&roles.values));
-            sample.rows.retain(|row| matches!(roles.time[..], [time] if row[time].parse::<f64>().is_ok()));
-            (layout(sample, &options)?, true)
-        }
+        Err(error) if job.is_none() => return Err(error),
+        Err(_) => (fallback_layout(sample, &mut options)?, true),
     };
     // A device's count of seconds since it started is no time in a job with dates.
-    let is_count = |row: &Vec<String>| {
-        let times = layout.times.as_ref().filter(|times| times.clock() != Clock::Dates);
-        times.is_some_and(|times| times.read(&row[layout.roles.time[0]]).is_ok_and(|head| !head.is_recent()))
-    };
-    if time_is_own
-        && choice.is_some_and(|choice| choice.dated)
-        && !doubtful
-        && sample.rows.iter().all(is_count)
-    {
-        (layout.times, layout.roles.time) = (None, Vec::new());
+    if lacks_time && job.is_some_and(|job| job.dated) && !is_fallback && counts_uptime(sample, &layout) {
+        layout.times = None;
+        layout.roles.time.clear();
     }
-    // What one message shows of its dates or decimals must not decide how another is read.
-    let has_own_mark = options.decimal.is_none()
+    let is_reusable = !is_fallback && !depends_on_sample(sample, &layout, &options);
+    Ok(MessageLayout { layout, name_is_key, is_reusable })
+}
+
+/// What an option holds to name no column.
+fn no_columns() -> Vec<String> {
+    vec!["none".to_owned()]
+}
+
+/// Gives the options the job's columns and conventions, and the sample the columns that it left out.
+fn conform_to_job(
+    sample: &mut RowSample,
+    options: &mut InputOptions,
+    job: &ResolvedColumns,
+) -> Result<(), InferError> {
+    options.adopt(job);
+    options.earlier_order = options.earlier_order.or(job.date_order);
+    if let Some((delimiter, mark)) = job.decimal
+        && sample.syntax.delimiter() == Some(delimiter)
+    {
+        options.decimal.get_or_insert(mark);
+    }
+    add_lacking_columns(sample, if options.wide { &[] } else { &job.names }, &job.texts)?;
+    for tag in &job.tags {
+        if !sample.has_column(tag) && sample.syntax.delimiter().is_none() {
+            sample.add_blank_column(tag);
+        }
+    }
+    Ok(())
+}
+
+/// An object may leave out some of these columns, and a table none. A column called `value` stands
+/// for the job's only value.
+fn add_lacking_columns(
+    sample: &mut RowSample,
+    values: &[String],
+    texts: &[String],
+) -> Result<(), InferError> {
+    if let [only] = values
+        && !only.contains(',')
+        && !sample.has_column(only)
+        && let Ok(column) = names::find(&sample.names, "value", "value")
+    {
+        sample.names[column].clone_from(only);
+    }
+    let lacking: Vec<_> = values.iter().chain(texts).filter(|name| !sample.has_column(name)).collect();
+    let is_table = sample.syntax.delimiter().is_some();
+    if let Some(first) = lacking.first()
+        && (is_table || lacking.len() == values.len() + texts.len())
+    {
+        let columns = names::list(&sample.names, 0..sample.names.len());
+        return Err(InferError::NeedsOption(format!(
+            "it has no column {first:?}; its columns are {columns}"
+        )));
+    }
+    for name in lacking {
+        sample.add_blank_column(name);
+    }
+    Ok(())
+}
+
+/// Whether `time` names columns, or `none`, and the sample has them. An empty field counts as absent.
+fn has_time_columns(sample: &RowSample, time: &[String]) -> bool {
+    let is_blank =
+        |&column: &usize| sample.syntax.delimiter().is_none() && sample.kinds[column] == CellKind::Missing;
+    !time.is_empty()
+        && names::find_all(&sample.names, time, "time").is_ok_and(|time| !time.iter().any(is_blank))
+}
+
+/// Sets the key in `options`, where the user gave none. Returns whether the message's name is the key.
+fn choose_key(
+    sample: &RowSample,
+    options: &mut InputOptions,
+    job: Option<&ResolvedColumns>,
+    name_as_key: NameAsKey,
+) -> Result<bool, InferError> {
+    let has_name = name_as_key != NameAsKey::Never;
+    let job_names_key = !options.key.is_empty();
+    if job_names_key && let Ok(columns) = names::find_all(&sample.names, &options.key, "key") {
+        // The message has the job's key columns, or else the job has none.
+        let name_is_key = has_name && columns.is_empty();
+        if name_is_key {
+            options.key = no_columns();
+        }
+        return Ok(name_is_key);
+    }
+    if name_as_key == NameAsKey::Preferred {
+        options.key = no_columns();
+        return Ok(true);
+    }
+
+    options.key.clear();
+    let inferred = columns::roles(sample, options)?.key;
+    if inferred
+        .iter()
+        .any(|&column| sample.names[column] == SERIES_FIELD || sample.key_rank(column).is_some())
+    {
+        return Ok(false);
+    }
+    if job_names_key && !has_name {
+        let key = job.map(|job| job.key.join(",")).unwrap_or_default();
+        return Err(InferError::NeedsOption(format!("it has no column {key:?}, which is the key")));
+    }
+    if has_name || job.is_some() {
+        options.key = no_columns();
+    }
+    Ok(has_name)
+}
+
+fn infer_layout(sample: &RowSample, options: &InputOptions) -> Result<Layout, InferError> {
+    // A message has no more dates to scan.
+    super::layout(sample, 0, options, &mut |_, _| false)
+}
+
+/// A layout for a sample whose times or numbers are in doubt, under which each row is judged by
+/// itself. It keeps the sample's columns, and only those of its rows whose time is a number.
+fn fallback_layout(sample: &mut RowSample, options: &mut InputOptions) -> Result<Layout, InferError> {
+    let roles = columns::roles(sample, options)?;
+    let by_name = |columns: &[usize]| match columns {
+        [] => no_columns(),
+        _ => columns.iter().map(|&column| sample.names[column].clone()).collect(),
+    };
+    options.time = by_name(&roles.time);
+    options.key = by_name(&roles.key);
+    options.value = by_name(&roles.values);
+    sample.rows.retain(|row| matches!(roles.time[..], [time] if row[time].parse::<f64>().is_ok()));
+    infer_layout(sample, options)
+}
+
+/// Whether every row's time is a number too small to count from 1970.
+fn counts_uptime(sample: &RowSample, layout: &Layout) -> bool {
+    sample.rows.iter().all(|row| match &layout.times {
+        Some(times) if times.clock() != Clock::Dates => {
+            times.read(&row[layout.roles.time[0]]).is_ok_and(|head| !head.is_recent())
+        }
+        _ => false,
+    })
+}
+
+/// Whether the sample's cells chose the decimal mark or the order of dates. What one message shows
+/// of those must not decide how another is read.
+fn depends_on_sample(sample: &RowSample, layout: &Layout, options: &InputOptions) -> bool {
+    let chose_mark = options.decimal.is_none()
         && sample.syntax.delimiter().is_some_and(|delimiter| {
             !matches!(delimiter, Delimiter::Byte(b',') | Delimiter::None)
                 || layout.numbers.mark == Some(DecimalMark::Comma)
         });
-    let has_own_order = options.time_format.is_none()
+    let chose_order = options.time_format.is_none()
         && layout.date_order().is_some_and(|order| Some(order) != options.earlier_order);
-    Ok(Fit { layout, named, doubtful: doubtful || has_own_mark || has_own_order })
+    chose_mark || chose_order
 }

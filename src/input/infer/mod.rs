@@ -1,46 +1,52 @@
-//! Settles how an input is read from a fixed prefix of it, or says which option would.
+//! Infers how an input is read from a fixed prefix of it, or says which option would decide.
+//!
+//! A [`sample`] splits the prefix into cells, with the help of [`table`] for delimited text. Then
+//! [`columns`] gives each column its role, and [`decimals`] and [`dates`] decide how cells are read.
 
 mod columns;
+mod date_evidence;
 mod dates;
 mod decimals;
+mod kind;
 mod message;
-mod names;
+pub(super) mod names;
 mod review;
 mod sample;
 mod table;
 
 use super::InputOptions;
 use super::layout::Layout;
-pub(super) use dates::{DateEvidence, Scan};
-pub(super) use message::{Fit, fit};
+pub(super) use date_evidence::DateEvidence;
+use dates::DateScan;
+pub(super) use message::{MessageLayout, NameAsKey, message_layout};
 pub(crate) use names::find_columns;
 pub(super) use review::{describe, is_newest_first, warnings};
-pub(super) use sample::Sample;
+pub(super) use sample::RowSample;
 
-/// Why a prefix does not settle the matter.
+/// Why a prefix does not show how its input is read.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Doubt {
+pub(super) enum InferError {
     #[error("it has no rows")]
-    Empty,
-    /// More rows may settle it.
+    NoRows,
+    /// More rows may decide the matter.
     #[error("{0}")]
-    Early(String),
-    /// Only an option can.
+    NeedsMoreRows(String),
+    /// Only an option can decide the matter.
     #[error("{0}")]
-    Ask(String),
+    NeedsOption(String),
 }
 
-/// Chooses the columns, and how their cells are read.
+/// Chooses the columns, and how their cells are read, for the input with the index `source`.
 pub(super) fn layout(
-    sample: &Sample,
+    sample: &RowSample,
     source: u32,
     options: &InputOptions,
-    scan: Scan<'_>,
-) -> Result<Layout, Doubt> {
+    scan: DateScan<'_>,
+) -> Result<Layout, InferError> {
     let roles = columns::roles(sample, options)?;
     let numbers = decimals::numbers(sample, &roles, options)?;
     let times =
-        (!roles.time.is_empty()).then(|| dates::times(sample, &roles.time, options, scan)).transpose()?;
+        if roles.time.is_empty() { None } else { Some(dates::times(sample, &roles.time, options, scan)?) };
     Ok(Layout {
         source,
         syntax: sample.syntax,

@@ -2,10 +2,13 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::Doubt;
+use super::InferError;
 
-/// Names of a time, best first.
-pub(super) const TIME: [&str; 14] = [
+/// The most names that a message lists.
+const MAX_LISTED: usize = 40;
+
+/// Names of a time, best first. The first seven also count as words within a longer name.
+pub(super) const TIME_NAMES: [&str; 14] = [
     "time",
     "timestamp",
     "datetime",
@@ -22,12 +25,12 @@ pub(super) const TIME: [&str; 14] = [
     "datum",
 ];
 /// Names of a number that is a time only if it rises.
-pub(super) const STEP: [&str; 13] = [
+pub(super) const STEP_NAMES: [&str; 13] = [
     "t", "step", "tick", "times", "seconds", "second", "minute", "hour", "day", "week", "month", "year",
     "period",
 ];
 /// Names of a key, best first. Each may also end in `id` or `name`.
-const KEY: [&str; 22] = [
+const KEY_NAMES: [&str; 22] = [
     "key",
     "series",
     "unique",
@@ -52,10 +55,10 @@ const KEY: [&str; 22] = [
     "",
 ];
 /// Names of a number that only counts rows or tables.
-pub(super) const COUNTER: [&str; 10] =
+pub(super) const COUNTER_NAMES: [&str; 10] =
     ["", "record", "index", "row", "rownames", "no", "nr", "id", "table", "unnamed0"];
 /// Names of text that describes a reading instead of saying whose it is.
-pub(super) const REMARK: [&str; 14] = [
+pub(super) const REMARK_NAMES: [&str; 14] = [
     "status",
     "state",
     "unit",
@@ -72,7 +75,7 @@ pub(super) const REMARK: [&str; 14] = [
     "result",
 ];
 /// The parts of a date that is spread over columns of numbers.
-pub(super) const DATE_PARTS: [&[&str]; 6] = [
+pub(super) const DATE_PART_NAMES: [&[&str]; 6] = [
     &["year", "yyyy", "yy", "yr"],
     &["month", "mm", "mo"],
     &["day", "dd", "dy"],
@@ -96,20 +99,27 @@ pub(super) fn stem(name: &str) -> String {
 pub(super) fn mentions_time(name: &str) -> bool {
     let mut words = name.split(|c: char| !c.is_alphabetic());
     words.any(|word| {
-        TIME[..7].contains(&word.to_lowercase().as_str())
+        TIME_NAMES[..7].contains(&word.to_lowercase().as_str())
             || word.ends_with("Time")
             || word.ends_with("Timestamp")
     })
 }
 
-/// Lower for a likelier name of a key.
+/// How much a [`stem`] is the name of a key: lower is likelier, and `None` is not at all.
 pub(super) fn key_rank(stem: &str) -> Option<usize> {
+    if stem.is_empty() {
+        return None;
+    }
     let bare = stem.strip_suffix("id").or(stem.strip_suffix("name")).unwrap_or(stem);
-    KEY.iter().position(|name| *name == bare).filter(|_| !stem.is_empty())
+    KEY_NAMES.iter().position(|name| *name == bare)
 }
 
+/// Whether a folded name is a usual one for a time, a key or a value.
 pub(super) fn is_known(folded: &str) -> bool {
-    TIME.contains(&folded) || STEP.contains(&folded) || key_rank(folded).is_some() || folded == "value"
+    TIME_NAMES.contains(&folded)
+        || STEP_NAMES.contains(&folded)
+        || key_rank(folded).is_some()
+        || folded == "value"
 }
 
 /// Whether a cell looks like `°C`, `[m/s]` or `%`.
@@ -121,30 +131,39 @@ pub(super) fn is_unit(cell: &str) -> bool {
 }
 
 /// The columns that `--option` lists. A name may hold commas itself; `none` lists no column.
-pub(super) fn find_all(names: &[String], lists: &[String], option: &str) -> Result<Vec<usize>, Doubt> {
+pub(in crate::input) fn find_all(
+    names: &[String],
+    lists: &[String],
+    option: &str,
+) -> Result<Vec<usize>, InferError> {
     let mut columns = Vec::new();
     for list in lists {
         match find(names, list, option) {
             Ok(column) if !list.contains(',') || names[column].contains(',') => columns.push(column),
             Err(_) if list.eq_ignore_ascii_case("none") && matches!(option, "time" | "key" | "value") => {}
-            _ => list
-                .split(',')
-                .try_for_each(|name| find(names, name, option).map(|column| columns.push(column)))?,
+            _ => {
+                for name in list.split(',') {
+                    columns.push(find(names, name, option)?);
+                }
+            }
         }
     }
     Ok(columns)
 }
 
-/// Those that a list names. A number counts an input's columns, so it finds none of these.
+/// The columns of a schema that a list names. A number counts an input's columns, so it finds none of these.
 pub(crate) fn find_columns(names: &[String], list: &str) -> Option<Vec<usize>> {
-    let is_number =
-        |part: &str| part.trim().parse::<usize>().is_ok() && names.iter().all(|name| name != part.trim());
-    find_all(names, &[list.to_owned()], "").ok().filter(|_| !list.split(',').any(is_number))
+    let is_number = |part: &str| part.parse::<usize>().is_ok() && names.iter().all(|name| name != part);
+    if list.split(',').map(str::trim).any(is_number) {
+        return None;
+    }
+    find_all(names, &[list.to_owned()], "").ok()
 }
 
-/// By its exact name, its name in any case or spacing, its name without a unit, or its number.
-pub(super) fn find(names: &[String], wanted: &str, option: &str) -> Result<usize, Doubt> {
-    let (wanted, folded) = (wanted.trim(), fold(wanted));
+/// Finds a column by its exact name, its name in any case or spacing, its name without a unit, or its number.
+pub(in crate::input) fn find(names: &[String], wanted: &str, option: &str) -> Result<usize, InferError> {
+    let wanted = wanted.trim();
+    let folded = fold(wanted);
     let tests: [&dyn Fn(&str) -> bool; 4] = [
         &|name| name == wanted,
         &|name| name.to_lowercase() == wanted.to_lowercase(),
@@ -152,34 +171,34 @@ pub(super) fn find(names: &[String], wanted: &str, option: &str) -> Result<usize
         &|name| !folded.is_empty() && stem(name) == folded,
     ];
     for test in tests {
-        match (0..names.len()).filter(|&column| test(&names[column])).collect::<Vec<_>>()[..] {
+        let matching: Vec<_> = (0..names.len()).filter(|&column| test(&names[column])).collect();
+        match matching[..] {
             [] => {}
             [column] => return Ok(column),
-            ref several => {
-                let numbers: Vec<_> = several.iter().map(|column| (column + 1).to_string()).collect();
-                return Err(Doubt::Ask(format!(
+            _ => {
+                let numbers: Vec<_> = matching.iter().map(|column| (column + 1).to_string()).collect();
+                return Err(InferError::NeedsOption(format!(
                     "--{option} {wanted:?} fits several columns; give its number, one of {}",
                     numbers.join(", ")
                 )));
             }
         }
     }
-    let numbered = wanted.parse::<usize>().ok().filter(|number| (1..=names.len()).contains(number));
-    let unknown = || {
-        Doubt::Ask(format!(
+    match wanted.parse::<usize>() {
+        Ok(number) if (1..=names.len()).contains(&number) => Ok(number - 1),
+        _ => Err(InferError::NeedsOption(format!(
             "--{option} {wanted:?} is not a column; the columns are {}",
             list(names, 0..names.len())
-        ))
-    };
-    numbered.map(|number| number - 1).ok_or_else(unknown)
+        ))),
+    }
 }
 
-/// Names for a message, at most 40 of them.
+/// The quoted names of these columns, for a message.
 pub(super) fn list(names: &[String], columns: impl IntoIterator<Item = usize>) -> String {
     let mut quoted: Vec<_> = columns.into_iter().map(|column| format!("{:?}", names[column])).collect();
-    if quoted.len() > 40 {
-        let more = format!("and {} more", quoted.len() - 39);
-        quoted.splice(39.., [more]);
+    if quoted.len() > MAX_LISTED {
+        let left_out = quoted.split_off(MAX_LISTED - 1);
+        quoted.push(format!("and {} more", left_out.len()));
     }
     quoted.join(", ")
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Sample;
+use super::RowSample;
 use super::names::{fold, list};
 use crate::input::cells::DecimalMark;
 use crate::input::layout::Layout;
@@ -13,85 +13,113 @@ use crate::record::Batch;
 const SENTINELS: [f64; 12] =
     [-99.0, -99.9, -127.0, -200.0, -999.0, -999.9, -9999.0, -99999.0, -32768.0, 999.9, 9999.0, 99999.0];
 
-/// The choices, in one line.
-pub(crate) fn describe(sample: &Sample, layout: &Layout) -> String {
-    let names = |columns: &[usize]| list(&layout.names, columns.to_vec());
-    let roles = &layout.roles;
-    let mut parts = vec![
-        match &layout.times {
-            Some(times) => format!("time {} ({})", names(&roles.time), times.format),
-            None => "no time column".to_owned(),
-        },
-        if roles.key.is_empty() { "no key column".to_owned() } else { format!("key {}", names(&roles.key)) },
-        match (layout.wide, &roles.values[..]) {
-            (_, []) => "no numbers".to_owned(),
-            (true, values) => format!("a series for each of {}", names(values)),
-            (false, values) => format!("value {}", names(values)),
-        },
-    ];
-    parts.extend((!roles.extra.is_empty()).then(|| format!("with {}", names(&roles.extra))));
-    let (label, texts) = roles.texts.split_at(usize::from(layout.wanted.label.is_some()));
-    for (role, columns) in [("label", label), ("text", texts), ("tag", &roles.tags)] {
-        parts.extend((!columns.is_empty()).then(|| format!("{role} {}", names(columns))));
-    }
-    parts.extend(roles.weight.map(|column| format!("weight {}", names(&[column]))));
+/// What was inferred, in one line.
+pub(crate) fn describe(sample: &RowSample, layout: &Layout) -> String {
+    let mut parts = describe_roles(layout);
     match sample.syntax {
         Syntax::Json => parts.push("JSON Lines".into()),
         Syntax::LineProtocol => parts.push("line protocol".into()),
         Syntax::Delimited { delimiter, .. } => {
-            parts.extend(
-                (!matches!(delimiter, Delimiter::Byte(b',') | Delimiter::None))
-                    .then(|| format!("cells parted by {delimiter}")),
-            );
-            parts.extend(sample.header.map_or(Some("no header".into()), |line| {
-                (line > 1).then(|| format!("header on line {line}"))
-            }));
+            if !matches!(delimiter, Delimiter::Byte(b',') | Delimiter::None) {
+                parts.push(format!("cells parted by {delimiter}"));
+            }
+            match sample.header {
+                None => parts.push("no header".into()),
+                Some(line @ 2..) => parts.push(format!("header on line {line}")),
+                Some(_) => {}
+            }
         }
     }
-    parts.extend((layout.numbers.mark == Some(DecimalMark::Comma)).then(|| "decimal commas".into()));
-    let skipped: Vec<_> = sample.skipped.iter().map(u64::to_string).collect();
-    parts.extend((!skipped.is_empty()).then(|| format!("not data: line {}", skipped.join(", "))));
+    if layout.numbers.mark == Some(DecimalMark::Comma) {
+        parts.push("decimal commas".into());
+    }
+    if !sample.skipped.is_empty() {
+        let lines: Vec<_> = sample.skipped.iter().map(u64::to_string).collect();
+        parts.push(format!("not data: line {}", lines.join(", ")));
+    }
     parts.join("; ")
 }
 
-/// Whether four in five steps within keys go back in time.
+fn describe_roles(layout: &Layout) -> Vec<String> {
+    let names = |columns: &[usize]| list(&layout.names, columns.to_vec());
+    let roles = &layout.roles;
+    let time = match &layout.times {
+        Some(times) => format!("time {} ({})", names(&roles.time), times.format),
+        None => "no time column".to_owned(),
+    };
+    let key =
+        if roles.key.is_empty() { "no key column".to_owned() } else { format!("key {}", names(&roles.key)) };
+    let values = if roles.values.is_empty() {
+        "no numbers".to_owned()
+    } else if layout.wide {
+        format!("a series for each of {}", names(&roles.values))
+    } else {
+        format!("value {}", names(&roles.values))
+    };
+    let mut parts = vec![time, key, values];
+    let (label, texts) = roles.texts.split_at(usize::from(layout.wanted.label.is_some()));
+    for (role, columns) in [
+        ("with", &roles.extra[..]),
+        ("label", label),
+        ("text", texts),
+        ("tag", &roles.tags),
+        ("weight", roles.weight.as_slice()),
+    ] {
+        if !columns.is_empty() {
+            parts.push(format!("{role} {}", names(columns)));
+        }
+    }
+    parts
+}
+
+/// Whether four in five steps within keys go back in time, in an input's `first` readings.
 pub(crate) fn is_newest_first(first: &Batch) -> bool {
-    let (mut previous, mut forward, mut back) = (vec![None; first.keys.len()], 0, 0);
+    let mut previous_times = vec![None; first.keys.len()];
+    let mut forward = 0;
+    let mut back = 0;
     for (&owner, head) in first.owners.iter().zip(&first.readings.heads) {
-        let before = previous[owner as usize].replace(head.time).unwrap_or(head.time);
-        (forward, back) = (forward + usize::from(head.time > before), back + usize::from(head.time < before));
+        if let Some(previous) = previous_times[owner as usize].replace(head.time) {
+            forward += usize::from(head.time > previous);
+            back += usize::from(head.time < previous);
+        }
     }
     back >= 2 && back >= 4 * forward
 }
 
-/// What is read as it stands, but may well be a mistake.
+/// What in an input's `first` readings is read as it stands, but may well be a mistake.
 pub(crate) fn warnings(first: &Batch) -> Vec<String> {
     let mut warnings = Vec::new();
-    let mut spellings = HashMap::new();
-    let spelling = |key: &str| {
-        if key.contains(|c: char| c.is_ascii_digit()) {
-            key.trim_end_matches('.').to_lowercase()
-        } else {
-            fold(key)
-        }
-    };
-    if let Some((one, other)) =
-        first.keys.iter().find_map(|key| Some((spellings.insert(spelling(key), key)?, key)))
-    {
+    if let Some((one, other)) = similar_keys(first) {
         warnings.push(format!("the keys {one:?} and {other:?} differ only in case, width or punctuation, and are separate series"));
     }
-    let values: Vec<_> =
-        (0..first.readings.len()).flat_map(|index| first.readings.get(index).values).collect();
-    let stands_apart = |sentinel: &&f64| {
-        values.contains(sentinel)
-            && values
-                .iter()
-                .all(|&value| value == *sentinel || value / *sentinel < 0.5 || SENTINELS.contains(value))
-    };
-    if let Some(sentinel) = SENTINELS.iter().find(stands_apart) {
+    if let Some(sentinel) = likely_sentinel(first) {
         warnings.push(format!(
             "{sentinel} is read as a value; if it marks a missing one, add --missing {sentinel}"
         ));
     }
     warnings
+}
+
+/// The first two keys that may be spellings of one.
+fn similar_keys(batch: &Batch) -> Option<(&str, &str)> {
+    let mut spellings = HashMap::new();
+    for key in batch.keys.iter() {
+        // Between digits, punctuation matters: 1.12 is not 11.2.
+        let has_digits = key.contains(|c: char| c.is_ascii_digit());
+        let plain = if has_digits { key.trim_end_matches('.').to_lowercase() } else { fold(key) };
+        if let Some(earlier) = spellings.insert(plain, key) {
+            return Some((earlier, key));
+        }
+    }
+    None
+}
+
+/// A sentinel among the values, with no ordinary value even half as far out.
+fn likely_sentinel(batch: &Batch) -> Option<f64> {
+    let values: Vec<f64> =
+        (0..batch.readings.len()).flat_map(|index| batch.readings.get(index).values).copied().collect();
+    SENTINELS.into_iter().find(|sentinel| {
+        values.contains(sentinel)
+            && values.iter().all(|value| value / sentinel < 0.5 || SENTINELS.contains(value))
+    })
 }

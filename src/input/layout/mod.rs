@@ -1,4 +1,4 @@
-//! All that is settled about one input.
+//! How one input is read: its syntax, the role of each column, and how it writes numbers and times.
 
 mod parser;
 
@@ -8,42 +8,52 @@ use serde::{Deserialize, Serialize};
 use super::cells::{DateOrder, Numbers, Times};
 use super::syntax::Syntax;
 use super::{InputOptions, ResolvedColumns};
-use crate::record::{Batch, Head};
-use crate::{Clock, Inputs};
+use crate::record::{Batch, BatchBuilder, Head};
+use crate::{Clock, Inputs, Reject};
+use parser::Parser;
 
 /// What each column is for, by index.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Roles {
-    /// Parts to be joined by spaces.
+    /// The parts of the time, to be joined by spaces.
     pub(super) time: Vec<usize>,
-    /// Parts to be joined by slashes.
+    /// The parts of the key, to be joined by slashes.
     pub(super) key: Vec<usize>,
     pub(super) values: Vec<usize>,
     /// Values that the estimator's own options name.
     pub(super) extra: Vec<usize>,
     pub(super) weight: Option<usize>,
-    /// The label, the text that the estimator's options name, and last so many `worded` values.
+    /// The label, the text that the estimator's options name, and last the `worded` values.
     pub(super) texts: Vec<usize>,
+    /// How many of the `texts` are value columns that hold words.
     pub(super) worded: usize,
     pub(super) tags: Vec<usize>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Layout {
+    /// The input's index in the job.
     pub(super) source: u32,
     pub(super) syntax: Syntax,
     pub(super) names: Vec<String>,
     /// The columns of named fields.
     pub(super) fields: HashMap<String, usize>,
     pub(super) roles: Roles,
+    /// Whether each value column is a series of its own.
     pub(super) wide: bool,
+    /// What the estimator wants.
     pub(super) wanted: Inputs,
     pub(super) numbers: Numbers,
-    /// `None` without a time column.
+    /// How times are read, if there is a time column.
     pub(super) times: Option<Times>,
 }
 
 impl Layout {
+    /// Reads whole lines, of which the first has the number `first_line`.
+    pub(super) fn parse(&self, bytes: &[u8], first_line: u64) -> Batch {
+        Parser::new(self).parse(bytes, first_line)
+    }
+
     pub(super) fn clock(&self) -> Clock {
         self.times.as_ref().map_or(Clock::Positions, Times::clock)
     }
@@ -52,15 +62,21 @@ impl Layout {
         self.times.as_ref()?.format.date_order()
     }
 
-    /// Whether its times count from 1970, as far as its `first` readings show.
+    /// Whether the input's times count from 1970, as far as its `first` readings show.
     pub(super) fn is_dated(&self, first: &Batch) -> bool {
         self.clock() == Clock::Dates || first.readings.heads.iter().any(Head::is_recent)
     }
 
-    /// Its columns by name, for the inputs that follow it.
-    pub(super) fn choice(&self, options: &InputOptions, dated: bool, provisional: bool) -> ResolvedColumns {
+    /// The input's columns by name, for the inputs that follow it.
+    pub(super) fn resolved_columns(
+        &self,
+        options: &InputOptions,
+        dated: bool,
+        provisional: bool,
+    ) -> ResolvedColumns {
         let named =
             |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| self.names[column].clone()));
+        // An option keeps the words that the user gave, and otherwise names what was inferred.
         let option = |given: &[String], columns: &[usize]| match (given, columns) {
             ([], []) => vec!["none".to_owned()],
             ([], _) => named(columns),
@@ -98,10 +114,19 @@ pub(super) fn joined_time<'a>(
     }
     buffer.clear();
     for &column in columns {
-        buffer.extend((!buffer.is_empty()).then_some(' '));
+        if !buffer.is_empty() {
+            buffer.push(' ');
+        }
         buffer.push_str(cells[column].as_ref());
     }
     buffer
+}
+
+/// Counts a row that was rejected before it could be split into readings, as one reading.
+pub(super) fn reject_row(builder: &mut BatchBuilder, reject: Reject) {
+    builder.batch.counters.rows += 1;
+    builder.batch.counters.readings += 1;
+    builder.reject(reject, 1);
 }
 
 /// The start of a text that may be very long.

@@ -10,25 +10,27 @@ use serde::de::IgnoredAny;
 use super::PostSyntax;
 use crate::input::InputOptions;
 use crate::input::cells::DecimalMark;
-use crate::input::infer::Sample;
+use crate::input::infer::RowSample;
 use crate::input::json_array::{ArrayLines, starts_array};
 use crate::input::options::HeaderLine;
-use crate::input::syntax::{Delimiter, Line, Lines, Syntax, is_comment};
+use crate::input::syntax::{Delimiter, Lines, RawLine, SYNTAX_PROBE_LINES, Syntax, is_comment};
 use crate::limits;
 
-/// Of a body's first lines, so many show its syntax.
-const TELLING: usize = 9;
+/// The delimiters that a message may use without saying so. In a tie, the later one wins.
+const USUAL_DELIMITERS: [u8; 4] = *b"|\t;,";
 
 pub(super) struct Body<'a> {
-    /// One record to a line.
+    /// The message's text, with one record to a line.
     text: Cow<'a, [u8]>,
     pub(super) syntax: Syntax,
     header: Option<&'a str>,
-    /// The offset and number of the first line of data.
-    start: (usize, u64),
+    /// The offset and the number of the first line of data.
+    data_offset: usize,
+    pub(super) data_line: u64,
 }
 
 impl<'a> Body<'a> {
+    /// `stated` is the syntax that the sender named, if any.
     pub(super) fn new(
         bytes: &'a [u8],
         stated: Option<PostSyntax>,
@@ -38,8 +40,8 @@ impl<'a> Body<'a> {
             return Err(format!("it is larger than the limit of {} bytes", limits::MESSAGE_BYTES));
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let plain = |syntax, text| Self { text, syntax, header: None, start: (0, 1) };
-        let body = match stated.unwrap_or_else(|| guess(bytes)) {
+        let plain = |syntax, text| Self { text, syntax, header: None, data_offset: 0, data_line: 1 };
+        let body = match stated.unwrap_or_else(|| guess_syntax(bytes)) {
             PostSyntax::JsonLines => plain(Syntax::Json, json_lines(bytes)),
             PostSyntax::LineProtocol => plain(Syntax::LineProtocol, bytes.into()),
             PostSyntax::Csv => Self::table(bytes, stated.is_some(), options)?,
@@ -52,47 +54,47 @@ impl<'a> Body<'a> {
     }
 
     /// Rows under a header on the first line, or bare values.
-    fn table(bytes: &'a [u8], stated: bool, options: &InputOptions) -> Result<Self, String> {
+    fn table(bytes: &'a [u8], is_stated: bool, options: &InputOptions) -> Result<Self, String> {
         let mut lines = Lines::new(bytes, None, 1, true);
-        let first = lines.by_ref().find(|line| !is_remark(line.bytes)).map_or(&[][..], |line| line.bytes);
+        let first =
+            lines.by_ref().find(|line| !is_blank_or_comment(line.bytes)).map_or(&[][..], |line| line.bytes);
         let first = str::from_utf8(first).map_err(|_| "it is not UTF-8 text")?;
-        let is_number = |cell: &str| cell.replace(',', ".").trim().parse::<f64>().is_ok();
-        let decimal_commas = options.decimal == Some(DecimalMark::Comma);
-        let count = |delimiter: &Delimiter| first.bytes().filter(|&byte| delimiter.separates(byte)).count();
-        let usual = [b'|', b'\t', b';', b','].map(Delimiter::Byte).into_iter().max_by_key(count);
-        let delimiter = (options.delimiter.into_iter().chain(usual))
-            .find(|delimiter| count(delimiter) > 0 && !(decimal_commas && is_number(first)))
-            .unwrap_or(Delimiter::None);
-        let (width, alone) = if delimiter == Delimiter::None {
-            (1, bytes[lines.position().0..].trim_ascii().is_empty() && !stated)
-        } else {
-            (cells(first, delimiter)?.len(), false)
-        };
-        let headless = options.header == Some(HeaderLine::None)
-            || (width == 1 && (alone || first.is_empty() || is_number(first)));
+        let delimiter = choose_delimiter(first, options);
+        let width = if delimiter == Delimiter::None { 1 } else { cells(first, delimiter)?.len() };
+        // A message that is one word, such as `on`, is a value.
+        let is_lone_word =
+            delimiter == Delimiter::None && !is_stated && bytes[lines.position().0..].trim_ascii().is_empty();
+        let is_bare_value = width == 1 && (is_lone_word || first.is_empty() || is_number(first));
+        let has_header = options.header != Some(HeaderLine::None) && !is_bare_value;
+        let (data_offset, data_line) = if has_header { lines.position() } else { (0, 1) };
         Ok(Self {
             text: bytes.into(),
             syntax: Syntax::Delimited { delimiter, width, fewest: width },
-            header: (!headless).then_some(first),
-            start: if headless { (0, 1) } else { lines.position() },
+            header: has_header.then_some(first),
+            data_offset,
+            data_line,
         })
     }
 
-    pub(super) fn header_has(&self, names: &[String]) -> bool {
-        let cells = self
-            .header
-            .zip(self.syntax.delimiter())
-            .and_then(|(header, delimiter)| cells(header, delimiter).ok());
-        cells.iter().flatten().any(|cell| names.iter().any(|name| name.eq_ignore_ascii_case(cell)))
+    pub(super) fn header_has_any(&self, names: &[String]) -> bool {
+        let (Some(header), Some(delimiter)) = (self.header, self.syntax.delimiter()) else { return false };
+        let cells = cells(header, delimiter).unwrap_or_default();
+        cells.iter().any(|cell| names.iter().any(|name| name.eq_ignore_ascii_case(cell)))
     }
 
-    /// Its lines of data, and the number of the first.
-    pub(super) fn rows(&self) -> (&[u8], u64) {
-        (&self.text[self.start.0..], self.start.1)
+    /// The text below the header.
+    pub(super) fn rows(&self) -> &[u8] {
+        &self.text[self.data_offset..]
     }
 
-    /// Of some of those lines.
-    pub(super) fn sample(&self, rows: &[u8], options: &InputOptions) -> Result<Sample, String> {
+    /// The lines of [`rows`](Self::rows) that are neither blank nor comments.
+    pub(super) fn lines(&self) -> impl Iterator<Item = RawLine<'_>> {
+        Lines::new(self.rows(), self.syntax.delimiter(), self.data_line, true)
+            .filter(|line| !is_blank_or_comment(line.bytes))
+    }
+
+    /// A sample of `rows`, which are some of the body's own.
+    pub(super) fn sample(&self, rows: &[u8], options: &InputOptions) -> Result<RowSample, String> {
         let names = match (self.syntax, self.header) {
             (Syntax::Delimited { delimiter, .. }, Some(header)) => cells(header, delimiter)?,
             (Syntax::Delimited { width: 1, .. }, None) => vec!["value".into()],
@@ -102,29 +104,50 @@ impl<'a> Body<'a> {
             _ => Vec::new(),
         };
         let names = names.iter().map(|name| name.trim().to_owned()).collect();
-        Sample::of_message(self.syntax, names, self.header.is_some(), rows, options)
-            .map_err(|doubt| doubt.to_string())
+        RowSample::of_message(self.syntax, names, self.header.is_some(), rows, options)
+            .map_err(|error| error.to_string())
     }
 
     /// A hash that two lines share if one layout reads both: they have the same fields, with the
     /// same kinds of thing in them. A table has the shape of its header and its first row.
-    pub(super) fn shape(&self, line: Line<'_>, state: &impl BuildHasher) -> Result<u64, String> {
-        let (mut hasher, text) = (state.build_hasher(), String::from_utf8_lossy(line.bytes));
+    pub(super) fn shape(&self, line: RawLine<'_>, state: &impl BuildHasher) -> Result<u64, String> {
+        let mut hasher = state.build_hasher();
+        let text = String::from_utf8_lossy(line.bytes);
         if let Syntax::Delimited { delimiter, width, .. } = self.syntax {
             (self.header, width, delimiter).hash(&mut hasher);
-            text.as_bytes()
-                .split(|&byte| delimiter.separates(byte))
-                .for_each(|cell| hasher.write_u8(kind(cell)));
+            for cell in text.as_bytes().split(|&byte| delimiter.separates(byte)) {
+                hasher.write_u8(cell_class(cell));
+            }
         } else {
             hasher.write_u8((self.syntax == Syntax::Json).into());
-            self.syntax.fields(&text, &mut |name, cell| (name, kind(cell.as_bytes())).hash(&mut hasher))?;
+            self.syntax
+                .fields(&text, &mut |name, cell| (name, cell_class(cell.as_bytes())).hash(&mut hasher))?;
         }
         Ok(hasher.finish())
     }
 }
 
-/// Tells apart an empty cell, a word, a number, a date, and epochs in each unit.
-fn kind(cell: &[u8]) -> u8 {
+/// The delimiter that the options name if a table's `first` line has it, or else the commonest usual one.
+fn choose_delimiter(first: &str, options: &InputOptions) -> Delimiter {
+    if options.decimal == Some(DecimalMark::Comma) && is_number(first) {
+        return Delimiter::None;
+    }
+    let count = |delimiter: &Delimiter| first.bytes().filter(|&byte| delimiter.separates(byte)).count();
+    let commonest = USUAL_DELIMITERS.map(Delimiter::Byte).into_iter().max_by_key(count);
+    options
+        .delimiter
+        .into_iter()
+        .chain(commonest)
+        .find(|delimiter| count(delimiter) > 0)
+        .unwrap_or(Delimiter::None)
+}
+
+fn is_number(cell: &str) -> bool {
+    cell.replace(',', ".").trim().parse::<f64>().is_ok()
+}
+
+/// Tells apart an empty cell (0), a number (1), a word (2), a date (3), and epochs in each unit (their digits).
+fn cell_class(cell: &[u8]) -> u8 {
     let cell = cell.strip_prefix(b"\"").unwrap_or(cell).trim_ascii_start();
     let digits = cell.iter().take_while(|byte| byte.is_ascii_digit()).count();
     match (digits, cell.get(digits)) {
@@ -142,30 +165,32 @@ fn cells(line: &str, delimiter: Delimiter) -> Result<Vec<Cow<'_, str>>, String> 
     Ok(cells)
 }
 
-/// A blank line or a comment.
-pub(super) fn is_remark(line: &[u8]) -> bool {
+pub(super) fn is_blank_or_comment(line: &[u8]) -> bool {
     match line.trim_ascii_start().first() {
         Some(b'#' | b'/' | b'`') => str::from_utf8(line).is_ok_and(is_comment),
         first => first.is_none(),
     }
 }
 
-fn guess(bytes: &[u8]) -> PostSyntax {
+fn guess_syntax(bytes: &[u8]) -> PostSyntax {
     if matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[')) {
         return PostSyntax::JsonLines;
     }
-    let (mut lines, mut objects, mut points) = (0, 0, 0);
-    for Line { bytes, .. } in
-        Lines::new(bytes, None, 1, true).filter(|line| !is_remark(line.bytes)).take(TELLING)
-    {
+    let mut lines = 0;
+    let mut objects = 0;
+    let mut points = 0;
+    let first_lines = Lines::new(bytes, None, 1, true).filter(|line| !is_blank_or_comment(line.bytes));
+    for RawLine { bytes, .. } in first_lines.take(SYNTAX_PROBE_LINES) {
         lines += 1;
         objects += usize::from(bytes.trim_ascii_start().starts_with(b"{"));
         points += usize::from(memchr(b' ', bytes).is_some_and(|space| bytes[space..].contains(&b'=')));
     }
-    match (2 * objects >= lines.max(1), 2 * points >= lines.max(1)) {
-        (true, _) => PostSyntax::JsonLines,
-        (_, true) => PostSyntax::LineProtocol,
-        _ => PostSyntax::Csv,
+    if 2 * objects >= lines.max(1) {
+        PostSyntax::JsonLines
+    } else if 2 * points >= lines.max(1) {
+        PostSyntax::LineProtocol
+    } else {
+        PostSyntax::Csv
     }
 }
 
@@ -178,7 +203,9 @@ fn json_lines(bytes: &[u8]) -> Cow<'_, [u8]> {
         ArrayLines::new(trimmed).read_to_end(&mut text).expect("reading from memory cannot fail");
     } else if memchr2(b'\n', b'\r', trimmed).is_some() && is_one_value() {
         text.extend_from_slice(trimmed);
-        memchr2_iter(b'\n', b'\r', trimmed).for_each(|at| text[at] = b' ');
+        for at in memchr2_iter(b'\n', b'\r', trimmed) {
+            text[at] = b' ';
+        }
     } else {
         return bytes.into();
     }

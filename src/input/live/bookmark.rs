@@ -14,19 +14,23 @@ pub(crate) enum Bookmark {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Offsets {
-    /// The id of the cluster, in which alone they mean something.
+    /// The id of the cluster, in which alone the offsets mean something.
     pub(super) cluster: String,
     pub(super) topic: String,
-    /// By partition. One that is not here is read from its start.
+    /// The next offset of each partition. A partition that is not here is read from its start.
     pub(super) next: BTreeMap<i32, i64>,
 }
 
 #[cfg(feature = "kafka")]
 impl Offsets {
-    /// It never goes back. Tells whether it has moved.
+    /// Moves a partition's offset forward, and never back. Returns whether it has moved.
     pub(super) fn advance(&mut self, partition: i32, next: i64) -> bool {
         let known = self.next.entry(partition).or_insert(-1);
-        next > std::mem::replace(known, next.max(*known))
+        let is_ahead = next > *known;
+        if is_ahead {
+            *known = next;
+        }
+        is_ahead
     }
 }
 

@@ -1,4 +1,7 @@
 //! Turns messages into readings. Nothing that a message holds can stop the job.
+//!
+//! Each message may have a format of its own. A layout is inferred for each [shape](Body::shape) of
+//! line, and is cached for later lines of that shape.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -8,46 +11,50 @@ use foldhash::fast::RandomState;
 use unicode_normalization::UnicodeNormalization;
 
 use super::PostSyntax;
-use super::body::{Body, is_remark};
-use super::delivery::{Message, Naming};
-use crate::input::infer::{Fit, fit};
-use crate::input::layout::excerpt;
-use crate::input::syntax::{Line, Lines};
+use super::body::{Body, is_blank_or_comment};
+use super::delivery::Message;
+use crate::input::infer::{MessageLayout, NameAsKey, message_layout};
+use crate::input::layout::{excerpt, reject_row};
+use crate::input::syntax::{Lines, RawLine};
 use crate::input::text::too_long;
 use crate::input::{InputOptions, ResolvedColumns};
-use crate::record::{Batch, BatchBuilder, Origin};
+use crate::record::{Batch, BatchBuilder, Head, Origin};
 use crate::{Clock, Reason, Reject, limits};
 
-/// The layouts that are kept hold at most so many columns between them.
-const KEPT_COLUMNS: usize = 1 << 16;
-/// A time of arrival this far ahead of this machine's clock is not taken on trust.
-const AHEAD: i64 = 60_000_000_000;
+/// The cached layouts hold at most about so many columns between them.
+const MAX_CACHED_COLUMNS: usize = 1 << 16;
+/// A time of arrival further ahead of this machine's clock is not taken on trust.
+const MAX_CLOCK_SKEW_NANOS: i64 = 60_000_000_000;
 
 pub(super) struct Decoder {
-    /// As the user gave them.
+    /// The options as the user gave them, without the job's columns.
     options: InputOptions,
-    choice: ResolvedColumns,
-    fits: HashMap<(u64, Naming), Arc<Fit>>,
-    kept_columns: usize,
+    columns: ResolvedColumns,
+    /// The cached layouts, by the shape of the lines that they read.
+    layouts: HashMap<(u64, NameAsKey), Arc<MessageLayout>>,
+    cached_columns: usize,
     hasher: RandomState,
     /// The time of the machine's clock when the batch was begun.
     pub(super) now: i64,
 }
 
-/// One message on its way into a batch.
-struct Unpacking<'a> {
-    source: u32,
-    message: Message<'a>,
-    /// The latest time that a record may be given on trust.
-    trusted: i64,
-    choice: &'a ResolvedColumns,
-    builder: &'a mut BatchBuilder,
+/// What some consecutive lines of a message gave.
+struct ParsedLines {
+    /// The layout that read them. Without one, they are all rejects.
+    layout: Option<Arc<MessageLayout>>,
+    batch: Batch,
 }
 
 impl Decoder {
-    pub(super) fn new(options: InputOptions, choice: ResolvedColumns) -> Self {
-        let (fits, hasher) = Default::default();
-        Self { options, choice, fits, kept_columns: 0, hasher, now: 0 }
+    pub(super) fn new(options: InputOptions, columns: ResolvedColumns) -> Self {
+        Self {
+            options,
+            columns,
+            layouts: HashMap::default(),
+            cached_columns: 0,
+            hasher: RandomState::default(),
+            now: 0,
+        }
     }
 
     /// Adds a message's records and rejects, or nothing if it is unreadable as a whole.
@@ -59,52 +66,15 @@ impl Decoder {
         builder: &mut BatchBuilder,
     ) -> Result<(), String> {
         let body = Body::new(message.body, syntax, &self.options)?;
-        let ((rows, first), delimiter) = (body.rows(), body.syntax.delimiter());
-        let mut lines = Lines::new(rows, delimiter, first, true).filter(|line| !is_remark(line.bytes));
-        let mut parts = Vec::new();
-        if delimiter.is_some() {
-            let Some(line) = lines.next() else {
-                // A post may be an empty table, but a line that names no value is a record without a header.
-                let is_empty_table = message.number.is_none() && body.header_has(&self.choice.names);
-                let is_lost = !is_empty_table && !message.body.trim_ascii().is_empty();
-                return if is_lost {
-                    Err("it has no row under a header; see --header".into())
-                } else {
-                    Ok(())
-                };
-            };
-            let fit = self.fit(&body, body.shape(line, &self.hasher)?, rows, message.naming)?;
-            let batch = fit.layout.parse(rows, first);
-            if let Some(reject) = batch.rejects.iter().find(|reject| reject.reason == Reason::Fatal) {
-                return Err(format!(
-                    "line {} is another header, with the columns in another order",
-                    reject.origin.line
-                ));
-            }
-            parts.push((Some(fit), batch));
+        let parts = if body.syntax.delimiter().is_some() {
+            Vec::from_iter(self.parse_table(&body, &message)?)
         } else {
-            // Lines of one shape that follow each other are parsed together.
-            let mut run: Option<(Result<u64, String>, Line<'_>)> = None;
-            for line in lines.map(Some).chain([None]) {
-                let shape = line.map(|line| match line.bytes.len() > limits::LINE_BYTES {
-                    true => Err(too_long()),
-                    false => body.shape(line, &self.hasher),
-                });
-                if let Some((own, start)) =
-                    run.take_if(|(own, _)| own.is_err() || shape.as_ref() != Some(own))
-                {
-                    let text = &rows[start.offset..line.map_or(rows.len(), |line| line.offset)];
-                    parts.push(match own.and_then(|own| self.fit(&body, own, text, message.naming)) {
-                        Ok(fit) => (Some(Arc::clone(&fit)), fit.layout.parse(text, start.number)),
-                        Err(problem) => (None, rejected(text, start.number, &problem)),
-                    });
-                }
-                run = run.or(shape.zip(line));
-            }
+            self.parse_named_fields(&body, message.name_as_key)
+        };
+        let mut appender = self.appender(source, message, builder);
+        for ParsedLines { layout, batch } in parts {
+            appender.append(layout.as_deref(), batch);
         }
-        let mut unpacking =
-            Unpacking { source, message, trusted: self.now + AHEAD, choice: &self.choice, builder };
-        parts.into_iter().for_each(|(fit, batch)| unpacking.add(fit.as_deref(), batch));
         Ok(())
     }
 
@@ -118,32 +88,111 @@ impl Decoder {
     ) {
         let mut whole = BatchBuilder::default();
         reject_line(message.body, 1, problem, &mut whole);
-        Unpacking { source, message, trusted: 0, choice: &self.choice, builder }.add(None, whole.batch);
+        self.appender(source, message, builder).append(None, whole.batch);
     }
 
-    fn fit(&mut self, body: &Body<'_>, shape: u64, rows: &[u8], naming: Naming) -> Result<Arc<Fit>, String> {
-        if let Some(fit) = self.fits.get(&(shape, naming)) {
-            return Ok(Arc::clone(fit));
+    fn appender<'a>(
+        &'a self,
+        source: u32,
+        message: Message<'a>,
+        builder: &'a mut BatchBuilder,
+    ) -> Appender<'a> {
+        let latest_trusted = self.now + MAX_CLOCK_SKEW_NANOS;
+        Appender { source, message, latest_trusted, columns: &self.columns, builder }
+    }
+
+    /// Parses delimited rows, which all share one layout. Returns `None` for an empty table.
+    fn parse_table(&mut self, body: &Body<'_>, message: &Message<'_>) -> Result<Option<ParsedLines>, String> {
+        let Some(first_row) = body.lines().next() else {
+            // A post may be an empty table, but a line that names no value is a record without a header.
+            let is_empty_table = message.number.is_none() && body.header_has_any(&self.columns.names);
+            if is_empty_table || message.body.trim_ascii().is_empty() {
+                return Ok(None);
+            }
+            return Err("it has no row under a header; see --header".into());
+        };
+        let shape = body.shape(first_row, &self.hasher)?;
+        let layout = self.layout(body, shape, body.rows(), message.name_as_key)?;
+        let batch = layout.layout.parse(body.rows(), body.data_line);
+        if let Some(reject) = batch.rejects.iter().find(|reject| reject.reason == Reason::Fatal) {
+            return Err(format!(
+                "line {} is another header, with the columns in another order",
+                reject.origin.line
+            ));
+        }
+        Ok(Some(ParsedLines { layout: Some(layout), batch }))
+    }
+
+    /// Parses JSON or line protocol. Lines of one shape that follow each other are parsed together.
+    fn parse_named_fields(&mut self, body: &Body<'_>, name_as_key: NameAsKey) -> Vec<ParsedLines> {
+        let rows = body.rows();
+        let mut parts = Vec::new();
+        // The shape of the lines that are yet to be parsed, and the first of them.
+        let mut run: Option<(Result<u64, String>, RawLine<'_>)> = None;
+        for line in body.lines() {
+            let is_too_long = line.bytes.len() > limits::LINE_BYTES;
+            let shape = if is_too_long { Err(too_long()) } else { body.shape(line, &self.hasher) };
+            if run.as_ref().is_some_and(|(run_shape, _)| shape.is_ok() && *run_shape == shape) {
+                continue;
+            }
+            if let Some((run_shape, first)) = run.replace((shape, line)) {
+                let text = &rows[first.offset..line.offset];
+                parts.push(self.parse_run(body, run_shape, text, first.number, name_as_key));
+            }
+        }
+        if let Some((run_shape, first)) = run {
+            parts.push(self.parse_run(body, run_shape, &rows[first.offset..], first.number, name_as_key));
+        }
+        parts
+    }
+
+    /// Parses lines of one shape, or rejects them all if they have no shape or no layout.
+    fn parse_run(
+        &mut self,
+        body: &Body<'_>,
+        shape: Result<u64, String>,
+        text: &[u8],
+        first_line: u64,
+        name_as_key: NameAsKey,
+    ) -> ParsedLines {
+        match shape.and_then(|shape| self.layout(body, shape, text, name_as_key)) {
+            Ok(layout) => ParsedLines { batch: layout.layout.parse(text, first_line), layout: Some(layout) },
+            Err(problem) => ParsedLines { batch: reject_lines(text, first_line, &problem), layout: None },
+        }
+    }
+
+    /// The layout for `rows` of this shape, from the cache or newly inferred.
+    fn layout(
+        &mut self,
+        body: &Body<'_>,
+        shape: u64,
+        rows: &[u8],
+        name_as_key: NameAsKey,
+    ) -> Result<Arc<MessageLayout>, String> {
+        if let Some(layout) = self.layouts.get(&(shape, name_as_key)) {
+            return Ok(Arc::clone(layout));
         }
         let mut sample = body.sample(rows, &self.options)?;
-        let fit = fit(&mut sample, &self.options, Some(&self.choice), naming);
-        let fit = Arc::new(fit.map_err(|doubt| doubt.to_string())?);
-        if self.kept_columns > KEPT_COLUMNS {
-            self.kept_columns = 0;
-            self.fits.clear();
+        let layout = message_layout(&mut sample, &self.options, Some(&self.columns), name_as_key);
+        let layout = Arc::new(layout.map_err(|error| error.to_string())?);
+        if self.cached_columns > MAX_CACHED_COLUMNS {
+            self.cached_columns = 0;
+            self.layouts.clear();
         }
-        if !fit.doubtful && !sample.rows.is_empty() {
-            self.kept_columns += sample.names.len();
-            self.fits.insert((shape, naming), Arc::clone(&fit));
+        if layout.is_reusable && !sample.rows.is_empty() {
+            self.cached_columns += sample.names.len();
+            self.layouts.insert((shape, name_as_key), Arc::clone(&layout));
         }
-        Ok(fit)
+        Ok(layout)
     }
 }
 
-fn rejected(text: &[u8], first: u64, problem: &str) -> Batch {
+fn reject_lines(text: &[u8], first_line: u64, problem: &str) -> Batch {
     let mut builder = BatchBuilder::default();
-    for line in Lines::new(text, None, first, true).filter(|line| !is_remark(line.bytes)) {
-        reject_line(line.bytes, line.number, problem, &mut builder);
+    for line in Lines::new(text, None, first_line, true) {
+        if !is_blank_or_comment(line.bytes) {
+            reject_line(line.bytes, line.number, problem, &mut builder);
+        }
     }
     builder.batch
 }
@@ -160,66 +209,86 @@ fn reject_line(bytes: &[u8], line: u64, problem: &str, builder: &mut BatchBuilde
             Reject::new(Reason::Encoding, "it is not UTF-8", escaped, origin)
         }
     };
-    builder.batch.counters.rows += 1;
-    builder.batch.counters.readings += 1;
-    builder.reject(reject, 1);
+    reject_row(builder, reject);
 }
 
-impl Unpacking<'_> {
-    /// Appends what some of its lines gave, with their origin, and the key and time that they lack.
-    fn add(
-        &mut self,
-        fit: Option<&Fit>,
-        Batch { keys, readings, owners, orders, rejects, counters, .. }: Batch,
-    ) {
+/// Appends what one message's lines gave to the epoch's batch, with their origin, and with the key
+/// and the time that they lack.
+struct Appender<'a> {
+    source: u32,
+    message: Message<'a>,
+    /// The latest time of arrival that a record may be given on trust.
+    latest_trusted: i64,
+    columns: &'a ResolvedColumns,
+    builder: &'a mut BatchBuilder,
+}
+
+impl<'a> Appender<'a> {
+    fn append(&mut self, layout: Option<&MessageLayout>, batch: Batch) {
+        let Batch { keys, readings, owners, orders, rejects, counters, .. } = batch;
+        // These counters already include the parser's rejects, which therefore cost no more readings.
         self.builder.batch.counters.add(&counters);
         let mut rejects = rejects.into_iter().peekable();
         for (index, (&owner, &order)) in owners.iter().zip(&orders).enumerate() {
             while let Some(reject) = rejects.next_if(|reject| reject.order < order.into()) {
                 self.reject(reject, 0);
             }
-            let (fit, mut reading) = (fit.expect("only a layout gives readings"), readings.get(index));
-            let key = self.key(fit, keys.get(owner));
-            let (line, clock) = (reading.head.origin, fit.layout.clock());
-            reading.head.origin = self.origin(line);
-            let timed = match clock {
-                Clock::Positions if self.choice.dated => {
-                    (reading.head.time, reading.head.stamped) =
-                        (self.message.time, self.message.time <= self.trusted);
-                    // The records of one message keep their order, and are no duplicates.
-                    self.message.time += 1;
-                    Ok(())
-                }
-                Clock::Positions if self.choice.clock != clock => {
-                    Err("it has no time, and the job's times are not dates")
-                }
-                Clock::Dates if !self.choice.dated => Err("its time is a date, and the job's times are not"),
-                _ => Ok(()),
+            let layout = layout.expect("only a layout gives readings");
+            let clock = layout.layout.clock();
+            let key = self.key(layout, keys.get(owner));
+            let mut reading = readings.get(index);
+            reading.head.origin = self.origin(reading.head.origin);
+            let pushed = match self.fit_time(&mut reading.head, clock) {
+                Ok(()) => self.builder.push(&key, reading),
+                Err(problem) => Err((Reason::BadTime, problem.to_owned())),
             };
-            let timed = timed.map_err(|problem| (Reason::BadTime, problem.to_owned()));
-            if let Err((reason, detail)) = timed.and_then(|()| self.builder.push(&key, reading)) {
-                reading.head.origin = line;
+            if let Err((reason, detail)) = pushed {
                 self.reject(Reject::of(excerpt(&key), reading, clock, reason, detail), 1);
             }
         }
-        rejects.for_each(|reject| self.reject(reject, 0));
-    }
-
-    /// With `--wide`, `own` is a column's name.
-    fn key<'k>(&self, fit: &Fit, own: &'k str) -> Cow<'k, str>
-    where
-        Self: 'k,
-    {
-        match (self.message.name, own) {
-            _ if !fit.named => own.into(),
-            (name, "") if name.is_ascii() => name.into(),
-            (name, "") => String::from_iter(name.nfc()).into(),
-            (name, _) => format!("{}/{own}", name.nfc()).into(),
+        for reject in rejects {
+            self.reject(reject, 0);
         }
     }
 
-    fn origin(&self, Origin { line, .. }: Origin) -> Origin {
-        Origin { source: self.source, line: self.message.number.unwrap_or(line) }
+    /// Gives a reading without a time that of its arrival. Fails if its `clock` does not go with the job's.
+    fn fit_time(&mut self, head: &mut Head, clock: Clock) -> Result<(), &'static str> {
+        match clock {
+            Clock::Positions if self.columns.dated => {
+                head.time = self.message.time;
+                head.stamped = self.message.time <= self.latest_trusted;
+                // The records of one message keep their order, and are no duplicates.
+                self.message.time += 1;
+                Ok(())
+            }
+            Clock::Positions if self.columns.clock != clock => {
+                Err("it has no time, and the job's times are not dates")
+            }
+            Clock::Dates if !self.columns.dated => Err("its time is a date, and the job's times are not"),
+            _ => Ok(()),
+        }
+    }
+
+    /// A reading's key. Where the message's name is the key, `parsed` is empty, or with `--wide` a column's name.
+    fn key<'k>(&self, layout: &MessageLayout, parsed: &'k str) -> Cow<'k, str>
+    where
+        'a: 'k,
+    {
+        let name = self.message.name;
+        if !layout.name_is_key {
+            parsed.into()
+        } else if !parsed.is_empty() {
+            format!("{}/{parsed}", name.nfc()).into()
+        } else if name.is_ascii() {
+            name.into()
+        } else {
+            String::from_iter(name.nfc()).into()
+        }
+    }
+
+    /// Turns a place within the message into one within the job's inputs.
+    fn origin(&self, within: Origin) -> Origin {
+        Origin { source: self.source, line: self.message.number.unwrap_or(within.line) }
     }
 
     fn reject(&mut self, mut reject: Reject, readings: u64) {

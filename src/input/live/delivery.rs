@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Receipt, Refusal};
+use crate::input::infer::NameAsKey;
 use crate::input::{Progress, ResolvedColumns};
 use crate::limits;
 use crate::record::Batch;
@@ -10,7 +11,7 @@ use crate::record::Batch;
 /// The body of a request.
 pub(crate) struct Post {
     pub(crate) body: Vec<u8>,
-    /// Without one, the body shows it.
+    /// The syntax that the sender stated. Without one, the body shows it.
     pub(crate) syntax: Option<PostSyntax>,
     pub(crate) idempotency_key: Option<String>,
 }
@@ -18,41 +19,32 @@ pub(crate) struct Post {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PostSyntax {
     Csv,
-    /// Also one object, or an array of them.
+    /// JSON Lines, one object, or an array of them.
     JsonLines,
     LineProtocol,
 }
 
+/// Tells a sender what became of its delivery.
 pub(crate) type Reply = Box<dyn FnOnce(Result<Receipt, Refusal>) + Send>;
-
-/// When the name that a message travels under, such as its topic, is the key of its records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Naming {
-    /// It has no name.
-    #[default]
-    Never,
-    /// Unless it has a column that is called like a key.
-    Fallback,
-    /// Unless it has the job's key columns.
-    Preferred,
-}
 
 /// A body, and what is known about it from outside.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Message<'a> {
     pub(super) body: &'a [u8],
+    /// The name that the message travels under, such as its topic.
     pub(super) name: &'a str,
-    pub(super) naming: Naming,
-    /// When it arrived, in nanoseconds since 1970.
+    pub(super) name_as_key: NameAsKey,
+    /// When the message arrived, in nanoseconds since 1970.
     pub(super) time: i64,
-    /// Its place in its source, which rejects give in place of a line in the body.
+    /// The message's place in its source, which rejects give in place of a line in the body.
     pub(super) number: Option<u64>,
 }
 
 /// A message whose name and body lie in its delivery's buffers.
-struct Packed {
+struct StoredMessage {
     body: Range<usize>,
     name: Range<usize>,
+    /// The message, with an empty name and body.
     rest: Message<'static>,
 }
 
@@ -66,17 +58,19 @@ pub(super) enum Report {
     Failure(String),
 }
 
+/// Either some messages or one report.
 #[derive(Default)]
 pub(super) struct Delivery {
     pub(super) report: Option<Report>,
+    /// The messages' bodies and names, end to end.
     bodies: Vec<u8>,
     names: String,
-    messages: Vec<Packed>,
+    messages: Vec<StoredMessage>,
     pub(super) syntax: Option<PostSyntax>,
     pub(super) idempotency_key: Option<String>,
-    /// It is one body whose sender hears of a refusal, so that it need not be kept as a reject.
+    /// Whether this is one body whose sender hears of a refusal, so that it need not be kept as a reject.
     pub(super) is_post: bool,
-    /// Where its source stands after it.
+    /// Where the input stands after this delivery.
     pub(super) progress: Option<Progress>,
     pub(super) reply: Option<Reply>,
 }
@@ -88,22 +82,22 @@ impl From<Report> for Delivery {
 }
 
 impl Delivery {
-    /// Of a body over the limit it keeps only enough to show that.
-    pub(super) fn push(&mut self, Message { body, name, naming, time, number }: Message<'_>) {
-        let starts = (self.bodies.len(), self.names.len());
+    /// Adds a copy of a message. Of a body over the limit, only enough is kept to show that.
+    pub(super) fn push(&mut self, Message { body, name, name_as_key, time, number }: Message<'_>) {
+        let body_start = self.bodies.len();
+        let name_start = self.names.len();
         self.bodies.extend_from_slice(&body[..body.len().min(limits::MESSAGE_BYTES + 1)]);
         self.names.push_str(name);
-        let rest = Message { naming, time, number, ..Message::default() };
-        self.messages.push(Packed {
-            body: starts.0..self.bodies.len(),
-            name: starts.1..self.names.len(),
-            rest,
+        self.messages.push(StoredMessage {
+            body: body_start..self.bodies.len(),
+            name: name_start..self.names.len(),
+            rest: Message { name_as_key, time, number, ..Message::default() },
         });
     }
 
     pub(super) fn of_post(Post { body, syntax, idempotency_key }: Post, reply: Reply) -> Self {
         let rest = Message { time: now(), ..Message::default() };
-        let messages = vec![Packed { body: 0..body.len(), name: 0..0, rest }];
+        let messages = vec![StoredMessage { body: 0..body.len(), name: 0..0, rest }];
         Self {
             bodies: body,
             messages,
@@ -116,27 +110,29 @@ impl Delivery {
     }
 
     pub(super) fn messages(&self) -> impl Iterator<Item = Message<'_>> {
-        self.messages.iter().map(|Packed { body, name, rest }| Message {
+        self.messages.iter().map(|StoredMessage { body, name, rest }| Message {
             body: &self.bodies[body.clone()],
             name: &self.names[name.clone()],
             ..*rest
         })
     }
 
+    /// The number of messages.
     pub(super) fn len(&self) -> usize {
         self.messages.len()
     }
 
-    /// The bytes of its bodies.
+    /// The size of the delivery's text.
     pub(super) fn bytes(&self) -> usize {
         if let Some(Report::Batch(_, bytes)) = self.report { bytes } else { self.bodies.len() }
     }
 
-    /// About how much memory it holds.
+    /// About how many bytes of memory the delivery holds.
     pub(super) fn weight(&self) -> usize {
-        self.bytes() + self.names.len() + self.len() * size_of::<Packed>() + size_of::<Self>()
+        self.bytes() + self.names.len() + self.len() * size_of::<StoredMessage>() + size_of::<Self>()
     }
 
+    /// Replies to the sender, unless that has been done.
     pub(super) fn answer(&mut self, outcome: Result<Receipt, Refusal>) {
         if let Some(reply) = self.reply.take() {
             reply(outcome);
@@ -144,7 +140,7 @@ impl Delivery {
     }
 }
 
-/// In nanoseconds since 1970.
+/// The time of the machine's clock, in nanoseconds since 1970.
 pub(super) fn now() -> i64 {
     jiff::Timestamp::now().as_nanosecond() as i64
 }

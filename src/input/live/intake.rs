@@ -8,15 +8,26 @@ use super::decoder::Decoder;
 use super::delivery::{Delivery, Report, now};
 use super::epoch::{Answer, PendingEpoch};
 use super::feeders::LiveInput;
+use super::first_message::{Check, columns_of_delivery};
 use super::log::{LogEntry, LogInput};
 use super::{IdempotencyCache, Refusal};
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::cells::DateOrder;
-use crate::input::reader::{Feed, History, Pace, Stop, Ticker, failed, give};
+use crate::input::epoch_size::EpochSizer;
+use crate::input::ticker::Ticker;
+use crate::input::work::{History, Stop, WorkSink, send};
 use crate::input::{InputOptions, Planned, ResolvedColumns, Source};
+use crate::limits;
 use crate::record::Batch;
 
+/// How many unusable first messages are warned of. Later ones are only kept.
+const MAX_STARTUP_WARNINGS: usize = 5;
+/// For this long unusable first messages are not acknowledged, so that a restart with other options gets
+/// them again. Then they are, because a broker sends only so many before it hears back.
+const STARTUP_ACK_DELAY: Duration = Duration::from_secs(30);
+
+/// The live inputs and the logs of one source in one process.
 pub(crate) struct Intake {
     pub(super) inputs: Vec<LiveInput>,
     /// The options as the user gave them, without the columns that the job has resolved.
@@ -25,16 +36,17 @@ pub(crate) struct Intake {
     /// The logs to replay. The one that this process writes, if any, is the last.
     logs: Vec<LogInput>,
     receipts: IdempotencyCache,
-    pub(in crate::input) history: Option<History>,
+    /// The guard to drop once the logs have been replayed.
+    history: Option<History>,
     /// Deliveries that have left their inboxes and are in no epoch yet, each with its index in `inputs`.
-    pub(super) backlog: VecDeque<(usize, Delivery)>,
+    backlog: VecDeque<(usize, Delivery)>,
     /// The memory of the unusable deliveries that joined the backlog before the job began.
-    pub(super) backlog_weight: usize,
+    backlog_weight: usize,
     /// When the first message came that the job could not start from.
-    pub(super) first_unusable: Option<Instant>,
+    first_unusable: Option<Instant>,
     /// The input that was asked last. They are asked in turn, so that none starves.
     last_polled: usize,
-    pub(super) opened: bool,
+    opened: bool,
 }
 
 impl Intake {
@@ -67,6 +79,10 @@ impl Intake {
         self.options.earlier_order = order.or(self.options.earlier_order);
     }
 
+    pub(crate) fn hold_until_replayed(&mut self, history: Option<History>) {
+        self.history = history;
+    }
+
     /// Starts the inputs, if they have not been started, and has them wake the calling thread.
     pub(crate) fn open(&mut self) -> Result<(), Error> {
         if !self.opened {
@@ -89,7 +105,7 @@ impl Intake {
     }
 
     /// A delivery from the next inbox that has one, with that input's index.
-    pub(super) fn poll_inboxes(&mut self) -> Option<(usize, Delivery)> {
+    fn poll_inboxes(&mut self) -> Option<(usize, Delivery)> {
         for _ in 0..self.inputs.len() {
             self.last_polled = (self.last_polled + 1) % self.inputs.len();
             if let Some(delivery) = self.inputs[self.last_polled].inbox.take() {
@@ -99,19 +115,99 @@ impl Intake {
         None
     }
 
+    /// Waits for the first usable message, which decides the columns of a job with no history. Returns
+    /// `None` if none comes within `timeout`. That message is taken later, like any other.
+    pub(crate) fn await_columns(
+        &mut self,
+        check: Check<'_>,
+        timeout: Duration,
+    ) -> Result<Option<ResolvedColumns>, Error> {
+        if !self.opened {
+            self.open()?;
+            self.start_scouts()?;
+        }
+        let deadline = Instant::now() + timeout;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            if self.first_unusable.is_some_and(|since| since.elapsed() >= STARTUP_ACK_DELAY) {
+                self.acknowledge_backlog();
+            }
+            let Some((index, delivery)) = self.poll_inboxes() else {
+                std::thread::park_timeout(left.min(STARTUP_ACK_DELAY / 8));
+                continue;
+            };
+            if let Some(columns) = self.try_to_start_from(index, delivery, check)? {
+                return Ok(Some(columns));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Answers for the deliveries that have joined the backlog since the last answer.
+    fn acknowledge_backlog(&mut self) {
+        let last_answered = self.backlog.iter().rposition(|(_, delivery)| delivery.reply.is_none());
+        for (_, delivery) in self.backlog.range_mut(last_answered.map_or(0, |last| last + 1)..) {
+            delivery.answer(Err(Refusal::Unreadable("the job has not started".into())));
+        }
+    }
+
+    /// The columns that a delivery from `inputs[index]` gives the job, if it can give any.
+    fn try_to_start_from(
+        &mut self,
+        index: usize,
+        mut delivery: Delivery,
+        check: Check<'_>,
+    ) -> Result<Option<ResolvedColumns>, Error> {
+        let name = self.inputs[index].inbox.to_string();
+        match delivery.report.take() {
+            Some(Report::Proposal(Ok(columns))) => return Ok(Some(*columns)),
+            Some(Report::Proposal(Err(problem)) | Report::Failure(problem)) => {
+                return Err(Error::Input { name, problem });
+            }
+            Some(Report::Batch(..)) => unreachable!("a file is followed once the job has its columns"),
+            None => {}
+        }
+        let problem = match columns_of_delivery(&delivery, &self.options, check) {
+            Ok((columns, description)) => {
+                self.console.note(format_args!("{name}: {description}"));
+                self.backlog.push_back((index, delivery));
+                return Ok(Some(columns));
+            }
+            Err(problem) => problem,
+        };
+        if delivery.is_post {
+            delivery.answer(Err(Refusal::Unreadable(problem)));
+            return Ok(None);
+        }
+        if delivery.len() > 0 {
+            self.first_unusable.get_or_insert_with(Instant::now);
+            let earlier = self.backlog.iter().filter(|(_, earlier)| earlier.len() > 0);
+            if earlier.take(MAX_STARTUP_WARNINGS).count() < MAX_STARTUP_WARNINGS {
+                self.console.warn(format_args!("{name}: the job cannot start from a message: {problem}"));
+            }
+        }
+        // The delivery is kept, so that its rows are accounted for once the job has started.
+        self.backlog_weight += delivery.weight();
+        if self.backlog_weight > limits::INBOX_BYTES {
+            let problem = format!("of its first messages, none can be used: {problem}");
+            return Err(Error::Input { name, problem });
+        }
+        self.backlog.push_back((index, delivery));
+        Ok(None)
+    }
+
     /// Replays the logs, and then takes deliveries until the job is halted.
     pub(in crate::input) fn run(
         &mut self,
         columns: ResolvedColumns,
-        pace: &Pace,
+        sizer: &EpochSizer,
         tick_period: Option<Duration>,
-        feed: Feed<'_>,
+        sink: WorkSink<'_>,
     ) -> Result<(), Stop> {
-        self.replay_logs(feed)?;
+        self.replay_logs(sink)?;
         self.history = None;
         self.logs.retain(LogInput::is_writable);
         let Some(source) = self.inputs.first().map(|input| input.planned.id) else { return Ok(()) };
-        self.start_followers(&columns, pace.bytes()).map_err(|error| failed(error.to_string()))?;
+        self.start_followers(&columns, sizer.bytes()).map_err(Stop::failed)?;
         let mut decoder = Decoder::new(self.options.clone(), columns);
         let mut ticker = tick_period.map(|period| Ticker::start(source, period));
         // After a crash, logged ticks would come before the records that an unlogged input gives again.
@@ -119,8 +215,8 @@ impl Intake {
         while !self.options.halt.load(Relaxed) {
             decoder.now = now();
             // A delivery unparks this thread, and so does a halt.
-            match (self.gather(&mut decoder, pace)?, &ticker) {
-                (Some(epoch), _) => self.commit(epoch, pace, feed)?,
+            match (self.gather(&mut decoder, sizer)?, &ticker) {
+                (Some(epoch), _) => self.commit(epoch, sizer, sink)?,
                 (None, Some(ticker)) => std::thread::park_timeout(ticker.due() - Instant::now()),
                 (None, None) => std::thread::park(),
             }
@@ -128,34 +224,34 @@ impl Intake {
                 ticker.send_if_due(|tick| {
                     let mut epoch = PendingEpoch::new(logs_ticks);
                     epoch.builder.batch = tick;
-                    self.commit(epoch, pace, feed)
+                    self.commit(epoch, sizer, sink)
                 })?;
             }
         }
-        Err(Stop::Unwanted)
+        Err(Stop::Cancelled)
     }
 
-    fn replay_logs(&mut self, feed: Feed<'_>) -> Result<(), Stop> {
+    fn replay_logs(&mut self, sink: WorkSink<'_>) -> Result<(), Stop> {
         let mut followed = Vec::new();
         for LiveInput { planned, .. } in &mut self.inputs {
             if planned.is_followed() {
                 followed.push((planned.id, &mut planned.position));
             }
         }
-        let mut send = |batch: Batch, progress| {
+        let mut send_unless_halted = |batch: Batch, progress| {
             if self.options.halt.load(Relaxed) {
-                return Err(Stop::Unwanted);
+                return Err(Stop::Cancelled);
             }
-            give(feed, batch.into(), progress)
+            send(sink, batch.into(), progress)
         };
         for log in &mut self.logs {
-            log.replay(&mut self.receipts, &mut followed, &self.console, &mut send)?;
+            log.replay(&mut self.receipts, &mut followed, &self.console, &mut send_unless_halted)?;
         }
         Ok(())
     }
 
     /// All that waits at the next input that has anything, up to the size of an epoch.
-    fn gather(&mut self, decoder: &mut Decoder, pace: &Pace) -> Result<Option<PendingEpoch>, Stop> {
+    fn gather(&mut self, decoder: &mut Decoder, sizer: &EpochSizer) -> Result<Option<PendingEpoch>, Stop> {
         let Some((index, first)) = self.backlog.pop_front().or_else(|| self.poll_inboxes()) else {
             return Ok(None);
         };
@@ -169,7 +265,7 @@ impl Intake {
                 break;
             }
             let fills_epoch = match delivery.report.take() {
-                Some(Report::Failure(problem)) => return Err(failed(format!("{inbox}: {problem}"))),
+                Some(Report::Failure(problem)) => return Err(Stop::failed(format!("{inbox}: {problem}"))),
                 Some(Report::Batch(batch, _)) => {
                     epoch.builder.batch = *batch;
                     true
@@ -177,7 +273,7 @@ impl Intake {
                 Some(Report::Proposal(_)) | None => false,
             };
             epoch.add(planned.id, delivery, decoder, &self.receipts);
-            if !fills_epoch && epoch.bytes < pace.bytes() && self.backlog.is_empty() {
+            if !fills_epoch && epoch.bytes < sizer.bytes() && self.backlog.is_empty() {
                 next = inbox.take();
             }
         }
@@ -185,7 +281,7 @@ impl Intake {
     }
 
     /// Logs an epoch, sends it to the workers and acknowledges its deliveries, in that order.
-    fn commit(&mut self, epoch: PendingEpoch, pace: &Pace, feed: Feed<'_>) -> Result<(), Stop> {
+    fn commit(&mut self, epoch: PendingEpoch, sizer: &EpochSizer, sink: WorkSink<'_>) -> Result<(), Stop> {
         let has_content = epoch.has_content();
         let followed = epoch.followed_position();
         let PendingEpoch { builder, receipts, mut progress, answers, is_logged, .. } = epoch;
@@ -209,7 +305,7 @@ impl Intake {
 
         let mut sent = Ok(());
         if has_content || !progress.is_empty() {
-            sent = pace.time(|| give(feed, entry.batch.into(), progress));
+            sent = sizer.send_timed(sink, entry.batch.into(), progress);
         }
         // What is in the log counts at the next start, even if this job takes no more.
         acknowledge(answers, sent.is_ok() || is_durable);

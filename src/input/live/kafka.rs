@@ -1,6 +1,7 @@
 //! This process's partitions of a Kafka topic, read from the offsets in the checkpoint.
 //!
-//! It joins no group, so nothing is rebalanced. Offsets are committed for lag monitors, and never read back.
+//! The consumer joins no group, so nothing is rebalanced. Offsets are committed for lag monitors, and
+//! never read back.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -13,8 +14,10 @@ use rdkafka::{Message as _, Offset, TopicPartitionList};
 
 use super::bookmark::Offsets;
 use super::delivery::{Delivery, Message, now};
-use super::{Bookmark, Inbox, Naming};
-use crate::input::{Past, Progress};
+use super::{Bookmark, Inbox};
+use crate::input::Progress;
+use crate::input::infer::NameAsKey;
+use crate::input::planned::ResumeState;
 use crate::remote::kafka::{Client, Complaints, Role, describe, fault};
 use crate::remote::{Fault, RetryPolicy, Url};
 
@@ -28,38 +31,44 @@ const ROLE: Role<'_> = Role {
     ],
     own: &["start", "expired"],
 };
-/// For an answer about partitions or offsets.
-const PATIENCE: Duration = Duration::from_secs(3);
-/// Between two looks for new partitions.
-const SURVEY: Duration = Duration::from_secs(15);
-/// For a message, and between commits.
-const POLL: Duration = Duration::from_millis(100);
-const DELIVERY_WEIGHT: usize = 1 << 17;
+/// How long the cluster may take to answer about partitions or offsets.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+/// The time between two looks for new partitions.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(15);
+/// The longest wait for a message, and the time between commits.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// A delivery takes no more messages once it holds this much memory.
+const DELIVERY_BYTES: usize = 1 << 17;
 
+/// What a Kafka URL asks for.
 pub(super) struct Topic {
     client: Client,
     starts_at_end: bool,
     skips_expired: bool,
 }
 
-struct Reading {
+struct TopicReader {
     topic: Topic,
-    past: Past,
+    past: ResumeState,
     consumer: BaseConsumer<Complaints>,
     inbox: Inbox,
     retry: RetryPolicy,
-    /// Once the cluster is known. It also has other processes' partitions, which may yet change hands.
+    /// The next offsets, once the cluster is known. They include other processes' partitions, which may
+    /// yet change hands.
     offsets: Option<Offsets>,
-    own: Vec<i32>,
-    /// A partition has stopped at an offset that the broker does not have.
-    stranded: bool,
-    /// The offsets after the latest delivery that was dealt, until they are committed.
-    dealt: Arc<Mutex<Option<BTreeMap<i32, i64>>>>,
+    /// The partitions that this process reads.
+    partitions: Vec<i32>,
+    /// Whether a partition has stopped at an offset that the broker does not have.
+    out_of_range: bool,
+    /// The offsets after the latest delivery that the intake accepted, until they are committed.
+    accepted: Arc<Mutex<Option<BTreeMap<i32, i64>>>>,
 }
 
-enum Trouble {
-    Passing(Fault),
-    Final(String),
+/// Why the partitions could not be assigned.
+enum RefreshError {
+    /// Trying again may help.
+    Transient(Fault),
+    Fatal(String),
 }
 
 impl Topic {
@@ -78,122 +87,153 @@ impl Topic {
     }
 
     /// Runs until the inbox closes.
-    pub(super) fn run(self, past: Past, inbox: Inbox, retry: RetryPolicy) -> Result<(), String> {
+    pub(super) fn run(self, past: ResumeState, inbox: Inbox, retry: RetryPolicy) -> Result<(), String> {
         let consumer = self.client.config.create_with_context(Complaints::default()).map_err(describe)?;
-        let (offsets, own, stranded, dealt) = Default::default();
-        Reading { topic: self, past, consumer, inbox, retry, offsets, own, stranded, dealt }.run()
+        let reader = TopicReader {
+            topic: self,
+            past,
+            consumer,
+            inbox,
+            retry,
+            offsets: None,
+            partitions: Vec::new(),
+            out_of_range: false,
+            accepted: Arc::default(),
+        };
+        reader.run()
     }
 }
 
-impl Reading {
+impl TopicReader {
     fn run(mut self) -> Result<(), String> {
-        let (mut survey_at, mut commit_at) = (Instant::now(), Instant::now());
+        let mut refresh_at = Instant::now();
+        let mut commit_at = Instant::now();
         while !self.inbox.is_closed() {
-            if Instant::now() >= survey_at {
-                let pause = match self.survey() {
+            if Instant::now() >= refresh_at {
+                let pause = match self.refresh() {
                     Ok(()) => {
                         self.retry.works();
-                        SURVEY
+                        REFRESH_INTERVAL
                     }
-                    Err(Trouble::Passing(fault)) => self.retry.fails(fault)?,
-                    Err(Trouble::Final(problem)) => return Err(problem),
+                    Err(RefreshError::Transient(fault)) => self.retry.fails(fault)?,
+                    Err(RefreshError::Fatal(problem)) => return Err(problem),
                 };
-                survey_at = Instant::now() + pause;
+                refresh_at = Instant::now() + pause;
             }
             if Instant::now() >= commit_at {
                 self.commit(CommitMode::Async);
-                commit_at = Instant::now() + POLL;
+                commit_at = Instant::now() + POLL_INTERVAL;
             }
             if !self.inbox.has_room() {
-                std::thread::sleep(POLL / 20);
+                std::thread::sleep(POLL_INTERVAL / 20);
             } else if let Some(fault) = self.fetch()? {
-                survey_at = survey_at.min(Instant::now() + self.retry.fails(fault)?);
-            } else if self.stranded && self.retry.outage().is_zero() {
-                survey_at = Instant::now();
+                refresh_at = refresh_at.min(Instant::now() + self.retry.fails(fault)?);
+            } else if self.out_of_range && self.retry.outage().is_zero() {
+                refresh_at = Instant::now();
             }
         }
         self.commit(CommitMode::Sync);
         Ok(())
     }
 
-    fn passing(&self, error: KafkaError) -> Trouble {
+    fn transient(&self, error: KafkaError) -> RefreshError {
         // Complaints come with polling, which can take no message while nothing is assigned.
         while self.offsets.is_none() && self.consumer.poll(Duration::ZERO).is_some() {}
-        Trouble::Passing(self.consumer.context().explain(error))
+        RefreshError::Transient(self.consumer.context().explain(error))
     }
 
-    /// Asks the cluster for the partitions, and begins to read any that are new or stranded.
-    fn survey(&mut self) -> Result<(), Trouble> {
+    /// Asks the cluster for the partitions, and begins to read any that are new or were out of range.
+    fn refresh(&mut self) -> Result<(), RefreshError> {
         let name = &self.topic.client.topic;
-        let metadata =
-            self.consumer.fetch_metadata(Some(name), PATIENCE).map_err(|error| self.passing(error))?;
+        let metadata = self
+            .consumer
+            .fetch_metadata(Some(name), REQUEST_TIMEOUT)
+            .map_err(|error| self.transient(error))?;
         let Some(topic) = metadata.topics().first() else { return Ok(()) };
         if let Some(code) = topic.error().map(Code::from) {
-            return Err(Trouble::Passing(fault(code, code.to_string())));
+            return Err(RefreshError::Transient(fault(code, code.to_string())));
         }
         self.consumer.context().take();
-        let (place, readers) = self.past.share;
-        let own = Vec::from_iter((0..topic.partitions().len() as i32).skip(place).step_by(readers));
-        if self.offsets.is_none() || own != self.own || self.stranded {
-            let mut offsets = self.offsets.clone().map_or_else(|| self.first_offsets(&own), Ok)?;
-            if self.stranded {
-                own.iter().try_for_each(|&partition| self.refloat(partition, &mut offsets))?;
-            }
-            let at = |partition| {
-                offsets.next.get(&partition).map_or(Offset::Beginning, |&next| Offset::Offset(next))
-            };
-            let list = self.list(own.iter().map(|&partition| (partition, at(partition))));
-            list.and_then(|list| self.consumer.assign(&list)).map_err(|error| self.passing(error))?;
-            self.retry.note(format_args!("reading the partitions {own:?}"));
-            (self.offsets, self.own, self.stranded) = (Some(offsets), own, false);
-            self.deliver(Delivery::default());
+        let all = 0..topic.partitions().len() as i32;
+        let partitions = Vec::from_iter(all.skip(self.past.reader_index).step_by(self.past.reader_count));
+        if self.offsets.is_none() || partitions != self.partitions || self.out_of_range {
+            self.assign(partitions)?;
         }
-        match topic
-            .partitions()
-            .iter()
-            .find(|partition| partition.leader() < 0 && self.own.contains(&partition.id()))
-        {
-            Some(partition) => {
-                Err(Trouble::Passing(Fault::Outage(format!("partition {} has no leader", partition.id()))))
+        for partition in topic.partitions() {
+            if partition.leader() < 0 && self.partitions.contains(&partition.id()) {
+                let problem = format!("partition {} has no leader", partition.id());
+                return Err(RefreshError::Transient(Fault::Outage(problem)));
             }
-            None => Ok(()),
         }
+        Ok(())
+    }
+
+    /// Begins to read these partitions, each from its next offset.
+    fn assign(&mut self, partitions: Vec<i32>) -> Result<(), RefreshError> {
+        let mut offsets = match &self.offsets {
+            Some(offsets) => offsets.clone(),
+            None => self.first_offsets(&partitions)?,
+        };
+        if self.out_of_range {
+            for &partition in &partitions {
+                self.recover_offset(partition, &mut offsets)?;
+            }
+        }
+        let start_of = |partition: i32| match offsets.next.get(&partition) {
+            Some(&next) => Offset::Offset(next),
+            None => Offset::Beginning,
+        };
+        let list = self.list(partitions.iter().map(|&partition| (partition, start_of(partition))));
+        list.and_then(|list| self.consumer.assign(&list)).map_err(|error| self.transient(error))?;
+        self.retry.note(format_args!("reading the partitions {partitions:?}"));
+        self.offsets = Some(offsets);
+        self.partitions = partitions;
+        self.out_of_range = false;
+        // An empty delivery takes the offsets to the next checkpoint.
+        self.deliver(Delivery::default());
+        Ok(())
     }
 
     /// The furthest that any process has come in this cluster's topic, under whichever address.
-    fn first_offsets(&self, own: &[i32]) -> Result<Offsets, Trouble> {
-        let cluster = self.consumer.client().fetch_cluster_id(PATIENCE).unwrap_or_default();
-        if let Some(Bookmark::Kafka(saved)) = &self.past.own
+    fn first_offsets(&self, partitions: &[i32]) -> Result<Offsets, RefreshError> {
+        let cluster = self.consumer.client().fetch_cluster_id(REQUEST_TIMEOUT).unwrap_or_default();
+        if let Some(Bookmark::Kafka(saved)) = &self.past.bookmark
             && saved.cluster != cluster
         {
-            return Err(Trouble::Final(format!(
+            return Err(RefreshError::Fatal(format!(
                 "the saved offsets are from the cluster {:?}, and this is {cluster:?}; use another state folder",
                 saved.cluster
             )));
         }
         let mut offsets = Offsets { cluster, topic: self.topic.client.topic.clone(), next: BTreeMap::new() };
         let mut is_new = true;
-        for bookmark in &self.past.all {
+        for bookmark in &self.past.all_bookmarks {
             if let Bookmark::Kafka(saved) = bookmark
                 && (&saved.cluster, &saved.topic) == (&offsets.cluster, &offsets.topic)
             {
-                saved.next.iter().for_each(|(&partition, &next)| _ = offsets.advance(partition, next));
+                for (&partition, &next) in &saved.next {
+                    offsets.advance(partition, next);
+                }
                 is_new = false;
             }
         }
-        for &partition in own.iter().filter(|_| is_new && self.topic.starts_at_end) {
-            offsets.advance(partition, self.watermarks(partition)?.1);
+        if is_new && self.topic.starts_at_end {
+            for &partition in partitions {
+                let (_, end) = self.watermarks(partition)?;
+                offsets.advance(partition, end);
+            }
         }
         Ok(offsets)
     }
 
-    fn watermarks(&self, partition: i32) -> Result<(i64, i64), Trouble> {
-        let watermarks = self.consumer.fetch_watermarks(&self.topic.client.topic, partition, PATIENCE);
-        watermarks.map_err(|error| self.passing(error))
+    /// A partition's first offset, and the one after its last.
+    fn watermarks(&self, partition: i32) -> Result<(i64, i64), RefreshError> {
+        let watermarks = self.consumer.fetch_watermarks(&self.topic.client.topic, partition, REQUEST_TIMEOUT);
+        watermarks.map_err(|error| self.transient(error))
     }
 
     /// Fails if the broker no longer has the partition's next offset, unless the user would rather skip.
-    fn refloat(&self, partition: i32, offsets: &mut Offsets) -> Result<(), Trouble> {
+    fn recover_offset(&self, partition: i32, offsets: &mut Offsets) -> Result<(), RefreshError> {
         let Some(&next) = offsets.next.get(&partition) else { return Ok(()) };
         let (first, end) = self.watermarks(partition)?;
         let lost = format!(
@@ -201,11 +241,11 @@ impl Reading {
             first - 1
         );
         if next > end {
-            return Err(Trouble::Final(format!(
+            return Err(RefreshError::Fatal(format!(
                 "partition {partition} ends at offset {end}, and was read up to {next}, so it has been truncated or made anew; use another state folder"
             )));
         } else if next < first && !self.topic.skips_expired {
-            return Err(Trouble::Final(format!("{lost}; add ?expired=skip to go on without them")));
+            return Err(RefreshError::Fatal(format!("{lost}; add ?expired=skip to go on without them")));
         } else if offsets.advance(partition, first) {
             self.retry.link.dropped((first - next) as u64, &lost);
             self.retry.warn(lost);
@@ -223,14 +263,18 @@ impl Reading {
 
     /// Delivers the messages that are at hand, and returns the fault that ended them, if one did.
     fn fetch(&mut self) -> Result<Option<Fault>, String> {
-        let (mut delivery, mut wait, mut moved, mut failure) = (Delivery::default(), POLL, false, None);
-        while delivery.weight() < DELIVERY_WEIGHT && failure.is_none() {
+        let mut delivery = Delivery::default();
+        // Only the first poll waits.
+        let mut wait = POLL_INTERVAL;
+        let mut moved = false;
+        let mut failure = None;
+        while delivery.weight() < DELIVERY_BYTES && failure.is_none() {
             match (self.consumer.poll(std::mem::take(&mut wait)), &mut self.offsets) {
                 (Some(Err(error)), _) => failure = Some(error),
                 (Some(Ok(message)), Some(offsets)) => {
                     if offsets.advance(message.partition(), message.offset() + 1) {
                         moved = true;
-                        pack(&message, &mut delivery);
+                        push_message(&message, &mut delivery);
                     }
                 }
                 // The client passes over the markers of transactions, which have offsets too.
@@ -249,9 +293,11 @@ impl Reading {
             self.deliver(delivery);
         }
         let Some(error) = failure else { return Ok(None) };
+        if matches!(error, KafkaError::MessageConsumptionFatal(_)) {
+            return Err(describe(error));
+        }
         match error.rdkafka_error_code() {
-            _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => return Err(describe(error)),
-            Some(Code::AutoOffsetReset | Code::OffsetOutOfRange) => self.stranded = true,
+            Some(Code::AutoOffsetReset | Code::OffsetOutOfRange) => self.out_of_range = true,
             // Brokers close idle connections, and one that is lost matters only if it leads a partition.
             Some(Code::BrokerTransportFailure | Code::Resolve) => {}
             _ => return Ok(Some(self.consumer.context().explain(error))),
@@ -261,38 +307,49 @@ impl Reading {
 
     fn deliver(&self, mut delivery: Delivery) {
         let Some(offsets) = &self.offsets else { return };
-        let (dealt, next) = (Arc::clone(&self.dealt), offsets.next.clone());
+        let accepted = Arc::clone(&self.accepted);
+        let next = offsets.next.clone();
         delivery.progress = Some(Progress::Live(Bookmark::Kafka(offsets.clone())));
         delivery.reply = Some(Box::new(move |outcome| {
-            if let (Ok(_), Ok(mut dealt)) = (outcome, dealt.lock()) {
-                *dealt = Some(next);
+            if let (Ok(_), Ok(mut accepted)) = (outcome, accepted.lock()) {
+                *accepted = Some(next);
             }
         }));
         self.inbox.deliver(delivery);
     }
 
-    /// One that fails is made up for by the next.
+    /// Commits the accepted offsets. A commit that fails is made up for by the next.
     fn commit(&self, mode: CommitMode) {
-        let dealt = self.dealt.lock().ok().and_then(|mut dealt| dealt.take()).unwrap_or_default();
-        let own = self
-            .own
+        let accepted = self.accepted.lock().ok().and_then(|mut accepted| accepted.take()).unwrap_or_default();
+        let offsets = self
+            .partitions
             .iter()
-            .filter_map(|partition| Some((*partition, Offset::Offset(*dealt.get(partition)?))));
-        if let Some(list) = self.list(own).ok().filter(|list| list.count() > 0) {
+            .filter_map(|partition| Some((*partition, Offset::Offset(*accepted.get(partition)?))));
+        if let Ok(list) = self.list(offsets)
+            && list.count() > 0
+        {
             _ = self.consumer.commit(&list, mode);
         }
     }
 }
 
-/// Its time is the one that Kafka keeps, so that reading it again gives the same record. A tombstone is no record.
-fn pack(message: &BorrowedMessage<'_>, delivery: &mut Delivery) {
+/// Adds a message with the time that Kafka keeps for it, so that reading it again gives the same record.
+/// A tombstone is no record.
+fn push_message(message: &BorrowedMessage<'_>, delivery: &mut Delivery) {
     let Some(body) = message.payload() else { return };
-    let (key, escaped) = (message.key().unwrap_or_default(), std::cell::OnceCell::new());
-    let name = str::from_utf8(key).unwrap_or_else(|_| escaped.get_or_init(|| key.escape_ascii().to_string()));
+    let key = message.key().unwrap_or_default();
+    let escaped: String;
+    let name = match str::from_utf8(key) {
+        Ok(name) => name,
+        Err(_) => {
+            escaped = key.escape_ascii().to_string();
+            escaped.as_str()
+        }
+    };
     delivery.push(Message {
         body,
         name,
-        naming: if name.is_empty() { Naming::Never } else { Naming::Fallback },
+        name_as_key: if name.is_empty() { NameAsKey::Never } else { NameAsKey::Fallback },
         time: message
             .timestamp()
             .to_millis()

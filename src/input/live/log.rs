@@ -12,8 +12,9 @@ use std::sync::Arc;
 use super::{Bookmark, IdempotencyCache, KeyDigest, Receipt};
 use crate::console::Console;
 use crate::error::Error;
-use crate::input::reader::{Stop, failed};
-use crate::input::{Moves, Past, Position, Progress};
+use crate::input::planned::ResumeState;
+use crate::input::work::Stop;
+use crate::input::{Moves, Position, Progress};
 use crate::record::{Batch, Signal};
 
 /// One epoch of live input.
@@ -70,9 +71,9 @@ pub(super) struct LogInput {
 }
 
 impl LogInput {
-    pub(super) fn new(location: Arc<dyn LogLocation>, id: u32, past: &Past) -> Self {
-        let next = if let Some(Bookmark::Log(next)) = past.own { next } else { 0 };
-        Self { log: location.open(next), location, id, input_count: past.inputs }
+    pub(super) fn new(location: Arc<dyn LogLocation>, id: u32, past: &ResumeState) -> Self {
+        let next = if let Some(Bookmark::Log(next)) = past.bookmark { next } else { 0 };
+        Self { log: location.open(next), location, id, input_count: past.input_count }
     }
 
     pub(super) fn is_writable(&self) -> bool {
@@ -89,7 +90,7 @@ impl LogInput {
         entry: &LogEntry,
         cache: &IdempotencyCache,
     ) -> Result<(u32, Progress), Stop> {
-        let next = self.log.append(entry, cache).map_err(|error| failed(error.to_string()))?;
+        let next = self.log.append(entry, cache).map_err(Stop::failed)?;
         Ok((self.id, Progress::Live(Bookmark::Log(next))))
     }
 
@@ -122,7 +123,7 @@ impl LogInput {
             if sent.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         sent?;
-        replayed.map_err(|error| failed(error.to_string()))?;
+        replayed.map_err(Stop::failed)?;
         if rows > 0 {
             console.note(format_args!(
                 "{}: {rows} rows that came after the checkpoint have been taken again",

@@ -1,8 +1,8 @@
 //! Inputs that never end: posts, brokers and files that grow.
 //!
-//! Each puts a [`delivery`] at a time into its [`inbox`]. The [`intake`] takes all that waits, has the
-//! [`decoder`] make one batch of it, appends that to the [`log`] if its source cannot give it
-//! again, deals it, and only then acknowledges.
+//! Each input puts one [`delivery`] at a time into its [`inbox`]. The [`intake`] gathers all that waits
+//! into an [`epoch`], and has the [`decoder`] make one batch of it. It appends that batch to the [`log`]
+//! if the input cannot give it again, sends it to the workers, and only then acknowledges it.
 
 mod body;
 mod bookmark;
@@ -10,6 +10,7 @@ mod decoder;
 mod delivery;
 mod epoch;
 mod feeders;
+mod first_message;
 mod follow;
 mod idempotency;
 mod inbox;
@@ -19,14 +20,13 @@ mod kafka;
 mod log;
 mod mqtt;
 mod receipt;
-mod waiting;
 
 pub(crate) use bookmark::Bookmark;
-pub(crate) use delivery::{Naming, Post, PostSyntax};
+pub(crate) use delivery::{Post, PostSyntax};
 pub(super) use feeders::check_url;
+pub(crate) use first_message::Check;
 pub(crate) use idempotency::{IdempotencyCache, KeyDigest};
 pub(crate) use inbox::Inbox;
 pub(super) use intake::Intake;
 pub(crate) use log::{EntryVisitor, LogEntry, LogLocation, WriteAheadLog};
 pub(crate) use receipt::{BadLine, Receipt, Refusal};
-pub(crate) use waiting::Check;

@@ -48,23 +48,18 @@ impl Delimiter {
             }
         }
         loop {
-            rest = &rest[rest
-                .bytes()
-                .take_while(|&byte| self.pads(byte) || (self == Self::Spaces && self.separates(byte)))
-                .count()..];
+            rest = skip_while(rest, |byte| self.pads(byte) || (self == Self::Spaces && self.separates(byte)));
             if let Some(quoted) = rest.strip_prefix('"') {
-                let cell;
-                (cell, rest) = unquote(quoted).ok_or("a quote is not closed")?;
+                let (cell, after) = unquote(quoted).ok_or("a quote is not closed")?;
                 cells.push(cell);
-                rest = &rest[rest.bytes().take_while(|&byte| self.pads(byte)).count()..];
+                rest = skip_while(after, |byte| self.pads(byte));
                 if rest.bytes().next().is_some_and(|byte| !self.separates(byte)) {
                     return Err("text follows a closing quote".into());
                 }
             } else {
-                let cell;
-                (cell, rest) =
-                    rest.split_at(rest.bytes().position(|byte| self.separates(byte)).unwrap_or(rest.len()));
-                cells.push(Cow::Borrowed(cell.trim_ascii_end()));
+                let end = rest.bytes().position(|byte| self.separates(byte)).unwrap_or(rest.len());
+                cells.push(Cow::Borrowed(rest[..end].trim_ascii_end()));
+                rest = &rest[end..];
             }
             match rest.get(1..) {
                 Some(next) => rest = next,
@@ -74,7 +69,14 @@ impl Delimiter {
     }
 }
 
-/// Of the first such byte, or else the length. Cells are too short to repay a call to `memchr`.
+/// What follows the ASCII bytes at the start of `text` that are to be `skipped`.
+#[inline]
+fn skip_while(text: &str, skipped: impl Fn(u8) -> bool) -> &str {
+    &text[text.bytes().take_while(|&byte| skipped(byte)).count()..]
+}
+
+/// The index of the first such byte, or else the length. Cells are too short to repay a call to
+/// `memchr`, so this searches eight bytes at a time.
 #[inline(always)]
 fn position(byte: u8, bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 255;
@@ -98,7 +100,8 @@ fn unquote(text: &str) -> Option<(Cow<'_, str>, &str)> {
         close += 2 + text[close + 2..].find('"')?;
     }
     let cell = text[..close].trim_matches(' ');
-    Some((if close == first { cell.into() } else { cell.replace("\"\"", "\"").into() }, &text[close + 1..]))
+    let cell = if close == first { cell.into() } else { cell.replace("\"\"", "\"").into() };
+    Some((cell, &text[close + 1..]))
 }
 
 impl FromStr for Delimiter {

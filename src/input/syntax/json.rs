@@ -10,17 +10,20 @@ use serde_json::value::RawValue;
 
 use crate::limits;
 
+/// Calls `field` with the path and the text of each leaf.
 pub(super) fn fields<'a>(line: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Result<(), String> {
     // Lines cut out of an array keep their commas.
     let mut parser =
         serde_json::Deserializer::from_str(line.trim_ascii_end().strip_suffix(',').unwrap_or(line));
-    let walked = parser.deserialize_map(Walk { path: "", depth: 1, field }).and_then(|()| parser.end());
-    walked.map_err(|error| {
+    let visited =
+        parser.deserialize_map(LeafVisitor { path: "", depth: 1, field }).and_then(|()| parser.end());
+    visited.map_err(|error| {
         format!("it is not one JSON object: {}", error.to_string().replace(" at line 1 column", " at column"))
     })
 }
 
-struct Walk<'a, 'b> {
+/// Visits the leaves of the object or array at `path`.
+struct LeafVisitor<'a, 'b> {
     path: &'b str,
     depth: usize,
     field: &'b mut dyn FnMut(&str, Cow<'a, str>),
@@ -28,10 +31,10 @@ struct Walk<'a, 'b> {
 
 /// A JSON string, borrowed unless it has escapes.
 #[derive(serde::Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'a> Walk<'a, '_> {
-    fn child<E: de::Error>(&mut self, name: &str, value: &'a RawValue) -> Result<(), E> {
+impl<'a> LeafVisitor<'a, '_> {
+    fn visit_child<E: de::Error>(&mut self, name: &str, value: &'a RawValue) -> Result<(), E> {
         let path =
             if self.path.is_empty() { Cow::Borrowed(name) } else { Cow::Owned([self.path, name].join(".")) };
         let text = value.get();
@@ -40,11 +43,11 @@ impl<'a> Walk<'a, '_> {
                 return Err(E::custom(format!("it nests deeper than {}", limits::JSON_DEPTH)));
             }
             b'{' | b'[' => {
-                let walk = Walk { path: &path, depth: self.depth + 1, field: self.field };
-                serde_json::Deserializer::from_str(text).deserialize_any(walk).map_err(E::custom)?;
+                let visitor = LeafVisitor { path: &path, depth: self.depth + 1, field: self.field };
+                serde_json::Deserializer::from_str(text).deserialize_any(visitor).map_err(E::custom)?;
             }
             b'"' => {
-                let cell = match serde_json::from_str::<Text<'a>>(text).map_err(E::custom)?.0 {
+                let cell = match serde_json::from_str::<JsonString<'a>>(text).map_err(E::custom)?.0 {
                     Cow::Borrowed(cell) => cell.trim_matches(' ').into(),
                     Cow::Owned(cell) => cell.trim_matches(' ').to_owned().into(),
                 };
@@ -57,7 +60,7 @@ impl<'a> Walk<'a, '_> {
     }
 }
 
-impl<'a> Visitor<'a> for Walk<'a, '_> {
+impl<'a> Visitor<'a> for LeafVisitor<'a, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -65,8 +68,8 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
     }
 
     fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<(), M::Error> {
-        while let Some((Text(name), value)) = map.next_entry()? {
-            self.child(&name, value)?;
+        while let Some((JsonString(name), value)) = map.next_entry()? {
+            self.visit_child(&name, value)?;
         }
         Ok(())
     }
@@ -74,7 +77,7 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
     fn visit_seq<S: SeqAccess<'a>>(mut self, mut items: S) -> Result<(), S::Error> {
         let mut index = 0usize;
         while let Some(value) = items.next_element()? {
-            self.child(itoa::Buffer::new().format(index), value)?;
+            self.visit_child(itoa::Buffer::new().format(index), value)?;
             index += 1;
         }
         Ok(())

@@ -2,71 +2,92 @@
 
 use std::borrow::Cow;
 
+// The names under which the unnamed parts of a line become columns.
 /// The measurement with its tags, in the order of their names.
-pub(crate) const SERIES: &str = "_series";
-pub(crate) const TIME: &str = "_time";
-const MEASUREMENT: &str = "_measurement";
+pub(crate) const SERIES_FIELD: &str = "_series";
+pub(crate) const TIME_FIELD: &str = "_time";
+const MEASUREMENT_FIELD: &str = "_measurement";
 
+/// Calls `field` with the name and the text of each part of a line.
 pub(super) fn fields<'a>(line: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Result<(), String> {
-    read(line.trim_ascii(), field)
+    parse(line.trim_ascii(), field)
         .ok_or_else(|| "it is not of the form measurement,tag=value field=value timestamp".to_owned())
 }
 
-fn read<'a>(line: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Option<()> {
-    let (series, rest) = line.split_at(find(line, b" ").filter(|_| !line.starts_with('#'))?);
-    let measurement = parts(series).next().filter(|name| !name.is_empty())?;
-    field(MEASUREMENT, unescape(measurement));
-    let tags = || parts(series).skip(1);
+fn parse<'a>(line: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Option<()> {
+    if line.starts_with('#') {
+        return None;
+    }
+    let (series, rest) = line.split_at(find_unescaped(line, b" ")?);
+    parse_series(series, field)?;
+    let time = parse_field_set(rest.trim_ascii_start(), field)?.trim_ascii_start();
+    if !time.is_empty() && time.parse::<i64>().is_err() {
+        return None;
+    }
+    field(TIME_FIELD, time.into());
+    Some(())
+}
+
+/// Parses `measurement[,tag=value...]`.
+fn parse_series<'a>(series: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Option<()> {
+    let measurement = split_series(series).next().filter(|name| !name.is_empty())?;
+    field(MEASUREMENT_FIELD, unescape(measurement));
+    let tags = || split_series(series).skip(1);
     for tag in tags() {
-        let equals = find(tag, b"=")?;
+        let equals = find_unescaped(tag, b"=")?;
         field(&unescape(&tag[..equals]), unescape(&tag[equals + 1..]));
     }
     if tags().is_sorted() {
-        field(SERIES, series.into());
+        field(SERIES_FIELD, series.into());
     } else {
-        let mut sorted: Vec<_> = parts(series).collect();
+        let mut sorted: Vec<_> = split_series(series).collect();
         sorted[1..].sort_unstable();
-        field(SERIES, sorted.join(",").into());
+        field(SERIES_FIELD, sorted.join(",").into());
     }
+    Some(())
+}
 
-    let mut rest = rest.trim_ascii_start();
+/// Parses `field=value[,field=value...]`, and returns what follows.
+fn parse_field_set<'a>(mut rest: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Option<&'a str> {
     loop {
-        let equals = find(rest, b"=, ").filter(|&at| at > 0 && rest.as_bytes()[at] == b'=')?;
-        let (name, value) = (unescape(&rest[..equals]), &rest[equals + 1..]);
+        let equals = find_unescaped(rest, b"=, ").filter(|&at| at > 0 && rest.as_bytes()[at] == b'=')?;
+        let name = unescape(&rest[..equals]);
+        let value = &rest[equals + 1..];
         if let Some(quoted) = value.strip_prefix('"') {
-            let close = find(quoted, b"\"")?;
+            let close = find_unescaped(quoted, b"\"")?;
             field(&name, unescape(&quoted[..close]));
             rest = &quoted[close + 1..];
         } else {
-            let bare;
-            (bare, rest) = value.split_at(find(value, b", ").unwrap_or(value.len()));
+            let (bare, after) = value.split_at(find_unescaped(value, b", ").unwrap_or(value.len()));
             let integer = bare.strip_suffix(['i', 'u']).filter(|digits| digits.parse::<i128>().is_ok());
             field(&name, integer.unwrap_or(bare).into());
+            rest = after;
         }
         match rest.strip_prefix(',') {
             Some(more) => rest = more,
-            None => break,
+            None => return Some(rest),
         }
     }
-    let time = rest.trim_ascii_start();
-    (time.is_empty() || time.parse::<i64>().is_ok()).then(|| field(TIME, time.into()))
 }
 
-/// The first of `wanted` that no backslash escapes.
-fn find(text: &str, wanted: &[u8]) -> Option<usize> {
+/// The index of the first of the `wanted` bytes that no backslash escapes.
+fn find_unescaped(text: &str, wanted: &[u8]) -> Option<usize> {
     let mut escaped = false;
-    text.bytes().position(|byte| {
-        let found = !escaped && wanted.contains(&byte);
+    for (index, byte) in text.bytes().enumerate() {
+        if !escaped && wanted.contains(&byte) {
+            return Some(index);
+        }
         escaped = !escaped && byte == b'\\';
-        found
-    })
+    }
+    None
 }
 
-fn parts(series: &str) -> impl Iterator<Item = &str> {
+/// The measurement, and then each tag.
+fn split_series(series: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(series);
     std::iter::from_fn(move || {
         let text = rest?;
-        let comma = find(text, b",");
+        let comma = find_unescaped(text, b",");
         rest = comma.map(|comma| &text[comma + 1..]);
         Some(&text[..comma.unwrap_or(text.len())])
     })
@@ -77,10 +98,11 @@ fn unescape(text: &str) -> Cow<'_, str> {
     if !text.contains('\\') {
         return text.into();
     }
+    let mut plain = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
-    let next = || {
-        let first = chars.next()?;
-        Some(chars.next_if(|second| first == '\\' && ",= \"\\".contains(*second)).unwrap_or(first))
-    };
-    std::iter::from_fn(next).collect::<String>().into()
+    while let Some(first) = chars.next() {
+        let escaped = chars.next_if(|&second| first == '\\' && ",= \"\\".contains(second));
+        plain.push(escaped.unwrap_or(first));
+    }
+    plain.into()
 }

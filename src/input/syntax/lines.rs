@@ -9,9 +9,10 @@ use super::Delimiter;
 use crate::limits;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Line<'a> {
-    /// Without the line end.
+pub(crate) struct RawLine<'a> {
+    /// The line's bytes, without its end.
     pub(crate) bytes: &'a [u8],
+    /// Where the line begins in its buffer.
     pub(crate) offset: usize,
     pub(crate) number: u64,
 }
@@ -27,6 +28,7 @@ pub(crate) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
+    /// The first line has this `number`. Without a `delimiter`, quotes mean nothing.
     pub(crate) fn new(bytes: &'a [u8], delimiter: Option<Delimiter>, number: u64, complete: bool) -> Self {
         Self { bytes, delimiter, complete, offset: 0, number }
     }
@@ -45,18 +47,20 @@ impl<'a> Lines<'a> {
         self.number += memchr_iter(b'\n', plain).count() as u64;
     }
 
-    /// Past the quote at `open`, and past its cell if it opens one; also the line breaks passed.
-    /// `None` if that takes more bytes to tell.
+    /// The offset past the quote at `open`, or past its cell if it opens one, and the number of line
+    /// breaks passed. `None` if that takes more bytes to tell.
     fn skip_quoted(&self, open: usize, delimiter: Delimiter) -> Option<(usize, u64)> {
-        let (bytes, stray) = (self.bytes, Some((open + 1, 0)));
+        let bytes = self.bytes;
+        let stray = Some((open + 1, 0));
         let before = bytes[self.offset..open].iter().rev().find(|&&byte| !delimiter.pads(byte));
         if before.is_some_and(|&byte| !delimiter.separates(byte)) {
             return stray;
         }
-        let (mut at, mut breaks) = (open + 1, 0);
+        let mut at = open + 1;
+        let mut breaks = 0;
         while breaks <= limits::QUOTED_LINES as u64 {
             let Some(found) = memchr3(b'"', b'\n', b'\r', &bytes[at..]) else {
-                return stray.filter(|_| self.complete);
+                return if self.complete { stray } else { None };
             };
             at += found + 1;
             match (bytes[at - 1], bytes.get(at)) {
@@ -79,11 +83,13 @@ impl<'a> Lines<'a> {
 }
 
 impl<'a> Iterator for Lines<'a> {
-    type Item = Line<'a>;
+    type Item = RawLine<'a>;
 
     #[inline]
-    fn next(&mut self) -> Option<Line<'a>> {
-        let (bytes, mut at, mut breaks) = (self.bytes, self.offset, 1);
+    fn next(&mut self) -> Option<RawLine<'a>> {
+        let bytes = self.bytes;
+        let mut at = self.offset;
+        let mut breaks = 1;
         let (end, next) = loop {
             let found = if self.delimiter.is_some() {
                 memchr3(b'\n', b'\r', b'"', &bytes[at..])
@@ -91,12 +97,15 @@ impl<'a> Iterator for Lines<'a> {
                 memchr2(b'\n', b'\r', &bytes[at..])
             };
             let Some(found) = found.map(|found| at + found) else {
-                break (self.complete && self.offset < bytes.len()).then_some((bytes.len(), bytes.len()))?;
+                if self.complete && self.offset < bytes.len() {
+                    break (bytes.len(), bytes.len());
+                }
+                return None;
             };
             match (bytes[found], bytes.get(found + 1), self.delimiter) {
                 (b'"', _, Some(delimiter)) => {
-                    let passed;
-                    (at, passed) = self.skip_quoted(found, delimiter)?;
+                    let (after, passed) = self.skip_quoted(found, delimiter)?;
+                    at = after;
                     breaks += passed;
                 }
                 (b'\r', Some(b'\n'), _) => break (found, found + 2),
@@ -104,8 +113,9 @@ impl<'a> Iterator for Lines<'a> {
                 _ => break (found, found + 1),
             }
         };
-        let line = Line { bytes: &bytes[self.offset..end], offset: self.offset, number: self.number };
-        (self.offset, self.number) = (next, self.number + breaks);
+        let line = RawLine { bytes: &bytes[self.offset..end], offset: self.offset, number: self.number };
+        self.offset = next;
+        self.number += breaks;
         Some(line)
     }
 }

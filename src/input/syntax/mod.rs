@@ -1,7 +1,5 @@
 //! From a line to its cells, in each of the formats of text.
 
-use serde::{Deserialize, Serialize};
-
 mod delimited;
 mod json;
 mod line_protocol;
@@ -9,8 +7,14 @@ mod lines;
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 pub(super) use delimited::Delimiter;
-pub(super) use lines::{Line, Lines};
+pub(super) use line_protocol::{SERIES_FIELD, TIME_FIELD};
+pub(super) use lines::{Lines, RawLine};
+
+/// How many of a text's first lines are looked at to tell its syntax.
+pub(super) const SYNTAX_PROBE_LINES: usize = 9;
 
 pub(super) type Cells<'a> = Vec<Cow<'a, str>>;
 
@@ -52,13 +56,13 @@ impl Syntax {
             return Ok(());
         }
         cells.resize(width, Cow::Borrowed(""));
-        let mut place = |name: &str, cell| {
+        let mut fill_cell = |name: &str, cell| {
             if let Some(column) = column(name) {
                 cells.resize(cells.len().max(column + 1), Cow::Borrowed(""));
                 cells[column] = cell;
             }
         };
-        self.fields(line, &mut place)
+        self.fields(line, &mut fill_cell)
     }
 
     /// Gives each field of a line after its name, in the formats that name them.
@@ -75,6 +79,3 @@ impl Syntax {
 pub(super) fn is_comment(line: &str) -> bool {
     ["#", "//", "```"].iter().any(|mark| line.trim_ascii_start().starts_with(mark))
 }
-
-/// The names under which line protocol's unnamed parts become columns.
-pub(super) use line_protocol::{SERIES, TIME};

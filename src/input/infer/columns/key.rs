@@ -1,79 +1,126 @@
-//! Finds the columns that part one series from another.
+//! Finds the columns that tell one series from another.
+//!
+//! A column with a key's name leads. Any other must show that it tells series apart: it makes equal
+//! times differ, takes turns from row to row, or is all one value as in a file sorted by key.
 
 use std::collections::HashSet;
 
-use crate::input::infer::names::{self, stem};
-use crate::input::infer::sample::{Kind, Sample};
+use crate::input::infer::kind::CellKind;
+use crate::input::infer::{RowSample, names};
 
-pub(super) fn key(sample: &Sample, free: &[usize], time: &[usize]) -> Vec<usize> {
-    let rows = &sample.rows;
-    let distinct = |columns: &[usize]| {
-        rows.iter()
-            .map(|row| columns.iter().map(|&column| &row[column]).collect::<Vec<_>>())
-            .collect::<HashSet<_>>()
-            .len()
-    };
-    // Rows that share both their time and these columns with an earlier one.
-    let repeats = |columns: &[usize]| {
-        if time.is_empty() { 0 } else { rows.len() - distinct(&[columns, time].concat()) }
-    };
-    let separates = |chosen: &[usize], column: usize| {
-        2 * repeats(&[chosen, &[column]].concat()) < repeats(chosen) && 4 * repeats(chosen) > rows.len()
-    };
-    let rank = |column: usize| names::key_rank(&stem(&sample.names[column]));
-    let constant = |column: usize| distinct(&[column]) <= 1;
+/// Words of which a column is a flag, and no key.
+const FLAG_WORDS: [&str; 6] = ["true", "false", "yes", "no", "on", "off"];
 
-    let is_candidate = |&column: &usize| {
-        let name = stem(&sample.names[column]);
-        let serial = matches!(name.as_str(), "id" | "name")
-            && rows.len() > 2
-            && distinct(&[column]) == rows.len()
-            && repeats(&[]) == 0;
-        let is_flag = |cell: &str| {
-            ["true", "false", "yes", "no", "on", "off"].iter().any(|word| word.eq_ignore_ascii_case(cell))
-        };
-        let filled = 2 * sample.column(column).filter(|cell| !cell.is_empty()).count() >= rows.len();
-        filled
-            && !serial
-            && match sample.kinds[column] {
-                Kind::Text => !names::REMARK.contains(&name.as_str()) && !sample.column(column).all(is_flag),
-                Kind::Number => {
-                    rank(column).is_some()
-                        && sample.column(column).all(|cell| cell.bytes().all(|byte| byte.is_ascii_digit()))
-                        && (free.len() > 1 || name != "measurement")
-                }
-                _ => rank(column).is_some(),
-            }
-    };
-    let mut candidates: Vec<_> = free.iter().copied().filter(is_candidate).collect();
-    candidates.sort_by_key(|&column| (rank(column).is_none(), constant(column), rank(column)));
-
-    // A column with a key's name leads. Any other must show that it parts series: it makes equal
-    // times differ, takes turns from row to row, or is all one value as in a file sorted by key.
-    let alternates = |column: usize| {
-        2 * rows.windows(2).filter(|pair| pair[0][column] != pair[1][column]).count() > rows.len()
-            && 4 * distinct(&[column]) <= rows.len()
-    };
-    // A word that also turns up among numbers is a logger's own for a missing one.
-    let stands_for_a_number = |column: usize| {
-        let mut numeric = (0..sample.names.len()).filter(|&other| sample.kinds[other] == Kind::Number);
-        numeric.any(|other| sample.column(other).any(|cell| cell == rows[0][column]))
-    };
-    let named = candidates.first().copied().filter(|&column| rank(column).is_some());
-    let unnamed = || {
-        let timed = || candidates.iter().copied().filter(|_| !time.is_empty());
-        timed()
-            .find(|&column| separates(&[], column))
-            .or_else(|| timed().find(|&column| alternates(column)))
-            .or_else(|| timed().find(|&column| constant(column) && !stands_for_a_number(column)))
-    };
-    let mut chosen: Vec<_> = named.or_else(unnamed).into_iter().collect();
+/// Chooses among the `free` columns, given the `time` columns.
+pub(super) fn infer(sample: &RowSample, free: &[usize], time: &[usize]) -> Vec<usize> {
+    let search = KeySearch { sample, free, time };
+    let mut candidates: Vec<_> = free.iter().copied().filter(|&column| search.is_candidate(column)).collect();
+    candidates.sort_by_key(|&column| {
+        let rank = sample.key_rank(column);
+        (rank.is_none(), search.is_constant(column), rank)
+    });
+    let mut chosen = Vec::from_iter(search.leading_column(&candidates));
     for column in candidates {
-        if !chosen.contains(&column) && separates(&chosen, column) {
-            chosen.retain(|&first| !constant(first) || rank(first).is_some());
+        if !chosen.contains(&column) && search.separates(&chosen, column) {
+            chosen.retain(|&earlier| !search.is_constant(earlier) || sample.key_rank(earlier).is_some());
             chosen.push(column);
         }
     }
     chosen.sort_unstable();
     chosen
+}
+
+struct KeySearch<'a> {
+    sample: &'a RowSample,
+    free: &'a [usize],
+    time: &'a [usize],
+}
+
+impl KeySearch<'_> {
+    fn is_candidate(&self, column: usize) -> bool {
+        let sample = self.sample;
+        let name = sample.stem(column);
+        let filled = sample.column(column).filter(|cell| !cell.is_empty()).count();
+        if 2 * filled < sample.rows.len() || (matches!(&*name, "id" | "name") && self.is_row_id(column)) {
+            return false;
+        }
+        let has_key_name = sample.key_rank(column).is_some();
+        match sample.kinds[column] {
+            CellKind::Text => !names::REMARK_NAMES.contains(&&*name) && !sample.column(column).all(is_flag),
+            CellKind::Number => {
+                has_key_name
+                    && sample.column(column).all(|cell| cell.bytes().all(|byte| byte.is_ascii_digit()))
+                    && (self.free.len() > 1 || name != "measurement")
+            }
+            _ => has_key_name,
+        }
+    }
+
+    /// The first column of the key, from `candidates` that are sorted best first.
+    fn leading_column(&self, candidates: &[usize]) -> Option<usize> {
+        let best = *candidates.first()?;
+        if self.sample.key_rank(best).is_some() {
+            return Some(best);
+        }
+        if self.time.is_empty() {
+            return None;
+        }
+        let candidates = || candidates.iter().copied();
+        candidates()
+            .find(|&column| self.separates(&[], column))
+            .or_else(|| candidates().find(|&column| self.alternates(column)))
+            .or_else(|| candidates().find(|&column| self.is_constant(column) && !self.is_placeholder(column)))
+    }
+
+    /// The number of different combinations of cells in these columns.
+    fn distinct(&self, columns: &[usize]) -> usize {
+        let mut combinations = HashSet::new();
+        for row in &self.sample.rows {
+            combinations.insert(Vec::from_iter(columns.iter().map(|&column| &row[column])));
+        }
+        combinations.len()
+    }
+
+    /// The number of rows that share both their time and these columns with an earlier one.
+    fn repeats(&self, columns: &[usize]) -> usize {
+        if self.time.is_empty() {
+            return 0;
+        }
+        self.sample.rows.len() - self.distinct(&[columns, self.time].concat())
+    }
+
+    /// Whether the `chosen` columns leave many repeats, and `column` removes most of them.
+    fn separates(&self, chosen: &[usize], column: usize) -> bool {
+        let before = self.repeats(chosen);
+        4 * before > self.sample.rows.len() && 2 * self.repeats(&[chosen, &[column]].concat()) < before
+    }
+
+    fn is_constant(&self, column: usize) -> bool {
+        self.distinct(&[column]) <= 1
+    }
+
+    /// Whether a column differs in every row, although the times alone tell the rows apart.
+    fn is_row_id(&self, column: usize) -> bool {
+        let rows = self.sample.rows.len();
+        rows > 2 && self.distinct(&[column]) == rows && self.repeats(&[]) == 0
+    }
+
+    /// Whether a column has a few values, which take turns from row to row.
+    fn alternates(&self, column: usize) -> bool {
+        let rows = &self.sample.rows;
+        let changes = rows.windows(2).filter(|pair| pair[0][column] != pair[1][column]).count();
+        2 * changes > rows.len() && 4 * self.distinct(&[column]) <= rows.len()
+    }
+
+    /// Whether a constant column's word also turns up among numbers, as a logger's word for a missing one.
+    fn is_placeholder(&self, column: usize) -> bool {
+        let sample = self.sample;
+        (0..sample.names.len())
+            .filter(|&other| sample.kinds[other] == CellKind::Number)
+            .any(|other| sample.column(other).any(|cell| cell == sample.rows[0][column]))
+    }
+}
+
+fn is_flag(cell: &str) -> bool {
+    FLAG_WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }

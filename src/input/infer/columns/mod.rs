@@ -2,79 +2,68 @@
 
 mod key;
 mod time;
+mod values;
 
 use std::collections::HashSet;
 
-use super::Doubt;
-use super::names::{self, list, stem};
-use super::sample::{Kind, Sample};
+use super::kind::CellKind;
+use super::{InferError, RowSample, names};
 use crate::input::InputOptions;
 use crate::input::layout::Roles;
-use crate::input::syntax::{SERIES, Syntax, TIME};
-use key::key;
-use time::time;
+use crate::input::syntax::{SERIES_FIELD, Syntax, TIME_FIELD};
 
-pub(super) fn roles(sample: &Sample, options: &InputOptions) -> Result<Roles, Doubt> {
-    let named = |lists, option| names::find_all(&sample.names, lists, option);
-    let weight =
-        options.weight.as_ref().map(|name| names::find(&sample.names, name, "weight")).transpose()?;
-    let mut roles = Roles {
-        time: named(&options.time, "time")?,
-        key: named(&options.key, "key")?,
-        values: named(&options.value, "value")?,
-        extra: (options.wanted.extra.iter().map(|(option, name)| names::find(&sample.names, name, option)))
-            .collect::<Result<_, _>>()?,
-        weight,
-        tags: named(&options.tag, "tag")?,
-        ..Roles::default()
-    };
-    let mut extra = options.wanted.extra.iter().zip(&roles.extra);
-    if let Some(((option, name), _)) = extra.find(|(_, column)| sample.kinds[**column] == Kind::Date) {
-        return Err(Doubt::Ask(format!(
-            "--{option} {name:?} holds dates, which can only be the records' time; leave it out of --{option}, and see --help for how time is used"
-        )));
-    }
-    texts(sample, &mut roles, options)?;
-    let free = |roles: &Roles| {
-        let taken: HashSet<_> = [&roles.time, &roles.key, &roles.values, &roles.extra, &roles.texts]
-            .into_iter()
-            .flatten()
-            .copied()
-            .chain(weight)
-            .collect();
-        (0..sample.names.len()).filter(|column| !taken.contains(column)).collect::<Vec<_>>()
-    };
-    // A tag may be the key as well, but it is no time and no value.
-    let untagged =
-        |roles: &Roles| Vec::from_iter(free(roles).into_iter().filter(|column| !roles.tags.contains(column)));
-    let discrete = roles.texts.len() > usize::from(options.wanted.label.is_some());
-    let builtin =
-        |name| {
-            sample.fields.get(name).copied().filter(|&column| {
-                sample.syntax == Syntax::LineProtocol && sample.kinds[column] != Kind::Missing
-            })
-        };
+pub(super) fn roles(sample: &RowSample, options: &InputOptions) -> Result<Roles, InferError> {
+    let mut roles = named_roles(sample, options)?;
+    assign_texts(sample, &mut roles, options)?;
+    // An estimator that has discrete values to work on needs no number.
+    let has_discrete = roles.texts.len() > usize::from(options.wanted.label.is_some());
     if options.time.is_empty() {
-        roles.time = builtin(TIME).map_or_else(
-            || time(sample, &untagged(&roles), roles.values.is_empty() && !discrete, options),
-            |column| Ok(vec![column]),
-        )?;
+        let needs_value = roles.values.is_empty() && !has_discrete;
+        roles.time = match line_protocol_column(sample, TIME_FIELD) {
+            Some(column) => vec![column],
+            None => time::infer(sample, &free_untagged_columns(sample, &roles), needs_value, options)?,
+        };
     }
     if options.key.is_empty() {
-        roles.key =
-            builtin(SERIES).map_or_else(|| key(sample, &free(&roles), &roles.time), |column| vec![column]);
+        roles.key = match line_protocol_column(sample, SERIES_FIELD) {
+            Some(column) => vec![column],
+            None => key::infer(sample, &free_columns(sample, &roles), &roles.time),
+        };
     }
     if options.value.is_empty() && !options.valueless {
-        roles.values = match values(sample, &untagged(&roles), options) {
-            Err(Doubt::Early(_)) if discrete => Vec::new(),
+        roles.values = match values::infer(sample, &free_untagged_columns(sample, &roles), options) {
+            Err(InferError::NeedsMoreRows(_)) if has_discrete => Vec::new(),
             values => values?,
         };
     }
     Ok(roles)
 }
 
+/// The roles that the options give, but for those of text.
+fn named_roles(sample: &RowSample, options: &InputOptions) -> Result<Roles, InferError> {
+    let mut roles = Roles::default();
+    if let Some(name) = &options.weight {
+        roles.weight = Some(names::find(&sample.names, name, "weight")?);
+    }
+    roles.time = names::find_all(&sample.names, &options.time, "time")?;
+    roles.key = names::find_all(&sample.names, &options.key, "key")?;
+    roles.values = names::find_all(&sample.names, &options.value, "value")?;
+    for (option, name) in &options.wanted.extra {
+        roles.extra.push(names::find(&sample.names, name, option)?);
+    }
+    roles.tags = names::find_all(&sample.names, &options.tag, "tag")?;
+    for ((option, name), &column) in options.wanted.extra.iter().zip(&roles.extra) {
+        if sample.kinds[column] == CellKind::Date {
+            return Err(InferError::NeedsOption(format!(
+                "--{option} {name:?} holds dates, which can only be the records' time; leave it out of --{option}, and see --help for how time is used"
+            )));
+        }
+    }
+    Ok(roles)
+}
+
 /// Finds the columns that the estimator reads as text, and takes them out of the values.
-fn texts(sample: &Sample, roles: &mut Roles, options: &InputOptions) -> Result<(), Doubt> {
+fn assign_texts(sample: &RowSample, roles: &mut Roles, options: &InputOptions) -> Result<(), InferError> {
     let wanted = &options.wanted;
     if let Some(name) = &wanted.label {
         roles.texts.push(names::find(&sample.names, name, "label")?);
@@ -83,18 +72,21 @@ fn texts(sample: &Sample, roles: &mut Roles, options: &InputOptions) -> Result<(
     for (option, list) in &wanted.texts {
         roles.texts.extend(names::find_all(&sample.names, std::slice::from_ref(list), option)?);
     }
-    let mut features = roles.values.iter().chain(roles.texts.iter().skip(1));
-    if let Some(&label) = features.find(|&&column| Some(column) == label) {
-        return Err(Doubt::Ask(format!(
+    if let Some(label) = label
+        && (roles.values.contains(&label) || roles.texts[1..].contains(&label))
+    {
+        return Err(InferError::NeedsOption(format!(
             "{:?} is the --label, so it cannot also predict it",
             sample.names[label]
         )));
     }
     roles.values.retain(|column| !roles.texts.contains(column));
-    let has_words = |column: &usize| wanted.worded && sample.kinds[*column] == Kind::Text;
     let worded = match &options.worded {
         Some(worded) => names::find_all(&sample.names, worded, "value")?,
-        None => roles.values.iter().copied().filter(has_words).collect(),
+        None if wanted.worded => {
+            roles.values.iter().copied().filter(|&column| sample.kinds[column] == CellKind::Text).collect()
+        }
+        None => Vec::new(),
     };
     roles.values.retain(|column| !worded.contains(column));
     roles.worded = worded.len();
@@ -102,47 +94,29 @@ fn texts(sample: &Sample, roles: &mut Roles, options: &InputOptions) -> Result<(
     Ok(())
 }
 
-/// Whether nine in ten of the steps go the same way. Restarts for a new key are the rest.
-fn is_monotone(numbers: &[f64]) -> bool {
-    let count =
-        |test: fn(&f64, &f64) -> bool| numbers.windows(2).filter(|pair| test(&pair[0], &pair[1])).count();
-    let (up, down) = (count(f64::lt), count(f64::gt));
-    9 * up.min(down) <= up.max(down)
+/// The columns that have no role yet, or only that of a tag.
+fn free_columns(sample: &RowSample, roles: &Roles) -> Vec<usize> {
+    let Roles { time, key, values, extra, texts, weight, .. } = roles;
+    let taken: HashSet<_> = [time, key, values, extra, texts].into_iter().flatten().chain(weight).collect();
+    (0..sample.names.len()).filter(|column| !taken.contains(column)).collect()
 }
 
-fn values(sample: &Sample, free: &[usize], options: &InputOptions) -> Result<Vec<usize>, Doubt> {
-    let counts = |column: usize| {
-        let whole: Option<Vec<f64>> =
-            sample.column(column).map(|cell| cell.parse::<u64>().ok().map(|count| count as f64)).collect();
-        let unnamed = column == 0 && sample.header.is_some() && sample.names[0] == "column1";
-        (unnamed || names::COUNTER.contains(&stem(&sample.names[column]).as_str()))
-            && whole.is_some_and(|counts| is_monotone(&counts))
-    };
-    let mut numeric: Vec<_> =
-        free.iter().copied().filter(|&column| sample.kinds[column] == Kind::Number).collect();
-    if !numeric.iter().all(|&column| counts(column)) {
-        numeric.retain(|&column| !counts(column));
-    }
-    match numeric.len() {
-        0 if sample.rows.is_empty() => Err(Doubt::Empty),
-        0 => Err(Doubt::Early(format!(
-            "no column holds numbers; the columns are {}; see --value, --missing and --delimiter",
-            list(&sample.names, 0..sample.names.len())
-        ))),
-        // A sensor that is silent in the first rows is a series too.
-        _ if options.wide => Ok(free
-            .iter()
-            .copied()
-            .filter(|column| {
-                numeric.binary_search(column).is_ok()
-                    || (sample.kinds[*column] == Kind::Missing
-                        && !sample.names[*column].starts_with("column"))
-            })
-            .collect()),
-        count if count == 1 || options.wanted.all_numeric => Ok(numeric),
-        _ => Err(Doubt::Ask(format!(
-            "several columns hold numbers: {}; choose with --value, or take each as a series with --wide",
-            list(&sample.names, numeric)
-        ))),
-    }
+/// A tag may be the key as well, but it is no time and no value.
+fn free_untagged_columns(sample: &RowSample, roles: &Roles) -> Vec<usize> {
+    let mut columns = free_columns(sample, roles);
+    columns.retain(|column| !roles.tags.contains(column));
+    columns
+}
+
+/// The column of one of line protocol's unnamed parts, if the sample fills it.
+fn line_protocol_column(sample: &RowSample, field: &str) -> Option<usize> {
+    let column = *sample.fields.get(field)?;
+    (sample.syntax == Syntax::LineProtocol && sample.kinds[column] != CellKind::Missing).then_some(column)
+}
+
+/// Whether nine in ten of the steps go the same way. Restarts for a new key are the rest.
+fn is_mostly_monotone(numbers: &[f64]) -> bool {
+    let up = numbers.windows(2).filter(|pair| pair[0] < pair[1]).count();
+    let down = numbers.windows(2).filter(|pair| pair[0] > pair[1]).count();
+    9 * up.min(down) <= up.max(down)
 }

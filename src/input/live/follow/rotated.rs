@@ -5,24 +5,35 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::console::Console;
-use crate::input::opened::start;
+use crate::input::open_input::open_text;
 use crate::input::{InputOptions, Position, Source};
 
 /// Whether a file starts with the text that was read up to `position`.
 pub(super) fn holds(path: &Path, position: &Position, options: &InputOptions) -> bool {
-    let opened = path.is_file().then(|| start(&Source::File(path.into()), options, &Console::silent()).ok());
-    opened.flatten().is_some_and(|(mut text, _)| text.seek(position.done).unwrap_or(false))
+    if !path.is_file() {
+        return false;
+    }
+    let Ok((mut text, _)) = open_text(&Source::File(path.into()), options, &Console::silent()) else {
+        return false;
+    };
+    text.seek(position.done).unwrap_or(false)
 }
 
-/// The files beside `name` whose names begin like its own, with the newest first.
+/// The files beside `name` whose names begin like its own, each after its time of modification, newest first.
 fn relatives(name: &Path) -> Vec<(SystemTime, PathBuf)> {
     let folder = name.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let stem = name.file_stem().unwrap_or_default().as_encoded_bytes();
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let related =
-        entries.filter(|own| own.as_encoded_bytes().starts_with(stem) && Some(&**own) != name.file_name());
-    let dated = |path: PathBuf| Some((path.metadata().ok()?.modified().ok()?, path));
-    let mut found = Vec::from_iter(related.map(|own| name.with_file_name(own)).filter_map(dated));
+    let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
+    let mut found = Vec::new();
+    for entry in entries.flatten() {
+        let other = entry.file_name();
+        if other.as_encoded_bytes().starts_with(stem) && Some(&*other) != name.file_name() {
+            let path = name.with_file_name(other);
+            if let Ok(modified) = path.metadata().and_then(|metadata| metadata.modified()) {
+                found.push((modified, path));
+            }
+        }
+    }
     found.sort_unstable_by(|first, second| second.cmp(first));
     found
 }
@@ -42,7 +53,7 @@ pub(super) fn find(
     Some((own, next.map(|(_, path)| path)))
 }
 
-/// Such as `a.csv.2`, `a.csv.2.gz` or `a.csv-20260131`. Any other relative may be something else.
+/// Whether `path` is named like `a.csv.2`, `a.csv.2.gz` or `a.csv-20260131`. Any other relative may be something else.
 fn is_numbered(path: &Path, name: &Path) -> bool {
     let [path, name] = [path, name].map(|path| path.file_name().unwrap_or_default().as_encoded_bytes());
     matches!(path.strip_prefix(name), Some([b'.' | b'-', b'0'..=b'9', ..]))

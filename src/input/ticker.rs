@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::Stop;
+use super::work::Stop;
 use crate::record::{Batch, Signal};
 
-pub(in crate::input) struct Ticker {
+pub(super) struct Ticker {
     /// The index of the input that ticks.
     source: u32,
     period: Duration,
@@ -13,12 +13,12 @@ pub(in crate::input) struct Ticker {
 }
 
 impl Ticker {
-    pub(in crate::input) fn start(source: u32, period: Duration) -> Self {
+    pub(super) fn start(source: u32, period: Duration) -> Self {
         Self { source, period, due: Instant::now() + period }
     }
 
     /// When the next tick is to be sent.
-    pub(in crate::input) fn due(&self) -> Instant {
+    pub(super) fn due(&self) -> Instant {
         self.due
     }
 
@@ -26,10 +26,7 @@ impl Ticker {
     ///
     /// A tick counts its nominal period, and the next period begins once the tick has been sent. So
     /// time spent waiting for a slow sink expires nothing.
-    pub(in crate::input) fn send_if_due(
-        &mut self,
-        send: impl FnOnce(Batch) -> Result<(), Stop>,
-    ) -> Result<(), Stop> {
+    pub(super) fn send_if_due(&mut self, send: impl FnOnce(Batch) -> Result<(), Stop>) -> Result<(), Stop> {
         if Instant::now() >= self.due {
             let tick = Signal::Tick { source: self.source, nanos: self.period.as_nanos() as i64 };
             send(Batch { signal: Some(tick), ..Batch::default() })?;

@@ -1,0 +1,73 @@
+//! The columns that a message gives a job that has no history.
+
+use super::PostSyntax;
+use super::body::Body;
+use super::delivery::{Delivery, Message};
+use crate::Clock;
+use crate::error::Error;
+use crate::input::infer::{MessageLayout, describe, message_layout};
+use crate::input::{InputOptions, ResolvedColumns};
+
+/// Fails if the job cannot run on these columns.
+pub(crate) type Check<'a> = &'a dyn Fn(&ResolvedColumns, &InputOptions) -> Result<(), Error>;
+
+/// The columns of the delivery's first usable message, with a description of them for the user. If no
+/// message is usable, the error says why the last one is not.
+pub(super) fn columns_of_delivery(
+    delivery: &Delivery,
+    options: &InputOptions,
+    check: Check<'_>,
+) -> Result<(ResolvedColumns, String), String> {
+    let mut last_problem = String::new();
+    for message in delivery.messages() {
+        match columns_of_message(message, delivery.syntax, options, check) {
+            Ok(found) => return Ok(found),
+            Err(problem) => last_problem = problem,
+        }
+    }
+    Err(last_problem)
+}
+
+fn columns_of_message(
+    message: Message<'_>,
+    syntax: Option<PostSyntax>,
+    options: &InputOptions,
+    check: Check<'_>,
+) -> Result<(ResolvedColumns, String), String> {
+    let body = Body::new(message.body, syntax, options)?;
+    let mut sample = body.sample(body.rows(), options)?;
+    if sample.rows.is_empty() {
+        return Err("it has no row that is a number, JSON, line protocol, or CSV under a header".into());
+    }
+    let MessageLayout { layout, name_is_key, .. } =
+        message_layout(&mut sample, options, None, message.name_as_key).map_err(|error| error.to_string())?;
+    let first = layout.parse(body.rows(), body.data_line);
+    if first.readings.len() == 0 {
+        return Err(match first.rejects.first() {
+            Some(reject) => reject.detail.clone(),
+            None => "its values are missing".into(),
+        });
+    }
+    let mut columns = layout.resolved_columns(options, layout.is_dated(&first), false);
+    let mut description = describe(&sample, &layout);
+
+    // Later messages may bring a time or a key of their own.
+    let wants_no_time = options.time.iter().any(|name| name.eq_ignore_ascii_case("none"));
+    if columns.clock == Clock::Positions && !wants_no_time {
+        columns.time = options.time.clone();
+        columns.clock = Clock::Dates;
+        columns.dated = true;
+        description = description.replacen("no time column", "the time of arrival", 1);
+    }
+    if name_is_key || (options.key.is_empty() && layout.roles.key.is_empty() && !sample.has_key_name()) {
+        columns.key.clear();
+    }
+    if name_is_key {
+        description = description.replacen("no key column", &format!("keys such as {:?}", message.name), 1);
+    }
+
+    let mut adopted = options.clone();
+    adopted.adopt(&columns);
+    check(&columns, &adopted).map_err(|error| error.to_string())?;
+    Ok((columns, description))
+}

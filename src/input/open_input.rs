@@ -1,0 +1,263 @@
+//! One file or pipe whose layout is known, ready to be cut into chunks.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::cells::DecimalMark;
+use super::infer::{self, DateEvidence, InferError, RowSample};
+use super::layout::{Layout, excerpt, joined_time, reject_row};
+use super::options::HeaderLine;
+use super::position::Settled;
+use super::syntax::{Delimiter, Lines};
+use super::text::{BLOCK, Chunk, Cut, Text};
+use super::{InputOptions, Moves, Planned, Position, Progress, Source};
+use crate::console::Console;
+use crate::error::Error;
+use crate::record::{Batch, BatchBuilder, Origin};
+use crate::{Reason, Reject, limits};
+
+/// The bytes from which an input's layout is inferred: a little more than the longest line.
+const PREFIX_BYTES: usize = limits::LINE_BYTES + 2;
+/// How long a live input gets to fill the prefix before what has come is used.
+const PREFIX_TIMEOUT: Duration = Duration::from_millis(200);
+
+pub(super) struct OpenInput {
+    pub(super) text: Text,
+    pub(super) layout: Arc<Layout>,
+    /// Whether the input may pause and cannot be read again, as a pipe.
+    pub(super) is_live: bool,
+    /// Whether the input has a header and no rows, so that its layout is a guess.
+    pub(super) is_header_only: bool,
+    /// Whether the input is new to the job, and its times count from 1970.
+    pub(super) is_dated: bool,
+    pub(super) position: Position,
+}
+
+impl OpenInput {
+    /// Opens `inputs[index]` for the first time, and infers its layout. Returns `None` if it has no
+    /// rows and is `optional`.
+    pub(super) fn infer(
+        inputs: &[Planned],
+        index: usize,
+        options: &InputOptions,
+        optional: bool,
+        console: &Console,
+    ) -> Result<Option<Self>, Error> {
+        let source = &inputs[index].source;
+        let (mut text, options) = open_text(source, options, console).map_err(Error::io(source))?;
+        let is_live = source.len().is_none();
+        let (sample, layout) = loop {
+            fill_prefix(&mut text, is_live).map_err(Error::io(source))?;
+            match infer_from_prefix(&text, inputs, index, &options, optional) {
+                Ok(inferred) => break inferred,
+                Err(InferError::NoRows | InferError::NeedsMoreRows(_)) if !has_whole_prefix(&text) => {}
+                Err(error @ InferError::NoRows) if optional => {
+                    console.note(format_args!("{source}: {error}"));
+                    return Ok(None);
+                }
+                Err(error) => {
+                    return Err(Error::Input { name: source.to_string(), problem: error.to_string() });
+                }
+            }
+        };
+
+        let first = layout.parse(&text.pending()[sample.data_offset..sample.end_offset], sample.data_line);
+        // A live feed that pauses after a few records in the wrong order is not a reversed file.
+        let newest_first = has_whole_prefix(&text) && infer::is_newest_first(&first);
+        let order = if newest_first { "; newest first" } else { "" };
+        console.note(format_args!("{source}: {}{order}", infer::describe(&sample, &layout)));
+        for warning in infer::warnings(&first) {
+            console.note(format_args!("{source}: note: {warning}"));
+        }
+
+        text.skip(sample.data_offset, sample.data_line);
+        let settled = Arc::new(Settled::of(&layout, newest_first));
+        let start = text.cursor();
+        Ok(Some(Self {
+            text,
+            is_live,
+            is_header_only: sample.rows.is_empty(),
+            is_dated: layout.is_dated(&first),
+            layout: Arc::new(layout),
+            position: Position { settled, done: start, counted: start, replay: None, ended: false },
+        }))
+    }
+
+    /// Opens a file where an earlier run left it.
+    pub(super) fn resume(
+        source: &Source,
+        id: u32,
+        position: &Position,
+        options: &InputOptions,
+        console: &Console,
+    ) -> Result<Self, Error> {
+        let (mut text, _) = open_text(source, options, console).map_err(Error::io(source))?;
+        if !text.seek(position.done).map_err(Error::io(source))? {
+            return Err(Error::Refused(format!("{source}: it has been replaced since the job started")));
+        }
+        console.note(format_args!("{source}: going on from line {}", position.done.line));
+        Ok(Self {
+            text,
+            layout: Arc::new(position.settled.layout(id, options)),
+            is_live: false,
+            is_header_only: false,
+            is_dated: false,
+            position: position.clone(),
+        })
+    }
+
+    /// Returns whether an earlier run ended within a line. If so, the rest of that line gets the same
+    /// number, and the caller is to cut it off by itself, for [`reject_torn_line`].
+    pub(super) fn resume_torn_line(&mut self) -> bool {
+        let is_torn = self.text.is_mid_line();
+        if is_torn {
+            self.text.line -= 1;
+        }
+        is_torn
+    }
+
+    /// Moves the position past all that has been cut. Rows that wait in a sorter are counted, but not done.
+    pub(super) fn advance_position(&mut self, is_sorting: bool) {
+        self.position.counted = self.text.cursor();
+        self.position.ended = false;
+        if !is_sorting {
+            self.position.done = self.position.counted;
+        }
+    }
+
+    /// The input's index and position. A pipe has no place to come back to, and a guess is not worth keeping.
+    pub(super) fn resumable_position(&self) -> Option<(u32, Position)> {
+        (!self.is_live && !self.is_header_only).then(|| (self.layout.source, self.position.clone()))
+    }
+
+    pub(super) fn progress(&self) -> Moves {
+        Vec::from_iter(self.resumable_position().map(|(id, position)| (id, Progress::Text(position))))
+    }
+}
+
+/// A batch that rejects the rest of a line that was read before its writer had ended it.
+pub(super) fn reject_torn_line(chunk: &Chunk, source: u32) -> Batch {
+    let mut builder = BatchBuilder::default();
+    let rest = String::from_utf8_lossy(chunk.bytes.trim_ascii());
+    if !rest.is_empty() {
+        let detail = "it continues a line that an earlier run took, perhaps wrongly, as complete";
+        let origin = Origin { source, line: chunk.line };
+        reject_row(&mut builder, Reject::new(Reason::Malformed, detail, excerpt(&rest), origin));
+    }
+    builder.batch
+}
+
+/// A source's text, and the options as they apply to it.
+pub(super) fn open_text(
+    source: &Source,
+    options: &InputOptions,
+    console: &Console,
+) -> io::Result<(Text, InputOptions)> {
+    let stream = source.open(options.encoding, console)?;
+    let mut options = options.clone();
+    if stream.is_parquet {
+        options.delimiter = Some(Delimiter::Byte(b','));
+        options.header = Some(HeaderLine::At(1));
+        options.decimal = Some(DecimalMark::Point);
+    }
+    // A file can be left at any line, but what has been taken from a pipe must be used.
+    let halt = if source.len().is_none() { Arc::clone(&options.halt) } else { Arc::default() };
+    Ok((Text::new(stream.text, halt)?, options))
+}
+
+fn has_whole_prefix(text: &Text) -> bool {
+    text.ended || text.pending().len() >= PREFIX_BYTES
+}
+
+/// Waits for more text, and then for the whole prefix. A live input gets only a short while for the rest.
+fn fill_prefix(text: &mut Text, is_live: bool) -> io::Result<()> {
+    text.fill(None)?;
+    let deadline = is_live.then(|| Instant::now() + PREFIX_TIMEOUT);
+    while !has_whole_prefix(text) && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+        if !text.fill(deadline)? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn sample_prefix(text: &Text, options: &InputOptions) -> Result<RowSample, InferError> {
+    let prefix = &text.pending()[..text.pending().len().min(PREFIX_BYTES)];
+    RowSample::of_prefix(prefix, text.ended && prefix.len() < PREFIX_BYTES, options)
+}
+
+/// Infers the layout of `inputs[index]` from what has come of its `text`.
+fn infer_from_prefix(
+    text: &Text,
+    inputs: &[Planned],
+    index: usize,
+    options: &InputOptions,
+    optional: bool,
+) -> Result<(RowSample, Layout), InferError> {
+    let sample = sample_prefix(text, options)?;
+    // A header alone gives a layout only if no rows can follow, and no other input could give a better one.
+    let ends_at_header = sample.data_offset == text.pending().len();
+    if sample.rows.is_empty() && (!has_whole_prefix(text) || (optional && ends_at_header)) {
+        return Err(InferError::NoRows);
+    }
+    let layout = infer::layout(&sample, inputs[index].id, options, &mut |columns, evidence| {
+        scan_dates(inputs, index, columns, options, evidence)
+    })?;
+    Ok((sample, layout))
+}
+
+/// Reads on through `inputs[index]` and then the others, until the order of their dates is plain.
+/// Returns whether they could all be read.
+fn scan_dates(
+    inputs: &[Planned],
+    index: usize,
+    columns: &[usize],
+    options: &InputOptions,
+    evidence: &mut DateEvidence,
+) -> bool {
+    if inputs[index].source.len().is_none() {
+        return false;
+    }
+    let mut first_names = None;
+    let mut has_read_all = true;
+    for input in inputs[index..].iter().chain(&inputs[..index]) {
+        has_read_all &=
+            scan_file_dates(&input.source, columns, options, &mut first_names, evidence).is_some();
+    }
+    has_read_all
+}
+
+/// `None` if the source is no file, cannot be read, or has other column names than the first did.
+fn scan_file_dates(
+    source: &Source,
+    columns: &[usize],
+    options: &InputOptions,
+    first_names: &mut Option<Vec<String>>,
+    evidence: &mut DateEvidence,
+) -> Option<()> {
+    source.len()?;
+    let (mut text, options) = open_text(source, options, &Console::silent()).ok()?;
+    fill_prefix(&mut text, false).ok()?;
+    let RowSample { syntax, names, fields, data_offset, data_line, .. } =
+        sample_prefix(&text, &options).ok()?;
+    if names != *first_names.get_or_insert_with(|| names.clone()) {
+        return None;
+    }
+    text.skip(data_offset, data_line);
+    evidence.begin_file();
+    while evidence.verdict().is_none()
+        && let Cut::Chunk(chunk) = text.cut(syntax.delimiter(), BLOCK, false, None).ok()?
+    {
+        let mut cells = Vec::new();
+        let mut buffer = String::new();
+        for line in Lines::new(&chunk.bytes, syntax.delimiter(), chunk.line, true) {
+            if let Ok(line) = str::from_utf8(line.bytes)
+                && syntax.split(line, &mut cells, names.len(), |name| fields.get(name).copied()).is_ok()
+            {
+                evidence.add(joined_time(columns, &cells, &mut buffer));
+            }
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,40 @@
+//! A small file that an option names, which is read whole before the job starts.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use super::{InputOptions, Planned, Reader, Source};
+use crate::Clock;
+use crate::console::Console;
+use crate::error::Error;
+use crate::record::Batch;
+
+pub(super) struct SideFile {
+    reader: Reader,
+    /// The clock of the file's own times.
+    pub(super) clock: Clock,
+}
+
+impl SideFile {
+    pub(super) fn open(path: &Path, options: InputOptions) -> Result<Self, Error> {
+        let source = Source::new(path);
+        source.check().map_err(Error::io(&source))?;
+        let mut reader = Reader::new(vec![Planned::unread(source, 0)], options, Console::silent());
+        let columns = reader.choose(false)?.expect("a choice that is not optional is made or fails");
+        Ok(Self { reader, clock: columns.clock })
+    }
+
+    /// Gives each batch to `take`, and fails at the first bad line or the first problem that `take` finds.
+    pub(super) fn read(self, mut take: impl FnMut(&Batch) -> Result<(), String>) -> Result<(), String> {
+        let mut outcome = Ok(());
+        self.reader.run(&mut |work, _| {
+            let batch = work.into_batch();
+            outcome = match batch.rejects.first() {
+                Some(reject) => Err(format!("line {}: {}", reject.origin.line, reject.detail)),
+                None => take(&batch),
+            };
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        outcome
+    }
+}
