@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use jiff::Timestamp;
 use jiff::tz::Offset;
-use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 
 use crate::SettingError;
@@ -30,29 +30,43 @@ pub enum Clock {
 }
 
 impl Clock {
-    /// The ticks in the time column's own unit, which for dates is a second.
-    pub(crate) fn unit(self) -> i64 {
+    /// The ticks in the time column's own unit, which for dates is a second. `None` if an `i64` cannot
+    /// hold them, as with more than 18 decimals.
+    fn checked_unit(self) -> Option<i64> {
         match self {
-            Self::Dates => SECOND,
-            Self::Numbers { decimals } => 10i64.pow(decimals.into()),
-            Self::Positions => 1,
+            Self::Dates => Some(SECOND),
+            Self::Numbers { decimals } => 10i64.checked_pow(decimals.into()),
+            Self::Positions => Some(1),
         }
+    }
+
+    /// The ticks in the time column's own unit, or as many as an `i64` holds.
+    pub(crate) fn unit(self) -> i64 {
+        self.checked_unit().unwrap_or(i64::MAX)
     }
 
     /// A time in its column's own unit. A date is the seconds since 1970.
     pub fn number(self, time: i64) -> f64 {
+        if let Self::Numbers { decimals: decimals @ 19.. } = self {
+            return time as f64 / 10f64.powi(decimals.into());
+        }
         let unit = self.unit();
-        match time.unsigned_abs() >> f64::MANTISSA_DIGITS {
-            0 => time as f64 / unit as f64,
-            _ => (time / unit) as f64 + (time % unit) as f64 / unit as f64,
+        let is_exact_as_float = time.unsigned_abs() >> f64::MANTISSA_DIGITS == 0;
+        if is_exact_as_float {
+            time as f64 / unit as f64
+        } else {
+            (time / unit) as f64 + (time % unit) as f64 / unit as f64
         }
     }
 
     /// The roundest time that has this [`number`](Self::number), or else the nearest, if it is
     /// within the clock's range. Dates come back exactly to the microsecond.
     pub fn time(self, number: f64) -> Option<i64> {
-        let unit = self.unit();
-        let whole = (number.abs() < i64::MAX as f64).then_some(number as i64)?.checked_mul(unit)?;
+        let unit = self.checked_unit()?;
+        if number.is_nan() || number.abs() >= i64::MAX as f64 {
+            return None;
+        }
+        let whole = (number as i64).checked_mul(unit)?;
         let ticks = number.fract() * unit as f64;
         let rounded = |step: i64| whole.checked_add((ticks / step as f64).round() as i64 * step);
         let mut candidates = (1..=unit.ilog10()).rev().filter_map(|digits| rounded(10i64.pow(digits)));
@@ -186,12 +200,13 @@ impl Interval {
     /// The start of the interval that holds `time`, with intervals laid end to end from 1970.
     pub fn floor(self, time: i64) -> i64 {
         let Self::Months(months) = self else {
-            return time.saturating_sub(time.rem_euclid(self.ticks()));
+            return time.saturating_sub(time.checked_rem_euclid(self.ticks()).unwrap_or(0));
         };
         let date = civil(time);
         let elapsed = (i64::from(date.year()) - 1970) * 12 + i64::from(date.month()) - 1;
-        let start =
-            date.first_of_month().start_of_day().checked_sub(elapsed.rem_euclid(months.into()).months());
+        let into_interval = elapsed.checked_rem_euclid(months.into()).unwrap_or(0);
+        let Ok(into_interval) = jiff::Span::new().try_months(into_interval) else { return i64::MIN };
+        let start = date.first_of_month().start_of_day().checked_sub(into_interval);
         start.ok().and_then(nanos).unwrap_or(i64::MIN)
     }
 }
@@ -243,6 +258,20 @@ mod tests {
         }
         assert_eq!(Clock::Numbers { decimals: 6 }.time(2.5), Some(2_500_000));
         assert_eq!([1e10, 1e300, f64::NAN].map(|number| Clock::Dates.time(number)), [None; 3]);
+    }
+
+    #[test]
+    fn a_clock_too_fine_for_its_unit_does_not_panic() {
+        for decimals in [19, u8::MAX] {
+            let clock = Clock::Numbers { decimals };
+            assert_eq!([0.0, 0.5, 1.0].map(|number| clock.time(number)), [None; 3]);
+            assert!((0.0..1.0).contains(&clock.number(i64::MAX)));
+            let interval = "1".parse::<Span>().unwrap().positive_on(clock, "step").unwrap();
+            assert_eq!((interval.floor(7), interval.after(7, 1)), (0, None));
+        }
+        assert_eq!(Clock::Numbers { decimals: 19 }.number(5_000_000_000_000_000_000), 0.5);
+        assert_eq!(Interval::Fixed(0).floor(7), 7);
+        assert_eq!(Interval::Months(u32::MAX).floor(-1), i64::MIN);
     }
 
     #[test]
