@@ -21,9 +21,9 @@ pub struct Domains {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Domain {
-    /// From the first to the second, either of which may be infinite.
+    /// The lower and the upper bound, either of which may be infinite.
     Interval(f64, f64),
-    /// From 0 up to this full turn.
+    /// The full turn. Values run from 0 up to it.
     Circle(f64),
 }
 
@@ -38,16 +38,22 @@ impl Domains {
         let circles = self.circular.iter().map(|entry| ("circular", entry, Domain::circle as Parser));
         for (option, entry, parse) in bounds.chain(circles) {
             let refuse = |allowed: &str| SettingError::new(option, entry, allowed);
-            let (name, text) =
-                entry.rsplit_once('=').map_or((None, &**entry), |(name, text)| (Some(name), text));
+            let (name, text) = match entry.rsplit_once('=') {
+                Some((name, text)) => (Some(name), text),
+                None => (None, entry.as_str()),
+            };
             let domain = parse(text).map_err(refuse)?;
             if name.is_some_and(|name| !columns.iter().any(|column| column == name)) {
                 return Err(refuse(&format!("the value columns are {}", columns.join(", "))));
             }
             for (column, slot) in columns.iter().zip(&mut domains) {
-                if name.is_none_or(|name| name == column) && std::mem::replace(slot, domain) != Domain::LINE {
+                if name.is_some_and(|name| name != column) {
+                    continue;
+                }
+                if *slot != Domain::LINE {
                     return Err(refuse(&format!("{column} is already bounded or circular")));
                 }
+                *slot = domain;
             }
         }
         Ok(domains)
@@ -91,17 +97,20 @@ impl Domain {
     pub(crate) const LINE: Self = Self::Interval(f64::NEG_INFINITY, f64::INFINITY);
 
     fn interval(text: &str) -> Result<Self, &'static str> {
+        const EXPECTED: &str = "expected LOW:HIGH with LOW below HIGH, as in 0:100, 0: or humidity=0:100";
         let bound = |text: &str, open| if text.trim().is_empty() { Some(open) } else { number(text) };
-        (text.split_once(':'))
-            .and_then(|(low, high)| bound(low, f64::NEG_INFINITY).zip(bound(high, f64::INFINITY)))
-            .filter(|(low, high)| high - low >= 1.0 / limits::MAGNITUDE)
-            .map(|(low, high)| Self::Interval(low, high))
-            .ok_or("expected LOW:HIGH with LOW below HIGH, as in 0:100, 0: or humidity=0:100")
+        let (low, high) = text.split_once(':').ok_or(EXPECTED)?;
+        match (bound(low, f64::NEG_INFINITY), bound(high, f64::INFINITY)) {
+            (Some(low), Some(high)) if high - low >= 1.0 / limits::MAGNITUDE => Ok(Self::Interval(low, high)),
+            _ => Err(EXPECTED),
+        }
     }
 
     fn circle(text: &str) -> Result<Self, &'static str> {
-        (number(text).filter(|&turn| turn >= 1.0 / limits::MAGNITUDE).map(Self::Circle))
-            .ok_or("expected the positive length of a full turn, as in 360 or wind_dir=360")
+        match number(text) {
+            Some(turn) if turn >= 1.0 / limits::MAGNITUDE => Ok(Self::Circle(turn)),
+            _ => Err("expected the positive length of a full turn, as in 360 or wind_dir=360"),
+        }
     }
 
     pub(crate) fn turn(self) -> Option<f64> {
@@ -154,9 +163,13 @@ impl Domain {
         // Measured from one of the values, the mean of equal ones is exact.
         let offsets = values.iter().map(|value| value - values[0]);
         let Self::Circle(turn) = self else { return values[0] + offsets.sum::<f64>() / values.len() as f64 };
-        let (x, y) =
-            offsets.map(|offset| plane(offset, turn)).fold((0.0, 0.0), |sum, [x, y]| (sum.0 + x, sum.1 + y));
-        self.confine(values[0] + y.atan2(x) * turn / TAU)
+        let (mut x, mut y) = (0.0, 0.0);
+        for offset in offsets {
+            let [along, across] = plane(offset, turn);
+            x += along;
+            y += across;
+        }
+        self.confine(values[0] + f64::atan2(y, x) * turn / TAU)
     }
 }
 

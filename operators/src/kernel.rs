@@ -41,17 +41,7 @@ impl Kernel {
     /// The profile at the squared distances `t²`.
     #[inline(always)]
     pub(crate) fn profile<S: Simd>(self, simd: S, squared: Lanes<S>) -> Lanes<S> {
-        let one = splat(simd, 1.0);
-        match self {
-            Self::Gaussian => exps(simd, [squared], -0.5)[0],
-            Self::Epanechnikov => one - squared.min(one),
-            Self::Tricube => {
-                let squared = squared.min(one);
-                let base = one - squared * squared.sqrt();
-                base * base * base
-            }
-            Self::Uniform => squared.simd_le(1.0 + TIE).select(one, splat(simd, 0.0)),
-        }
+        self.profiles(simd, [squared], 1.0)[0]
     }
 
     /// The [profile](Self::profile) at `scale` times each of several vectors.
@@ -62,11 +52,26 @@ impl Kernel {
         mut squared: [Lanes<S>; N],
         scale: f64,
     ) -> [Lanes<S>; N] {
-        if self == Self::Gaussian {
-            return exps(simd, squared, -0.5 * scale);
-        }
-        for squared in &mut squared {
-            *squared = self.profile(simd, *squared * scale);
+        let one = splat(simd, 1.0);
+        match self {
+            Self::Gaussian => return exps(simd, squared, -0.5 * scale),
+            Self::Epanechnikov => {
+                for vector in &mut squared {
+                    *vector = one - (*vector * scale).min(one);
+                }
+            }
+            Self::Tricube => {
+                for vector in &mut squared {
+                    let clamped = (*vector * scale).min(one);
+                    let base = one - clamped * clamped.sqrt();
+                    *vector = base * base * base;
+                }
+            }
+            Self::Uniform => {
+                for vector in &mut squared {
+                    *vector = (*vector * scale).simd_le(1.0 + TIE).select(one, splat(simd, 0.0));
+                }
+            }
         }
         squared
     }
@@ -83,16 +88,19 @@ impl Kernel {
     /// The log of the profile's integral over `dimensions` dimensions.
     pub(crate) fn log_volume(self, dimensions: usize) -> f64 {
         let d = dimensions as f64;
-        self.radial_moment(d)
-            .map_or(0.5 * d * (2.0 * PI).ln(), |moment| (sphere_area(dimensions) * moment).ln())
+        match self.radial_moment(d) {
+            Some(moment) => (sphere_area(dimensions) * moment).ln(),
+            None => 0.5 * d * (2.0 * PI).ln(),
+        }
     }
 
     /// The standard deviation along one axis, in bandwidths.
     pub(crate) fn deviation(self, dimensions: usize) -> f64 {
         let d = dimensions as f64;
-        self.radial_moment(d + 2.0)
-            .zip(self.radial_moment(d))
-            .map_or(1.0, |(second, zeroth)| (second / (zeroth * d)).sqrt())
+        match (self.radial_moment(d + 2.0), self.radial_moment(d)) {
+            (Some(second), Some(zeroth)) => (second / (zeroth * d)).sqrt(),
+            _ => 1.0,
+        }
     }
 
     /// For a compact profile `(1 - r^a)^b`: `∫ r^(m-1) k(r) dr = b! a^b / Π(m + ja)`, j = 0..=b.
@@ -133,7 +141,8 @@ mod tests {
                     let profile = vectorized!(simd => kernel.profile(simd, splat(simd, r * r))[0]);
                     let shell =
                         d as f64 * ball * r.powi(d as i32 - 1) * 1e-4 * profile / kernel.log_volume(d).exp();
-                    (mass, second) = (mass + shell, second + shell * r * r);
+                    mass += shell;
+                    second += shell * r * r;
                 }
                 assert!((mass - 1.0).abs() < 1e-6, "{kernel:?} in {d}");
                 assert!(((second / d as f64).sqrt() - kernel.deviation(d)).abs() < 1e-6, "{kernel:?} in {d}");

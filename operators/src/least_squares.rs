@@ -1,14 +1,16 @@
 //! Weighted least squares that stays accurate, and finite, on collinear columns.
 
+use nalgebra::DMatrixViewMut;
+
 use crate::numerics::cholesky;
 use crate::numerics::gram::{Columns, ONES, weighted_gram};
 use crate::numerics::lanes::dot;
 
 /// The normal equations square the condition number. They are used only if every column keeps
 /// at least this share of its squared length once the earlier columns are projected out.
-const WELL_CONDITIONED: f64 = 1e-6;
+const MIN_PIVOT_RATIO: f64 = 1e-6;
 /// A column that keeps less than this share is rounding noise, and gets the coefficient 0.
-const DEPENDENT: f64 = 1e-20;
+const COLLINEAR_RATIO: f64 = 1e-20;
 
 /// Buffers for repeated fits.
 #[derive(Default)]
@@ -17,6 +19,7 @@ pub(crate) struct LeastSquares {
     factor: Vec<f64>,
     /// Each column's weighted squared length.
     lengths: Vec<f64>,
+    /// For a fit that is not well conditioned: the roots of the weights, and then each column times those.
     basis: Vec<f64>,
     coefficients: Vec<f64>,
 }
@@ -37,7 +40,7 @@ impl LeastSquares {
             if column + 1 == size || length == 0.0 {
                 return f64::INFINITY;
             }
-            sound &= pivot > WELL_CONDITIONED * length;
+            sound &= pivot > MIN_PIVOT_RATIO * length;
             pivot
         });
         if !sound {
@@ -49,12 +52,12 @@ impl LeastSquares {
         &self.coefficients
     }
 
-    /// Those of the latest fit.
+    /// The coefficients of the latest fit.
     pub(crate) fn coefficients(&self) -> &[f64] {
         &self.coefficients
     }
 
-    /// The latest fit's predictors, less those that depend on earlier ones.
+    /// The number of the latest fit's predictors, less those that depend on earlier ones.
     pub(crate) fn rank(&self) -> usize {
         let size = self.lengths.len();
         (0..size - 1).filter(|column| self.factor[column * (size + 1)] != 0.0).count()
@@ -74,37 +77,52 @@ impl LeastSquares {
         cholesky::solve_upper(&self.factor, self.lengths.len(), coefficients);
     }
 
-    /// The same factor from the columns themselves, by modified Gram-Schmidt.
+    /// Finds the Cholesky factor from the columns themselves, as the `R` of their QR decomposition.
+    ///
+    /// This is modified Gram-Schmidt, because nalgebra's own QR can neither leave a dependent column out
+    /// in place nor work in a reused buffer. The inner products are [`dot`]'s, which uses the CPU's widest
+    /// vectors.
     #[cold]
     fn orthogonalize(&mut self, columns: Columns<'_>, weights: &[f64]) {
-        let (size, len) = (columns.width(), weights.len());
-        self.basis.clear();
-        self.basis.extend(weights.iter().map(|weight| weight.sqrt()));
-        self.basis.resize((size + 1) * len, 0.0);
-        let (roots, mut rest) = self.basis.split_at_mut(len);
-        for (column, scaled) in rest.chunks_exact_mut(len).enumerate() {
-            if columns.starts[column] == ONES {
-                scaled.copy_from_slice(roots);
-                continue;
-            }
-            for ((scaled, value), root) in scaled.iter_mut().zip(columns.column(column, len)).zip(&*roots) {
-                *scaled = value * root;
-            }
-        }
+        let size = columns.width();
+        let mut design = weighted_design(columns, weights, &mut self.basis);
+        // A lower triangle stored row by row is the upper one stored column by column.
+        let mut triangle = DMatrixViewMut::from_slice(&mut self.factor, size, size);
         for j in 0..size - 1 {
-            let direction;
-            (direction, rest) = rest.split_at_mut(len);
-            let pivot = dot(direction, direction);
-            let inverse = if pivot > DEPENDENT * self.lengths[j] { 1.0 / pivot.sqrt() } else { 0.0 };
-            self.factor[j * size + j] = inverse;
-            for (row, later) in (j + 1..).zip(rest.chunks_exact_mut(len)) {
-                let along = dot(direction, later) * inverse;
-                self.factor[row * size + j] = along;
-                let share = along * inverse;
-                later.iter_mut().zip(&*direction).for_each(|(later, direction)| *later -= share * direction);
+            let (direction, mut rest) = design.columns_range_pair_mut(j, j + 1..);
+            let pivot = dot(direction.as_slice(), direction.as_slice());
+            let inverse = if pivot > COLLINEAR_RATIO * self.lengths[j] { 1.0 / pivot.sqrt() } else { 0.0 };
+            triangle[(j, j)] = inverse;
+            for (index, mut later) in (j + 1..).zip(rest.column_iter_mut()) {
+                let along = dot(direction.as_slice(), later.as_slice()) * inverse;
+                triangle[(j, index)] = along;
+                later.axpy(-(along * inverse), &direction, 1.0);
             }
         }
     }
+}
+
+/// The `columns` with each row times the root of its weight, laid out in `buffer`.
+fn weighted_design<'a>(
+    columns: Columns<'_>,
+    weights: &[f64],
+    buffer: &'a mut Vec<f64>,
+) -> DMatrixViewMut<'a, f64> {
+    let (size, len) = (columns.width(), weights.len());
+    buffer.clear();
+    buffer.extend(weights.iter().map(|weight| weight.sqrt()));
+    buffer.resize((size + 1) * len, 0.0);
+    let (roots, design) = buffer.split_at_mut(len);
+    for (column, scaled) in design.chunks_exact_mut(len).enumerate() {
+        if columns.starts[column] == ONES {
+            scaled.copy_from_slice(roots);
+            continue;
+        }
+        for ((scaled, value), root) in scaled.iter_mut().zip(columns.column(column, len)).zip(&*roots) {
+            *scaled = value * root;
+        }
+    }
+    DMatrixViewMut::from_slice(design, len, size)
 }
 
 #[cfg(test)]
@@ -123,7 +141,9 @@ mod tests {
             closeness in 0..8i32,
         ) {
             let gap = if closeness == 7 { 0.0 } else { 10f64.powi(-closeness) };
-            (0..32).for_each(|i| data[96 + i] = data[i] + gap * data[96 + i]);
+            for i in 0..32 {
+                data[96 + i] = data[i] + gap * data[96 + i];
+            }
             let columns = Columns { data: &data, starts: &[0, 32, 64, 96, 128] };
             let ours = DVector::from_column_slice(LeastSquares::default().fit(columns, &weights));
 

@@ -47,7 +47,9 @@ impl Points {
         let time = self.clock.and_then(|clock| clock.time(point[0]));
         let values = &point[usize::from(self.clock.is_some())..][..self.columns.len()];
         rows.about_only(self.columns.start, values);
-        time.into_iter().for_each(|time| rows.date(time));
+        if let Some(time) = time {
+            rows.date(time);
+        }
         (time, values)
     }
 }

@@ -102,7 +102,9 @@ impl fmt::Display for Status {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rows {
     width: usize,
+    /// The values that the next row will echo.
     subject: Vec<f64>,
+    /// Each row's echoed values, end to end.
     values: Vec<f64>,
     cells: Vec<Cell>,
     statuses: Vec<Status>,
@@ -136,7 +138,7 @@ impl Rows {
         append(&mut self.subject, values);
     }
 
-    /// The same for the columns from `first` on. The others are lacking.
+    /// Like [`about`](Self::about), for the columns from `first` on. The other columns are NaN.
     pub(crate) fn about_only(&mut self, first: usize, values: &[f64]) {
         self.subject.fill(f64::NAN);
         self.subject.resize(self.subject.len().max(first + values.len()), f64::NAN);

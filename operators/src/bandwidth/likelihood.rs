@@ -5,30 +5,34 @@
 //! the responsibility of record `k` for record `i`. A pass costs O(records² · columns).
 
 use super::Bandwidth;
-use super::extract::{Column, Extract};
+use super::subsample::{SampledColumn, Subsample};
 use crate::numerics::fixed_point::fixed_point;
 use crate::numerics::lanes::*;
 
 /// A squared offset is capped here, so that a responsibility of 0 never meets an infinity.
-const FARTHEST: f64 = 1e200;
+const MAX_SQUARED_OFFSET: f64 = 1e200;
 
 /// The maximum that lies uphill from Scott's rule.
-pub(super) fn widths(extract: &Extract, columns: &[&Column], tolerance: f64) -> Vec<f64> {
-    let factor = Bandwidth::Scott.factor(extract.records, columns.len());
-    let width = |column: &Column, log: f64| column.deviation * factor * log.exp();
+pub(super) fn widths(subsample: &Subsample, columns: &[&SampledColumn], tolerance: f64) -> Vec<f64> {
+    let factor = Bandwidth::Scott.factor(subsample.records, columns.len());
+    let width = |column: &SampledColumn, log: f64| column.deviation * factor * log.exp();
     let floors = Vec::from_iter(columns.iter().map(|column| (column.floor / width(column, 0.0)).ln()));
     let logs = fixed_point(&floors, tolerance, |logs| {
         let axes =
             columns.iter().zip(&*logs).map(|(column, &log)| (&column.values[..], 1.0 / width(column, log)));
-        let squares = mean_squares(&Vec::from_iter(axes), &extract.shares);
-        logs.iter_mut().zip(squares).for_each(|(log, square)| *log += 0.5 * square.ln());
+        let squares = mean_squares(&Vec::from_iter(axes), &subsample.shares);
+        for (log, square) in logs.iter_mut().zip(squares) {
+            *log += 0.5 * square.ln();
+        }
     });
     columns.iter().zip(logs).map(|(column, log)| width(column, log)).collect()
 }
 
 /// `Σᵢ wᵢ Σₖ rᵢₖ (xᵢⱼ - xₖⱼ)² / hⱼ²` for each of the `axes`: its values, and one over its width.
 fn mean_squares(axes: &[(&[f64], f64)], shares: &[f64]) -> Vec<f64> {
-    let (mut sums, mut terms) = (vec![0.0; axes.len()], vec![0.0; padded(shares.len())]);
+    let mut sums = vec![0.0; axes.len()];
+    // For one record, its squared distance to each other record, and then that record's responsibility.
+    let mut terms = vec![0.0; padded(shares.len())];
     vectorized!(simd => {
         for (own, share) in shares.iter().enumerate() {
             terms[..shares.len()].fill(0.0);
@@ -44,7 +48,8 @@ fn mean_squares(axes: &[(&[f64], f64)], shares: &[f64]) -> Vec<f64> {
                 }
             }
             // Measured from the nearest record, the terms cannot all underflow.
-            let (nearest, mut total) = (nearest.reduce_min(), splat(simd, 0.0));
+            let nearest = nearest.reduce_min();
+            let mut total = splat(simd, 0.0);
             for (at, terms) in (0..).step_by(LANES).zip(terms.chunks_exact_mut(LANES)) {
                 let masses = exp(simd, (Lanes::from_slice(simd, terms) - nearest) * -0.5) * load(simd, shares, at, 0.0);
                 masses.store_slice(terms);
@@ -66,5 +71,5 @@ fn mean_squares(axes: &[(&[f64], f64)], shares: &[f64]) -> Vec<f64> {
 #[inline(always)]
 fn squares<S: Simd>(simd: S, (values, scale): (&[f64], f64), own: usize, at: usize) -> Lanes<S> {
     let offset = (load(simd, values, at, values[own]) - values[own]) * scale;
-    (offset * offset).min(FARTHEST)
+    (offset * offset).min(MAX_SQUARED_OFFSET)
 }

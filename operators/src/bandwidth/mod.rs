@@ -1,17 +1,17 @@
 //! Bandwidths: given, by a rule, or selected from the window.
 
-mod extract;
 mod likelihood;
 mod moments;
 mod selection;
 mod sheather_jones;
+mod subsample;
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::setting::comma_list;
 use crate::{SettingError, limits};
-pub(crate) use moments::{CANCELLED, Moments, Sum};
+pub(crate) use moments::{CANCELLATION_RATIO, Moments, Sum};
 pub(crate) use selection::{Selection, Selector};
 
 /// A kernel's width: given, or from a rule that follows the window column by column.
@@ -44,9 +44,11 @@ impl FromStr for Bandwidth {
             "silverman" => Ok(Self::Silverman),
             "likelihood" | "cv" | "lcv" => Ok(Self::Likelihood),
             "sheather-jones" | "sj" => Ok(Self::SheatherJones),
-            numbers => (numbers.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>())
-                .map(Self::Fixed)
-                .map_err(|_| "expected a positive number, scott or silverman, or for a density likelihood or sheather-jones".to_owned()),
+            numbers => {
+                const EXPECTED: &str = "expected a positive number, scott or silverman, or for a density likelihood or sheather-jones";
+                let widths: Result<_, _> = numbers.split(',').map(|number| number.trim().parse()).collect();
+                widths.map(Self::Fixed).map_err(|_| EXPECTED.to_owned())
+            }
         }
     }
 }
@@ -80,7 +82,7 @@ impl Bandwidth {
         }
     }
 
-    /// Whether it needs a [`Selector`].
+    /// Whether the rule needs a [`Selector`].
     pub(crate) fn is_selected(&self) -> bool {
         matches!(self, Self::Likelihood | Self::SheatherJones)
     }

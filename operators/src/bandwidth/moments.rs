@@ -8,7 +8,7 @@ use super::{Bandwidth, flat_spread};
 use crate::{Change, Sample, Window};
 
 /// A sum has lost too many digits when it falls below this share of its largest value.
-pub(crate) const CANCELLED: f64 = 1e-4;
+pub(crate) const CANCELLATION_RATIO: f64 = 1e-4;
 
 /// A running sum that knows when subtraction has eaten its digits.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -26,8 +26,8 @@ impl Sum {
 
     /// Whether `result`, which was computed from this sum, is too small to trust.
     #[inline]
-    pub(crate) fn swamps(&self, result: f64) -> bool {
-        result < self.peak * CANCELLED
+    pub(crate) fn has_lost_precision(&self, result: f64) -> bool {
+        result < self.peak * CANCELLATION_RATIO
     }
 }
 
@@ -39,7 +39,8 @@ impl Sum {
 pub(crate) struct Moments {
     weight: Sum,
     squared_weight: Sum,
-    axes: Vec<Axis>,
+    axes: Vec<ColumnSums>,
+    /// The removals since the sums were last taken afresh.
     removals: usize,
     /// The effective number of records that a rule was last asked about, and its factor.
     #[serde(skip)]
@@ -48,13 +49,13 @@ pub(crate) struct Moments {
 
 /// `Σ w (x - origin)` and `Σ w (x - origin)²`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Axis {
+struct ColumnSums {
     origin: f64,
     first: f64,
     second: Sum,
 }
 
-impl Axis {
+impl ColumnSums {
     fn scatter(&self, weight: f64) -> f64 {
         self.second.value - self.first * (self.first / weight)
     }
@@ -65,7 +66,7 @@ impl Moments {
         Self {
             weight: Sum::default(),
             squared_weight: Sum::default(),
-            axes: vec![Axis::default(); columns],
+            axes: vec![ColumnSums::default(); columns],
             removals: 0,
             factor: Cell::default(),
         }
@@ -85,7 +86,8 @@ impl Moments {
         self.weight.value / self.squared_weight.value * self.weight.value
     }
 
-    /// The [factor](Bandwidth::factor) for these records. It must always be the same rule and dimensions.
+    /// The [factor](Bandwidth::factor) for these records. The result is cached, so every call must give
+    /// the same rule and dimensions.
     #[inline]
     pub(crate) fn factor(&self, rule: &Bandwidth, dimensions: usize) -> f64 {
         let records = self.records();
@@ -107,7 +109,7 @@ impl Moments {
         self.spread(column).unwrap_or_else(|| flat_spread(self.axes[column].origin))
     }
 
-    /// The same, unless it is 0 or there are too few records.
+    /// The unbiased weighted standard deviation, unless that is 0 or there are too few records.
     #[inline]
     pub(crate) fn spread(&self, column: usize) -> Option<f64> {
         let scatter = self.axes[column].scatter(self.weight());
@@ -126,9 +128,9 @@ impl Moments {
         }
         let (weight, squared) = (self.weight, self.squared_weight);
         if self.removals > window.len()
-            || weight.swamps(weight.value)
-            || squared.swamps(squared.value)
-            || self.axes.iter().any(|axis| axis.second.swamps(axis.scatter(weight.value)))
+            || weight.has_lost_precision(weight.value)
+            || squared.has_lost_precision(squared.value)
+            || self.axes.iter().any(|axis| axis.second.has_lost_precision(axis.scatter(weight.value)))
         {
             self.rebuild(window);
         }
@@ -149,10 +151,12 @@ impl Moments {
     #[cold]
     fn rebuild(&mut self, window: &Window) {
         let weights = || (0..window.len()).map(|index| window.weight(index));
-        (self.weight, self.squared_weight, self.removals) = Default::default();
+        self.weight = Sum::default();
+        self.squared_weight = Sum::default();
+        self.removals = 0;
         self.weight.add(weights().sum());
         self.squared_weight.add(weights().map(|weight| weight * weight).sum());
-        self.axes.fill(Axis::default());
+        self.axes.fill(ColumnSums::default());
         let Some(anchor) = weights().position(|weight| weight > 0.0) else { return };
         for (column, axis) in self.axes.iter_mut().enumerate() {
             // Measured from one of the values, the mean of a flat column is exact.
@@ -162,9 +166,11 @@ impl Moments {
             };
             axis.origin =
                 values[anchor] + offsets(values[anchor]).map(|(x, w)| w * x).sum::<f64>() / self.weight.value;
-            let (first, second) =
-                offsets(axis.origin).fold((0.0, 0.0), |sums, (x, w)| (sums.0 + w * x, sums.1 + w * x * x));
-            axis.first = first;
+            let mut second = 0.0;
+            for (offset, weight) in offsets(axis.origin) {
+                axis.first += weight * offset;
+                second += weight * offset * offset;
+            }
             axis.second.add(second);
         }
     }

@@ -7,7 +7,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::extract::{Column, Extract};
+use super::subsample::{SampledColumn, Subsample};
 use crate::numerics::fixed_point::fixed_point;
 use crate::numerics::lanes::*;
 
@@ -15,15 +15,16 @@ use crate::numerics::lanes::*;
 const FOURTH: [f64; 4] = [3.0, -6.0, 1.0, 0.0];
 const SIXTH: [f64; 4] = [15.0, -45.0, 15.0, -1.0];
 
-pub(super) fn width(extract: &Extract, column: &Column, tolerance: f64) -> f64 {
-    let (n, unit) = (extract.records, column.robust_deviation);
+pub(super) fn width(subsample: &Subsample, column: &SampledColumn, tolerance: f64) -> f64 {
+    let (n, unit) = (subsample.records, column.robust_deviation);
     let estimate = |polynomial, order: i32, width: f64| {
-        let sum = pair_sum(&column.values, &extract.shares, 1.0 / (width * unit), polynomial);
+        let sum = pair_sum(&column.values, &subsample.shares, 1.0 / (width * unit), polynomial);
         sum * n / (n - 1.0) / (TAU.sqrt() * width.powi(order + 1))
     };
     let pilots =
         estimate(FOURTH, 4, 1.24 * n.powf(-1.0 / 7.0)) / estimate(SIXTH, 6, 1.23 * n.powf(-1.0 / 9.0));
-    let (alpha, start) = (1.357 * pilots.powf(1.0 / 7.0), n.powf(-0.2));
+    let alpha = 1.357 * pilots.powf(1.0 / 7.0);
+    let start = n.powf(-0.2);
     let logs = fixed_point(&[(column.floor / (start * unit)).ln()], tolerance, |logs| {
         let curvature = estimate(FOURTH, 4, alpha * (start * logs[0].exp()).powf(5.0 / 7.0));
         logs[0] = -0.2 * (2.0 * PI.sqrt() * curvature).ln();

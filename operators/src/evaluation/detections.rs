@@ -10,11 +10,11 @@ use super::ratio;
 pub struct Detections {
     /// The labelled intervals that hold a record.
     pub intervals: u64,
-    /// Those of them that hold a record in alert.
+    /// The labelled intervals that hold a record in alert.
     pub caught: u64,
     /// Runs of records in alert.
     pub episodes: u64,
-    /// Those of them that touch no interval.
+    /// The episodes that touch no interval.
     pub false_alarms: u64,
     /// The ticks from each caught interval's start to its first record in alert, summed.
     delays: f64,
@@ -31,7 +31,9 @@ impl Detections {
         self.false_alarms += series.false_alarms;
         self.delays += series.delays;
         let pairs = self.records.as_flattened_mut().iter_mut().zip(series.records.as_flattened());
-        pairs.for_each(|(ours, theirs)| *ours += theirs);
+        for (ours, theirs) in pairs {
+            *ours += theirs;
+        }
     }
 
     /// The records that had a verdict.
@@ -105,7 +107,8 @@ impl Matcher {
     pub fn see(&mut self, time: i64, alert: Option<bool>) {
         let next = self.intervals.partition_point(|&[_, end]| end < time);
         let within = self.intervals.get(next).filter(|&&[start, _]| start <= time);
-        if within.is_some() && self.reached.replace(next) != Some(next) {
+        if within.is_some() && self.reached != Some(next) {
+            self.reached = Some(next);
             self.counts.intervals += 1;
         }
         let Some(alert) = alert else { return };
@@ -114,17 +117,21 @@ impl Matcher {
             self.episode = None;
             return;
         }
-        let touched = self.episode.get_or_insert_with(|| {
+        // An episode counts as a false alarm until it touches an interval.
+        if self.episode.is_none() {
+            self.episode = Some(false);
             self.counts.episodes += 1;
             self.counts.false_alarms += 1;
-            false
-        });
-        if let Some(&[start, _]) = within {
-            self.counts.false_alarms -= u64::from(!std::mem::replace(touched, true));
-            if self.caught.replace(next) != Some(next) {
-                self.counts.caught += 1;
-                self.counts.delays += time.abs_diff(start) as f64;
-            }
+        }
+        let Some(&[start, _]) = within else { return };
+        if self.episode == Some(false) {
+            self.episode = Some(true);
+            self.counts.false_alarms -= 1;
+        }
+        if self.caught != Some(next) {
+            self.caught = Some(next);
+            self.counts.caught += 1;
+            self.counts.delays += time.abs_diff(start) as f64;
         }
     }
 

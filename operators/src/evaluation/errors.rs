@@ -10,7 +10,8 @@ pub struct Errors {
     squared: f64,
     symmetric: f64,
     /// The forecasts of series that have a scale, and the sum of their errors over it.
-    scaled: (u64, f64),
+    scaled_count: u64,
+    scaled: f64,
     intervals: u64,
     covered: u64,
     width: f64,
@@ -40,7 +41,8 @@ impl Errors {
         self.squared += series.squared;
         self.symmetric += series.symmetric;
         if scale > 0.0 {
-            self.scaled = (self.scaled.0 + series.count, self.scaled.1 + series.absolute / scale);
+            self.scaled_count += series.count;
+            self.scaled += series.absolute / scale;
         }
         self.intervals += series.intervals;
         self.covered += series.covered;
@@ -69,7 +71,7 @@ impl Errors {
 
     /// The mean absolute scaled error of what has been [pooled](Self::pool).
     pub fn mase(&self) -> Option<f64> {
-        ratio(self.scaled.1, self.scaled.0)
+        ratio(self.scaled, self.scaled_count)
     }
 
     /// The share of intervals that held their outcome.

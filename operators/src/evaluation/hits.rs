@@ -9,7 +9,7 @@ pub struct Hits {
     right: u64,
     abstentions: u64,
     /// Records of other classes that were taken for this one.
-    impostors: u64,
+    false_positives: u64,
 }
 
 impl Hits {
@@ -22,7 +22,7 @@ impl Hits {
 
     /// Counts a record of another class that was taken for this one.
     pub fn add_impostor(&mut self) {
-        self.impostors += 1;
+        self.false_positives += 1;
     }
 
     /// Adds another's counts.
@@ -30,7 +30,7 @@ impl Hits {
         self.records += other.records;
         self.right += other.right;
         self.abstentions += other.abstentions;
-        self.impostors += other.impostors;
+        self.false_positives += other.false_positives;
     }
 
     /// The number of records.
@@ -38,7 +38,7 @@ impl Hits {
         self.records
     }
 
-    /// Those without a prediction.
+    /// The number of records without a prediction.
     pub fn abstentions(&self) -> u64 {
         self.abstentions
     }
@@ -50,11 +50,11 @@ impl Hits {
 
     /// The share of the predictions of this class that were right.
     pub fn precision(&self) -> Option<f64> {
-        ratio(self.right as f64, self.right + self.impostors)
+        ratio(self.right as f64, self.right + self.false_positives)
     }
 
     /// The harmonic mean of precision and recall.
     pub fn f1(&self) -> Option<f64> {
-        ratio(2.0 * self.right as f64, self.records + self.right + self.impostors)
+        ratio(2.0 * self.right as f64, self.records + self.right + self.false_positives)
     }
 }

@@ -20,11 +20,11 @@ pub struct Panel {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Layer {
-    /// Its entry in the legend, unless it is empty.
+    /// The layer's entry in the legend, unless it is empty.
     pub label: String,
-    /// Its colour.
+    /// The layer's colour.
     pub tone: Tone,
-    /// Its shapes.
+    /// The layer's shapes.
     pub mark: Mark,
 }
 
@@ -57,7 +57,7 @@ pub enum Mark {
 }
 
 /// The most records that are drawn as dots.
-const DOTS: usize = 2000;
+const MAX_DOTS: usize = 2000;
 
 impl Panel {
     /// An empty chart of `y` against time.
@@ -89,14 +89,17 @@ impl Mark {
         steps.sort_by(f64::total_cmp);
         let Some(step) = steps.get(steps.len() / 2) else { return Self::Boxes(Vec::new()) };
         let mut masses = vec![0.0; values.len().isqrt().clamp(4, 40)];
-        let (range, last) = (levels[levels.len() - 1] - levels[0], masses.len() - 1);
+        let range = levels[levels.len() - 1] - levels[0];
+        let last = masses.len() - 1;
         // A reading is spread over its resolution, or bins would differ by the levels that they hold.
         let step = step.min(range / masses.len() as f64);
-        let (low, width) = (levels[0] - step / 2.0, (range + step) / masses.len() as f64);
+        let low = levels[0] - step / 2.0;
+        let width = (range + step) / masses.len() as f64;
         for (index, value) in values.iter().enumerate() {
             let start = (value - levels[0]) / width;
-            let (bin, beyond) =
-                ((start as usize).min(last), (1.0 - (1.0 - start.fract()) * width / step).max(0.0));
+            let bin = (start as usize).min(last);
+            // The share of the reading that lies in the next bin.
+            let beyond = (1.0 - (1.0 - start.fract()) * width / step).max(0.0);
             masses[bin] += window.weight(index) * (1.0 - beyond);
             masses[(bin + 1).min(last)] += window.weight(index) * beyond;
         }
@@ -110,7 +113,7 @@ impl Mark {
 
     /// The indices of an even sample of so many records, few enough to be drawn as dots.
     pub(crate) fn sample(records: usize) -> impl Iterator<Item = usize> + Clone {
-        (0..records).step_by(records.div_ceil(DOTS).max(1))
+        (0..records).step_by(records.div_ceil(MAX_DOTS).max(1))
     }
 }
 

@@ -2,33 +2,35 @@
 
 use std::collections::VecDeque;
 
-/// The most stretches in the overview. Once there are more, neighbours merge.
-const STRETCHES: usize = 1024;
+/// The most buckets in the overview. Once there are more, neighbours merge.
+const MAX_BUCKETS: usize = 1024;
 /// The records that are kept exactly.
-const RECENT: usize = 200;
+const RECENT_RECORDS: usize = 200;
 
 /// For every record of a key, its values and then the numbers from
 /// [`Estimator::trace`](crate::Estimator::trace). All but the latest are thinned to their
 /// extremes, so that no spike is lost.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
-    stretches: Vec<Stretch>,
-    /// A full stretch holds two to this power of records.
+    buckets: Vec<Bucket>,
+    /// A full bucket holds two to this power of records.
     merges: u32,
     recent: VecDeque<(f64, Vec<f64>)>,
 }
 
+/// A run of consecutive records, thinned to its extremes.
 #[derive(Clone, Debug)]
-struct Stretch {
+struct Bucket {
     records: usize,
     times: [f64; 2],
     /// For each column, its least and greatest number, each after its time.
     extremes: Vec<[[f64; 2]; 2]>,
 }
 
-impl Stretch {
+impl Bucket {
     fn absorb(&mut self, records: usize, end: f64, extremes: impl Iterator<Item = [[f64; 2]; 2]>) {
-        (self.records, self.times[1]) = (self.records + records, end);
+        self.records += records;
+        self.times[1] = end;
         for ([least, greatest], [low, high]) in self.extremes.iter_mut().zip(extremes) {
             if low[1] < least[1] || least[1].is_nan() {
                 *least = low;
@@ -46,46 +48,59 @@ impl Trace {
     pub fn push(&mut self, time: i64, numbers: &[f64]) {
         let time = time as f64;
         let extremes = numbers.iter().map(|&number| [[time, number]; 2]);
-        if self.stretches.len() == STRETCHES && self.stretches[STRETCHES - 1].records >> self.merges > 0 {
-            let mut stretches = std::mem::take(&mut self.stretches).into_iter();
-            while let Some((mut first, second)) = stretches.next().zip(stretches.next()) {
-                first.absorb(second.records, second.times[1], second.extremes.into_iter());
-                self.stretches.push(first);
-            }
-            self.merges += 1;
+        let full = 1 << self.merges;
+        if self.buckets.len() == MAX_BUCKETS && self.buckets[MAX_BUCKETS - 1].records >= full {
+            self.merge_pairs();
         }
-        match self.stretches.last_mut().filter(|last| last.records >> self.merges == 0) {
-            Some(last) => last.absorb(1, time, extremes),
-            None => {
-                self.stretches.push(Stretch { records: 1, times: [time; 2], extremes: extremes.collect() })
-            }
+        match self.buckets.last_mut() {
+            Some(last) if last.records < 1 << self.merges => last.absorb(1, time, extremes),
+            _ => self.buckets.push(Bucket { records: 1, times: [time; 2], extremes: extremes.collect() }),
         }
-        let oldest = (self.recent.len() == RECENT).then(|| self.recent.pop_front()).flatten();
-        let mut kept = oldest.unwrap_or_default().1;
+        // The oldest record's buffer serves the newest.
+        let mut kept = Vec::new();
+        if self.recent.len() == RECENT_RECORDS
+            && let Some((_, oldest)) = self.recent.pop_front()
+        {
+            kept = oldest;
+        }
         numbers.clone_into(&mut kept);
         self.recent.push_back((time, kept));
+    }
+
+    /// Halves the number of buckets.
+    fn merge_pairs(&mut self) {
+        let mut buckets = std::mem::take(&mut self.buckets).into_iter();
+        while let (Some(mut first), Some(second)) = (buckets.next(), buckets.next()) {
+            first.absorb(second.records, second.times[1], second.extremes.into_iter());
+            self.buckets.push(first);
+        }
+        self.merges += 1;
     }
 
     /// One column over the whole run, as `[time, number]`.
     pub fn overview(&self, column: usize) -> Vec<[f64; 2]> {
         let in_order = |[a, b]: [[f64; 2]; 2]| if a[0] <= b[0] { [a, b] } else { [b, a] };
         let mut points: Vec<_> =
-            self.stretches.iter().flat_map(|stretch| in_order(stretch.extremes[column])).collect();
+            self.buckets.iter().flat_map(|bucket| in_order(bucket.extremes[column])).collect();
         points.dedup();
         points
     }
 
     /// The `[start, end]` of the times in which a column was above zero.
     pub fn spans(&self, column: usize) -> Vec<[f64; 2]> {
-        let holds = |stretch: &Stretch| stretch.extremes[column][1][1] > 0.0;
-        let (mut spans, mut open) = (Vec::<[f64; 2]>::new(), false);
-        for stretch in &self.stretches {
-            match spans.last_mut().filter(|_| open) {
+        let mut spans = Vec::<[f64; 2]>::new();
+        let mut open = false;
+        for bucket in &self.buckets {
+            let [_, [_, greatest]] = bucket.extremes[column];
+            let holds = greatest > 0.0;
+            let [start, end] = bucket.times;
+            match spans.last_mut() {
                 // A state lasts until the record that ends it.
-                Some(span) => span[1] = stretch.times[usize::from(holds(stretch))],
-                None => spans.extend(holds(stretch).then_some(stretch.times)),
+                Some(span) if open => span[1] = if holds { end } else { start },
+                _ if holds => spans.push([start, end]),
+                _ => {}
             }
-            open = holds(stretch);
+            open = holds;
         }
         spans
     }
@@ -113,7 +128,7 @@ mod tests {
             trace.push(time.into(), &[value, f64::from((50_000..50_003).contains(&time))]);
         }
         let points = trace.overview(0);
-        assert!(points.len() <= 2 * STRETCHES && points.is_sorted_by_key(|point| point[0]));
+        assert!(points.len() <= 2 * MAX_BUCKETS && points.is_sorted_by_key(|point| point[0]));
         assert!(points.contains(&[31_415.0, 9.0]) && points.contains(&[77_777.0, -9.0]));
         let [[start, end]] = trace.spans(1)[..] else { panic!("{:?}", trace.spans(1)) };
         assert!(start <= 50_000.0 && end >= 50_002.0 && end - start <= 256.0);

@@ -1,4 +1,8 @@
 //! A Cholesky factorisation whose caller decides about small pivots, as collinear columns need.
+//!
+//! nalgebra's can only fail or substitute a constant, and owns its matrix. This one runs for every
+//! record, in the caller's buffer. Its functions are always inlined because most callers' matrices have a
+//! few rows, often a constant number: the loops then unroll, and a call would cost as much as they do.
 
 /// Overwrites the lower triangle of the row-major `matrix` with `L`, where `L Lᵀ = matrix`,
 /// except that the diagonal holds `1 / L[j][j]`.
@@ -35,7 +39,9 @@ pub(crate) fn solve_upper(factor: &[f64], size: usize, x: &mut [f64]) {
         let row = &factor[j * size..];
         let solved = x[j] * row[j];
         x[j] = solved;
-        x[..j].iter_mut().zip(row).for_each(|(x, l)| *x -= l * solved);
+        for (x, entry) in x[..j].iter_mut().zip(row) {
+            *x -= entry * solved;
+        }
     }
 }
 

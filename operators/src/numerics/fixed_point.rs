@@ -1,9 +1,9 @@
 //! The fixed point of a map that creeps towards it, as EM does, by squared extrapolation.
 
 /// The most rounds, of two evaluations each.
-const ROUNDS: usize = 50;
+const MAX_ROUNDS: usize = 50;
 /// The longest leap along any axis. The callers' axes are logs, so this is a factor of 1.65.
-const LEAP: f64 = 0.5;
+const MAX_EXTRAPOLATION: f64 = 0.5;
 
 /// Follows `map` from the origin, never below `floors`, until a round moves less than `tolerance`.
 ///
@@ -13,11 +13,13 @@ pub(crate) fn fixed_point(floors: &[f64], tolerance: f64, mut map: impl FnMut(&m
     let mut step = |from: &[f64]| {
         let mut to = from.to_vec();
         map(&mut to);
-        to.iter_mut().zip(floors).for_each(|(x, floor)| *x = x.max(*floor));
+        for (x, floor) in to.iter_mut().zip(floors) {
+            *x = x.max(*floor);
+        }
         to
     };
     let mut point = Vec::from_iter(floors.iter().map(|floor| floor.max(0.0)));
-    for _ in 0..ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let once = step(&point);
         let twice = step(&once);
         let differences = |axis: usize| {
@@ -25,15 +27,20 @@ pub(crate) fn fixed_point(floors: &[f64], tolerance: f64, mut map: impl FnMut(&m
             (first, twice[axis] - once[axis] - first)
         };
         let differences = Vec::from_iter((0..point.len()).map(differences));
-        let (first, second) =
-            differences.iter().fold((0.0, 0.0), |sums, (r, v)| (sums.0 + r * r, sums.1 + v * v));
+        let (mut first, mut second) = (0.0, 0.0);
+        for (r, v) in &differences {
+            first += r * r;
+            second += v * v;
+        }
         // An α of 1 is the two plain steps.
         let alpha = if second > 0.0 { f64::sqrt(first / second).clamp(1.0, 1e3) } else { 1.0 };
         let mut moved = 0.0;
         for (axis, (r, v)) in differences.into_iter().enumerate() {
-            let leap = (point[axis] + alpha * (2.0 * r + alpha * v) - twice[axis]).clamp(-LEAP, LEAP);
+            let leap = (point[axis] + alpha * (2.0 * r + alpha * v) - twice[axis])
+                .clamp(-MAX_EXTRAPOLATION, MAX_EXTRAPOLATION);
             let next = (twice[axis] + leap).max(floors[axis]);
-            moved = f64::max(moved, (next - std::mem::replace(&mut point[axis], next)).abs());
+            moved = f64::max(moved, (next - point[axis]).abs());
+            point[axis] = next;
         }
         if moved < tolerance {
             break;

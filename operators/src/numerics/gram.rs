@@ -36,7 +36,8 @@ pub(crate) fn weighted_gram(columns: Columns<'_>, weights: &[f64], gram: &mut [f
 #[inline(always)]
 fn tiles<S: Simd>(simd: S, columns: Columns<'_>, weights: &[f64], gram: &mut [f64]) {
     let wide = S::f64s::LEN == LANES;
-    let (side, width) = (if wide { 5 } else { 3 }, columns.width());
+    let side = if wide { 5 } else { 3 };
+    let width = columns.width();
     let first = usize::from(columns.starts[0] == ONES);
     for top in (first..width).step_by(side) {
         for left in (top..width).step_by(side) {
@@ -80,7 +81,10 @@ fn tile<S: Simd, const ROWS: usize, const COLUMNS: usize, const DIAGONAL: bool>(
     let down: [&[f64]; ROWS] = std::array::from_fn(|row| columns.column(top + row, len));
     let across: [&[f64]; COLUMNS] = std::array::from_fn(|column| columns.column(left + column, len));
     let zero = S::f64s::splat(simd, 0.0);
-    let (mut sums, mut totals, mut total) = ([[zero; ROWS]; COLUMNS], [zero; COLUMNS], zero);
+    let mut sums = [[zero; ROWS]; COLUMNS];
+    // The products with the column of ones: each column's weighted sum, and the total weight.
+    let mut totals = [zero; COLUMNS];
+    let mut total = zero;
     let mut at = 0;
     while at + lanes <= len {
         let weight = S::f64s::from_slice(simd, &weights[at..at + lanes]);
@@ -105,7 +109,8 @@ fn tile<S: Simd, const ROWS: usize, const COLUMNS: usize, const DIAGONAL: bool>(
     }
     let width = columns.width();
     let mut put = |row: usize, column: usize, sum: f64| {
-        (gram[row * width + column], gram[column * width + row]) = (sum, sum);
+        gram[row * width + column] = sum;
+        gram[column * width + row] = sum;
     };
     for (column, sums) in sums.into_iter().enumerate() {
         for (row, sum) in sums.into_iter().enumerate() {

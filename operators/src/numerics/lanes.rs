@@ -42,7 +42,11 @@ pub(crate) fn load<S: Simd>(simd: S, slice: &[f64], at: usize, fill: f64) -> Lan
 pub(crate) fn store<S: Simd>(lanes: Lanes<S>, slice: &mut [f64], at: usize) {
     match slice.get_mut(at..at + LANES) {
         Some(whole) => lanes.store_slice(whole),
-        None => slice[at..].iter_mut().zip(lanes.to_array()).for_each(|(cell, lane)| *cell = lane),
+        None => {
+            for (cell, lane) in slice[at..].iter_mut().zip(lanes.to_array()) {
+                *cell = lane;
+            }
+        }
     }
 }
 
@@ -99,7 +103,9 @@ fn exp_parts<S: Simd, const N: usize>(
         1.0,
     ];
     let factor = factor * std::f64::consts::LOG2_E;
-    let (mut shifted, mut r, mut series) = (xs, xs, [splat(simd, POLYNOMIAL[0]); N]);
+    let mut shifted = xs;
+    let mut r = xs;
+    let mut series = [splat(simd, POLYNOMIAL[0]); N];
     for i in 0..N {
         shifted[i] = xs[i].mul_add(factor, round);
         r[i] = xs[i].mul_add(factor, splat(simd, round) - shifted[i]);
@@ -135,7 +141,8 @@ pub(crate) fn loads<S: Simd, const N: usize>(simd: S, slice: &[f64], at: usize, 
     if N == 1 {
         return [load(simd, slice, at, fill); N];
     }
-    let (whole, mut vectors) = (&slice[at..at + N * LANES], [splat(simd, fill); N]);
+    let whole = &slice[at..at + N * LANES];
+    let mut vectors = [splat(simd, fill); N];
     for (i, vector) in vectors.iter_mut().enumerate() {
         *vector = Lanes::from_slice(simd, &whole[i * LANES..][..LANES]);
     }
@@ -181,13 +188,17 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
 /// The least and greatest of `values`; (∞, -∞) if there are none.
 pub(crate) fn extent(values: &[f64]) -> (f64, f64) {
     vectorized!(simd => {
-        let (mut low, mut high) = ([splat(simd, f64::INFINITY); 4], [splat(simd, f64::NEG_INFINITY); 4]);
+        let mut low = [splat(simd, f64::INFINITY); 4];
+        let mut high = [splat(simd, f64::NEG_INFINITY); 4];
         in_strides!(at, N in values.len() => {
             for (i, lanes) in loads::<_, N>(simd, values, at, values[0]).into_iter().enumerate() {
-                (low[i], high[i]) = (low[i].min(lanes), high[i].max(lanes));
+                low[i] = low[i].min(lanes);
+                high[i] = high[i].max(lanes);
             }
         });
-        (low[0].min(low[1]).min(low[2].min(low[3])).reduce_min(), high[0].max(high[1]).max(high[2].max(high[3])).reduce_max())
+        let low = low[0].min(low[1]).min(low[2].min(low[3]));
+        let high = high[0].max(high[1]).max(high[2].max(high[3]));
+        (low.reduce_min(), high.reduce_max())
     })
 }
 

@@ -1,8 +1,8 @@
 //! Vector arithmetic and small dense algebra.
 
-pub(crate) mod bells;
 pub(crate) mod cholesky;
 pub(crate) mod fixed_point;
+pub(crate) mod gaussian;
 pub(crate) mod gram;
 pub(crate) mod lanes;
 pub(crate) mod multinomial;
@@ -50,11 +50,16 @@ pub(crate) use unrolled;
 /// range of full precision on its way.
 #[inline(always)]
 pub(crate) fn log_product(terms: impl Iterator<Item = f64> + Clone) -> f64 {
-    let (product, least) = terms.clone().fold((1.0, 1.0), |(product, least): (f64, f64), term| {
-        (product * term, if product * term < least { product * term } else { least })
-    });
+    let mut product = 1.0;
+    let mut least = 1.0;
+    for term in terms.clone() {
+        product *= term;
+        if product < least {
+            least = product;
+        }
+    }
     if least >= f64::MIN_POSITIVE && product < f64::INFINITY {
-        product.ln()
+        f64::ln(product)
     } else {
         terms.map(f64::ln).sum()
     }

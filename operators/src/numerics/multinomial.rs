@@ -8,16 +8,18 @@ use super::gram::{Columns, weighted_gram};
 use super::lanes::*;
 
 /// Separated classes gain about one unit of log odds in each step, and rounding hides the 36th.
-const STEPS: usize = 30;
+const MAX_STEPS: usize = 30;
+/// The most times that a step which raises the loss is halved.
+const MAX_HALVINGS: usize = 60;
 /// A step that moves the log odds by less than this leaves an error of about its square.
-const SETTLED: f64 = 1e-5;
+const STEP_TOLERANCE: f64 = 1e-5;
 /// A column that keeps less than this share of its curvature beside the earlier ones is noise.
-const DEPENDENT: f64 = 1e-11;
+const COLLINEAR_RATIO: f64 = 1e-11;
 
 /// Records in columns of whole vectors. The padding has no weight.
 #[derive(Clone, Copy)]
-pub(crate) struct Design<'a> {
-    /// The first is all ones.
+pub(crate) struct LabeledDesign<'a> {
+    /// The predictors, of which the first is all ones.
     pub(crate) columns: Columns<'a>,
     pub(crate) weights: &'a [f64],
     /// Each record's class, from 0.
@@ -29,7 +31,7 @@ pub(crate) struct Design<'a> {
 /// Buffers for repeated fits.
 #[derive(Default)]
 pub(crate) struct Multinomial {
-    /// Class after class, without the last.
+    /// Each class's intercept and slopes, end to end, without the last class.
     coefficients: Vec<f64>,
     /// The gradient, and then the step.
     step: Vec<f64>,
@@ -51,9 +53,10 @@ impl Multinomial {
         self.coefficients.chunks_exact(row.len()).map(|own| inner(own, row)).chain([0.0])
     }
 
-    /// Tells whether there is a minimum. Without a penalty, separated classes have none.
-    pub(crate) fn fit(&mut self, design: Design<'_>, penalty: f64) -> bool {
-        let (width, total) = (design.columns.width(), design.totals.iter().sum::<f64>());
+    /// Fits, and tells whether there is a minimum. Without a penalty, separated classes have none.
+    pub(crate) fn fit(&mut self, design: LabeledDesign<'_>, penalty: f64) -> bool {
+        let width = design.columns.width();
+        let total: f64 = design.totals.iter().sum();
         let (last, others) = design.totals.split_last().expect("there are classes");
         self.coefficients.clear();
         for own in others {
@@ -61,18 +64,24 @@ impl Multinomial {
         }
         self.aliased.clear();
         let mut loss = self.evaluate(design, penalty);
-        for _ in 0..STEPS {
+        for _ in 0..MAX_STEPS {
             self.differentiate(design, penalty);
             if !self.solve(width) && penalty == 0.0 {
                 return false;
             }
-            self.coefficients.iter_mut().zip(&self.step).for_each(|(own, step)| *own += step);
-            if self.step.iter().zip(self.sizes.iter().cycle()).all(|(step, size)| step.abs() * size < SETTLED)
+            for (own, step) in self.coefficients.iter_mut().zip(&self.step) {
+                *own += step;
+            }
+            if self
+                .step
+                .iter()
+                .zip(self.sizes.iter().cycle())
+                .all(|(step, size)| step.abs() * size < STEP_TOLERANCE)
             {
                 return true;
             }
             let bound = loss + 1e-12 * total;
-            for _ in 0..60 {
+            for _ in 0..MAX_HALVINGS {
                 loss = self.evaluate(design, penalty);
                 if loss <= bound {
                     break;
@@ -94,7 +103,11 @@ impl Multinomial {
     }
 
     /// Fills the probabilities, and returns the loss.
-    fn evaluate(&mut self, Design { columns, weights, labels, totals }: Design<'_>, penalty: f64) -> f64 {
+    fn evaluate(
+        &mut self,
+        LabeledDesign { columns, weights, labels, totals }: LabeledDesign<'_>,
+        penalty: f64,
+    ) -> f64 {
         let (len, width) = (weights.len(), columns.width());
         self.probabilities.resize((totals.len() - 1) * len, 0.0);
         let Self { probabilities, coefficients, .. } = self;
@@ -107,13 +120,17 @@ impl Multinomial {
                     }
                 }
             }
-            let (zero, mut loss) = (splat(simd, 0.0), splat(simd, 0.0));
+            let zero = splat(simd, 0.0);
+            let mut loss = zero;
             for at in (0..len).step_by(LANES) {
                 let cells = (at..probabilities.len()).step_by(len);
-                let (label, mut top, mut own) = (load(simd, labels, at, 0.0), zero, zero);
+                let label = load(simd, labels, at, 0.0);
+                // The greatest log odds, and those of the record's own class.
+                let (mut top, mut own) = (zero, zero);
                 for (class, cell) in cells.clone().enumerate() {
                     let odds = load(simd, probabilities, cell, 0.0);
-                    (top, own) = (top.max(odds), label.simd_eq(class as f64).select(odds, own));
+                    top = top.max(odds);
+                    own = label.simd_eq(class as f64).select(odds, own);
                 }
                 let mut sum = exp(simd, -top);
                 for cell in cells.clone() {
@@ -134,7 +151,11 @@ impl Multinomial {
     }
 
     /// Minus the gradient, and the lower triangle of the Hessian.
-    fn differentiate(&mut self, Design { columns, weights, labels, totals }: Design<'_>, penalty: f64) {
+    fn differentiate(
+        &mut self,
+        LabeledDesign { columns, weights, labels, totals }: LabeledDesign<'_>,
+        penalty: f64,
+    ) {
         let (len, width, size) = (weights.len(), columns.width(), self.coefficients.len());
         self.hessian.resize(size * size, 0.0);
         self.gram.resize(width * width, 0.0);
@@ -172,12 +193,14 @@ impl Multinomial {
     /// Turns the gradient into the step. Tells whether the likelihood has kept its curvature in
     /// every direction that had some at the start.
     fn solve(&mut self, width: usize) -> bool {
-        let (size, first, mut curved) = (self.step.len(), self.aliased.is_empty(), true);
+        let size = self.step.len();
+        let is_first_step = self.aliased.is_empty();
+        let mut curved = true;
         self.diagonal.clear();
         self.diagonal.extend(self.hessian.iter().step_by(size + 1));
         cholesky::factor(&mut self.hessian, size, |index, pivot| {
-            let sound = pivot > DEPENDENT * self.diagonal[index];
-            if first {
+            let sound = pivot > COLLINEAR_RATIO * self.diagonal[index];
+            if is_first_step {
                 self.aliased.push(if index < width { !sound } else { self.aliased[index % width] });
             }
             curved &= sound || self.aliased[index];

@@ -1,4 +1,4 @@
-//! The k-th least of many distances.
+//! Order statistics: the k-th least of many distances, and the median.
 
 use super::lanes::*;
 
@@ -12,7 +12,8 @@ pub(crate) fn kth_least(values: &[f64], k: usize, candidates: &mut Vec<u64>) -> 
     if k <= GROUPS / 2 && values.len() >= 2 * GROUPS {
         // At least k values are no greater than the k-th least of the groups' minima, and few more.
         let minima = group_minima(values).map(f64::to_bits);
-        let bound = *{ minima }.select_nth_unstable(k - 1).1;
+        let mut ranked = minima;
+        let bound = *ranked.select_nth_unstable(k - 1).1;
         let near = (0..GROUPS).zip(minima).filter(|&(_, least)| least <= bound);
         let members = near.flat_map(|(group, _)| values[group..].iter().step_by(GROUPS));
         candidates.extend(members.map(|value| value.to_bits()).filter(|&bits| bits <= bound));
@@ -20,6 +21,17 @@ pub(crate) fn kth_least(values: &[f64], k: usize, candidates: &mut Vec<u64>) -> 
         candidates.extend(values.iter().map(|value| value.to_bits()));
     }
     f64::from_bits(*candidates.select_nth_unstable(k - 1).1)
+}
+
+/// The median, for which `numbers` are reordered. It is 0 for no numbers.
+pub(crate) fn median(numbers: &mut [f64]) -> f64 {
+    let len = numbers.len();
+    if len == 0 {
+        return 0.0;
+    }
+    let lower = *numbers.select_nth_unstable_by((len - 1) / 2, f64::total_cmp).1;
+    let upper = *numbers.select_nth_unstable_by(len / 2, f64::total_cmp).1;
+    lower.midpoint(upper)
 }
 
 fn group_minima(values: &[f64]) -> [f64; GROUPS] {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Pool;
 
 /// An offset within a cell counts in these parts of its width.
-pub(super) const OFFSET_UNIT: f64 = (1u64 << 36) as f64;
+const OFFSET_UNIT: f64 = (1u64 << 36) as f64;
 /// A weight keeps at least so many bits, and at most [`WEIGHT_STEP`] more.
 const WEIGHT_BITS: i32 = 16;
 const WEIGHT_STEP: i32 = 4;
@@ -23,13 +23,40 @@ pub type Place = SmallVec<[u64; 2]>;
 
 /// A cell's records, weight and squared weights, its first moments, and the lower triangle of its second.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Sums(pub(super) SmallVec<[i128; 5]>);
+pub struct Sums(SmallVec<[i128; 5]>);
 
 impl Sums {
-    /// Adds those of the same cell.
+    pub(super) fn records(&self) -> usize {
+        self.0[0] as usize
+    }
+
+    /// The sum of the weights, in the unit of the cell's [`Place`].
+    pub(super) fn weight(&self) -> f64 {
+        self.0[1] as f64
+    }
+
+    /// The sum of the squared weights, in the square of that unit.
+    pub(super) fn squared_weight(&self) -> f64 {
+        self.0[2] as f64
+    }
+
+    /// The mean offset from the cell's centre in one column, in cell widths.
+    pub(super) fn mean(&self, column: usize) -> f64 {
+        self.0[3 + column] as f64 / self.weight() / OFFSET_UNIT
+    }
+
+    /// The mean product of the offsets in two of the `dimensions` columns, for `row >= column`.
+    pub(super) fn second_moment(&self, dimensions: usize, row: usize, column: usize) -> f64 {
+        let sum = self.0[3 + dimensions + row * (row + 1) / 2 + column];
+        sum as f64 / self.weight() / OFFSET_UNIT / OFFSET_UNIT
+    }
+
+    /// Adds other sums of the same cell.
     pub fn add(&mut self, other: &Self) {
         self.0.resize(other.0.len().max(self.0.len()), 0);
-        self.0.iter_mut().zip(&other.0).for_each(|(sum, term)| *sum += term);
+        for (sum, term) in self.0.iter_mut().zip(&other.0) {
+            *sum += term;
+        }
     }
 
     /// Whether all that was added has been taken out.
@@ -44,7 +71,7 @@ impl Lattice {
         Self(vec![20; columns])
     }
 
-    /// The coarsest whose cells are no wider than `widths`.
+    /// The coarsest lattice whose cells are no wider than `widths`.
     pub fn within(widths: impl IntoIterator<Item = f64>) -> Self {
         Self(widths.into_iter().map(|width| (width.log2().floor() as i32).clamp(-400, 400)).collect())
     }
@@ -52,7 +79,8 @@ impl Lattice {
     /// Whether the cells are fine enough for `pool`, whose answer needs them no wider than `widths`,
     /// and a lattice to move to before they are too coarse or needlessly fine.
     pub fn review(&self, pool: &Pool, widths: &[f64]) -> (bool, Option<Self>) {
-        let (mut suits, mut better) = (true, self.clone());
+        let mut suits = true;
+        let mut better = self.clone();
         for (column, level) in better.0.iter_mut().enumerate() {
             let (mean, deviation) = pool.moments(column);
             // A column is only known to be flat once an offset holds every bit of its value.
@@ -67,7 +95,7 @@ impl Lattice {
                 *level = coarsest - 1;
             }
         }
-        (suits, Some(better).filter(|better| better != self))
+        (suits, (better != *self).then_some(better))
     }
 
     /// Like [`review`](Self::review), but it also wants cells as fine as about so many occupied ones allow.
@@ -76,7 +104,7 @@ impl Lattice {
     /// that, so the advice for one pool comes to an end.
     pub fn review_within(&self, pool: &Pool, widths: &[f64], budget: usize) -> (bool, Option<Self>) {
         /// The most halvings of the `widths`.
-        const DEEPEST: i32 = 30;
+        const MAX_HALVINGS: i32 = 30;
         if let unsuited @ (false, _) = self.review(pool, widths) {
             return unsuited;
         }
@@ -85,17 +113,27 @@ impl Lattice {
         let Some(depth) = spread.iter().map(|&column| coarsest[column] - self.0[column]).min() else {
             return (true, None);
         };
-        let (is_crowded, is_exact) = (pool.cells > 2 * budget, pool.is_exact());
-        let wanted = match pool.records {
-            records if is_crowded => (depth - if 2 * pool.cells > records { 4 } else { 1 }).clamp(0, DEEPEST),
-            _ if is_exact || pool.cells > budget => depth,
-            records if records <= budget => (depth + 4).min(DEEPEST),
-            _ => (depth + (budget / pool.cells).ilog2() as i32 / spread.len() as i32).min(DEEPEST),
+        let is_crowded = pool.cells > 2 * budget;
+        let wanted = if is_crowded {
+            let coarsening = if 2 * pool.cells > pool.records { 4 } else { 1 };
+            (depth - coarsening).clamp(0, MAX_HALVINGS)
+        } else if pool.is_exact() || pool.cells > budget {
+            depth
+        } else if pool.records <= budget {
+            (depth + 4).min(MAX_HALVINGS)
+        } else {
+            // Each halving of all the columns multiplies the cells by at most 2 for each column.
+            (depth + (budget / pool.cells).ilog2() as i32 / spread.len() as i32).min(MAX_HALVINGS)
         };
         let mut better = self.clone();
-        spread.iter().for_each(|&column| better.0[column] = coarsest[column] - wanted);
-        let better = Some(better).filter(|better| better != self && (is_crowded || wanted > depth));
-        (is_crowded || better.is_none(), better)
+        for &column in &spread {
+            better.0[column] = coarsest[column] - wanted;
+        }
+        if better != *self && (is_crowded || wanted > depth) {
+            (is_crowded, Some(better))
+        } else {
+            (true, None)
+        }
     }
 
     /// A record's cell and what it adds there, or takes away if `sign` is -1. `weight` is positive.
@@ -104,7 +142,8 @@ impl Lattice {
         let exponent =
             ((weight.to_bits() >> 52) as i32 - 1023 - WEIGHT_BITS).div_euclid(WEIGHT_STEP) * WEIGHT_STEP;
         let mass = i128::from((weight * power(-exponent) + 0.5) as i64 * i64::from(sign));
-        let (mut place, mut offsets) = (Place::new(), SmallVec::<[i128; 4]>::new());
+        let mut place = Place::new();
+        let mut offsets = SmallVec::<[i128; 4]>::new();
         for (value, &level) in values.iter().zip(&self.0) {
             let position = value * power(-level);
             // Adding zero makes -0 and 0 one cell.
@@ -112,9 +151,8 @@ impl Lattice {
             place.push(index.to_bits());
             // No offset rounds to nothing, so values too small for the lattice still show.
             let offset = (position - index) * OFFSET_UNIT;
-            offsets.push(i128::from(
-                if offset.abs() < 1.0 && offset != 0.0 { offset.signum() } else { offset } as i64,
-            ));
+            let offset = if offset.abs() < 1.0 && offset != 0.0 { offset.signum() } else { offset };
+            offsets.push(i128::from(offset as i64));
         }
         place.push(exponent as u64);
         let mut sums = SmallVec::from_slice(&[sign.into(), mass, mass * mass.abs()]);
@@ -126,6 +164,7 @@ impl Lattice {
     }
 }
 
+/// Two to the `exponent`.
 #[inline]
 pub(super) fn power(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)

@@ -6,71 +6,69 @@
 
 pub(crate) mod lattice;
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 use crate::numerics::cholesky;
 use crate::{Sample, Window};
-use lattice::{Lattice, OFFSET_UNIT, Place, Sums, power};
+use lattice::{Lattice, Place, Sums, power};
 
 /// Weighted points that stand for the records of a lattice's cells. Equal pools have equal bits.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pool {
-    /// The records that it stands for, and the cells that they occupy.
+    /// The number of records that the pool stands for, and of the cells that they occupy.
     records: usize,
     cells: usize,
-    /// The bits of their effective number.
+    /// The bits of the effective number of records.
     effective: u64,
     dimensions: usize,
-    /// Each point's values and weight.
+    /// The bits of each point's values and weight, end to end.
     bits: Vec<u64>,
 }
 
 impl Pool {
-    /// From cells that hold records.
+    /// The pool of these cells, each of which must hold records.
     pub fn new<'a>(lattice: &Lattice, cells: impl Iterator<Item = (&'a Place, &'a Sums)>) -> Self {
         let d = lattice.0.len();
         let mut pool = Self { records: 0, cells: 0, effective: 0, dimensions: d, bits: Vec::new() };
         let (mut total, mut squares) = (0.0, 0.0);
-        let (mut mean, mut root) = (vec![0.0; d], vec![0.0; d * d]);
-        for (place, Sums(sums)) in cells {
-            let moment = |at: usize| sums[at] as f64 / sums[1] as f64 / OFFSET_UNIT;
-            let second =
-                |row: usize, column: usize| moment(3 + d + row * (row + 1) / 2 + column) / OFFSET_UNIT;
-            for row in 0..d {
-                mean[row] = moment(3 + row);
-                (0..=row).for_each(|column| {
-                    root[row * d + column] = second(row, column) - mean[row] * mean[column]
-                });
-            }
-            // What is left of a second moment after this much cancellation is rounding.
-            cholesky::factor(
-                &mut root,
-                d,
-                |j, pivot| if pivot > 1e-14 * second(j, j) { pivot } else { f64::INFINITY },
-            );
-            let axes = (0..d).filter(|&axis| root[axis * d + axis] > 0.0);
-            let (count, weight) = (axes.clone().count(), sums[1] as f64 * power(place[d] as i32));
-            let mut add = |shift: &dyn Fn(usize) -> f64, weight: f64| {
-                let value = |row: usize| {
-                    (f64::from_bits(place[row]) + mean[row] + shift(row)) * power(lattice.0[row])
-                };
-                pool.bits.extend((0..d).map(value).chain([weight]).map(f64::to_bits));
-            };
-            if count == 0 {
-                add(&|_| 0.0, weight);
-            }
-            for (axis, sign) in axes.flat_map(|axis| [(axis, -1.0), (axis, 1.0)]) {
-                let entry = |row: usize| match row.cmp(&axis) {
-                    std::cmp::Ordering::Less => 0.0,
-                    std::cmp::Ordering::Equal => 1.0 / root[axis * d + axis],
-                    std::cmp::Ordering::Greater => root[row * d + axis],
-                };
-                add(&|row| sign * (count as f64).sqrt() * entry(row), weight / (2 * count) as f64);
-            }
-            (pool.records, pool.cells) = (pool.records + sums[0] as usize, pool.cells + 1);
-            (total, squares) = (total + weight, squares + sums[2] as f64 * power(place[d] as i32).powi(2));
+        let mut shape = CellShape { mean: vec![0.0; d], root: vec![0.0; d * d] };
+        for (place, sums) in cells {
+            let unit = power(place[d] as i32);
+            let weight = sums.weight() * unit;
+            shape.measure(sums);
+            pool.add_cell(lattice, place, &shape, weight);
+            pool.records += sums.records();
+            pool.cells += 1;
+            total += weight;
+            squares += sums.squared_weight() * unit.powi(2);
         }
-        Self { effective: (total / squares * total).to_bits(), ..pool }
+        Self { effective: f64::to_bits(total / squares * total), ..pool }
+    }
+
+    /// Adds two points along each axis of the cell's covariance, or one at its mean if it has no spread.
+    fn add_cell(&mut self, lattice: &Lattice, place: &Place, shape: &CellShape, weight: f64) {
+        let d = self.dimensions;
+        let value = |row: usize, shift: f64| {
+            (f64::from_bits(place[row]) + shape.mean[row] + shift) * power(lattice.0[row])
+        };
+        let axes = (0..d).filter(|&axis| shape.root[axis * d + axis] > 0.0);
+        let count = axes.clone().count();
+        if count == 0 {
+            self.add_point((0..d).map(|row| value(row, 0.0)), weight);
+        }
+        for axis in axes {
+            for sign in [-1.0, 1.0] {
+                let reach = sign * (count as f64).sqrt();
+                let values = (0..d).map(|row| value(row, reach * shape.root_entry(row, axis)));
+                self.add_point(values, weight / (2 * count) as f64);
+            }
+        }
+    }
+
+    fn add_point(&mut self, values: impl Iterator<Item = f64>, weight: f64) {
+        self.bits.extend(values.chain([weight]).map(f64::to_bits));
     }
 
     /// The effective number of records, `(Σw)² / Σw²`.
@@ -89,7 +87,8 @@ impl Pool {
 
     /// The points, after `confine` has had each value with its column.
     pub(crate) fn window(&self, confine: impl Fn(usize, f64) -> f64) -> Window {
-        let (mut window, mut values) = (Window::new(self.dimensions, true), Vec::new());
+        let mut window = Window::new(self.dimensions, true);
+        let mut values = Vec::new();
         for point in self.points() {
             values.clear();
             values.extend((0..self.dimensions).map(|column| confine(column, f64::from_bits(point[column]))));
@@ -103,12 +102,46 @@ impl Pool {
         let pairs = self
             .points()
             .map(|point| (f64::from_bits(point[column]), f64::from_bits(point[self.dimensions])));
-        let (origin, total) =
-            (pairs.clone().next().map_or(0.0, |pair| pair.0), pairs.clone().map(|pair| pair.1).sum::<f64>());
+        let origin = pairs.clone().next().map_or(0.0, |(value, _)| value);
+        let total: f64 = pairs.clone().map(|(_, weight)| weight).sum();
         let mean =
             origin + pairs.clone().map(|(value, weight)| weight / total * (value - origin)).sum::<f64>();
         let variance: f64 = pairs.map(|(value, weight)| weight / total * (value - mean).powi(2)).sum();
         (mean, (variance * self.records() / (self.records() - 1.0).max(1e-9)).sqrt())
+    }
+}
+
+/// The mean and covariance of one cell's records, in cell widths from its centre.
+struct CellShape {
+    mean: Vec<f64>,
+    /// The covariance's [Cholesky factor](cholesky::factor).
+    root: Vec<f64>,
+}
+
+impl CellShape {
+    fn measure(&mut self, sums: &Sums) {
+        let d = self.mean.len();
+        for row in 0..d {
+            self.mean[row] = sums.mean(row);
+            for column in 0..=row {
+                self.root[row * d + column] =
+                    sums.second_moment(d, row, column) - self.mean[row] * self.mean[column];
+            }
+        }
+        // What is left of a second moment after this much cancellation is rounding.
+        cholesky::factor(&mut self.root, d, |j, pivot| {
+            if pivot > 1e-14 * sums.second_moment(d, j, j) { pivot } else { f64::INFINITY }
+        });
+    }
+
+    /// An entry of the lower triangular `L`, where `L Lᵀ` is the covariance.
+    fn root_entry(&self, row: usize, column: usize) -> f64 {
+        let entry = self.root[row * self.mean.len() + column];
+        match row.cmp(&column) {
+            Ordering::Less => 0.0,
+            Ordering::Equal => 1.0 / entry,
+            Ordering::Greater => entry,
+        }
     }
 }
 

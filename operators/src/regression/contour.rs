@@ -3,22 +3,28 @@
 /// The pieces of the contour at `level`, each followed by a break. `heights` holds a row along
 /// `ys` for each of `xs`. A square with a corner that is NaN has none.
 pub(super) fn contour(xs: &[f64], ys: &[f64], heights: &[f64], level: f64, line: &mut Vec<[f64; 2]>) {
-    for (i, j) in (1..xs.len()).flat_map(|i| (1..ys.len()).map(move |j| (i, j))) {
-        let corners = [(i - 1, j - 1), (i, j - 1), (i, j), (i - 1, j)]
-            .map(|(i, j)| [xs[i], ys[j], heights[i * ys.len() + j] - level]);
-        if corners.iter().any(|corner| corner[2].is_nan()) {
-            continue;
-        }
-        let mut crossings = (0..4).filter_map(|side| {
-            let (from, to) = (corners[side], corners[(side + 1) % 4]);
-            let share = from[2] / (from[2] - to[2]);
-            ((from[2] < 0.0) != (to[2] < 0.0))
-                .then(|| [0, 1].map(|axis| from[axis] + share * (to[axis] - from[axis])))
-        });
-        while let Some((start, end)) = crossings.next().zip(crossings.next()) {
-            line.extend([start, end, [f64::NAN; 2]]);
+    for i in 1..xs.len() {
+        for j in 1..ys.len() {
+            let corners = [(i - 1, j - 1), (i, j - 1), (i, j), (i - 1, j)]
+                .map(|(i, j)| [xs[i], ys[j], heights[i * ys.len() + j] - level]);
+            if corners.iter().any(|corner| corner[2].is_nan()) {
+                continue;
+            }
+            let mut crossings = (0..4).filter_map(|side| crossing(corners[side], corners[(side + 1) % 4]));
+            while let (Some(start), Some(end)) = (crossings.next(), crossings.next()) {
+                line.extend([start, end, [f64::NAN; 2]]);
+            }
         }
     }
+}
+
+/// Where the height passes 0 between two corners, each `[x, y, height]`.
+fn crossing(from: [f64; 3], to: [f64; 3]) -> Option<[f64; 2]> {
+    if (from[2] < 0.0) == (to[2] < 0.0) {
+        return None;
+    }
+    let share = from[2] / (from[2] - to[2]);
+    Some([0, 1].map(|axis| from[axis] + share * (to[axis] - from[axis])))
 }
 
 #[cfg(test)]

@@ -7,10 +7,10 @@ mod schedule;
 pub(crate) mod search;
 mod width;
 
-pub(crate) use predictors::{Frame, Predictors};
+pub(crate) use predictors::{Predictors, RegressionData};
 pub(crate) use schedule::Schedule;
 pub use width::Width;
-pub(crate) use width::{Criterion, Rule};
+pub(crate) use width::{Criterion, WidthRule};
 
 /// At most `most` of so many `records`, evenly spread.
 pub(crate) fn sample(records: usize, most: usize) -> impl Iterator<Item = usize> + Clone {

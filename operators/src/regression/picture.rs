@@ -1,14 +1,14 @@
 //! A fitted function, drawn over its records.
 
 use super::contour::contour;
-use super::{Frame, Predictors};
+use super::{Predictors, RegressionData};
 use crate::figure::spaced;
 use crate::numerics::lanes::extent;
 use crate::{Mark, Panel, Tone};
 
 /// Points along a curve, and along each side of a map.
-const CURVE: usize = 401;
-const MAP: usize = 49;
+const CURVE_POINTS: usize = 401;
+const MAP_SIDE: usize = 49;
 /// About so many contours cross a map.
 const CONTOURS: f64 = 8.0;
 
@@ -18,7 +18,7 @@ pub(crate) type Height = [f64; 3];
 /// Draws functions of a frame's predictors.
 pub(crate) struct Canvas<'a> {
     pub(crate) predictors: &'a Predictors,
-    pub(crate) frame: Frame<'a>,
+    pub(crate) frame: RegressionData<'a>,
 }
 
 impl Canvas<'_> {
@@ -74,11 +74,16 @@ impl Canvas<'_> {
         height: &mut impl FnMut(&[f64]) -> Height,
     ) -> Panel {
         let mut point = self.centre();
-        let count = if self.frame.is_time(axis) { self.frame.len().clamp(CURVE, 5 * CURVE) } else { CURVE };
-        let heights = Vec::from_iter(spaced(extent(self.frame.x(axis)), count).map(|x| {
+        let count = if self.frame.is_time(axis) {
+            self.frame.len().clamp(CURVE_POINTS, 5 * CURVE_POINTS)
+        } else {
+            CURVE_POINTS
+        };
+        let mut heights = Vec::new();
+        for x in spaced(extent(self.frame.x(axis)), count) {
             point[axis] = x;
-            (self.place(axis, x), height(&point))
-        }));
+            heights.push((self.place(axis, x), height(&point)));
+        }
         let mut panel = self.panel(axis, name);
         if let Some(records) = records {
             panel = panel.with("records", Tone::Data, self.dots(axis, records));
@@ -98,28 +103,38 @@ impl Canvas<'_> {
         records: Option<&[f64]>,
         height: &mut impl FnMut(&[f64]) -> Height,
     ) -> Panel {
-        let [xs, ys] = [across, up].map(|axis| Vec::from_iter(spaced(extent(self.frame.x(axis)), MAP)));
-        let (mut point, mut heights) = (self.centre(), Vec::new());
-        for (&x, &y) in xs.iter().flat_map(|x| ys.iter().map(move |y| (x, y))) {
-            (point[across], point[up]) = (x, y);
-            heights.push(height(&point)[0]);
+        let [xs, ys] = [across, up].map(|axis| Vec::from_iter(spaced(extent(self.frame.x(axis)), MAP_SIDE)));
+        let mut point = self.centre();
+        let mut heights = Vec::new();
+        for &x in &xs {
+            for &y in &ys {
+                point[across] = x;
+                point[up] = y;
+                heights.push(height(&point)[0]);
+            }
         }
         let xs = Vec::from_iter(xs.iter().map(|&x| self.place(across, x)));
         let known = extent(&Vec::from_iter(heights.iter().copied().filter(|height| height.is_finite())));
-        let (low, high) =
-            records.map(extent).map_or(known, |seen| (known.0.max(seen.0), known.1.min(seen.1)));
+        let (low, high) = match records.map(extent) {
+            Some(seen) => (known.0.max(seen.0), known.1.min(seen.1)),
+            None => known,
+        };
         let mut panel = self.panel(across, &self.predictors.names[up]);
         if low < high {
             let (step, decimals) = round_step((high - low) / CONTOURS);
             let middle = (low.midpoint(high) / step).round() * step + 0.0;
-            let (mut below, mut above, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-            for (i, j) in (1..MAP).flat_map(|i| (1..MAP).map(move |j| (i, j))) {
-                let corners = [0, 1, MAP, MAP + 1].map(|back| heights[i * MAP + j - back]);
-                let level =
-                    ((corners.iter().sum::<f64>() / 4.0 - middle) / (high - low) * 2.0).clamp(-1.0, 1.0);
-                let side = if level < 0.0 { &mut below } else { &mut above };
-                side.push([xs[i - 1], ys[j - 1], xs[i], ys[j], 0.85 * level.abs()]);
+            let mut below = Vec::new();
+            let mut above = Vec::new();
+            for i in 1..MAP_SIDE {
+                for j in 1..MAP_SIDE {
+                    let corners = [0, 1, MAP_SIDE, MAP_SIDE + 1].map(|back| heights[i * MAP_SIDE + j - back]);
+                    let mean = corners.iter().sum::<f64>() / 4.0;
+                    let level = ((mean - middle) / (high - low) * 2.0).clamp(-1.0, 1.0);
+                    let side = if level < 0.0 { &mut below } else { &mut above };
+                    side.push([xs[i - 1], ys[j - 1], xs[i], ys[j], 0.85 * level.abs()]);
+                }
             }
+            let mut lines = Vec::new();
             for level in (low / step).ceil() as i64..=(high / step).floor() as i64 {
                 contour(&xs, &ys, &heights, level as f64 * step, &mut lines);
             }

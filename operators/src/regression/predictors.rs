@@ -7,7 +7,7 @@ use crate::{Clock, Points, Question, Rows, Schema, SettingError, Window};
 /// The first value column is the response, and the others are predictors.
 #[derive(Debug)]
 pub(crate) struct Predictors {
-    /// There is one if time is a predictor.
+    /// The input's clock, if time is a predictor.
     pub(crate) clock: Option<Clock>,
     pub(crate) names: Vec<String>,
     pub(crate) response: String,
@@ -26,11 +26,11 @@ impl Predictors {
             let allowed = "a column can be named only once among the response and the predictors";
             return Err(SettingError::new("by", &schema.values[index], allowed));
         }
-        Ok(Self {
-            clock: over_time.then_some(schema.clock),
-            names: over_time.then(|| "time".to_owned()).into_iter().chain(columns.iter().cloned()).collect(),
-            response: response.clone(),
-        })
+        let mut names = columns.to_vec();
+        if over_time {
+            names.insert(0, "time".to_owned());
+        }
+        Ok(Self { clock: over_time.then_some(schema.clock), names, response: response.clone() })
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -42,9 +42,12 @@ impl Predictors {
         &self.names[usize::from(self.clock.is_some())..]
     }
 
-    /// How much of a [`Frame`]'s column makes one of the user's units. Time is counted in ticks.
+    /// How much of a [`RegressionData`]'s column makes one of the user's units. Time is counted in ticks.
     pub(crate) fn unit(&self, predictor: usize) -> f64 {
-        self.clock.filter(|_| predictor == 0).map_or(1.0, |clock| clock.unit() as f64)
+        match self.clock {
+            Some(clock) if predictor == 0 => clock.unit() as f64,
+            _ => 1.0,
+        }
     }
 
     pub(crate) fn points(&self) -> Points {
@@ -53,31 +56,39 @@ impl Predictors {
 
     /// The window, with its times counted from its oldest record in `buffer`.
     #[inline]
-    pub(crate) fn frame<'a>(&self, window: &'a Window, buffer: &'a mut Vec<f64>) -> Frame<'a> {
+    pub(crate) fn frame<'a>(&self, window: &'a Window, buffer: &'a mut Vec<f64>) -> RegressionData<'a> {
         let origin = window.times().first().copied().unwrap_or_default();
-        let times = self.clock.map(|_| {
+        let times = if self.clock.is_some() {
             buffer.resize(window.len(), 0.0);
             vectorized!(_simd => {
                 for (elapsed, time) in buffer.iter_mut().zip(window.times()) {
                     *elapsed = time.wrapping_sub(origin) as u64 as f64;
                 }
             });
-            &buffer[..]
-        });
-        Frame { window, origin, times, y: window.column(0), weights: window.weights() }
+            Some(&buffer[..])
+        } else {
+            None
+        };
+        RegressionData { window, origin, times, y: window.column(0), weights: window.weights() }
     }
 
     /// What the first predictor gains when time is counted from the origin `to` in place of `from`.
     #[inline]
     pub(crate) fn shift(&self, from: i64, to: i64) -> f64 {
-        self.clock.map_or(0.0, |_| (from.abs_diff(to) as f64).copysign(if from < to { -1.0 } else { 1.0 }))
+        if self.clock.is_none() {
+            return 0.0;
+        }
+        let distance = from.abs_diff(to) as f64;
+        if from < to { -distance } else { distance }
     }
 
     /// Puts the predictors at `time`, counted from `origin`, and `values` into `point`.
     #[inline]
     pub(crate) fn locate(&self, origin: i64, time: i64, values: &[f64], point: &mut Vec<f64>) {
         point.clear();
-        point.extend(self.clock.map(|_| self.shift(time, origin)));
+        if self.clock.is_some() {
+            point.push(self.shift(time, origin));
+        }
         point.extend_from_slice(values);
     }
 
@@ -93,7 +104,8 @@ impl Predictors {
     ) {
         if let Question::Record(sample) = question {
             self.locate(origin, sample.time, &sample.values[1..], point);
-            return answer(point, rows);
+            answer(point, rows);
+            return;
         }
         let shape = self.points();
         for numbers in shape.split(question.points()) {
@@ -106,7 +118,7 @@ impl Predictors {
 
 /// The columns of a regression. A fit may put its own response and weights in place of the window's.
 #[derive(Clone, Copy)]
-pub(crate) struct Frame<'a> {
+pub(crate) struct RegressionData<'a> {
     pub(crate) window: &'a Window,
     /// The time from which the first predictor counts, if that is time.
     pub(crate) origin: i64,
@@ -115,7 +127,7 @@ pub(crate) struct Frame<'a> {
     pub(crate) weights: Option<&'a [f64]>,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> RegressionData<'a> {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.y.len()
@@ -193,7 +205,8 @@ impl<'a> Frame<'a> {
                     }
                     None => offset,
                 };
-                (first, second) = (first + weighted, weighted.mul_add(offset, second));
+                first += weighted;
+                second = weighted.mul_add(offset, second);
             }
             let total = if self.weights.is_some() { total.reduce_sum() } else { column.len() as f64 };
             [total, first.reduce_sum(), second.reduce_sum()]

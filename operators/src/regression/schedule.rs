@@ -18,7 +18,7 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    /// It watches the window's first so many `columns`.
+    /// A schedule that watches the window's first so many `columns`.
     pub(crate) fn new(columns: usize) -> Self {
         Self { moments: Moments::new(columns), since: 0, len: 0, deviations: vec![0.0; columns] }
     }
@@ -51,7 +51,8 @@ impl Schedule {
 
     /// Notes a refit to a window of `len`.
     pub(crate) fn reset(&mut self, len: usize) {
-        (self.since, self.len) = (0, len);
+        self.since = 0;
+        self.len = len;
         for (column, deviation) in self.deviations.iter_mut().enumerate() {
             *deviation = self.moments.deviation(column);
         }

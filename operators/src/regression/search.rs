@@ -1,12 +1,12 @@
 //! The search for the widths that minimise a criterion.
 //!
-//! It walks down a ladder of widths, so that a plateau or a second dip does not trap it, and then
+//! It scans a geometric grid of widths, so that a plateau or a second dip does not trap it, and then
 //! tries each width a step up and down, in ever smaller steps.
 
 /// A criterion must fall by this share to count as better, so that rounding decides nothing.
-const BETTER: f64 = 1.0 - 1e-9;
+const IMPROVEMENT_RATIO: f64 = 1.0 - 1e-9;
 /// The most steps of one size along one axis.
-const STEPS: usize = 4;
+const MAX_STEPS: usize = 4;
 
 /// How hard to look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,44 +35,79 @@ pub(crate) fn minimize(
     effort: Effort,
     mut criterion: impl FnMut(&[f64]) -> f64,
 ) {
-    let (mut step, halvings): (f64, _) = if effort == Effort::Quick { (2.5, 2) } else { (2.0, 7) };
-    let stretch = |scales: &mut [f64], factor: f64| scales.iter_mut().for_each(|scale| *scale *= factor);
-    let (mut least, mut best, mut rung) = (criterion(scales), 0, 0);
-    while step.powi(rung + 1) <= range {
-        stretch(scales, step);
-        rung += 1;
-        match criterion(scales) {
-            score if score < least * BETTER => (least, best) = (score, rung),
-            score if score > 2.0 * least && effort == Effort::Quick => break,
-            _ => {}
-        }
-    }
-    stretch(scales, step.powi(best - rung));
-    // With one width the ladder has tried the first step already, and a step that helps lies
+    let (mut step, halvings) = match effort {
+        Effort::Quick => (2.5, 2),
+        Effort::Thorough => (2.0, 7),
+    };
+    let mut least = scan(scales, range, step, effort, &mut criterion);
+    // With one width the scan has tried the first step already, and a step that helps lies
     // between two that did not.
-    let steps = if scales.len() == 1 { 1 } else { STEPS };
-    for halving in usize::from(scales.len() == 1)..=halvings {
+    let (first_halving, steps) = if scales.len() == 1 { (1, 1) } else { (0, MAX_STEPS) };
+    for halving in first_halving..=halvings {
         if halving > 0 {
-            step = step.sqrt();
+            step = f64::sqrt(step);
         }
         for axis in 0..scales.len() {
-            for factor in [1.0 / step, step] {
-                let start = scales[axis];
-                for _ in 0..steps {
-                    let kept = scales[axis];
-                    scales[axis] *= factor;
-                    let score = criterion(scales);
-                    if score < least * BETTER {
-                        least = score;
-                    } else {
-                        scales[axis] = kept;
-                        break;
-                    }
-                }
-                if scales[axis] != start {
-                    break;
-                }
+            let start = scales[axis];
+            descend(scales, axis, 1.0 / step, steps, &mut least, &mut criterion);
+            if scales[axis] == start {
+                descend(scales, axis, step, steps, &mut least, &mut criterion);
             }
+        }
+    }
+}
+
+/// Tries all the `scales` times each power of `step` within `range`. Leaves them at the best, and
+/// returns the criterion there.
+fn scan(
+    scales: &mut [f64],
+    range: f64,
+    step: f64,
+    effort: Effort,
+    criterion: &mut impl FnMut(&[f64]) -> f64,
+) -> f64 {
+    let mut least = criterion(scales);
+    let mut best_power = 0;
+    let mut power = 0;
+    while step.powi(power + 1) <= range {
+        multiply(scales, step);
+        power += 1;
+        let score = criterion(scales);
+        if score < least * IMPROVEMENT_RATIO {
+            least = score;
+            best_power = power;
+        } else if score > 2.0 * least && effort == Effort::Quick {
+            break;
+        }
+    }
+    multiply(scales, step.powi(best_power - power));
+    least
+}
+
+fn multiply(scales: &mut [f64], factor: f64) {
+    for scale in scales {
+        *scale *= factor;
+    }
+}
+
+/// Multiplies one scale by `factor` up to `steps` times, while that takes the criterion below `least`.
+fn descend(
+    scales: &mut [f64],
+    axis: usize,
+    factor: f64,
+    steps: usize,
+    least: &mut f64,
+    criterion: &mut impl FnMut(&[f64]) -> f64,
+) {
+    for _ in 0..steps {
+        let kept = scales[axis];
+        scales[axis] *= factor;
+        let score = criterion(scales);
+        if score < *least * IMPROVEMENT_RATIO {
+            *least = score;
+        } else {
+            scales[axis] = kept;
+            return;
         }
     }
 }

@@ -28,9 +28,13 @@ impl FromStr for Width {
         match text.to_ascii_lowercase().as_str() {
             "cv" | "loo" => Ok(Self::LeaveOneOut),
             "gcv" => Ok(Self::Generalized),
-            _ => (text.parse().map(Self::Bandwidth).or_else(|_| text.parse().map(Self::Time))).map_err(
-                |_| "expected a positive number, a length of time such as 2h, cv, gcv, scott or silverman",
-            ),
+            _ => match (text.parse(), text.parse()) {
+                (Ok(bandwidth), _) => Ok(Self::Bandwidth(bandwidth)),
+                (_, Ok(span)) => Ok(Self::Time(span)),
+                _ => Err(
+                    "expected a positive number, a length of time such as 2h, cv, gcv, scott or silverman",
+                ),
+            },
         }
     }
 }
@@ -48,15 +52,15 @@ impl fmt::Display for Width {
 
 /// A checked [`Width`].
 #[derive(Clone, Debug)]
-pub(crate) enum Rule {
-    /// One for each predictor, in a [`Frame`](super::Frame)'s units.
+pub(crate) enum WidthRule {
+    /// A width for each predictor, in a [`RegressionData`](super::RegressionData)'s units.
     Fixed(Vec<f64>),
     /// A multiple of each predictor's standard deviation.
     Reference(Bandwidth),
     Search(Criterion),
 }
 
-impl Rule {
+impl WidthRule {
     /// The one way to type the rule as `--bandwidth`.
     pub(crate) fn text(&self, predictors: &Predictors) -> String {
         let has_times = predictors.clock.is_some_and(|clock| clock != Clock::Positions);
@@ -95,26 +99,28 @@ impl Criterion {
 }
 
 impl Width {
-    /// For a kernel over the first `count` of the predictors.
-    pub(crate) fn checked(&self, predictors: &Predictors, count: usize) -> Result<Rule, SettingError> {
+    /// Checks the width for a kernel over the first `count` of the predictors.
+    pub(crate) fn checked(&self, predictors: &Predictors, count: usize) -> Result<WidthRule, SettingError> {
         let refuse = |allowed: String| Err(SettingError::new("bandwidth", self, allowed));
         match self {
-            Self::LeaveOneOut => Ok(Rule::Search(Criterion::LeaveOneOut)),
-            Self::Generalized => Ok(Rule::Search(Criterion::Generalized)),
-            Self::Time(span) => match predictors.clock.filter(|_| count == 1) {
-                Some(clock) => Ok(Rule::Fixed(vec![span.positive_on(clock, "bandwidth")?.ticks() as f64])),
-                None => refuse("a length of time needs time as the one predictor; give numbers".into()),
+            Self::LeaveOneOut => Ok(WidthRule::Search(Criterion::LeaveOneOut)),
+            Self::Generalized => Ok(WidthRule::Search(Criterion::Generalized)),
+            Self::Time(span) => match predictors.clock {
+                Some(clock) if count == 1 => {
+                    Ok(WidthRule::Fixed(vec![span.positive_on(clock, "bandwidth")?.ticks() as f64]))
+                }
+                _ => refuse("a length of time needs time as the one predictor; give numbers".into()),
             },
             Self::Bandwidth(bandwidth) => Ok(match Self::plain(bandwidth, count)? {
                 Bandwidth::Fixed(widths) => {
-                    Rule::Fixed((0..count).map(|axis| widths[axis] * predictors.unit(axis)).collect())
+                    WidthRule::Fixed((0..count).map(|axis| widths[axis] * predictors.unit(axis)).collect())
                 }
-                rule => Rule::Reference(rule),
+                rule => WidthRule::Reference(rule),
             }),
         }
     }
 
-    /// Checks one that needs no search, for a kernel that takes `count` widths.
+    /// Checks a bandwidth that needs no search, for a kernel that takes `count` widths.
     pub(crate) fn plain(bandwidth: &Bandwidth, count: usize) -> Result<Bandwidth, SettingError> {
         let refuse = |allowed: &str| Err(SettingError::new("bandwidth", bandwidth, allowed));
         match (bandwidth, bandwidth.checked(count)) {

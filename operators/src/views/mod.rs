@@ -14,7 +14,8 @@ use crate::{Sample, Window};
 
 /// These `columns` of the records that have them all.
 pub fn complete(window: &Window, columns: &[usize]) -> Window {
-    let (mut own, mut point) = (Window::new(columns.len(), window.weights().is_some()), Vec::new());
+    let mut own = Window::new(columns.len(), window.weights().is_some());
+    let mut point = Vec::new();
     for (index, &time) in window.times().iter().enumerate() {
         point.clear();
         point.extend(columns.iter().map(|&column| window.column(column)[index]));

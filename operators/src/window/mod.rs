@@ -38,7 +38,7 @@ pub struct Sample<'a> {
     pub values: &'a [f64],
     /// Finite and not negative; 1 if records are unweighted.
     pub weight: f64,
-    /// Its label and other text, if the estimator's [`Inputs`](crate::Inputs) ask for any.
+    /// The label and other text, if the estimator's [`Inputs`](crate::Inputs) ask for any.
     pub texts: Texts<'a>,
 }
 
@@ -96,7 +96,7 @@ pub struct Window {
     /// The value columns, and then the weights if there are any.
     numbers: Table<f64>,
     dimensions: usize,
-    /// Empty if the records have no text.
+    /// Each record's joined cells of text. The queue is empty if the records have none.
     texts: VecDeque<Box<str>>,
 }
 
@@ -165,7 +165,9 @@ impl Window {
     #[inline(always)]
     fn gather<'a>(&self, index: usize, buffer: &'a mut Vec<f64>) -> Sample<'a> {
         buffer.resize(self.dimensions, 0.0);
-        buffer.iter_mut().zip(self.numbers.row(index)).for_each(|(value, cell)| *value = cell);
+        for (value, cell) in buffer.iter_mut().zip(self.numbers.row(index)) {
+            *value = cell;
+        }
         Sample::new(self.times()[index], buffer, self.weight(index))
     }
 

@@ -10,8 +10,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 #[derive(Clone, Debug)]
 pub(crate) struct Table<T> {
     cells: Vec<T>,
+    /// The number of columns.
     width: usize,
+    /// The cells reserved for each column.
     stride: usize,
+    /// The first row's offset within each column's cells.
     start: usize,
     len: usize,
 }
@@ -47,7 +50,8 @@ impl<T: Copy + Default> Table<T> {
         }
         let mut at = self.start + self.len;
         for cell in row.into_iter().take(self.width) {
-            (self.cells[at], at) = (cell, at + self.stride);
+            self.cells[at] = cell;
+            at += self.stride;
         }
         self.len += 1;
         if index + 1 != self.len {
@@ -58,7 +62,9 @@ impl<T: Copy + Default> Table<T> {
     /// Turns each column's cells from `index` on by one place.
     #[cold]
     fn rotate(&mut self, index: usize, turn: fn(&mut [T], usize)) {
-        (0..self.width).for_each(|column| turn(&mut self.column_mut(column)[index..], 1));
+        for column in 0..self.width {
+            turn(&mut self.column_mut(column)[index..], 1);
+        }
     }
 
     #[inline(always)]
@@ -83,9 +89,11 @@ impl<T: Copy + Default> Table<T> {
     }
 
     pub(crate) fn clear(&mut self) {
-        (self.start, self.len) = (0, 0);
+        self.start = 0;
+        self.len = 0;
     }
 
+    /// Moves the rows to the front, in a new allocation if the present one is too tight or too loose.
     #[cold]
     fn make_room(&mut self) {
         if (self.len + self.len / 8 + 1..=self.len * 4 + 8).contains(&self.stride) {
@@ -98,7 +106,8 @@ impl<T: Copy + Default> Table<T> {
             for (column, space) in cells.chunks_exact_mut(stride).enumerate() {
                 space[..self.len].copy_from_slice(self.column(column));
             }
-            (self.cells, self.stride) = (cells, stride);
+            self.cells = cells;
+            self.stride = stride;
         }
         self.start = 0;
     }

@@ -17,7 +17,7 @@ impl<'a> Texts<'a> {
     #[doc(hidden)]
     pub const END: char = '\0';
 
-    /// From the string that [`join`](Self::join) makes of the cells.
+    /// The cells in a string that [`join`](Self::join) has made.
     #[inline]
     pub fn new(joined: &'a str) -> Self {
         Self(joined)
@@ -25,11 +25,12 @@ impl<'a> Texts<'a> {
 
     /// The string that [`new`](Self::new) takes. No cell may hold a NUL.
     pub fn join(cells: impl IntoIterator<Item: AsRef<str>>) -> String {
-        cells.into_iter().fold(String::new(), |mut joined, cell| {
+        let mut joined = String::new();
+        for cell in cells {
             joined.push_str(cell.as_ref());
             joined.push(Self::END);
-            joined
-        })
+        }
+        joined
     }
 
     /// The number that stands for a cell in a [point](crate::Points): 52 bits of its hash, or 0 if
@@ -38,14 +39,14 @@ impl<'a> Texts<'a> {
         if cell.is_empty() { 0.0 } else { ((xxhash_rust::xxh3::xxh3_64(cell.as_bytes()) >> 12) + 1) as f64 }
     }
 
-    /// The string that it was made from.
+    /// The string that holds all the cells.
     #[inline]
     #[doc(hidden)]
     pub fn joined(self) -> &'a str {
         self.0
     }
 
-    /// Whether it has no cell, not even an empty one.
+    /// Whether there is no cell, not even an empty one.
     #[inline]
     pub fn is_empty(self) -> bool {
         self.0.is_empty()
@@ -64,8 +65,8 @@ impl<'a> Texts<'a> {
     /// The first `count` cells, and the rest.
     #[doc(hidden)]
     pub fn split_at(self, count: usize) -> (Self, Self) {
-        let (first, rest) =
-            self.0.split_at(self.0.split_inclusive(Self::END).take(count).map(str::len).sum());
+        let end = self.0.split_inclusive(Self::END).take(count).map(str::len).sum();
+        let (first, rest) = self.0.split_at(end);
         (Self(first), Self(rest))
     }
 }

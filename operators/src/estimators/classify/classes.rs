@@ -4,31 +4,32 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Classify, Rule, Scratch, encode};
+use super::{Classifier, Classify, Scratch, encode};
 use crate::bandwidth::{Moments, Selection};
 use crate::{Change, Estimator, Mixture, Sample, Texts, Window};
 
 /// A key's state.
 #[derive(Serialize, Deserialize)]
 pub struct State {
-    /// Of the whole window.
+    /// The moments of the whole window, and the widths selected on it.
     pub(super) moments: Moments,
     pub(super) selection: Selection,
-    /// By label.
+    /// The window's classes, by label.
     pub(super) classes: BTreeMap<Box<str>, Class>,
-    /// For each discrete feature.
+    /// The levels of each discrete feature.
     pub(super) levels: Vec<Levels>,
+    /// The records with weight that have been learned.
     learned: u64,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Class {
-    /// Its records' features. Apart from the others', they can be summed as vectors.
+    /// The features of the class's records. Apart from the others', they can be summed as vectors.
     pub(super) window: Window,
     pub(super) moments: Moments,
     pub(super) selection: Selection,
     pub(super) mixture: Option<Box<<Mixture as Estimator>::State>>,
-    /// The key's count of records when it last got one.
+    /// The key's count of records when the class last got one.
     pub(super) seen: u64,
 }
 
@@ -41,7 +42,7 @@ impl Levels {
         self.0.len()
     }
 
-    /// Empty for a level that the window lacks.
+    /// The text of a level. It is empty for a level that the window lacks.
     pub(super) fn name(&self, code: f64) -> &str {
         self.0.get(&code.to_bits()).map_or("", |(name, _)| name)
     }
@@ -90,13 +91,14 @@ impl State {
         scratch: &mut Scratch,
     ) {
         self.moments.learn(window, change);
-        let selector =
-            |by_class| classify.selector.as_ref().filter(|_| classify.selects_by_class() == by_class);
-        if let Some(selector) = selector(false) {
+        if let Some(selector) = &classify.selector
+            && !classify.selects_by_class()
+        {
             selector.learn(&mut self.selection, window, &self.moments, change);
         }
         let (Change::Inserted(_, sample) | Change::Removed(_, sample)) = change;
-        let (label, arrives) = (sample.texts.get(0), matches!(change, Change::Inserted(..)));
+        let label = sample.texts.get(0);
+        let arrives = matches!(change, Change::Inserted(..));
         if sample.weight == 0.0 {
             return;
         }
@@ -124,9 +126,11 @@ impl State {
         class.moments.learn(&class.window, change);
         if class.window.is_empty() {
             self.classes.remove(label);
-        } else if let Some(selector) = selector(true) {
+        } else if let Some(selector) = &classify.selector
+            && classify.selects_by_class()
+        {
             selector.learn(&mut class.selection, &class.window, &class.moments, change);
-        } else if let (Rule::Mixture(mixture), Some(fit)) = (&classify.rule, &mut class.mixture) {
+        } else if let (Classifier::Mixture(mixture), Some(fit)) = (&classify.classifier, &mut class.mixture) {
             mixture.learn(fit, &class.window, change, &mut scratch.mixture);
         }
     }
@@ -138,8 +142,8 @@ impl Class {
             window: Window::new(classify.names.len() + classify.discrete, classify.weighted),
             moments: Moments::new(classify.names.len()),
             selection: Selection::default(),
-            mixture: match &classify.rule {
-                Rule::Mixture(mixture) => Some(Box::new(mixture.start())),
+            mixture: match &classify.classifier {
+                Classifier::Mixture(mixture) => Some(Box::new(mixture.start())),
                 _ => None,
             },
             seen: 0,

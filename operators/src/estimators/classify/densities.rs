@@ -4,7 +4,7 @@
 //! product of a kernel density for each numeric column and a histogram for each discrete one.
 
 use super::classes::{Class, State};
-use super::{Classify, Rule, Scratch};
+use super::{Classifier, Classify, Scratch};
 use crate::estimators::density::exact;
 use crate::numerics::lanes::*;
 use crate::{Estimator, Kernel, Question, Rows, Status, Texts};
@@ -12,7 +12,7 @@ use crate::{Estimator, Kernel, Question, Rows, Status, Texts};
 impl Classify {
     pub(super) fn weigh_densities(&self, state: &State, scratch: &mut Scratch) -> Result<Status, Status> {
         // A mixture reaches everywhere, so the kernel decides whether a point has support.
-        if matches!(self.rule, Rule::Mixture(_)) && self.kernel != Kernel::Gaussian {
+        if matches!(self.classifier, Classifier::Mixture(_)) && self.kernel != Kernel::Gaussian {
             self.measure(state, scratch);
             if scratch.neighborhood.nearest() > self.kernel.reach() {
                 return Err(Status::NO_SUPPORT);
@@ -26,7 +26,7 @@ impl Classify {
         Ok(Status::OK)
     }
 
-    /// At `scratch.features`. A class with too few records for a mixture has a kernel density.
+    /// A class's log density at `scratch.features`. With too few records for a mixture, it is a kernel's.
     pub(super) fn log_density(
         &self,
         index: usize,
@@ -35,7 +35,7 @@ impl Classify {
         scratch: &mut Scratch,
     ) -> f64 {
         let Scratch { features, scales, mixture_rows, .. } = scratch;
-        if let (Rule::Mixture(mixture), Some(fit)) = (&self.rule, &class.mixture) {
+        if let (Classifier::Mixture(mixture), Some(fit)) = (&self.classifier, &class.mixture) {
             let rows = mixture_rows.get_or_insert_with(|| Rows::new(mixture.plan().columns.len()));
             rows.clear();
             mixture.answer(fit, &class.window, Question::Points(features), &mut scratch.mixture, rows);
@@ -45,7 +45,7 @@ impl Classify {
         }
         let scales = scales.of_class(index);
         let (point, codes) = features.split_at(self.names.len());
-        if !matches!(self.rule, Rule::NaiveBayes) {
+        if !matches!(self.classifier, Classifier::NaiveBayes) {
             return class.log_kernel_sum(self.kernel, 0, point, scales) - self.log_volume;
         }
         let numeric = point.iter().zip(scales).enumerate().map(|(column, (&x, &scale))| {
@@ -55,7 +55,8 @@ impl Classify {
         let discrete = state.levels.iter().zip(codes).zip(point.len()..);
         let known = discrete.filter(|((levels, code), _)| !levels.name(**code).is_empty());
         let histograms = known.map(|((levels, &code), column)| {
-            let (matching, present) = tally(class.window.column(column), class.window.weights(), code);
+            let (matching, present) =
+                level_weights(class.window.column(column), class.window.weights(), code);
             ((matching + 1.0) / (present + levels.len() as f64)).ln()
         });
         numeric.chain(histograms).sum()
@@ -74,7 +75,7 @@ impl Class {
 }
 
 /// The weight of the records that have this `code`, and of those that have any.
-fn tally(codes: &[f64], weights: Option<&[f64]>, code: f64) -> (f64, f64) {
+fn level_weights(codes: &[f64], weights: Option<&[f64]>, code: f64) -> (f64, f64) {
     let missing = Texts::code("");
     vectorized!(simd => {
         let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));

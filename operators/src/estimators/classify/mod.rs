@@ -9,12 +9,12 @@ mod classes;
 mod densities;
 mod logistic;
 mod neighbors;
+mod output;
 mod params;
 mod picture;
 mod priors;
 mod restart;
 mod scales;
-mod verdict;
 
 use crate::bandwidth::Selector;
 use crate::{
@@ -23,11 +23,11 @@ use crate::{
 };
 use classes::State;
 use logistic::Logistic;
-use neighbors::{Neighborhood, Neighbors};
+use neighbors::{Neighbors, RecordDistances};
+use output::OutputLayout;
 pub use params::{ClassifyParams, Method};
 pub use priors::Priors;
 use scales::Scales;
-use verdict::Layout;
 
 /// The window holds more classes than the method can tell apart in reasonable time.
 const TOO_MANY_CLASSES: Status = Status::new("too_many_classes");
@@ -36,7 +36,7 @@ const TOO_MANY_CLASSES: Status = Status::new("too_many_classes");
 /// `predicted` and `probability`.
 #[derive(Debug)]
 pub struct Classify {
-    rule: Rule,
+    classifier: Classifier,
     kernel: Kernel,
     bandwidth: Bandwidth,
     selector: Option<Selector>,
@@ -48,17 +48,17 @@ pub struct Classify {
     /// The number of discrete features.
     discrete: usize,
     weighted: bool,
-    /// Of the kernel, in as many dimensions as it has: its standard deviation in bandwidths, and
-    /// the log of its volume.
+    /// The kernel's standard deviation, in bandwidths.
     deviation: f64,
+    /// The log of the kernel's volume, in as many dimensions as it has.
     log_volume: f64,
-    layout: Layout,
+    layout: OutputLayout,
     columns: Vec<Column>,
 }
 
 /// A [`Method`] with its checked settings.
 #[derive(Debug)]
-enum Rule {
+enum Classifier {
     Kde,
     NaiveBayes,
     Knn(Neighbors),
@@ -79,7 +79,7 @@ pub struct Scratch {
     /// For each class: the log of its score and then its probability, and its log density.
     scores: Vec<f64>,
     log_densities: Vec<f64>,
-    neighborhood: Neighborhood,
+    neighborhood: RecordDistances,
     logistic: Logistic,
     mixture: <Mixture as Estimator>::Scratch,
     mixture_rows: Option<Rows>,
@@ -107,17 +107,21 @@ impl Classify {
         }
         scratch.scores.clear();
         scratch.log_densities.clear();
-        let status = match self.rule {
-            Rule::Knn(neighbors) => self.vote(neighbors, state, scratch)?,
-            Rule::Logistic { neighbors, shrink } => self.regress(neighbors, shrink, state, scratch)?,
+        let status = match self.classifier {
+            Classifier::Knn(neighbors) => self.vote(neighbors, state, scratch)?,
+            Classifier::Logistic { neighbors, shrink } => self.regress(neighbors, shrink, state, scratch)?,
             _ => self.weigh_densities(state, scratch)?,
         };
         let scores = &mut scratch.scores;
         self.priors.apply(state, scores);
         let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        scores.iter_mut().for_each(|score| *score = (*score - top).exp());
+        for score in scores.iter_mut() {
+            *score = (*score - top).exp();
+        }
         let sum: f64 = scores.iter().sum();
-        scores.iter_mut().for_each(|score| *score /= sum);
+        for score in scores {
+            *score /= sum;
+        }
         if sum.is_finite() { Ok(status) } else { Err(Status::NO_SUPPORT) }
     }
 
@@ -175,7 +179,8 @@ impl Estimator for Classify {
             self.find_scales(state, None, &mut scratch.scales);
             encode(sample.values, sample.texts, self.discrete, &mut scratch.features);
             let texts = (0..=self.discrete).map(|column| sample.texts.get(column));
-            return self.report(state, texts, scratch, rows);
+            self.report(state, texts, scratch, rows);
+            return;
         }
         self.find_scales(state, Some(window), &mut scratch.scales);
         let shape = self.points();

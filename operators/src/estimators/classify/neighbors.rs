@@ -29,13 +29,13 @@ impl Neighbors {
 }
 
 #[derive(Default)]
-pub(super) struct Neighborhood {
-    /// Squared, in bandwidths, class after class. Each class is padded with infinities.
+pub(super) struct RecordDistances {
+    /// Squared distances in bandwidths, class after class. Each class is padded with infinities.
     distances: Vec<f64>,
     candidates: Vec<u64>,
 }
 
-impl Neighborhood {
+impl RecordDistances {
     pub(super) fn nearest(&self) -> f64 {
         extent(&self.distances).0
     }
@@ -47,24 +47,24 @@ impl Neighborhood {
 
     /// Each class with its padded distances.
     pub(super) fn by_class<'a>(&'a self, state: &'a State) -> impl Iterator<Item = (&'a Class, &'a [f64])> {
-        let mut rest = &self.distances[..];
+        let mut start = 0;
         state.classes.values().map(move |class| {
-            let own;
-            (own, rest) = rest.split_at(padded(class.window.len()));
+            let own = &self.distances[start..][..padded(class.window.len())];
+            start += own.len();
             (class, own)
         })
     }
 }
 
 impl Classify {
-    /// Measures from `scratch.features`, in the bandwidths of the whole window.
+    /// Finds each record's distance from `scratch.features`, in the bandwidths of the whole window.
     pub(super) fn measure(&self, state: &State, scratch: &mut Scratch) {
         let distances = &mut scratch.neighborhood.distances;
         distances.resize(state.classes.values().map(|class| padded(class.window.len())).sum(), 0.0);
-        let mut rest = &mut distances[..];
+        let mut start = 0;
         for Class { window, .. } in state.classes.values() {
-            let own;
-            (own, rest) = rest.split_at_mut(padded(window.len()));
+            let own = &mut distances[start..][..padded(window.len())];
+            start += own.len();
             squared_distances(window, &scratch.features, scratch.scales.of_window(), own);
         }
     }
@@ -78,7 +78,8 @@ impl Classify {
         let count = neighbors.among(state.records())?;
         self.measure(state, scratch);
         let Scratch { neighborhood, scores, .. } = scratch;
-        let (radius, reach) = (neighborhood.radius(count), self.kernel.reach());
+        let radius = neighborhood.radius(count);
+        let reach = self.kernel.reach();
         // The greatest distances that are surely in, and that tie for the last place.
         let limits = [(radius * (1.0 - TIE)).next_down().min(reach), (radius * (1.0 + TIE)).min(reach)];
         let [sure, all] = limits.map(|limit| within(&neighborhood.distances, None, limit));
@@ -108,7 +109,8 @@ fn squared_distances(window: &Window, point: &[f64], scales: &[f64], distances: 
 /// The weight of the records whose padded `distances` are at most `limit`.
 fn within(distances: &[f64], weights: Option<&[f64]>, limit: f64) -> f64 {
     vectorized!(simd => {
-        let (mut sum, one) = (splat(simd, 0.0), splat(simd, 1.0));
+        let one = splat(simd, 1.0);
+        let mut sum = splat(simd, 0.0);
         for (at, distances) in (0..).step_by(LANES).zip(distances.chunks_exact(LANES)) {
             let weight = if let Some(weights) = weights { load(simd, weights, at, 0.0) } else { one };
             sum += Lanes::from_slice(simd, distances).simd_le(limit).select(weight, splat(simd, 0.0));

@@ -2,18 +2,19 @@
 
 use clap::ValueEnum;
 
-use super::logistic::USUAL_SHRINK;
+use super::logistic::DEFAULT_SHRINK;
 use super::neighbors::Neighbors;
-use super::verdict::Layout;
-use super::{Classify, Priors, Rule};
+use super::output::OutputLayout;
+use super::{Classifier, Classify, Priors};
 use crate::bandwidth::Selector;
+use crate::setting::choice_name;
 use crate::{
     Bandwidth, Components, Covariance, Estimator, Kernel, Mixture, MixtureParams, Schema, SettingError,
     WindowSize, limits,
 };
 
-const VOTERS: usize = 15;
-const LOGISTIC_SPAN: f64 = 0.5;
+const DEFAULT_NEIGHBORS: usize = 15;
+const DEFAULT_LOGISTIC_SPAN: f64 = 0.5;
 
 /// Predict each record's label from the labelled records before it, and then learn it
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -86,20 +87,20 @@ pub enum Method {
 impl ClassifyParams {
     pub(super) fn checked(&self, schema: &Schema) -> Result<Classify, SettingError> {
         self.refuse_others_options(schema)?;
-        let rule = self.rule(schema)?;
-        let usual = match rule {
-            Rule::Logistic { neighbors: Some(_), .. } => Kernel::Tricube,
+        let classifier = self.classifier(schema)?;
+        let usual = match classifier {
+            Classifier::Logistic { neighbors: Some(_), .. } => Kernel::Tricube,
             _ => Kernel::Gaussian,
         };
         let kernel = self.kernel.unwrap_or(usual);
         let dimensions = if self.method == Method::NaiveBayes { 1 } else { schema.values.len().max(1) };
         let layout = self.layout()?;
         let bandwidth = self.bandwidth.clone().unwrap_or_default().checked(schema.values.len())?;
-        let apart = self.method == Method::NaiveBayes;
+        let is_per_column = self.method == Method::NaiveBayes;
         Ok(Classify {
-            rule,
+            classifier,
             kernel,
-            selector: Selector::new(&bandwidth, vec![None; schema.values.len()], apart),
+            selector: Selector::new(&bandwidth, vec![None; schema.values.len()], is_per_column),
             bandwidth,
             priors: self.priors.checked()?,
             names: schema.values.clone(),
@@ -114,8 +115,6 @@ impl ClassifyParams {
     }
 
     fn refuse_others_options(&self, schema: &Schema) -> Result<(), SettingError> {
-        let name =
-            |method: &Method| method.to_possible_value().expect("none is hidden").get_name().to_owned();
         let discrete = schema.texts.get(1).map(|name| format!("a discrete feature such as {name:?}"));
         let flag = |given: bool, flag: &str| given.then(|| format!("--{flag}"));
         let local = [Method::Knn, Method::Logistic];
@@ -128,46 +127,47 @@ impl ClassifyParams {
             (flag(self.covariance.is_some(), "covariance"), &[Method::Mixture]),
             (flag(self.converge, "converge"), &[Method::Mixture]),
         ] {
-            if let Some(option) = option.filter(|_| !takers.contains(&self.method)) {
-                let takers = Vec::from_iter(takers.iter().map(name)).join(" or ");
-                return Err(SettingError::new(
-                    "method",
-                    name(&self.method),
-                    format!("{option} needs {takers}"),
-                ));
+            if let Some(option) = option
+                && !takers.contains(&self.method)
+            {
+                let takers = Vec::from_iter(takers.iter().map(choice_name)).join(" or ");
+                let allowed = format!("{option} needs {takers}");
+                return Err(SettingError::new("method", choice_name(&self.method), allowed));
             }
         }
         Ok(())
     }
 
-    fn rule(&self, schema: &Schema) -> Result<Rule, SettingError> {
-        let window = if let Some(WindowSize::Count(count)) = schema.window.or(Some(WindowSize::default())) {
-            count
-        } else {
-            limits::WINDOW
+    /// The neighbourhood that the user asked for, in a window of at most so many records.
+    fn checked_neighbors(&self, window: usize) -> Result<Option<Neighbors>, SettingError> {
+        match (self.neighbors, self.span) {
+            (None, None) => Ok(None),
+            (Some(count), None) if (1..=window).contains(&count) => Ok(Some(Neighbors::Count(count))),
+            (Some(count), None) => Err(SettingError::new(
+                "neighbors",
+                count,
+                format!("it must be from 1 to the window, {window}"),
+            )),
+            (Some(count), Some(_)) => {
+                Err(SettingError::new("neighbors", count, "give it or --span, not both"))
+            }
+            (None, Some(share)) if share > 0.0 && share <= 1.0 => Ok(Some(Neighbors::Share(share))),
+            (None, Some(share)) => Err(SettingError::new("span", share, "it must be above 0 and at most 1")),
+        }
+    }
+
+    fn classifier(&self, schema: &Schema) -> Result<Classifier, SettingError> {
+        let window = match schema.window.unwrap_or_default() {
+            WindowSize::Count(count) => count,
+            _ => limits::WINDOW,
         };
-        let neighbors = match (self.neighbors, self.span) {
-            (Some(count), None) if (1..=window).contains(&count) => Some(Neighbors::Count(count)),
-            (Some(count), None) => {
-                return Err(SettingError::new(
-                    "neighbors",
-                    count,
-                    format!("it must be from 1 to the window, {window}"),
-                ));
-            }
-            (Some(count), _) => {
-                return Err(SettingError::new("neighbors", count, "give it or --span, not both"));
-            }
-            (_, Some(share)) if share > 0.0 && share <= 1.0 => Some(Neighbors::Share(share)),
-            (_, Some(share)) => {
-                return Err(SettingError::new("span", share, "it must be above 0 and at most 1"));
-            }
-            (None, None) => None,
-        };
+        let neighbors = self.checked_neighbors(window)?;
         Ok(match self.method {
-            Method::Kde => Rule::Kde,
-            Method::NaiveBayes => Rule::NaiveBayes,
-            Method::Knn => Rule::Knn(neighbors.unwrap_or(Neighbors::Count(VOTERS.min(window.div_ceil(2))))),
+            Method::Kde => Classifier::Kde,
+            Method::NaiveBayes => Classifier::NaiveBayes,
+            Method::Knn => Classifier::Knn(
+                neighbors.unwrap_or(Neighbors::Count(DEFAULT_NEIGHBORS.min(window.div_ceil(2)))),
+            ),
             Method::Mixture => {
                 let params = MixtureParams {
                     components: self.components.unwrap_or_default(),
@@ -175,21 +175,21 @@ impl ClassifyParams {
                     converge: self.converge,
                     ..MixtureParams::default()
                 };
-                Rule::Mixture(Box::new(Mixture::new(&params, schema)?))
+                Classifier::Mixture(Box::new(Mixture::new(&params, schema)?))
             }
             Method::Logistic => {
                 let usual =
-                    if matches!(self.bandwidth, Some(Bandwidth::Fixed(_))) { 0.0 } else { USUAL_SHRINK };
-                Rule::Logistic {
+                    if matches!(self.bandwidth, Some(Bandwidth::Fixed(_))) { 0.0 } else { DEFAULT_SHRINK };
+                Classifier::Logistic {
                     neighbors: neighbors
-                        .or(self.bandwidth.is_none().then_some(Neighbors::Share(LOGISTIC_SPAN))),
+                        .or(self.bandwidth.is_none().then_some(Neighbors::Share(DEFAULT_LOGISTIC_SPAN))),
                     shrink: SettingError::within("shrink", self.shrink.unwrap_or(usual), 0.0..=1e9)?,
                 }
             }
         })
     }
 
-    fn layout(&self) -> Result<Layout, SettingError> {
+    fn layout(&self) -> Result<OutputLayout, SettingError> {
         let classes = Vec::from_iter(self.classes.iter().map(|class| class.trim().to_owned()));
         if classes.len() > limits::CLASSES {
             let allowed = format!("the limit is {}", limits::CLASSES);
@@ -200,7 +200,7 @@ impl ClassifyParams {
         {
             return Err(SettingError::new("classes", classes.join(","), "name each class once"));
         }
-        Ok(Layout {
+        Ok(OutputLayout {
             classes,
             every_class: self.probabilities,
             densities: !matches!(self.method, Method::Knn | Method::Logistic),

@@ -1,17 +1,17 @@
 //! The classes' densities and probabilities, or their regions in the plane.
 
 use super::classes::{Class, State};
-use super::verdict::likeliest;
-use super::{Classify, Rule, Scratch};
+use super::output::likeliest;
+use super::{Classifier, Classify, Scratch};
 use crate::figure::spaced;
 use crate::numerics::lanes::extent;
 use crate::{Bandwidth, Mark, Panel, Texts, Tone, limits};
 
 /// Points along a curve, and along each side of a map.
-const CURVE: usize = 201;
-const MAP: usize = 64;
+const CURVE_POINTS: usize = 201;
+const MAP_SIDE: usize = 64;
 /// The most columns that get a panel.
-const PANELS: usize = 12;
+const MAX_PANELS: usize = 12;
 
 impl Classify {
     pub(super) fn picture(&self, state: &State, scratch: &mut Scratch) -> Vec<Panel> {
@@ -23,7 +23,7 @@ impl Classify {
             1 => vec![self.densities(0, state, scratch), self.probabilities(state, scratch)],
             2 => vec![self.map(state, scratch)],
             columns => {
-                (0..columns.min(PANELS)).map(|column| self.densities(column, state, scratch)).collect()
+                (0..columns.min(MAX_PANELS)).map(|column| self.densities(column, state, scratch)).collect()
             }
         }
     }
@@ -36,11 +36,11 @@ impl Classify {
 
     /// Each class's kernel density of one column, or its mixture if there is no other column.
     fn densities(&self, column: usize, state: &State, scratch: &mut Scratch) -> Panel {
-        let xs = spaced(range(state, column), CURVE);
+        let xs = spaced(range(state, column), CURVE_POINTS);
         layers(Panel::new(&self.names[column], "density"), state, |index, class| {
             let scale = scratch.scales.of_class(index)[column];
-            let mut log_density = |x: f64| match self.rule {
-                Rule::Mixture(_) if self.names.len() == 1 => {
+            let mut log_density = |x: f64| match self.classifier {
+                Classifier::Mixture(_) if self.names.len() == 1 => {
                     self.place(&[x], scratch);
                     self.log_density(index, class, state, scratch)
                 }
@@ -51,10 +51,12 @@ impl Classify {
     }
 
     fn probabilities(&self, state: &State, scratch: &mut Scratch) -> Panel {
-        let curves = Vec::from_iter(spaced(range(state, 0), CURVE).map(|x| {
+        let mut curves = Vec::new();
+        for x in spaced(range(state, 0), CURVE_POINTS) {
             self.place(&[x], scratch);
-            (x, self.posterior(state, scratch).ok().map(|_| scratch.scores.clone()))
-        }));
+            let has_answer = self.posterior(state, scratch).is_ok();
+            curves.push((x, has_answer.then(|| scratch.scores.clone())));
+        }
         layers(Panel::new(&self.names[0], "probability"), state, |index, _| {
             Mark::Line(
                 curves.iter().map(|(x, all)| [*x, all.as_ref().map_or(f64::NAN, |all| all[index])]).collect(),
@@ -64,7 +66,7 @@ impl Classify {
 
     /// Each cell has its likeliest class's colour, the deeper the likelier, and none if it abstains.
     fn map(&self, state: &State, scratch: &mut Scratch) -> Panel {
-        let [across, up] = [0, 1].map(|column| spaced(range(state, column), MAP + 1));
+        let [across, up] = [0, 1].map(|column| spaced(range(state, column), MAP_SIDE + 1));
         let mut regions = vec![Vec::new(); state.classes.len()];
         for (left, right) in across.clone().zip(across.skip(1)) {
             for (bottom, top) in up.clone().zip(up.clone().skip(1)) {
@@ -73,15 +75,16 @@ impl Classify {
                     let (best, _) = likeliest(state, &scratch.scores);
                     let probability = scratch.scores[best];
                     let opacity = 0.3 * probability * probability;
-                    regions[best].extend(
-                        (probability >= self.layout.min_probability)
-                            .then_some([left, bottom, right, top, opacity]),
-                    );
+                    if probability >= self.layout.min_probability {
+                        regions[best].push([left, bottom, right, top, opacity]);
+                    }
                 }
             }
         }
-        let shade = |panel: Panel, (index, boxes)| panel.with("", Tone::Series(index), Mark::Boxes(boxes));
-        let panel = regions.into_iter().enumerate().fold(Panel::new(&self.names[0], &self.names[1]), shade);
+        let mut panel = Panel::new(&self.names[0], &self.names[1]);
+        for (index, boxes) in regions.into_iter().enumerate() {
+            panel = panel.with("", Tone::Series(index), Mark::Boxes(boxes));
+        }
         layers(panel, state, |_, Class { window, .. }| {
             Mark::Dots(
                 Mark::sample(window.len()).map(|at| [window.column(0)[at], window.column(1)[at]]).collect(),
@@ -91,11 +94,11 @@ impl Classify {
 }
 
 /// Adds a layer for each class.
-fn layers(panel: Panel, state: &State, mut mark: impl FnMut(usize, &Class) -> Mark) -> Panel {
-    let classes = state.classes.iter().enumerate();
-    classes.fold(panel, |panel, (index, (label, class))| {
-        panel.with(&**label, Tone::Series(index), mark(index, class))
-    })
+fn layers(mut panel: Panel, state: &State, mut mark: impl FnMut(usize, &Class) -> Mark) -> Panel {
+    for (index, (label, class)) in state.classes.iter().enumerate() {
+        panel = panel.with(&**label, Tone::Series(index), mark(index, class));
+    }
+    panel
 }
 
 /// A column's values, with a margin.

@@ -10,10 +10,10 @@ use crate::SettingError;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Priors {
-    /// Its share of the window's weight.
+    /// Each class's share of the window's weight.
     #[default]
     Window,
-    /// The same for all.
+    /// Equal for all classes.
     Equal,
     /// These, by label. The other classes divide what is left of 1 by their weights.
     Given(Vec<(String, f64)>),
@@ -30,8 +30,10 @@ impl FromStr for Priors {
         match &*text.to_ascii_lowercase() {
             "window" => Ok(Self::Window),
             "equal" => Ok(Self::Equal),
-            _ => (text.split(',').map(entry).collect::<Option<_>>().map(Self::Given))
-                .ok_or("expected window, equal, or a list such as idle=0.9,fault=0.1"),
+            _ => {
+                let list: Option<_> = text.split(',').map(entry).collect();
+                list.map(Self::Given).ok_or("expected window, equal, or a list such as idle=0.9,fault=0.1")
+            }
         }
     }
 }
@@ -49,7 +51,7 @@ impl fmt::Display for Priors {
 }
 
 /// Decimal shares that add up to 1 on paper may miss it by this much.
-const ROUNDING: f64 = 1e-9;
+const SUM_TOLERANCE: f64 = 1e-9;
 
 impl Priors {
     pub(super) fn checked(&self) -> Result<Self, SettingError> {
@@ -57,7 +59,7 @@ impl Priors {
         let repeats = |index: usize| list[..index].iter().any(|(label, _)| *label == list[index].0);
         let allowed = if (0..list.len()).any(|index| list[index].0.is_empty() || repeats(index)) {
             "name each class once"
-        } else if list.iter().all(|(_, prior)| *prior >= 0.0) && given_total(list) <= 1.0 + ROUNDING {
+        } else if list.iter().all(|(_, prior)| *prior >= 0.0) && given_total(list) <= 1.0 + SUM_TOLERANCE {
             return Ok(self.clone());
         } else {
             "each prior must be at least 0, and their sum at most 1"
@@ -80,13 +82,16 @@ impl Priors {
         match self {
             Self::Window => {}
             Self::Equal => {
-                scores.iter_mut().zip(weights()).for_each(|(score, (_, weight))| *score -= weight.ln())
+                for (score, (_, weight)) in scores.iter_mut().zip(weights()) {
+                    *score -= weight.ln();
+                }
             }
             Self::Given(list) => {
                 let given = |label: &str| list.iter().find(|(own, _)| own == label).map(|(_, prior)| *prior);
                 let unnamed: f64 =
                     weights().filter(|(label, _)| given(label).is_none()).map(|(_, weight)| weight).sum();
-                let left = Some(1.0 - given_total(list)).filter(|&left| left > ROUNDING).unwrap_or(0.0);
+                let left = 1.0 - given_total(list);
+                let left = if left > SUM_TOLERANCE { left } else { 0.0 };
                 for (score, (label, weight)) in scores.iter_mut().zip(weights()) {
                     *score += given(label).map_or(left / unnamed, |prior| prior / weight).ln();
                 }

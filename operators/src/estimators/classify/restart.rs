@@ -3,7 +3,7 @@
 
 use super::classes::{Class, State};
 use super::neighbors::Neighbors;
-use super::{Classify, ClassifyParams, Method, Rule};
+use super::{Classifier, Classify, ClassifyParams, Method};
 use crate::OnChange::{Keep, Rebuild};
 use crate::setting::{choice_name, listed};
 use crate::{Estimator, Options};
@@ -35,9 +35,9 @@ pub(super) fn options(classify: &Classify, params: &ClassifyParams) -> Options {
     options.set("components", is_mixture.then(|| components.unwrap_or_default()), Rebuild);
     options.set("covariance", is_mixture.then(|| choice_name(&covariance.unwrap_or_default())), Rebuild);
 
-    let (neighbors, shrink) = match classify.rule {
-        Rule::Knn(neighbors) => (Some(neighbors), None),
-        Rule::Logistic { neighbors, shrink } => (neighbors, Some(shrink)),
+    let (neighbors, shrink) = match classify.classifier {
+        Classifier::Knn(neighbors) => (Some(neighbors), None),
+        Classifier::Logistic { neighbors, shrink } => (neighbors, Some(shrink)),
         _ => (None, None),
     };
     let (count, share) = match neighbors {
@@ -65,9 +65,9 @@ pub(super) fn suits(classify: &Classify, state: &State) -> bool {
 }
 
 fn class_suits(classify: &Classify, class: &Class) -> bool {
-    match (&classify.rule, &class.mixture) {
-        (Rule::Mixture(mixture), Some(fit)) => mixture.suits(fit, &class.window),
-        (Rule::Mixture(_), None) | (_, Some(_)) => false,
+    match (&classify.classifier, &class.mixture) {
+        (Classifier::Mixture(mixture), Some(fit)) => mixture.suits(fit, &class.window),
+        (Classifier::Mixture(_), None) | (_, Some(_)) => false,
         (_, None) => true,
     }
 }

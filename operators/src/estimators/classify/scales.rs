@@ -1,9 +1,9 @@
 //! The bandwidths of an answer: the whole window's, which measure nearness, and each class's own.
 
 use super::classes::State;
-use super::{Classify, Rule};
+use super::{Classifier, Classify};
 use crate::bandwidth::{Moments, Selection};
-use crate::estimators::mixture::HIGHEST_FLOOR;
+use crate::estimators::mixture::MAX_FLOOR_RATIO;
 use crate::{Bandwidth, Window};
 
 /// One over each column's bandwidth: for the whole window, and then class after class.
@@ -26,7 +26,7 @@ impl Scales {
 impl Classify {
     /// Whether widths are selected for each class, and not for the whole window.
     pub(super) fn selects_by_class(&self) -> bool {
-        matches!(self.rule, Rule::Kde | Rule::NaiveBayes)
+        matches!(self.classifier, Classifier::Kde | Classifier::NaiveBayes)
     }
 
     /// Given the `window`, a rule that selects does so afresh. Otherwise its last selection serves.
@@ -34,29 +34,31 @@ impl Classify {
         scales.all.clear();
         scales.columns = self.names.len();
         let mut add = |moments, last: &Selection, window: Option<&Window>| {
-            let fresh = self.selector.as_ref().zip(window).map(|(rule, window)| rule.afresh(window, moments));
+            let fresh =
+                self.selector.as_ref().zip(window).map(|(selector, window)| selector.afresh(window, moments));
             self.add_scales(moments, fresh.as_ref().unwrap_or(last), &state.moments, &mut scales.all);
         };
         let by_class = self.selects_by_class();
-        add(&state.moments, &state.selection, window.filter(|_| !by_class));
+        add(&state.moments, &state.selection, if by_class { None } else { window });
         for class in state.classes.values() {
             add(&class.moments, &class.selection, (by_class && window.is_some()).then_some(&class.window));
         }
     }
 
-    /// For the records that have the moments `own`. Where they have no spread, that of `all` stands in.
+    /// Adds the scales of records with the moments `own`. Where they have no spread, that of `all` stands in.
     fn add_scales(&self, own: &Moments, selection: &Selection, all: &Moments, scales: &mut Vec<f64>) {
         if let Bandwidth::Fixed(widths) = &self.bandwidth {
-            return scales.extend(widths.iter().map(|width| 1.0 / width));
+            scales.extend(widths.iter().map(|width| 1.0 / width));
+            return;
         }
-        let dimensions = if matches!(self.rule, Rule::NaiveBayes) { 1 } else { self.names.len() };
+        let dimensions = if matches!(self.classifier, Classifier::NaiveBayes) { 1 } else { self.names.len() };
         let factor = self.deviation / self.bandwidth.factor(own.records(), dimensions);
         scales.extend((0..self.names.len()).map(|column| {
             match (selection.width(column), own.spread(column).or_else(|| all.spread(column))) {
                 (Some(width), _) => self.deviation / width,
                 (None, Some(spread)) => factor / spread,
                 // A column that is flat throughout is ignored, so all classes share a scale: a mixture's.
-                (None, None) => 1.0 / (HIGHEST_FLOOR * all.deviation(column)),
+                (None, None) => 1.0 / (MAX_FLOOR_RATIO * all.deviation(column)),
             }
         }));
     }

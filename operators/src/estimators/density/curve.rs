@@ -5,7 +5,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use super::{Density, Grid, State, grid};
+use super::{Density, Grid, State};
 use crate::domain::Domain;
 use crate::numerics::lanes::extent;
 use crate::{Estimator, Kernel, Rows, Window};
@@ -23,7 +23,7 @@ pub struct Curve<'a> {
 }
 
 impl<'a> Curve<'a> {
-    /// From a key of the operator `density`.
+    /// The estimate of a key of the operator `density`.
     pub fn new(density: &'a Density, state: &'a State, window: &'a Window) -> Self {
         let mut scales = Vec::new();
         density.fresh_scales(state, state.folded.as_deref().unwrap_or(window), &mut scales);
@@ -41,16 +41,11 @@ impl<'a> Curve<'a> {
 
     /// The points of a checked grid, end to end. There are none while it warms up.
     pub fn grid(&self, grid: &Grid) -> Vec<f64> {
-        let Density { kernel, .. } = self.density;
-        let span = |column| {
-            grid::span(
-                self.records().column(column),
-                self.density.domain(column),
-                self.scales[column],
-                *kernel,
-            )
-        };
-        if self.scales.is_empty() { Vec::new() } else { grid.points(span, &mut Vec::new()).to_vec() }
+        let mut points = Vec::new();
+        if !self.scales.is_empty() {
+            grid.points(|column| self.density.grid_range(self.records(), &self.scales, column), &mut points);
+        }
+        points
     }
 
     /// A row for each point, with the log density in its first cell.
@@ -63,7 +58,8 @@ impl<'a> Curve<'a> {
     /// The probability of the first column from `low` to `high`, which may be infinite. On a
     /// circle the range runs upward from `low`, past the full turn if need be.
     pub fn probability(&self, low: f64, high: f64) -> Option<f64> {
-        let (domain, &scale) = (self.density.domain(0), self.scales.first()?);
+        let domain = self.density.domain(0);
+        let scale = *self.scales.first()?;
         let (ends, length) = (domain.ends(), domain.length());
         let (low, high) = match domain {
             Domain::Circle(turn) if low.is_finite() && high.is_finite() && high - low < turn => {
@@ -73,8 +69,11 @@ impl<'a> Curve<'a> {
             _ => (low.clamp(ends.0, ends.1), high.clamp(ends.0, ends.1)),
         };
         // The range has an image in each copy of the domain that a kernel reaches.
-        let (mut below, mut above, mut mass) = ([low, high], [low, high], self.mass(low, high));
-        for _ in 0..if domain == Domain::LINE { 0 } else { 1 + (REACH / (length * scale)).ceil() as usize } {
+        let copies = if domain == Domain::LINE { 0 } else { 1 + (REACH / (length * scale)).ceil() as usize };
+        let mut below = [low, high];
+        let mut above = [low, high];
+        let mut mass = self.mass(low, high);
+        for _ in 0..copies {
             (below, above) = match domain {
                 Domain::Circle(turn) => (below.map(|end| end - turn), above.map(|end| end + turn)),
                 Domain::Interval(..) => (
@@ -87,7 +86,7 @@ impl<'a> Curve<'a> {
         Some(mass.min(1.0))
     }
 
-    /// Of the kernels as they lie, without folding. It is 0 unless `low` is below `high`.
+    /// The kernels' mass in a range, without folding. It is 0 unless `low` is below `high`.
     fn mass(&self, low: f64, high: f64) -> f64 {
         let (records, kernel, scale) = (self.records(), self.density.kernel, self.scales[0]);
         let share = |value: f64| match ((low - value) * scale, (high - value) * scale) {
@@ -102,8 +101,9 @@ impl<'a> Curve<'a> {
 
     /// The value of the first column below which lies the share `level`. A circle starts at 0.
     pub fn quantile(&self, level: f64) -> Option<f64> {
-        let (domain, width, values) =
-            (self.density.domain(0), 1.0 / self.scales.first()?, self.records().column(0));
+        let domain = self.density.domain(0);
+        let width = 1.0 / self.scales.first()?;
+        let values = self.records().column(0);
         let (mut low, mut high) = match (domain, extent(values)) {
             (Domain::Circle(turn), _) => (0.0, turn),
             (_, (least, most)) => {
@@ -115,13 +115,17 @@ impl<'a> Curve<'a> {
         // Enough to bisect across the whole range of an f64.
         for _ in 0..2200 {
             let excess = self.probability(f64::NEG_INFINITY, x)? - level;
-            *(if excess < 0.0 { &mut low } else { &mut high }) = x;
+            if excess < 0.0 {
+                low = x;
+            } else {
+                high = x;
+            }
             let slope = self.densities(&[x]).get(0).cells[0].number().map_or(0.0, f64::exp);
-            let next = Some(x - excess / slope)
-                .filter(|next| (low..=high).contains(next))
-                .unwrap_or(low.midpoint(high));
-            if (std::mem::replace(&mut x, next) - next).abs() <= 1e-9 * width || excess.abs() < 1e-14 * level
-            {
+            let newton = x - excess / slope;
+            let next = if (low..=high).contains(&newton) { newton } else { low.midpoint(high) };
+            let moved = (x - next).abs();
+            x = next;
+            if moved <= 1e-9 * width || excess.abs() < 1e-14 * level {
                 break;
             }
         }
@@ -131,7 +135,8 @@ impl<'a> Curve<'a> {
 
 /// The distribution function of a kernel in one dimension, at `t` bandwidths.
 fn cumulative(kernel: Kernel, t: f64) -> f64 {
-    let (u, cube) = (t.clamp(-1.0, 1.0), t.abs().min(1.0).powi(3));
+    let u = t.clamp(-1.0, 1.0);
+    let cube = t.abs().min(1.0).powi(3);
     match kernel {
         Kernel::Gaussian if t > REACH => 1.0,
         Kernel::Gaussian => 0.5 * libm::erfc(-t / SQRT_2),

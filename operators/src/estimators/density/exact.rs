@@ -4,7 +4,7 @@ use crate::numerics::lanes::*;
 use crate::{Kernel, Window};
 
 /// Below this share of the total weight, a Gaussian sum may have lost terms to underflow.
-const FAR: f64 = 1e-150;
+const UNDERFLOW_RATIO: f64 = 1e-150;
 
 /// `ln Σ wᵢ k(|(point - xᵢ) · scales|)`, or `None` if a compact kernel reaches no record.
 pub(super) fn log_sum(
@@ -17,7 +17,7 @@ pub(super) fn log_sum(
     marginal_log_sum(kernel, window, 0, point, scales, weight)
 }
 
-/// The same over as many columns as the `point` has, starting at `from`.
+/// The [`log_sum`] over as many columns as the `point` has, starting at `from`.
 pub(crate) fn marginal_log_sum(
     kernel: Kernel,
     window: &Window,
@@ -26,19 +26,22 @@ pub(crate) fn marginal_log_sum(
     scales: &[f64],
     weight: f64,
 ) -> Option<f64> {
-    let query = Query { window, from, first: window.column(from), weights: window.weights(), point, scales };
-    let sum = query.sum(kernel, 0.0);
-    if kernel != Kernel::Gaussian || sum > FAR * weight {
+    let operands =
+        KernelSum { window, from, first: window.column(from), weights: window.weights(), point, scales };
+    let sum = operands.sum(kernel, 0.0);
+    if kernel != Kernel::Gaussian || sum > UNDERFLOW_RATIO * weight {
         return (sum > 0.0).then(|| sum.ln());
     }
     // Measured from the nearest record, the largest term is exp(0).
-    let nearest = query.nearest();
-    Some(query.sum(kernel, nearest).ln() - 0.5 * nearest)
+    let nearest = operands.nearest();
+    Some(operands.sum(kernel, nearest).ln() - 0.5 * nearest)
 }
 
+/// The operands of a kernel sum at one point.
 #[derive(Clone, Copy)]
-struct Query<'a> {
+struct KernelSum<'a> {
     window: &'a Window,
+    /// The index of the first column in the sum, and that column's values.
     from: usize,
     first: &'a [f64],
     weights: Option<&'a [f64]>,
@@ -46,7 +49,7 @@ struct Query<'a> {
     scales: &'a [f64],
 }
 
-impl Query<'_> {
+impl KernelSum<'_> {
     /// Squared distances to eight records, in bandwidths; infinite past the window's end.
     #[inline(always)]
     fn distances<S: Simd>(&self, simd: S, at: usize) -> Lanes<S> {
@@ -60,16 +63,16 @@ impl Query<'_> {
         squared
     }
 
-    /// The kernel sum with `less` taken off every squared distance.
-    fn sum(self, kernel: Kernel, less: f64) -> f64 {
+    /// The kernel sum with `shift` taken off every squared distance.
+    fn sum(self, kernel: Kernel, shift: f64) -> f64 {
         vectorized!(simd => {
             let mut sum = splat(simd, 0.0);
-            if let (Kernel::Gaussian, [point], None, 0.0) = (kernel, self.point, self.weights, less) {
+            if let (Kernel::Gaussian, [point], None, 0.0) = (kernel, self.point, self.weights, shift) {
                 return gaussian_sum(simd, self.first, *point, self.scales[0]);
             }
             for at in (0..self.first.len()).step_by(LANES) {
-                // Only a record without weight can be nearer than `less`.
-                let terms = kernel.profile(simd, (self.distances(simd, at) - less).max(0.0));
+                // Only a record without weight can be nearer than `shift`.
+                let terms = kernel.profile(simd, (self.distances(simd, at) - shift).max(0.0));
                 sum = match self.weights {
                     Some(weights) => terms.mul_add(load(simd, weights, at, 0.0), sum),
                     None => sum + terms,
@@ -100,8 +103,9 @@ impl Query<'_> {
 #[inline(always)]
 fn gaussian_sum<S: Simd>(simd: S, values: &[f64], point: f64, scale: f64) -> f64 {
     // A term is at least exp(-600), which is nothing beside a sum that is not far.
-    let (factor, mut sum) = (-0.5 * scale * scale, splat(simd, 0.0));
+    let factor = -0.5 * scale * scale;
     let farthest = splat(simd, -600.0 / factor);
+    let mut sum = splat(simd, 0.0);
     in_strides!(at, N in values.len() => {
         let mut squared = loads::<S, N>(simd, values, at, f64::INFINITY);
         for value in &mut squared {

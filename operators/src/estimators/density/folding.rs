@@ -9,9 +9,9 @@ use crate::domain::{Domain, plane};
 use crate::{Bandwidth, Change, Sample, SettingError, Window};
 
 /// Images multiply with each bounded or circular column.
-const MOST_COLUMNS: usize = 4;
+const MAX_FOLDED_COLUMNS: usize = 4;
 /// A Gaussian is followed for at most so many bandwidths past the whole domain.
-const FARTHEST: f64 = 8.0;
+const MAX_REACH: f64 = 8.0;
 
 /// The columns' domains, of which at least one is not the whole line.
 #[derive(Debug)]
@@ -22,8 +22,9 @@ pub(super) struct Folding {
 impl Folding {
     pub(super) fn new(domains: Vec<Domain>, bandwidth: &Bandwidth) -> Result<Option<Self>, SettingError> {
         let count = domains.iter().filter(|&&domain| domain != Domain::LINE).count();
-        if count > MOST_COLUMNS {
-            let allowed = format!("at most {MOST_COLUMNS} columns of a density may be bounded or circular");
+        if count > MAX_FOLDED_COLUMNS {
+            let allowed =
+                format!("at most {MAX_FOLDED_COLUMNS} columns of a density may be bounded or circular");
             return Err(SettingError::new("bounds", format!("and --circular on {count} columns"), allowed));
         }
         if let Bandwidth::Fixed(widths) = bandwidth
@@ -68,7 +69,9 @@ impl Folding {
             return Some(Change::Removed(index, Sample::new(sample.time, row, sample.weight)));
         }
         for (column, domain) in self.domains.iter().enumerate() {
-            row.extend(domain.turn().map(|turn| plane(row[column], turn)).into_iter().flatten());
+            if let Some(turn) = domain.turn() {
+                row.extend(plane(row[column], turn));
+            }
         }
         Some(folded.insert(Sample::new(sample.time, row, sample.weight)))
     }
@@ -124,8 +127,13 @@ impl Folding {
         reach: f64,
         visit: &mut impl FnMut(&[f64]),
     ) {
-        let Some(&domain) = self.domains.get(column) else { return visit(point) };
-        let (x, (low, high), length) = (point[column], domain.ends(), domain.length());
+        let Some(&domain) = self.domains.get(column) else {
+            visit(point);
+            return;
+        };
+        let x = point[column];
+        let (low, high) = domain.ends();
+        let length = domain.length();
         let mut descend = |image: f64| {
             let squared = ((image - image.clamp(low, high)) * scales[column]).powi(2);
             if image.is_finite() && squared < reach {
@@ -135,7 +143,7 @@ impl Folding {
         };
         descend(x);
         // The images lie one in each copy of the domain, outward on both sides.
-        let copies = 1.0 + (reach.sqrt().min(FARTHEST) / (length * scales[column])).ceil();
+        let copies = 1.0 + (reach.sqrt().min(MAX_REACH) / (length * scales[column])).ceil();
         let (mut below, mut above) = (x, x);
         for _ in 0..copies as usize {
             (below, above) = match domain {

@@ -10,30 +10,30 @@ use crate::{Kernel, SettingError, limits};
 
 /// A grid, parsed from `N` or `LOW:HIGH:N`: one axis for all columns, or a list of one each.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Grid(Vec<Axis>);
+pub struct Grid(Vec<GridAxis>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Axis {
+struct GridAxis {
     /// Without bounds, the axis covers its column's [`span`].
     bounds: Option<(f64, f64)>,
     points: usize,
 }
 
-impl Axis {
+impl GridAxis {
     fn parse(text: &str) -> Option<Self> {
         let bound = |text: &str| text.parse().ok().filter(|bound: &f64| bound.abs() <= limits::MAGNITUDE);
         let (bounds, points) = match text.trim().split(':').collect::<Vec<_>>()[..] {
             [points] => (None, points),
-            [low, high, points] => {
-                (Some(bound(low).zip(bound(high)).filter(|(low, high)| low < high)?), points)
-            }
+            [low, high, points] => (Some((bound(low)?, bound(high)?)), points),
             _ => return None,
         };
-        Some(Self { bounds, points: points.parse().ok().filter(|&points| points >= 2)? })
+        let points = points.parse().ok()?;
+        let is_valid = points >= 2 && bounds.is_none_or(|(low, high)| low < high);
+        is_valid.then_some(Self { bounds, points })
     }
 }
 
-impl fmt::Display for Axis {
+impl fmt::Display for GridAxis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some((low, high)) = self.bounds {
             write!(f, "{low}:{high}:")?;
@@ -46,7 +46,7 @@ impl FromStr for Grid {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let axes = text.split(',').map(Axis::parse).collect::<Option<_>>();
+        let axes = text.split(',').map(GridAxis::parse).collect::<Option<_>>();
         axes.map(Self)
             .ok_or_else(|| "expected N or LOW:HIGH:N, with LOW below HIGH and N at least 2".to_owned())
     }
@@ -82,7 +82,9 @@ impl Grid {
         span: impl Fn(usize) -> (f64, f64),
         points: &'a mut Vec<f64>,
     ) -> &'a [f64] {
-        let (columns, mut repeats) = (self.0.len(), self.size());
+        let columns = self.0.len();
+        // The consecutive points that share a value in the present column.
+        let mut repeats = self.size();
         points.resize(repeats * columns, 0.0);
         for (column, axis) in self.0.iter().enumerate() {
             let (low, high) = axis.bounds.unwrap_or_else(|| span(column));
@@ -100,7 +102,8 @@ impl Grid {
 /// From the least of `values` to the greatest and the kernel's reach beyond, within the bounds;
 /// or a full turn. `scale` is one over the bandwidth.
 pub(super) fn span(values: &[f64], domain: Domain, scale: f64, kernel: Kernel) -> (f64, f64) {
-    let (reach, (low, high)) = (if kernel == Kernel::Gaussian { 3.0 } else { 1.0 }, extent(values));
+    let reach = if kernel == Kernel::Gaussian { 3.0 } else { 1.0 };
+    let (low, high) = extent(values);
     match domain {
         Domain::Circle(turn) => (0.0, turn),
         Domain::Interval(..) => (domain.confine(low - reach / scale), domain.confine(high + reach / scale)),

@@ -23,11 +23,11 @@ use crate::{Change, Window};
 /// Gaussians are cut off at this many standard deviations.
 pub(super) const CUTOFF: f64 = 7.5;
 /// The gathering Gaussian is between 1 and this many times as wide as the spreading one.
-const WIDEST: f64 = 1.5;
+const MAX_WIDTH_RATIO: f64 = 1.5;
 /// Nodes from the origin within which a position is known to 1e-10 of a node.
-const EXTENT: f64 = 1e6;
+const MAX_NODES: f64 = 1e6;
 /// Tighter tolerances drown in that rounding, and get the exact sum.
-const TIGHTEST: f64 = 1e-8;
+const MIN_TOLERANCE: f64 = 1e-8;
 
 /// What a tolerance demands of a lattice.
 #[derive(Debug)]
@@ -39,16 +39,16 @@ pub(super) struct Accuracy {
 }
 
 impl Accuracy {
-    /// `None` where only the exact sum will do.
+    /// The demands of a `tolerance`, or `None` where only the exact sum will do.
     pub(super) fn new(tolerance: f64, dimensions: usize) -> Option<Self> {
         // The trapezoid rule gets a third of the tolerance at its worst, σ² = s²/2.
         let tolerance = tolerance.min(0.1);
         let spread = (6.0 * dimensions as f64 / tolerance).ln().sqrt() / PI;
-        (tolerance >= TIGHTEST && dimensions <= 2).then_some(Self { tolerance, dimensions, spread })
+        (tolerance >= MIN_TOLERANCE && dimensions <= 2).then_some(Self { tolerance, dimensions, spread })
     }
 
     /// The window from which a lattice is faster than the exact sum.
-    pub(super) fn worthwhile(&self) -> usize {
+    pub(super) fn min_window(&self) -> usize {
         if self.dimensions == 1 { 512 } else { 1024 }
     }
 
@@ -60,31 +60,32 @@ impl Accuracy {
     /// The width of the gathering Gaussian for a bandwidth of so many node spacings.
     fn gather(&self, bandwidth: f64) -> Option<f64> {
         let width = (bandwidth * bandwidth - self.spread * self.spread).sqrt();
-        (self.spread..=WIDEST * self.spread).contains(&width).then_some(width)
+        (self.spread..=MAX_WIDTH_RATIO * self.spread).contains(&width).then_some(width)
     }
 }
 
 /// A window's records, spread over the tiles that they touch.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Lattice {
+pub(super) struct DensityLattice {
     origin: [f64; 2],
     /// Nodes in one unit of each column.
     resolution: [f64; 2],
-    /// The total weight when it was built. It is stale at 4 times or a quarter of that.
+    /// The total weight when the lattice was built. It is stale at 4 times or a quarter of that.
     weight: f64,
     /// Where each tile's rows start in `counts`.
     tiles: FxHashMap<[i32; 2], usize>,
     counts: Vec<[i64; LANES]>,
+    /// The starts in `counts` of tiles that have been emptied.
     free: Vec<usize>,
     records: usize,
     insertions: u64,
     /// Records inserted off the lattice since it was built.
-    strays: usize,
+    off_lattice: usize,
     /// The records lay too far apart to share nodes, so no counts are kept.
     abandoned: bool,
 }
 
-impl Lattice {
+impl DensityLattice {
     pub(super) fn build(
         accuracy: &Accuracy,
         window: &Window,
@@ -93,43 +94,42 @@ impl Lattice {
         buffer: &mut Vec<f64>,
     ) -> Self {
         let (mut origin, mut resolution) = ([0.0; 2], [0.0; 2]);
-        let bandwidth = accuracy.spread * (2.0 * (1.0 + WIDEST * WIDEST)).powf(0.25);
+        let bandwidth = accuracy.spread * (2.0 * (1.0 + MAX_WIDTH_RATIO * MAX_WIDTH_RATIO)).powf(0.25);
         for (column, scale) in scales.iter().enumerate() {
             window.column(column).clone_into(buffer);
             origin[column] = *buffer.select_nth_unstable_by(window.len() / 2, f64::total_cmp).1;
             resolution[column] = bandwidth * scale;
         }
-        let (tiles, counts, free) = Default::default();
         let mut lattice = Self {
             origin,
             resolution,
             weight,
-            tiles,
-            counts,
-            free,
+            tiles: FxHashMap::default(),
+            counts: Vec::new(),
+            free: Vec::new(),
             records: window.len(),
             insertions: 0,
-            strays: 0,
+            off_lattice: 0,
             abandoned: false,
         };
         for index in 0..window.len() {
             let sample = window.get(index, buffer);
             lattice.spread(accuracy, sample.values, sample.weight);
         }
-        lattice.strays = 0;
+        lattice.off_lattice = 0;
         lattice
     }
 
-    /// Whether to ask if it [is stale](Self::is_stale). Bandwidths that it no longer suits only
-    /// cost a few exact sums, so they are not looked at for every record.
+    /// Whether to ask if the lattice [is stale](Self::is_stale). Bandwidths that it no longer suits
+    /// only cost a few exact sums, so they are not looked at for every record.
     #[inline]
-    pub(super) fn is_in_doubt(&self, weight: f64) -> bool {
+    pub(super) fn is_due_for_check(&self, weight: f64) -> bool {
         self.insertions.is_multiple_of(8) || self.is_outgrown(weight)
     }
 
     #[inline]
     fn is_outgrown(&self, weight: f64) -> bool {
-        self.strays > self.records / 2 || !(0.25 * self.weight..=4.0 * self.weight).contains(&weight)
+        self.off_lattice > self.records / 2 || !(0.25 * self.weight..=4.0 * self.weight).contains(&weight)
     }
 
     pub(super) fn is_stale(&self, accuracy: &Accuracy, scales: &[f64], weight: f64) -> bool {
@@ -143,7 +143,8 @@ impl Lattice {
     pub(super) fn learn(&mut self, accuracy: &Accuracy, change: Change<'_>) {
         match change {
             Change::Inserted(_, sample) => {
-                (self.records, self.insertions) = (self.records + 1, self.insertions + 1);
+                self.records += 1;
+                self.insertions += 1;
                 self.spread(accuracy, sample.values, sample.weight);
             }
             Change::Removed(_, sample) => {
@@ -167,15 +168,17 @@ impl Lattice {
 
     /// Adds a record, or with a negative weight takes it out.
     fn spread(&mut self, accuracy: &Accuracy, point: &[f64], weight: f64) {
-        let Some(position) = self.position(&point[..accuracy.dimensions], EXTENT) else {
-            self.strays += usize::from(weight > 0.0);
+        let Some(position) = self.position(&point[..accuracy.dimensions], MAX_NODES) else {
+            self.off_lattice += usize::from(weight > 0.0);
             return;
         };
-        let (counts, rows) = (weight / self.quantum(), accuracy.tile_rows());
+        let counts = weight / self.quantum();
+        let rows = accuracy.tile_rows();
         vectorized!(simd => {
-            let [across, down] = position.map(|center| Bell { center, width: accuracy.spread });
+            let [across, down] = position.map(|center| AxisGaussian { center, width: accuracy.spread });
             if rows == 1 {
-                return self.add_row(simd, across, 0, &[counts]);
+                self.add_row(simd, across, 0, &[counts]);
+                return;
             }
             for y in down.tiles() {
                 self.add_row(simd, across, y, &(down.at(simd, y) * counts).to_array());
@@ -183,20 +186,29 @@ impl Lattice {
         });
         // Memory stays within about 128 bytes a record.
         if self.tiles.len() * rows > 8192 + 2 * self.records {
-            (self.tiles, self.counts, self.free) = Default::default();
+            self.tiles = FxHashMap::default();
+            self.counts = Vec::new();
+            self.free = Vec::new();
             self.abandoned = true;
         }
     }
 
-    /// Adds a bell to one row of tiles, with a height for each of their rows of nodes.
+    /// Adds a Gaussian to one row of tiles, with a height for each of their rows of nodes.
     #[inline(always)]
-    fn add_row<S: Simd, const ROWS: usize>(&mut self, simd: S, across: Bell, y: i32, heights: &[f64; ROWS]) {
+    fn add_row<S: Simd, const ROWS: usize>(
+        &mut self,
+        simd: S,
+        across: AxisGaussian,
+        y: i32,
+        heights: &[f64; ROWS],
+    ) {
         for x in across.tiles() {
             let start = match self.tiles.get(&[x, y]) {
                 Some(&start) => start,
                 None => self.open([x, y], ROWS),
             };
-            let (profile, mut occupied) = (across.at(simd, x), i64x8::splat(simd, 0));
+            let profile = across.at(simd, x);
+            let mut occupied = i64x8::splat(simd, 0);
             for (row, height) in self.counts[start..start + ROWS].iter_mut().zip(heights) {
                 let sum = i64x8::load_array(simd, *row) + (profile * *height).to_int::<i64x8<_>>();
                 sum.store_array(row);
@@ -210,25 +222,31 @@ impl Lattice {
 
     #[cold]
     fn open(&mut self, tile: [i32; 2], rows: usize) -> usize {
-        let start = self.free.pop().unwrap_or_else(|| {
-            self.counts.resize(self.counts.len() + rows, [0; LANES]);
-            self.counts.len() - rows
-        });
+        let start = match self.free.pop() {
+            Some(start) => start,
+            None => {
+                let start = self.counts.len();
+                self.counts.resize(start + rows, [0; LANES]);
+                start
+            }
+        };
         self.tiles.insert(tile, start);
         start
     }
 
     #[cold]
     fn close(&mut self, tile: [i32; 2]) {
-        self.free.extend(self.tiles.remove(&tile));
+        if let Some(start) = self.tiles.remove(&tile) {
+            self.free.push(start);
+        }
     }
 
-    /// The counts of one row of tiles under a bell, with a height for each of their rows of nodes.
+    /// The counts of one row of tiles under a Gaussian, with a height for each of their rows of nodes.
     #[inline(always)]
     fn sum_row<S: Simd, const ROWS: usize>(
         &self,
         simd: S,
-        across: Bell,
+        across: AxisGaussian,
         y: i32,
         heights: &[f64; ROWS],
     ) -> Lanes<S> {
@@ -246,11 +264,18 @@ impl Lattice {
 
     /// `Σ wᵢ exp(-|(point - xᵢ) · scales|² / 2)`, if its log is sure to be within the tolerance.
     pub(super) fn sum(&self, accuracy: &Accuracy, point: &[f64], scales: &[f64], weight: f64) -> Option<f64> {
-        self.estimate(accuracy, point, scales).filter(|&sum| self.vouches(accuracy, sum, 1, weight))
+        self.estimate(accuracy, point, scales)
+            .filter(|&sum| self.is_within_tolerance(accuracy, sum, 1, weight))
     }
 
     /// Whether the log of a `sum` of so many estimates is sure to be within the tolerance.
-    pub(super) fn vouches(&self, accuracy: &Accuracy, sum: f64, estimates: usize, weight: f64) -> bool {
+    pub(super) fn is_within_tolerance(
+        &self,
+        accuracy: &Accuracy,
+        sum: f64,
+        estimates: usize,
+        weight: f64,
+    ) -> bool {
         // A record loses under one count at each node, and under exp(-CUTOFF²/2) of its weight
         // to each cut. Summed against the other Gaussian, either gains at most 2 an axis.
         let error =
@@ -258,18 +283,19 @@ impl Lattice {
         3.0 * error * (estimates as f64) < accuracy.tolerance * sum
     }
 
-    /// The same sum, however small.
+    /// The lattice's [sum](Self::sum) at a point, however small and uncertain.
     pub(super) fn estimate(&self, accuracy: &Accuracy, point: &[f64], scales: &[f64]) -> Option<f64> {
         // The margin keeps records off the lattice far out of reach.
-        let position = self.position(point, EXTENT - 1000.0)?;
-        let (mut widths, mut factor) = ([0.0; 2], 1.0);
+        let position = self.position(point, MAX_NODES - 1000.0)?;
+        let mut widths = [0.0; 2];
+        let mut factor = 1.0;
         for (axis, scale) in scales.iter().enumerate() {
             let bandwidth = self.resolution[axis] / scale;
             widths[axis] = accuracy.gather(bandwidth)?;
             factor *= bandwidth / ((2.0 * PI).sqrt() * accuracy.spread * widths[axis]);
         }
         let counts = vectorized!(simd => {
-            let [across, down] = [0, 1].map(|axis| Bell { center: position[axis], width: widths[axis] });
+            let [across, down] = [0, 1].map(|axis| AxisGaussian { center: position[axis], width: widths[axis] });
             if accuracy.dimensions == 1 {
                 return self.sum_row(simd, across, 0, &[1.0]).reduce_sum();
             }
@@ -285,21 +311,21 @@ impl Lattice {
 
 /// A Gaussian along one axis, in nodes.
 #[derive(Clone, Copy)]
-struct Bell {
+struct AxisGaussian {
     center: f64,
     width: f64,
 }
 
-impl Bell {
-    /// Those that it touches.
+impl AxisGaussian {
+    /// The tiles that the Gaussian touches.
     #[inline(always)]
     fn tiles(self) -> Range<i32> {
         // The offset makes the cast round down.
-        let tile = |node: f64| (node / LANES as f64 + EXTENT) as i32 - EXTENT as i32;
+        let tile = |node: f64| (node / LANES as f64 + MAX_NODES) as i32 - MAX_NODES as i32;
         tile(self.center - CUTOFF * self.width + 1.0)..tile(self.center + CUTOFF * self.width) + 1
     }
 
-    /// Its heights at a tile's nodes.
+    /// The Gaussian's heights at a tile's nodes.
     #[inline(always)]
     fn at<S: Simd>(self, simd: S, tile: i32) -> Lanes<S> {
         let nodes = Lanes::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
@@ -326,9 +352,11 @@ mod tests {
         ) {
             let accuracy = Accuracy::new(tolerance, dimensions).unwrap();
             let (mut window, mut buffer) = (Window::new(dimensions, true), Vec::new());
-            records.iter().for_each(|(values, weight)| _ = window.insert(Sample::new(0, &values[..dimensions], *weight)));
+            for (values, weight) in &records {
+                window.insert(Sample::new(0, &values[..dimensions], *weight));
+            }
             let total = |window: &Window| window.weights().unwrap().iter().sum();
-            let mut lattice = Lattice::build(&accuracy, &window, &[2.0, 0.7][..dimensions], total(&window), &mut buffer);
+            let mut lattice = DensityLattice::build(&accuracy, &window, &[2.0, 0.7][..dimensions], total(&window), &mut buffer);
             lattice.learn(&accuracy, window.remove(0, &mut buffer).change());
 
             let scales = &[2.0 * drift, 0.7 / drift][..dimensions];

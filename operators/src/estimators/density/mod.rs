@@ -2,7 +2,7 @@
 //!
 //! `f(x) = Σ wᵢ K((x - xᵢ) / h) / (Σ wᵢ · Π hⱼ)`, with a radial kernel `K` and a bandwidth for
 //! each column. The exact sum costs O(window · dimensions) a record. With a tolerance, the
-//! Gaussian kernel in one or two dimensions costs O(1) wherever [`lattice`] can vouch for it.
+//! Gaussian kernel in one or two dimensions costs O(1) wherever [`lattice`] can bound its error.
 //! Bounded and circular columns are handled by [`folding`].
 
 pub(crate) mod curve;
@@ -27,7 +27,7 @@ use crate::{
 };
 use folding::Folding;
 pub use grid::Grid;
-use lattice::{Accuracy, Lattice};
+use lattice::{Accuracy, DensityLattice};
 
 /// The record or point lies outside `--bounds`. Such a record is not learned.
 const OUT_OF_BOUNDS: Status = Status::new("out_of_bounds");
@@ -68,6 +68,7 @@ pub struct Density {
     log_volume: f64,
     /// The kernel's standard deviation, in bandwidths.
     deviation: f64,
+    /// What the tolerance demands of a lattice. Without it, every sum is exact.
     accuracy: Option<Accuracy>,
     grid: Option<Grid>,
     folding: Option<Folding>,
@@ -79,7 +80,7 @@ pub struct Density {
 pub struct State {
     moments: Moments,
     selection: Option<Box<Selection>>,
-    lattice: Option<Box<Lattice>>,
+    lattice: Option<Box<DensityLattice>>,
     /// With bounded or circular columns, this stands in for the engine's window.
     folded: Option<Box<Window>>,
 }
@@ -99,6 +100,11 @@ impl Density {
         self.folding.as_ref().map_or(Domain::LINE, |folding| folding.domains[column])
     }
 
+    /// The ends of a grid along a column for which the user gave none.
+    fn grid_range(&self, window: &Window, scales: &[f64], column: usize) -> (f64, f64) {
+        grid::span(window.column(column), self.domain(column), scales[column], self.kernel)
+    }
+
     /// The columns of the window that the kernel is summed over, which is the folded one if there is one.
     fn stored_columns(&self) -> usize {
         self.folding.as_ref().map_or(self.dimensions, Folding::columns)
@@ -109,7 +115,7 @@ impl Density {
         if matches!(self.bandwidth, Bandwidth::Fixed(_)) { 0 } else { self.stored_columns() }
     }
 
-    /// Adds a row for each of the `points`. Without `scales` it is warming up.
+    /// Adds a row for each of the `points`. Empty `scales` mean that the key is warming up.
     fn score(
         &self,
         state: &State,
@@ -135,8 +141,8 @@ impl Density {
                 Ok(log_sum) => (Status::OK, Cell::Number(log_sum + log_scale)),
                 Err(status) => (status, Cell::Empty),
             };
-            let widths =
-                if self.explain { scales } else { &[] }.iter().map(|scale| Cell::Number(1.0 / scale));
+            let explained = if self.explain { scales } else { &[] };
+            let widths = explained.iter().map(|scale| Cell::Number(1.0 / scale));
             rows.push(status, [log_density].into_iter().chain(widths));
         }
     }
@@ -166,16 +172,19 @@ impl Estimator for Density {
             dimensions,
             log_volume: kernel.log_volume(dimensions),
             deviation: kernel.deviation(dimensions),
-            accuracy: Accuracy::new(tolerance, dimensions).filter(|_| kernel == Kernel::Gaussian),
+            accuracy: if kernel == Kernel::Gaussian { Accuracy::new(tolerance, dimensions) } else { None },
             grid: params.grid.as_ref().map(|grid| grid.checked(dimensions)).transpose()?,
         })
     }
 
     fn plan(&self) -> Plan {
-        let widths = self.names.iter().filter(|_| self.explain).map(|name| format!("bandwidth_{name}"));
-        let names = ["log_density".to_owned()].into_iter().chain(widths);
-        let plan =
-            Plan::new(Answers::Scores, names.map(|name| Column::new(name, ColumnKind::Number)).collect());
+        let mut columns = vec![Column::new("log_density", ColumnKind::Number)];
+        if self.explain {
+            for name in &self.names {
+                columns.push(Column::new(format!("bandwidth_{name}"), ColumnKind::Number));
+            }
+        }
+        let plan = Plan::new(Answers::Scores, columns);
         match &self.grid {
             Some(grid) => Plan { answers: Answers::Summary, rows_per_answer: grid.size(), ..plan },
             None => Plan { points: Some(Points::of(0..self.dimensions)), ..plan },
@@ -195,15 +204,15 @@ impl Estimator for Density {
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
-        let (window, change) = match self.folding.as_ref().zip(state.folded.as_deref_mut()) {
-            None => (window, change),
-            Some((folding, folded)) => {
+        let (window, change) = match (&self.folding, state.folded.as_deref_mut()) {
+            (Some(folding), Some(folded)) => {
                 let Some(change) = folding.follow(folded, change, &mut scratch.row) else { return };
                 (&*folded, change)
             }
+            _ => (window, change),
         };
         state.moments.learn(window, change);
-        if let Some((selector, selection)) = self.selector.as_ref().zip(state.selection.as_mut()) {
+        if let (Some(selector), Some(selection)) = (&self.selector, &mut state.selection) {
             selector.learn(selection, window, &state.moments, change);
         }
         let Some(accuracy) = &self.accuracy else { return };
@@ -211,24 +220,20 @@ impl Estimator for Density {
             lattice.learn(accuracy, change);
         }
         let weight = state.moments.weight();
-        if window.len() < accuracy.worthwhile() / 2 {
+        if window.len() < accuracy.min_window() / 2 {
             state.lattice = None;
-        } else if matches!(change, Change::Inserted(..))
-            && window.len() >= accuracy.worthwhile()
-            && state.lattice.as_ref().is_none_or(|lattice| lattice.is_in_doubt(weight))
-            && self.scales(&state.moments, state.selection.as_deref(), &mut scratch.scales)
-            && state
-                .lattice
-                .as_ref()
-                .is_none_or(|lattice| lattice.is_stale(accuracy, &scratch.scales, weight))
+            return;
+        }
+        if !matches!(change, Change::Inserted(..)) || window.len() < accuracy.min_window() {
+            return;
+        }
+        let Scratch { scales, points, .. } = scratch;
+        let lattice = state.lattice.as_deref();
+        if lattice.is_none_or(|lattice| lattice.is_due_for_check(weight))
+            && self.scales(&state.moments, state.selection.as_deref(), scales)
+            && lattice.is_none_or(|lattice| lattice.is_stale(accuracy, scales, weight))
         {
-            state.lattice = Some(Box::new(Lattice::build(
-                accuracy,
-                window,
-                &scratch.scales,
-                weight,
-                &mut scratch.points,
-            )));
+            state.lattice = Some(Box::new(DensityLattice::build(accuracy, window, scales, weight, points)));
         }
     }
 
@@ -246,13 +251,15 @@ impl Estimator for Density {
             Question::Record(_) => self.scales(&state.moments, state.selection.as_deref(), scales),
             _ => self.fresh_scales(state, window, scales),
         };
-        let points = match self.grid.as_ref().filter(|_| matches!(question, Question::Window)) {
-            Some(_) if !warm => return rows.push(Status::WARMING_UP, []),
-            Some(grid) => grid.points(
-                |column| grid::span(window.column(column), self.domain(column), scales[column], self.kernel),
-                points,
-            ),
-            None => question.points(),
+        let points = match (&self.grid, question) {
+            (Some(grid), Question::Window) => {
+                if !warm {
+                    rows.push(Status::WARMING_UP, []);
+                    return;
+                }
+                grid.points(|column| self.grid_range(window, scales, column), points)
+            }
+            _ => question.points(),
         };
         self.score(state, window, points, scales, row, rows);
     }
@@ -282,9 +289,9 @@ impl Estimator for Density {
         if !self.fresh_scales(state, folded, &mut scratch.scales) {
             return Vec::new();
         }
-        let ranges = Vec::from_iter(scratch.scales.iter().enumerate().map(|(column, scale)| {
-            grid::span(folded.column(column), self.domain(column), *scale, self.kernel)
-        }));
+        let ranges = Vec::from_iter(
+            (0..self.dimensions).map(|column| self.grid_range(folded, &scratch.scales, column)),
+        );
         picture::picture(&self.names, folded, &ranges, |points| {
             let mut rows = Rows::new(self.plan().columns.len());
             self.score(state, folded, points, &scratch.scales, &mut scratch.row, &mut rows);

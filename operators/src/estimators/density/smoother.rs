@@ -2,7 +2,7 @@
 
 use super::curve::Curve;
 use super::folding::Folding;
-use super::{Density, DensityParams, Grid, State, widths};
+use super::{Density, DensityParams, Grid, Scratch, State, widths};
 use crate::bandwidth::flat_spread;
 use crate::domain::Domain;
 use crate::pool::Pool;
@@ -17,7 +17,7 @@ pub struct Smoother {
 
 /// A [`Smoother`]'s estimate from one window or pool.
 pub struct Fitted {
-    /// For a pool, with the widths that the rule gives for all its records.
+    /// A pool's own settings, with the widths that the rule gives for all its records.
     density: Option<Density>,
     state: State,
     window: Window,
@@ -40,20 +40,17 @@ impl Smoother {
         });
         let domains = columns.iter().map(|&column| own.map_or(Domain::LINE, |own| own.domain(column)));
         let names = columns.iter().map(|&column| schema.values[column].clone());
-        let (kernel, bandwidth) = (kernel.or(own.map(|own| own.kernel)), bandwidth.or(inherited));
-        let density = Density::plain(
-            kernel.unwrap_or_default(),
-            bandwidth.unwrap_or_default(),
-            names,
-            domains,
-            schema.weighted,
-        )?;
+        let kernel = kernel.or(own.map(|own| own.kernel)).unwrap_or_default();
+        let bandwidth = bandwidth.or(inherited).unwrap_or_default();
+        let density = Density::plain(kernel, bandwidth, names, domains, schema.weighted)?;
         Ok(Self { density, columns })
     }
 
     /// Checks a grid against its columns, and tells how many points that has.
     pub fn check(&self, grid: &Grid) -> Result<(Grid, usize), SettingError> {
-        grid.checked(self.columns.len()).map(|grid| (grid.clone(), grid.size()))
+        let grid = grid.checked(self.columns.len())?;
+        let size = grid.size();
+        Ok((grid, size))
     }
 
     /// Whether its first column wraps around.
@@ -65,21 +62,21 @@ impl Smoother {
     #[inline]
     pub fn admit(&self, values: &[f64], point: &mut Vec<f64>) -> bool {
         point.clear();
-        point.extend(
-            self.columns
-                .iter()
-                .enumerate()
-                .map_while(|(own, &column)| self.density.domain(own).admit(values[column])),
-        );
-        point.len() == self.columns.len()
+        for (own, &column) in self.columns.iter().enumerate() {
+            let Some(value) = self.density.domain(own).admit(values[column]) else { return false };
+            point.push(value);
+        }
+        true
     }
 
     /// The estimate from the records that have all its columns.
     pub fn fit(&self, window: &Window) -> Fitted {
-        let (mut values, mut point, mut scratch) = Default::default();
-        let (mut own, mut state) =
-            (Window::new(self.columns.len(), window.weights().is_some()), self.density.start());
-        // Its curve selects the widths once, so the schedule has nothing to do.
+        let mut values = Vec::new();
+        let mut point = Vec::new();
+        let mut scratch = Scratch::default();
+        let mut own = Window::new(self.columns.len(), window.weights().is_some());
+        let mut state = self.density.start();
+        // The curve selects the widths once, so the schedule has nothing to do.
         state.selection = None;
         for index in 0..window.len() {
             let sample = window.get(index, &mut values);
@@ -127,13 +124,14 @@ impl Smoother {
         Fitted { density: Some(whole.density), ..fitted }
     }
 
-    /// For what it has fitted.
+    /// The curve of an estimate that this smoother has fitted.
     pub fn curve<'a>(&'a self, fitted: &'a Fitted) -> Curve<'a> {
         Curve::new(fitted.density.as_ref().unwrap_or(&self.density), &fitted.state, &fitted.window)
     }
 }
 
 impl Density {
+    /// An exact density without a grid, over columns whose domains are already checked.
     fn plain(
         kernel: Kernel,
         bandwidth: Bandwidth,

@@ -1,4 +1,4 @@
-//! The kernel sum at a point: from the lattice where it can vouch for it, and otherwise exactly.
+//! The kernel sum at a point: from the lattice where its error is within the tolerance, or else exactly.
 
 use super::folding::Folding;
 use super::lattice::CUTOFF;
@@ -6,7 +6,7 @@ use super::{Density, State, exact};
 use crate::{Kernel, Window};
 
 /// An image is left out if it adds less than `exp(-NEGLIGIBLE)` of the sum.
-const NEGLIGIBLE: f64 = 28.0;
+const NEGLIGIBLE_LOG_RATIO: f64 = 28.0;
 
 impl Density {
     /// The log of the kernel sum at `point`, or `None` if a compact kernel reaches no record.
@@ -18,12 +18,16 @@ impl Density {
         point: &[f64],
         scales: &[f64],
     ) -> Option<f64> {
-        let (lattice, weight) = (state.lattice.as_ref().zip(self.accuracy.as_ref()), state.moments.weight());
-        let quick = lattice.and_then(|(lattice, accuracy)| lattice.sum(accuracy, point, scales, weight));
-        quick.map(f64::ln).or_else(|| exact::log_sum(self.kernel, window, point, scales, weight))
+        let weight = state.moments.weight();
+        if let (Some(lattice), Some(accuracy)) = (&state.lattice, &self.accuracy)
+            && let Some(sum) = lattice.sum(accuracy, point, scales, weight)
+        {
+            return Some(sum.ln());
+        }
+        exact::log_sum(self.kernel, window, point, scales, weight)
     }
 
-    /// The same, over the point and its images.
+    /// The log of the kernel sum over the point and its images.
     pub(super) fn folded_log_sum(
         &self,
         folding: &Folding,
@@ -33,32 +37,40 @@ impl Density {
         scales: &[f64],
     ) -> Option<f64> {
         let weight = state.moments.weight();
-        if let Some((lattice, accuracy)) = state.lattice.as_ref().zip(self.accuracy.as_ref()) {
+        if let (Some(lattice), Some(accuracy)) = (&state.lattice, &self.accuracy) {
             // The images beyond the cutoff together err by less than one more estimate.
-            let (mut sum, mut estimates) = (Some(0.0), 1);
+            let mut sum = Some(0.0);
+            let mut estimates = 1;
             folding.images(point, scales, CUTOFF * CUTOFF, &mut |image| {
                 sum = sum.and_then(|sum| Some(sum + lattice.estimate(accuracy, image, scales)?));
                 estimates += 1;
             });
-            if let Some(sum) = sum.filter(|&sum| lattice.vouches(accuracy, sum, estimates, weight)) {
+            if let Some(sum) =
+                sum.filter(|&sum| lattice.is_within_tolerance(accuracy, sum, estimates, weight))
+            {
                 return Some(sum.ln());
             }
         }
         let log_sum = |image: &[f64]| exact::log_sum(self.kernel, window, image, scales, weight);
-        let (mut total, mut others) = (log_sum(point), false);
+        let mut total = log_sum(point);
         let reach = match total {
-            Some(own) if self.kernel == Kernel::Gaussian => 2.0 * (weight.ln() - own + NEGLIGIBLE),
+            Some(own) if self.kernel == Kernel::Gaussian => 2.0 * (weight.ln() - own + NEGLIGIBLE_LOG_RATIO),
             _ => 1.0,
         };
+        // The first image is the point itself.
+        let mut is_first = true;
         folding.images(point, scales, reach, &mut |image| {
-            // The point itself comes first.
-            if std::mem::replace(&mut others, true)
-                && let Some(term) = log_sum(image)
-            {
-                total =
-                    Some(total.map_or(term, |total| total.max(term) + (-(total - term).abs()).exp().ln_1p()));
+            if is_first {
+                is_first = false;
+            } else if let Some(term) = log_sum(image) {
+                total = Some(total.map_or(term, |total| log_add(total, term)));
             }
         });
         total
     }
+}
+
+/// `ln(exp(a) + exp(b))`.
+fn log_add(a: f64, b: f64) -> f64 {
+    a.max(b) + (-(a - b).abs()).exp().ln_1p()
 }

@@ -31,15 +31,19 @@ impl Density {
             }
             rule if moments.has_spread() => {
                 let factor = self.deviation / moments.factor(rule, self.dimensions);
-                scales.extend((0..self.dimensions).map(|column| {
-                    let scale = match (selection.and_then(|selection| selection.width(column)), &self.folding)
-                    {
+                for column in 0..self.dimensions {
+                    let selected = selection.and_then(|selection| selection.width(column));
+                    let mut scale = match (selected, &self.folding) {
                         (Some(width), _) => self.deviation / width,
                         (None, Some(folding)) => factor / folding.deviation(moments, column),
                         (None, None) => factor / moments.deviation(column),
                     };
-                    if self.folding.is_some() { scale.max(1.0 / self.domain(column).length()) } else { scale }
-                }));
+                    if self.folding.is_some() {
+                        // No bandwidth exceeds its domain.
+                        scale = scale.max(1.0 / self.domain(column).length());
+                    }
+                    scales.push(scale);
+                }
             }
             _ => return false,
         }

@@ -3,9 +3,9 @@
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::model::Model;
+use super::model::MixtureModel;
 use super::online::{State, normalize};
-use super::search::{Data, Move};
+use super::search::{Move, WeightedRecords};
 use super::{Components, Mixture, MixtureParams, Scratch};
 use crate::pool::Pool;
 use crate::{Cell, Column, Estimator, Question, Rows, Schema, SettingError, Status, Window};
@@ -42,7 +42,8 @@ impl BatchMixture {
     ) -> Result<Self, SettingError> {
         let mut params = MixtureParams::default();
         if let Some(Mixture { shape, auto, .. }) = own {
-            (params.max_components, params.covariance) = (shape.slots, shape.covariance);
+            params.max_components = shape.slots;
+            params.covariance = shape.covariance;
             params.components = if *auto { Components::Auto } else { Components::Fixed(shape.slots) };
         }
         params.components = components.unwrap_or(params.components);
@@ -51,7 +52,11 @@ impl BatchMixture {
 
     /// The widest cells of a pool, as a share of a column's standard deviation.
     pub fn cell_share(&self) -> f64 {
-        [1.0 / 8.0, 1.0 / 2.0].get(self.0.shape.dimensions - 1).copied().unwrap_or(2.0)
+        match self.0.shape.dimensions {
+            1 => 1.0 / 8.0,
+            2 => 1.0 / 2.0,
+            _ => 2.0,
+        }
     }
 
     /// The columns of its rows.
@@ -64,13 +69,14 @@ impl BatchMixture {
         self.fit_weighted(window, None)
     }
 
-    /// The same for all the records of a pool.
+    /// The rows of a [fit](Self::fit) to all the records of a pool.
     pub fn fit_pool(&self, pool: &Pool) -> Rows {
         self.fit_weighted(&pool.window(|_, value| value), Some(pool.records()))
     }
 
     fn fit_weighted(&self, window: &Window, records: Option<f64>) -> Rows {
-        let (mixture, mut rows) = (&self.0, Rows::new(self.columns().len()));
+        let mixture = &self.0;
+        let mut rows = Rows::new(self.columns().len());
         let Scratch { search, masses, scale, sample, .. } = &mut Scratch::default();
         let weights = Vec::from_iter((0..window.len()).map(|index| window.weight(index)));
         let records = normalize(&weights, masses).map(|(_, effective)| records.unwrap_or(effective));
@@ -79,13 +85,20 @@ impl BatchMixture {
             return rows;
         };
         scale.measure(window, mixture.shape.covariance, sample);
-        let (data, mut model) = (Data { window, masses, records, scale }, Model::default());
-        let (mut random, mut score) = (Xoshiro256PlusPlus::seed_from_u64(0), f64::NEG_INFINITY);
+        let data = WeightedRecords { window, masses, records, scale };
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+        let mut score = f64::NEG_INFINITY;
+        let mut model = MixtureModel::default();
         model.reset(mixture.shape);
         let slots = mixture.shape.slots;
-        for count in if mixture.auto { 1 } else { slots }..=slots {
-            let splits = (0..slots).map(Move::Split).filter(|_| mixture.auto && count > 1);
-            for change in [Move::Reseed(count); 3].into_iter().chain(splits).chain([Move::Shift]) {
+        let fewest = if mixture.auto { 1 } else { slots };
+        for count in fewest..=slots {
+            let mut moves = vec![Move::Reseed(count); 3];
+            if mixture.auto && count > 1 {
+                moves.extend((0..slots).map(Move::Split));
+            }
+            moves.push(Move::Shift);
+            for change in moves {
                 search.attempt(change, &mut model, &mut score, data, &mut random);
             }
             if model.live().count() < count {

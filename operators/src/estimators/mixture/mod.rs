@@ -3,7 +3,7 @@
 //! `f(x) = Σₖ πₖ N(x; μₖ, Σₖ)`. A new record's responsibilities are added to the sufficient
 //! statistics and kept, so that they can be taken out when it leaves; an M-step follows each
 //! record. Four times as the window turns over, one batch pass brings all responsibilities
-//! up to date. Now and then a review tries rival fits and keeps one with a better BIC. The
+//! up to date. Now and then a review tries other fits and keeps one with a better BIC. The
 //! cost is O(components · dimensions³) a record, amortised, whatever the window.
 
 pub(crate) mod batch;
@@ -23,20 +23,21 @@ use crate::{
     Answers, Capability, Cell, Change, Column, ColumnKind, Estimator, Options, Panel, Plan, Points, Question,
     Rows, Schema, SettingError, Status, Trace, Window, WindowSize, limits,
 };
-use model::{Model, Shape};
+use model::{MixtureModel, MixtureShape};
 use online::State;
 pub use params::{Components, Covariance, MixtureParams};
-use scale::Scale;
-use search::{Search, Start};
+use scale::ColumnScales;
+use search::{BatchEm, Start};
 use steps::Posterior;
 
 /// A component's least deviation is at most this share of its column's. On a flat column it is that.
-pub(crate) const HIGHEST_FLOOR: f64 = 0.25;
+pub(crate) const MAX_FLOOR_RATIO: f64 = 0.25;
 
 /// The `mixture` estimator. Its columns are `component`, `probability` and `log_density`.
 #[derive(Debug)]
 pub struct Mixture {
-    shape: Shape,
+    shape: MixtureShape,
+    /// Whether BIC chooses the number of components.
     auto: bool,
     /// The records needed for a first fit.
     warm_up: usize,
@@ -51,11 +52,11 @@ pub struct Mixture {
 #[derive(Default)]
 pub struct Scratch {
     posterior: Posterior,
-    search: Search,
+    search: BatchEm,
     masses: Vec<f64>,
     sample: Vec<f64>,
-    converged: Model,
-    scale: Scale,
+    converged: MixtureModel,
+    scale: ColumnScales,
 }
 
 impl Mixture {
@@ -66,22 +67,27 @@ impl Mixture {
     }
 
     fn parameter_columns(&self) -> Vec<Column> {
-        let means = self.names.iter().map(|name| format!("mean_{name}"));
-        let covariances = self.entries().map(|(a, b)| match a == b {
-            true => format!("variance_{}", self.names[a]),
-            false => format!("covariance_{}_{}", self.names[a], self.names[b]),
-        });
-        columns(["weight".to_owned()].into_iter().chain(means).chain(covariances))
+        let mut names = vec!["weight".to_owned()];
+        names.extend(self.names.iter().map(|name| format!("mean_{name}")));
+        for (a, b) in self.entries() {
+            if a == b {
+                names.push(format!("variance_{}", self.names[a]));
+            } else {
+                names.push(format!("covariance_{}_{}", self.names[a], self.names[b]));
+            }
+        }
+        columns(names)
     }
 
-    /// The cells of those columns that follow `component`.
-    fn parameters_of(&self, model: &Model, slot: usize) -> impl Iterator<Item = Cell> {
+    /// A component's cells for the parameter columns that follow `component`.
+    fn parameters_of(&self, model: &MixtureModel, slot: usize) -> impl Iterator<Item = Cell> {
         let covariances = self.entries().map(move |(a, b)| model.covariance(slot, a, b));
         let means = model.means.slot(slot);
         [model.weights[slot]].into_iter().chain(means).chain(covariances).map(Cell::Number)
     }
 }
 
+/// The column `component`, and then one of numbers for each name.
 fn columns(numbers: impl IntoIterator<Item = String>) -> Vec<Column> {
     let numbers = numbers.into_iter().map(|name| Column::new(name, ColumnKind::Number));
     [Column::new("component", ColumnKind::Integer)].into_iter().chain(numbers).collect()
@@ -113,9 +119,8 @@ impl Estimator for Mixture {
         };
         if self.forgetting < 1.0 {
             // Records leave once forgetting has left them a thousandth of their weight.
-            plan.window = WindowSize::Count(
-                (1e-3f64.log(self.forgetting) as usize).clamp(self.warm_up, limits::WINDOW),
-            );
+            let remembered = 1e-3f64.log(self.forgetting) as usize;
+            plan.window = WindowSize::Count(remembered.clamp(self.warm_up, limits::WINDOW));
         }
         plan
     }
@@ -159,8 +164,9 @@ impl Estimator for Mixture {
                         rows.push(Status::WARMING_UP, []);
                         continue;
                     }
-                    model.explain(point, &mut scratch.posterior);
-                    let (posterior, likeliest) = (&scratch.posterior, scratch.posterior.likeliest);
+                    model.posterior_at(point, &mut scratch.posterior);
+                    let posterior = &scratch.posterior;
+                    let likeliest = posterior.likeliest;
                     rows.push(
                         Status::OK,
                         [

@@ -7,10 +7,10 @@ use super::slotted::{Slotted, lower};
 use crate::numerics::lanes::padded;
 
 /// Squared Mahalanobis distances are capped here, so that a log density is always finite.
-pub(super) const FARTHEST: f64 = 1e300;
+pub(super) const MAX_SQUARED_DISTANCE: f64 = 1e300;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Shape {
+pub(super) struct MixtureShape {
     /// Components, live or dormant. A slot's index is its component's id.
     pub(super) slots: usize,
     pub(super) dimensions: usize,
@@ -19,9 +19,9 @@ pub(super) struct Shape {
 
 /// A dormant component has the weight 0, and remembers where it was.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Model {
-    pub(super) shape: Shape,
-    /// Padded with zeros to whole vectors.
+pub(super) struct MixtureModel {
+    pub(super) shape: MixtureShape,
+    /// Each component's weight, padded with zeros to whole vectors.
     pub(super) weights: Vec<f64>,
     /// A slot that was never used has infinite means.
     pub(super) means: Slotted,
@@ -31,10 +31,10 @@ pub(super) struct Model {
     pub(super) log_peaks: Vec<f64>,
 }
 
-impl Model {
+impl MixtureModel {
     /// Leaves every slot unused.
-    pub(super) fn reset(&mut self, shape: Shape) {
-        let Shape { slots, dimensions: d, .. } = shape;
+    pub(super) fn reset(&mut self, shape: MixtureShape) {
+        let MixtureShape { slots, dimensions: d, .. } = shape;
         self.shape = shape;
         self.means.reset(slots, d, f64::INFINITY);
         self.factors.reset(slots, lower(d, 0), 1.0);
@@ -46,11 +46,14 @@ impl Model {
 
     pub(super) fn copy_from(&mut self, other: &Self) {
         self.reset(other.shape);
-        (0..other.shape.slots).for_each(|slot| self.copy_slot(slot, other, slot));
+        for slot in 0..other.shape.slots {
+            self.copy_slot(slot, other, slot);
+        }
     }
 
     pub(super) fn copy_slot(&mut self, slot: usize, other: &Self, from: usize) {
-        (self.weights[slot], self.log_peaks[slot]) = (other.weights[from], other.log_peaks[from]);
+        self.weights[slot] = other.weights[from];
+        self.log_peaks[slot] = other.log_peaks[from];
         self.means.set_slot(slot, other.means.slot(from));
         self.factors.set_slot(slot, other.factors.slot(from));
     }

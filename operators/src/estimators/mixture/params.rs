@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Mixture;
-use super::model::Shape;
+use super::model::MixtureShape;
 use super::search::Start;
 use crate::setting::comma_list;
 use crate::{Schema, SettingError, limits};
@@ -119,7 +119,7 @@ impl MixtureParams {
                 (SettingError::within("components", count, 1..=limits::COMPONENTS)?, false)
             }
         };
-        let shape = Shape { slots, dimensions: schema.values.len(), covariance: self.covariance };
+        let shape = MixtureShape { slots, dimensions: schema.values.len(), covariance: self.covariance };
         let warm_up = 2 * (shape.dimensions + 1) * if auto { 1 } else { slots };
         schema.check_window(warm_up, "this mixture")?;
         let start = self.checked_start(shape)?;
@@ -143,29 +143,42 @@ impl MixtureParams {
         })
     }
 
-    fn checked_start(&self, shape: Shape) -> Result<Option<Start>, SettingError> {
-        let (all, tiny) = (shape.slots * shape.dimensions, 1.0 / limits::MAGNITUDE);
+    fn checked_start(&self, shape: MixtureShape) -> Result<Option<Start>, SettingError> {
+        let all = shape.slots * shape.dimensions;
+        let tiny = 1.0 / limits::MAGNITUDE;
         for (option, list, len, least) in [
             ("start-means", &self.start_means, all, -limits::MAGNITUDE),
             ("start-variances", &self.start_variances, all, tiny),
             ("start-weights", &self.start_weights, shape.slots, tiny),
         ] {
-            let allowed = match () {
-                () if list.is_empty() => continue,
-                () if self.start_slices => "give starting values or --start-slices, not both".to_owned(),
-                () if self.start_means.is_empty() => "it needs --start-means".to_owned(),
-                () if self.components == Components::Auto => "it needs a number of --components".to_owned(),
-                () if list.len() != len => format!("it takes {len} numbers for these components and columns"),
-                () if list.iter().all(|number| (least..=limits::MAGNITUDE).contains(number)) => continue,
-                () => format!("each number must be from {least:e} to {:e}", limits::MAGNITUDE),
+            if list.is_empty() {
+                continue;
+            }
+            let allowed = if self.start_slices {
+                "give starting values or --start-slices, not both".to_owned()
+            } else if self.start_means.is_empty() {
+                "it needs --start-means".to_owned()
+            } else if self.components == Components::Auto {
+                "it needs a number of --components".to_owned()
+            } else if list.len() != len {
+                format!("it takes {len} numbers for these components and columns")
+            } else if !list.iter().all(|number| (least..=limits::MAGNITUDE).contains(number)) {
+                format!("each number must be from {least:e} to {:e}", limits::MAGNITUDE)
+            } else {
+                continue;
             };
             return Err(SettingError::new(option, comma_list(list), allowed));
         }
-        let given = || Start::Given {
+        if self.start_slices {
+            return Ok(Some(Start::Slices));
+        }
+        if self.start_means.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Start::Given {
             means: self.start_means.clone(),
             variances: self.start_variances.clone(),
             weights: self.start_weights.clone(),
-        };
-        Ok(if self.start_slices { Some(Start::Slices) } else { (!self.start_means.is_empty()).then(given) })
+        }))
     }
 }

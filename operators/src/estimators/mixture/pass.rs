@@ -1,6 +1,6 @@
 //! The E-step over a whole window, eight records at a time.
 
-use super::model::{FARTHEST, Model};
+use super::model::{MAX_SQUARED_DISTANCE, MixtureModel};
 use super::slotted::lower;
 use super::statistics::Statistics;
 use crate::Window;
@@ -15,7 +15,7 @@ const STRIDE: usize = 4;
 
 /// Buffers for one block.
 #[derive(Default)]
-pub(super) struct Pass {
+pub(super) struct WindowPass {
     live: Vec<usize>,
     /// Each column's values and last the masses, padded with records of no mass.
     records: Vec<f64>,
@@ -29,12 +29,12 @@ pub(super) struct Pass {
     gram: Vec<f64>,
 }
 
-impl Pass {
+impl WindowPass {
     /// Gathers `statistics` under `model`, and returns `Σ mass · log density`. Runs of each live
     /// component's shares go to `keep(slot, first index, shares)`.
     pub(super) fn run(
         &mut self,
-        model: &Model,
+        model: &MixtureModel,
         window: &Window,
         masses: &[f64],
         statistics: &mut Statistics,
@@ -54,7 +54,8 @@ impl Pass {
         statistics.reset(model);
         let mut log_likelihood = 0.0;
         for (from, masses) in (0..).step_by(BLOCK).zip(masses.chunks(BLOCK)) {
-            let (count, len) = (masses.len(), masses.len().next_multiple_of(STRIDE * LANES));
+            let count = masses.len();
+            let len = count.next_multiple_of(STRIDE * LANES);
             for (column, block) in records.chunks_exact_mut(BLOCK).enumerate() {
                 let values = if column < d { &window.column(column)[from..][..count] } else { masses };
                 block[..count].copy_from_slice(values);
@@ -63,7 +64,7 @@ impl Pass {
             for (&slot, logs) in live.iter().zip(shares.chunks_exact_mut(BLOCK)) {
                 score(model, slot, records, whitened, &mut logs[..len]);
             }
-            log_likelihood += share_out(&records[d * BLOCK..][..len], shares);
+            log_likelihood += assign_masses(&records[d * BLOCK..][..len], shares);
             for (&slot, shares) in live.iter().zip(shares.chunks_exact(BLOCK)) {
                 subtract(records, model, slot, len, offsets);
                 weighted_gram(Columns { data: offsets, starts }, &shares[..len], gram);
@@ -76,10 +77,13 @@ impl Pass {
 }
 
 /// One component's weighted log density at a block's records, by forward substitution.
-fn score(model: &Model, slot: usize, records: &[f64], whitened: &mut [f64], logs: &mut [f64]) {
+fn score(model: &MixtureModel, slot: usize, records: &[f64], whitened: &mut [f64], logs: &mut [f64]) {
     vectorized!(simd => unrolled!(d = model.shape.dimensions => {
-        let (mean, factor) = (model.means.group(slot / LANES, d), model.factors.group(slot / LANES, lower(d, 0)));
-        let (whitened, peak, lane) = (&mut whitened[..d * STRIDE * LANES], model.log_peaks[slot], slot % LANES);
+        let mean = model.means.group(slot / LANES, d);
+        let factor = model.factors.group(slot / LANES, lower(d, 0));
+        let whitened = &mut whitened[..d * STRIDE * LANES];
+        let peak = model.log_peaks[slot];
+        let lane = slot % LANES;
         for at in (0..logs.len()).step_by(STRIDE * LANES) {
             let mut squared = [splat(simd, 0.0); STRIDE];
             for j in 0..d {
@@ -101,7 +105,7 @@ fn score(model: &Model, slot: usize, records: &[f64], whitened: &mut [f64], logs
                 }
             }
             for squared in &mut squared {
-                *squared = squared.simd_lt(FARTHEST).select(*squared, splat(simd, FARTHEST)).mul_add(-0.5, peak);
+                *squared = squared.simd_lt(MAX_SQUARED_DISTANCE).select(*squared, splat(simd, MAX_SQUARED_DISTANCE)).mul_add(-0.5, peak);
             }
             stores(squared, logs, at);
         }
@@ -109,11 +113,12 @@ fn score(model: &Model, slot: usize, records: &[f64], whitened: &mut [f64], logs
 }
 
 /// Turns each component's log densities into its shares of `masses`, and returns the log-likelihood.
-fn share_out(masses: &[f64], shares: &mut [f64]) -> f64 {
+fn assign_masses(masses: &[f64], shares: &mut [f64]) -> f64 {
     vectorized!(simd => {
         let mut log_likelihood = splat(simd, 0.0);
         for at in (0..masses.len()).step_by(STRIDE * LANES) {
-            let (mut top, mut sum) = ([splat(simd, f64::NEG_INFINITY); STRIDE], [splat(simd, 0.0); STRIDE]);
+            let mut top = [splat(simd, f64::NEG_INFINITY); STRIDE];
+            let mut sum = [splat(simd, 0.0); STRIDE];
             for logs in shares.chunks_exact(BLOCK) {
                 for (top, log) in top.iter_mut().zip(loads::<_, STRIDE>(simd, logs, at, 0.0)) {
                     *top = top.max(log);
@@ -148,7 +153,7 @@ fn share_out(masses: &[f64], shares: &mut [f64]) -> f64 {
 }
 
 /// The first `len` of a block's records, measured from a component's mean.
-fn subtract(records: &[f64], model: &Model, slot: usize, len: usize, offsets: &mut [f64]) {
+fn subtract(records: &[f64], model: &MixtureModel, slot: usize, len: usize, offsets: &mut [f64]) {
     vectorized!(simd => {
         for ((values, offsets), mean) in records.chunks_exact(BLOCK).zip(offsets.chunks_exact_mut(BLOCK)).zip(model.means.slot(slot)) {
             for (values, offsets) in values[..len].chunks_exact(LANES).zip(offsets.chunks_exact_mut(LANES)) {
@@ -161,7 +166,7 @@ fn subtract(records: &[f64], model: &Model, slot: usize, len: usize, offsets: &m
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::estimators::mixture::{model::Shape, steps::Posterior};
+    use crate::estimators::mixture::{model::MixtureShape, steps::Posterior};
     use crate::{Covariance, Sample};
     use proptest::prelude::*;
 
@@ -169,8 +174,8 @@ mod tests {
         #![proptest_config(crate::numerics::seeded())]
         #[test]
         fn matches_the_step_for_single_records(records in prop::collection::vec((prop::array::uniform3(-3.0..3.0f64), 0.1..2.0f64), 1..600)) {
-            let mut model = Model::default();
-            model.reset(Shape { slots: 3, dimensions: 3, covariance: Covariance::Full });
+            let mut model = MixtureModel::default();
+            model.reset(MixtureShape { slots: 3, dimensions: 3, covariance: Covariance::Full });
             for (slot, center) in [(0, -1.0), (2, 1.5)] {
                 model.means.set_slot(slot, [center; 3]);
                 model.set(slot, 0.5, &[0.0; 3], |a, b| if a == b { 2.0 } else { center / 2.0 });
@@ -180,11 +185,13 @@ mod tests {
             plain.reset(&model);
             for (values, weight) in &records {
                 window.insert(Sample::new(0, values, *weight));
-                model.explain(values, &mut posterior);
+                model.posterior_at(values, &mut posterior);
                 plain_likelihood += weight * posterior.log_density();
-                (0..3).for_each(|slot| plain.add(slot, values, weight * posterior.responsibilities[slot]));
+                for slot in 0..3 {
+                    plain.add(slot, values, weight * posterior.responsibilities[slot]);
+                }
             }
-            let likelihood = Pass::default().run(&model, &window, window.weights().unwrap(), &mut ours, |_, _, _| ());
+            let likelihood = WindowPass::default().run(&model, &window, window.weights().unwrap(), &mut ours, |_, _, _| ());
             prop_assert!((likelihood - plain_likelihood).abs() < 1e-8);
             let sums = |statistics: &Statistics, slot: usize| vectorized!(simd => {
                 let group = statistics.group(simd, 3, 0);

@@ -2,15 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Covariance, HIGHEST_FLOOR};
+use super::{Covariance, MAX_FLOOR_RATIO};
 use crate::Window;
 use crate::bandwidth::flat_spread;
 
 /// Robust measures are taken from about this many evenly spaced records.
-const SAMPLE: usize = 128;
+const SAMPLE_RECORDS: usize = 128;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Scale {
+pub(super) struct ColumnScales {
     /// Each column's standard deviation.
     pub(super) deviations: Vec<f64>,
     /// The least variance that a component may have in each column.
@@ -19,7 +19,7 @@ pub(super) struct Scale {
     levels: Vec<Option<f64>>,
 }
 
-impl Scale {
+impl ColumnScales {
     /// The floor is a deviation of 1e-4 robust deviations, or that of the rounding if the
     /// column is quantised, so that no component can sit on a single repeated value.
     pub(super) fn measure(&mut self, window: &Window, form: Covariance, sample: &mut Vec<f64>) {
@@ -28,11 +28,17 @@ impl Scale {
         self.levels.clear();
         for values in (0..window.dimensions()).map(|column| window.column(column)) {
             sample.clear();
-            sample.extend(values.iter().step_by(values.len().div_ceil(SAMPLE)));
+            sample.extend(values.iter().step_by(values.len().div_ceil(SAMPLE_RECORDS)));
             sample.sort_unstable_by(f64::total_cmp);
-            let (median, quartile, n) = (sample[sample.len() / 2], sample.len() / 4, values.len() as f64);
-            let offsets = values.iter().map(|value| value - median);
-            let (first, second) = offsets.fold((0.0, 0.0), |sums, x| (sums.0 + x, sums.1 + x * x));
+            let median = sample[sample.len() / 2];
+            let quartile = sample.len() / 4;
+            let n = values.len() as f64;
+            let (mut first, mut second) = (0.0, 0.0);
+            for value in values {
+                let offset = value - median;
+                first += offset;
+                second += offset * offset;
+            }
             let variance = second / n - (first / n).powi(2);
             let flat = variance < 1e-280;
             let deviation = if flat { flat_spread(median) } else { variance.sqrt() };
@@ -44,7 +50,7 @@ impl Scale {
                 .filter(|&gap| gap > 0.0)
                 .fold(f64::INFINITY, f64::min);
             self.deviations.push(deviation);
-            self.floors.push((step / 12f64.sqrt()).clamp(1e-4 * robust, HIGHEST_FLOOR * robust).powi(2));
+            self.floors.push((step / 12f64.sqrt()).clamp(1e-4 * robust, MAX_FLOOR_RATIO * robust).powi(2));
             self.levels.push(flat.then_some(median));
         }
         if form == Covariance::Spherical {

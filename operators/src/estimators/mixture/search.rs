@@ -1,18 +1,19 @@
-//! Batch EM on the window: starting points, and rivals that get a fit out of a local optimum.
+//! Batch EM on the window: starting points, and candidates that get a fit out of a local optimum.
 
 use rand::Rng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::model::Model;
-use super::pass::Pass;
-use super::scale::Scale;
+use super::model::MixtureModel;
+use super::pass::WindowPass;
+use super::scale::ColumnScales;
 use super::statistics::Statistics;
 use crate::Window;
 
-/// A rival must beat the present fit by this much log-likelihood, after BIC's penalty.
-const MARGIN: f64 = 2.0;
+/// A candidate must beat the present fit by this much log-likelihood, after BIC's penalty.
+const SCORE_MARGIN: f64 = 2.0;
 /// EM has settled, for the purpose of a comparison, when a pass gains less than this a record.
-const SETTLED: f64 = 1e-4;
+const TRIAL_TOLERANCE: f64 = 1e-4;
+/// The most EM passes that a candidate gets.
 const TRIAL_PASSES: usize = 40;
 
 /// A starting point that the user chose.
@@ -29,13 +30,13 @@ pub(super) enum Start {
 
 /// The records that a mixture is fitted to.
 #[derive(Clone, Copy)]
-pub(super) struct Data<'a> {
+pub(super) struct WeightedRecords<'a> {
     pub(super) window: &'a Window,
     /// Each record's weight, after forgetting. They add up to 1.
     pub(super) masses: &'a [f64],
     /// The effective number of records.
     pub(super) records: f64,
-    pub(super) scale: &'a Scale,
+    pub(super) scale: &'a ColumnScales,
 }
 
 /// A change to try on a fit.
@@ -53,33 +54,34 @@ pub(super) enum Move {
 
 /// Buffers for batch EM.
 #[derive(Default)]
-pub(super) struct Search {
-    pub(super) pass: Pass,
+pub(super) struct BatchEm {
+    pub(super) pass: WindowPass,
     statistics: Statistics,
-    rival: Model,
+    candidate: MixtureModel,
     numbers: Vec<f64>,
     order: Vec<usize>,
 }
 
-impl Search {
-    /// Runs EM until a pass gains less than `tolerance` a record, or `rival` (a score) is out of
+impl BatchEm {
+    /// Runs EM until a pass gains less than `tolerance` a record, or the score `target` is out of
     /// reach. Returns the log-likelihood less BIC's penalty.
     pub(super) fn iterate(
         &mut self,
-        model: &mut Model,
-        data: Data<'_>,
+        model: &mut MixtureModel,
+        data: WeightedRecords<'_>,
         passes: usize,
         tolerance: f64,
-        rival: f64,
+        target: f64,
     ) -> f64 {
-        let (mut previous, mut score) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
+        let mut previous = f64::NEG_INFINITY;
+        let mut score = f64::NEG_INFINITY;
         for pass in 0..passes {
             let likelihood =
                 self.pass.run(model, data.window, data.masses, &mut self.statistics, |_, _, _| ());
             score = likelihood * data.records - 0.5 * model.parameters() as f64 * data.records.ln();
             model.maximize(&self.statistics, 1.0 / data.records, &data.scale.floors);
             let gain = (likelihood - previous).abs();
-            let hopeless = score + gain * data.records * ((passes - pass) as f64) < rival;
+            let hopeless = score + gain * data.records * ((passes - pass) as f64) < target;
             // A fresh start often lingers near a saddle before it begins to climb.
             if pass >= passes / 4 && (gain < tolerance || hopeless) || gain < 1e-3 * tolerance {
                 break;
@@ -90,53 +92,54 @@ impl Search {
     }
 
     /// Lets `model` settle, and returns its score.
-    pub(super) fn settle(&mut self, model: &mut Model, data: Data<'_>) -> f64 {
-        self.iterate(model, data, TRIAL_PASSES / 4, SETTLED, f64::NEG_INFINITY)
+    pub(super) fn settle(&mut self, model: &mut MixtureModel, data: WeightedRecords<'_>) -> f64 {
+        self.iterate(model, data, TRIAL_PASSES / 4, TRIAL_TOLERANCE, f64::NEG_INFINITY)
     }
 
     /// Tries a move on `model`, whose score is `score`, and tells whether it was kept.
     pub(super) fn attempt(
         &mut self,
         change: Move,
-        model: &mut Model,
+        model: &mut MixtureModel,
         score: &mut f64,
-        data: Data<'_>,
+        data: WeightedRecords<'_>,
         random: &mut Xoshiro256PlusPlus,
     ) -> bool {
-        let mut rival = std::mem::take(&mut self.rival);
-        rival.copy_from(model);
+        let mut candidate = std::mem::take(&mut self.candidate);
+        candidate.copy_from(model);
         let possible = match change {
-            Move::Reseed(count) => self.reseed(&mut rival, count, data, random),
-            Move::Split(slot) => self.split(&mut rival, slot, model, data, random),
-            Move::Drop => drop_one(&mut rival, random),
+            Move::Reseed(count) => self.reseed(&mut candidate, count, data, random),
+            Move::Split(slot) => self.split(&mut candidate, slot, model, data, random),
+            Move::Drop => drop_one(&mut candidate, random),
             Move::Shift => {
-                drop_one(&mut rival, random)
-                    && draw(rival.weights.iter().copied().enumerate(), random)
-                        .is_some_and(|slot| self.split(&mut rival, slot, model, data, random))
+                drop_one(&mut candidate, random)
+                    && draw(candidate.weights.iter().copied().enumerate(), random)
+                        .is_some_and(|slot| self.split(&mut candidate, slot, model, data, random))
             }
         };
-        let challenge = if possible {
-            self.iterate(&mut rival, data, TRIAL_PASSES, SETTLED, *score + MARGIN)
+        let candidate_score = if possible {
+            self.iterate(&mut candidate, data, TRIAL_PASSES, TRIAL_TOLERANCE, *score + SCORE_MARGIN)
         } else {
             f64::NEG_INFINITY
         };
-        let wins = challenge > *score + MARGIN || (possible && model.live().next().is_none());
+        let wins = candidate_score > *score + SCORE_MARGIN || (possible && model.live().next().is_none());
         if wins {
-            *score = challenge;
-            self.adopt(model, &mut rival, data.scale);
+            *score = candidate_score;
+            self.adopt(model, &mut candidate, data.scale);
         }
-        self.rival = rival;
+        self.candidate = candidate;
         wins
     }
 
-    pub(super) fn start(&mut self, start: &Start, model: &mut Model, data: Data<'_>) {
+    pub(super) fn start(&mut self, start: &Start, model: &mut MixtureModel, data: WeightedRecords<'_>) {
         let (slots, d) = (model.shape.slots, model.shape.dimensions);
         match start {
             Start::Given { means, variances, weights } => {
                 for slot in 0..slots {
-                    let weight = weights
-                        .get(slot)
-                        .map_or(1.0 / slots as f64, |weight| weight / weights.iter().sum::<f64>());
+                    let weight = match weights.get(slot) {
+                        Some(weight) => weight / weights.iter().sum::<f64>(),
+                        None => 1.0 / slots as f64,
+                    };
                     let variance = |j: usize| {
                         variances.get(slot * d + j).copied().unwrap_or(data.scale.deviations[j].powi(2))
                     };
@@ -149,43 +152,46 @@ impl Search {
                     );
                 }
             }
-            Start::Slices => {
-                let first = data.window.column(0);
-                self.order.clear();
-                self.order.extend(0..first.len());
-                self.order.sort_unstable_by(|&a, &b| first[a].total_cmp(&first[b]).then(a.cmp(&b)));
-                self.statistics.reset(model);
-                for slot in 0..slots {
-                    let slice = &self.order[slot * first.len() / slots..(slot + 1) * first.len() / slots];
-                    self.statistics
-                        .restart(slot, data.window.get(slice[slice.len() / 2], &mut self.numbers).values);
-                    for &index in slice {
-                        self.statistics.add(
-                            slot,
-                            data.window.get(index, &mut self.numbers).values,
-                            data.masses[index],
-                        );
-                    }
-                }
-                model.maximize(&self.statistics, 1.0 / data.records, &data.scale.floors);
-            }
+            Start::Slices => self.start_from_slices(model, data),
         }
     }
 
-    fn reseed(&mut self, model: &mut Model, count: usize, data: Data<'_>, random: &mut impl Rng) -> bool {
-        let Data { window, masses, scale, .. } = data;
+    /// Fits each component to an equal slice of the records, sorted by their first column.
+    fn start_from_slices(&mut self, model: &mut MixtureModel, data: WeightedRecords<'_>) {
+        let slots = model.shape.slots;
+        let first = data.window.column(0);
+        self.order.clear();
+        self.order.extend(0..first.len());
+        self.order.sort_unstable_by(|&a, &b| first[a].total_cmp(&first[b]).then(a.cmp(&b)));
+        self.statistics.reset(model);
+        for slot in 0..slots {
+            let slice = &self.order[slot * first.len() / slots..(slot + 1) * first.len() / slots];
+            let middle = data.window.get(slice[slice.len() / 2], &mut self.numbers);
+            self.statistics.restart(slot, middle.values);
+            for &index in slice {
+                let record = data.window.get(index, &mut self.numbers);
+                self.statistics.add(slot, record.values, data.masses[index]);
+            }
+        }
+        model.maximize(&self.statistics, 1.0 / data.records, &data.scale.floors);
+    }
+
+    fn reseed(
+        &mut self,
+        model: &mut MixtureModel,
+        count: usize,
+        data: WeightedRecords<'_>,
+        random: &mut impl Rng,
+    ) -> bool {
+        let WeightedRecords { window, masses, scale, .. } = data;
         model.reset(model.shape);
         // Squared distances to the nearest seed so far, in deviations; any large number at first.
         let distances = &mut self.numbers;
         distances.clear();
         distances.resize(window.len(), 1e100);
         for slot in 0..count {
-            let Some(seed) = draw(
-                distances.iter().zip(masses).map(|(distance, mass)| distance * mass).enumerate(),
-                random,
-            ) else {
-                break;
-            };
+            let odds = distances.iter().zip(masses).map(|(distance, mass)| distance * mass);
+            let Some(seed) = draw(odds.enumerate(), random) else { break };
             let record =
                 |index: usize| (0..window.dimensions()).map(move |column| window.column(column)[index]);
             model.means.set_slot(slot, record(seed));
@@ -203,13 +209,17 @@ impl Search {
     /// `before` still holds what `model` does.
     fn split(
         &mut self,
-        model: &mut Model,
+        model: &mut MixtureModel,
         slot: usize,
-        before: &Model,
-        data: Data<'_>,
+        before: &MixtureModel,
+        data: WeightedRecords<'_>,
         random: &mut impl Rng,
     ) -> bool {
-        let Some(spare) = model.dormant().next().filter(|_| model.weights[slot] > 0.0) else { return false };
+        let is_live = model.weights[slot] > 0.0;
+        if !is_live {
+            return false;
+        }
+        let Some(spare) = model.dormant().next() else { return false };
         let shift = &mut self.numbers;
         shift.clear();
         shift.extend((0..model.shape.dimensions).map(|_| random.random::<f64>() - 0.5));
@@ -229,42 +239,40 @@ impl Search {
         true
     }
 
-    /// Moves the rival's components into the slots of those most like them, so that ids last.
+    /// Moves the candidate's components into the slots of those most like them, so that ids last.
     /// Slots never used before are taken in the order of the first column's means.
-    fn adopt(&mut self, model: &mut Model, rival: &mut Model, scale: &Scale) {
-        fn place(model: &Model, slot: usize) -> (impl Iterator<Item = f64>, impl Iterator<Item = f64>) {
-            (
-                model.means.slot(slot),
-                (0..model.shape.dimensions).map(move |j| model.covariance(slot, j, j).sqrt()),
-            )
-        }
+    fn adopt(&mut self, model: &mut MixtureModel, candidate: &mut MixtureModel, scale: &ColumnScales) {
         model.weights.fill(0.0);
         loop {
-            let pairs = rival.live().flat_map(|from| model.dormant().map(move |slot| (from, slot)));
+            let pairs = candidate.live().flat_map(|from| model.dormant().map(move |slot| (from, slot)));
             let ranked = pairs.map(|(from, slot)| {
-                let (new, old) = (place(rival, from), place(model, slot));
-                (
-                    scale.distance(new.0, old.0) + scale.distance(new.1, old.1),
-                    rival.means[(from, 0)],
-                    from,
-                    slot,
-                )
+                let distance = scale.distance(candidate.means.slot(from), model.means.slot(slot))
+                    + scale.distance(deviations(candidate, from), deviations(model, slot));
+                (distance, candidate.means[(from, 0)], from, slot)
             });
-            let Some((_, _, from, slot)) =
-                ranked.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))
-            else {
-                return;
-            };
-            model.copy_slot(slot, rival, from);
-            rival.weights[from] = 0.0;
+            let closest = ranked.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+            let Some((_, _, from, slot)) = closest else { return };
+            model.copy_slot(slot, candidate, from);
+            candidate.weights[from] = 0.0;
         }
     }
 }
 
-fn drop_one(model: &mut Model, random: &mut impl Rng) -> bool {
-    let dropped = draw(model.live().map(|slot| (slot, 1.0 / model.weights[slot])), random)
-        .filter(|_| model.live().count() > 1);
-    dropped.inspect(|&slot| model.weights[slot] = 0.0).is_some()
+/// A component's standard deviation in each column.
+fn deviations(model: &MixtureModel, slot: usize) -> impl Iterator<Item = f64> {
+    (0..model.shape.dimensions).map(move |j| model.covariance(slot, j, j).sqrt())
+}
+
+/// Takes out a random component, more likely a light one, and tells whether there was one to spare.
+fn drop_one(model: &mut MixtureModel, random: &mut impl Rng) -> bool {
+    let odds = model.live().map(|slot| (slot, 1.0 / model.weights[slot]));
+    match draw(odds, random) {
+        Some(slot) if model.live().count() > 1 => {
+            model.weights[slot] = 0.0;
+            true
+        }
+        _ => false,
+    }
 }
 
 /// An index, with a probability in proportion to its odds; `None` if all are 0.
@@ -272,7 +280,8 @@ fn draw(odds: impl Iterator<Item = (usize, f64)> + Clone, random: &mut impl Rng)
     let mut remaining = random.random::<f64>() * odds.clone().map(|(_, odds)| odds).sum::<f64>();
     let mut drawn = None;
     for (index, odds) in odds.filter(|(_, odds)| *odds > 0.0) {
-        (drawn, remaining) = (Some(index), remaining - odds);
+        drawn = Some(index);
+        remaining -= odds;
         if remaining < 0.0 {
             break;
         }

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use crate::numerics::lanes::LANES;
 
 /// One entry of a group of slots.
-pub(super) type Entry = [f64; LANES];
+pub(super) type SlotLanes = [f64; LANES];
 
-/// It is indexed by slot and entry.
+/// Equally many numbers for each slot, indexed by `(slot, entry)`.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Slotted {
     entries: usize,
-    cells: Vec<Entry>,
+    cells: Vec<SlotLanes>,
 }
 
 impl Slotted {
@@ -30,17 +30,19 @@ impl Slotted {
 
     pub(super) fn set_slot(&mut self, slot: usize, values: impl IntoIterator<Item = f64>) {
         let entries = self.group_mut(slot / LANES, self.entries);
-        entries.iter_mut().zip(values).for_each(|(entry, value)| entry[slot % LANES] = value);
+        for (entry, value) in entries.iter_mut().zip(values) {
+            entry[slot % LANES] = value;
+        }
     }
 
     /// The caller repeats the number of `entries`, which it may know as a constant.
     #[inline(always)]
-    pub(super) fn group(&self, group: usize, entries: usize) -> &[Entry] {
+    pub(super) fn group(&self, group: usize, entries: usize) -> &[SlotLanes] {
         &self.cells[group * entries..][..entries]
     }
 
     #[inline(always)]
-    pub(super) fn group_mut(&mut self, group: usize, entries: usize) -> &mut [Entry] {
+    pub(super) fn group_mut(&mut self, group: usize, entries: usize) -> &mut [SlotLanes] {
         &mut self.cells[group * entries..][..entries]
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::model::Model;
-use super::slotted::{Entry, Slotted, lower};
-use crate::bandwidth::CANCELLED;
+use super::model::MixtureModel;
+use super::slotted::{SlotLanes, Slotted, lower};
+use crate::bandwidth::CANCELLATION_RATIO;
 use crate::numerics::lanes::*;
 use crate::numerics::unrolled;
 
@@ -15,7 +15,7 @@ pub(super) struct Statistics {
     slots: usize,
     dimensions: usize,
     anchors: Slotted,
-    /// The lower triangles.
+    /// The lower triangle of each component's sum.
     sums: Slotted,
     /// The largest that each diagonal entry has been.
     peaks: Slotted,
@@ -23,13 +23,16 @@ pub(super) struct Statistics {
 
 impl Statistics {
     /// No records yet, and anchors at the model's means.
-    pub(super) fn reset(&mut self, model: &Model) {
+    pub(super) fn reset(&mut self, model: &MixtureModel) {
         let (slots, d) = (model.shape.slots, model.shape.dimensions);
-        (self.slots, self.dimensions) = (slots, d);
+        self.slots = slots;
+        self.dimensions = d;
         self.anchors.reset(slots, d, 0.0);
         self.sums.reset(slots, lower(d + 1, 0), 0.0);
         self.peaks.reset(slots, d + 1, 0.0);
-        model.live().for_each(|slot| self.anchors.set_slot(slot, model.means.slot(slot)));
+        for slot in model.live() {
+            self.anchors.set_slot(slot, model.means.slot(slot));
+        }
     }
 
     /// Empties one component and anchors it.
@@ -54,7 +57,9 @@ impl Statistics {
 
     fn accumulate(&mut self, slot: usize, term: impl Fn(&Slotted, usize, usize) -> f64) {
         for a in 0..=self.dimensions {
-            (0..=a).for_each(|b| self.sums[(slot, lower(a, b))] += term(&self.anchors, a, b));
+            for b in 0..=a {
+                self.sums[(slot, lower(a, b))] += term(&self.anchors, a, b);
+            }
             self.peaks[(slot, a)] = self.peaks[(slot, a)].max(self.sums[(slot, lower(a, a))]);
         }
     }
@@ -63,9 +68,11 @@ impl Statistics {
     /// The `masses` are padded with zeros to whole vectors.
     pub(super) fn share(&mut self, point: &[f64], masses: &[f64]) {
         vectorized!(simd => unrolled!(d = point.len() => for (group, masses) in masses.chunks_exact(LANES).enumerate() {
-            let (anchors, sums) = (self.anchors.group(group, d), self.sums.group_mut(group, lower(d + 1, 0)));
-            let (peaks, mass) = (self.peaks.group_mut(group, d + 1), Lanes::from_slice(simd, masses));
-            raise(add_to(&mut sums[0], mass), &mut peaks[0]);
+            let anchors = self.anchors.group(group, d);
+            let sums = self.sums.group_mut(group, lower(d + 1, 0));
+            let peaks = self.peaks.group_mut(group, d + 1);
+            let mass = Lanes::from_slice(simd, masses);
+            raise_peak(add_to(&mut sums[0], mass), &mut peaks[0]);
             for a in 0..d {
                 let weighted = mass * (splat(simd, point[a]) - Lanes::load_array(simd, anchors[a]));
                 add_to(&mut sums[lower(a + 1, 0)], weighted);
@@ -73,29 +80,35 @@ impl Statistics {
                     let term = weighted * (splat(simd, point[b]) - Lanes::load_array(simd, anchors[b]));
                     let sum = add_to(&mut sums[lower(a + 1, b + 1)], term);
                     if a == b {
-                        raise(sum, &mut peaks[a + 1]);
+                        raise_peak(sum, &mut peaks[a + 1]);
                     }
                 }
             }
         }));
     }
 
-    /// `d` is the number of dimensions.
+    /// The statistics of one group of eight slots, in `d` dimensions.
     #[inline(always)]
-    pub(super) fn group<S: Simd>(&self, simd: S, d: usize, group: usize) -> Group<'_, S> {
+    pub(super) fn group<S: Simd>(&self, simd: S, d: usize, group: usize) -> GroupStatistics<'_, S> {
         let sums = self.sums.group(group, lower(d + 1, 0));
         let mass = Lanes::load_array(simd, sums[0]);
-        Group { mass, inverse_mass: splat(simd, 1.0) / mass, anchors: self.anchors.group(group, d), sums }
+        GroupStatistics {
+            mass,
+            inverse_mass: splat(simd, 1.0) / mass,
+            anchors: self.anchors.group(group, d),
+            sums,
+        }
     }
 
     /// Whether a removal, or a mean far from its anchor, has cost too many digits.
     pub(super) fn cancelled(&self, floors: &[f64]) -> bool {
         let mut cancelled = false;
         vectorized!(simd => unrolled!(d = self.dimensions => for group in 0..self.slots.div_ceil(LANES) {
-            let (own, peaks) = (self.group(simd, d, group), self.peaks.group(group, d + 1));
-            let mut lost = own.mass.simd_lt(Lanes::load_array(simd, peaks[0]) * CANCELLED);
+            let own = self.group(simd, d, group);
+            let peaks = self.peaks.group(group, d + 1);
+            let mut lost = own.mass.simd_lt(Lanes::load_array(simd, peaks[0]) * CANCELLATION_RATIO);
             for j in 0..d {
-                let least = Lanes::load_array(simd, peaks[j + 1]) * CANCELLED;
+                let least = Lanes::load_array(simd, peaks[j + 1]) * CANCELLATION_RATIO;
                 lost |= own.scatter(j, j).simd_lt(least) & (own.mass * floors[j]).simd_lt(least);
             }
             cancelled |= (lost & Lanes::load_array(simd, peaks[0]).simd_gt(0.0)).any_true();
@@ -104,28 +117,28 @@ impl Statistics {
     }
 }
 
-/// Returns the new sum.
+/// Adds `term` to `sum`, and returns the new sum.
 #[inline(always)]
-fn add_to<S: Simd>(sum: &mut Entry, term: Lanes<S>) -> Lanes<S> {
+fn add_to<S: Simd>(sum: &mut SlotLanes, term: Lanes<S>) -> Lanes<S> {
     let new = Lanes::load_array(term.simd, *sum) + term;
     new.store_array(sum);
     new
 }
 
 #[inline(always)]
-fn raise<S: Simd>(value: Lanes<S>, peak: &mut Entry) {
+fn raise_peak<S: Simd>(value: Lanes<S>, peak: &mut SlotLanes) {
     value.max(Lanes::load_array(value.simd, *peak)).store_array(peak);
 }
 
 /// The statistics of eight slots. All but the mass of an empty one mean nothing.
-pub(super) struct Group<'a, S: Simd> {
+pub(super) struct GroupStatistics<'a, S: Simd> {
     pub(super) mass: Lanes<S>,
     pub(super) inverse_mass: Lanes<S>,
-    anchors: &'a [Entry],
-    sums: &'a [Entry],
+    anchors: &'a [SlotLanes],
+    sums: &'a [SlotLanes],
 }
 
-impl<S: Simd> Group<'_, S> {
+impl<S: Simd> GroupStatistics<'_, S> {
     #[inline(always)]
     fn sum(&self, row: usize, column: usize) -> Lanes<S> {
         Lanes::load_array(self.mass.simd, self.sums[lower(row, column)])

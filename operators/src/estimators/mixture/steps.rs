@@ -5,26 +5,26 @@ use std::f64::consts::TAU;
 use fearless_simd::mask64x8;
 
 use super::Covariance;
-use super::model::{FARTHEST, Model};
-use super::slotted::{Entry, lower};
+use super::model::{MAX_SQUARED_DISTANCE, MixtureModel};
+use super::slotted::{SlotLanes, lower};
 use super::statistics::Statistics;
 use crate::numerics::lanes::*;
 use crate::numerics::unrolled;
 
 /// A component with less than this many records' worth of weight falls dormant.
-const STARVED: f64 = 0.1;
+const DORMANT_RECORDS: f64 = 0.1;
 
 /// What a model makes of one point.
 #[derive(Default)]
 pub(super) struct Posterior {
-    /// Padded with zeros to whole vectors.
+    /// Each component's probability, padded with zeros to whole vectors.
     pub(super) responsibilities: Vec<f64>,
     pub(super) likeliest: usize,
-    /// The log of the likeliest one's weighted density.
+    /// The log of the likeliest component's weighted density.
     top: f64,
     /// The least squared Mahalanobis distance to a component.
     pub(super) nearest: f64,
-    whitened: Vec<Entry>,
+    whitened: Vec<SlotLanes>,
 }
 
 impl Posterior {
@@ -33,24 +33,29 @@ impl Posterior {
     }
 }
 
-impl Model {
+impl MixtureModel {
     /// The E-step for one point. There must be a live component.
-    pub(super) fn explain(&self, point: &[f64], posterior: &mut Posterior) {
+    pub(super) fn posterior_at(&self, point: &[f64], posterior: &mut Posterior) {
         let Posterior { responsibilities, whitened, likeliest, top, nearest } = posterior;
         responsibilities.resize(self.weights.len(), 0.0);
-        whitened.resize(point.len(), Entry::default());
+        whitened.resize(point.len(), SlotLanes::default());
         vectorized!(simd => {
-            let (never, farthest) = (splat(simd, f64::NEG_INFINITY), splat(simd, FARTHEST));
-            let (mut highest, mut least, mut sum) = (never, farthest, splat(simd, 0.0));
+            let never = splat(simd, f64::NEG_INFINITY);
+            let farthest = splat(simd, MAX_SQUARED_DISTANCE);
+            let mut highest = never;
+            let mut least = farthest;
+            let mut sum = splat(simd, 0.0);
             for (group, logs) in responsibilities.chunks_exact_mut(LANES).enumerate() {
                 let squared = unrolled!(d = point.len() => self.distances(simd, group, &point[..d], &mut whitened[..d]));
                 let is_live = load(simd, &self.weights, group * LANES, 0.0).simd_gt(0.0);
                 let squared = (is_live & squared.simd_lt(farthest)).select(squared, farthest);
                 let log = is_live.select(load(simd, &self.log_peaks, group * LANES, 0.0) - squared * 0.5, never);
                 log.store_slice(logs);
-                (highest, least) = (highest.max(log), least.min(squared));
+                highest = highest.max(log);
+                least = least.min(squared);
             }
-            (*top, *nearest) = (highest.reduce_max(), least.reduce_min());
+            *top = highest.reduce_max();
+            *nearest = least.reduce_min();
             for (group, logs) in responsibilities.chunks_exact_mut(LANES).enumerate().rev() {
                 let log = Lanes::from_slice(simd, logs) - *top;
                 if let tops @ 1.. = log.simd_eq(0.0).to_bitmask() {
@@ -69,7 +74,13 @@ impl Model {
 
     /// Squared Mahalanobis distances, by forward substitution.
     #[inline(always)]
-    fn distances<S: Simd>(&self, simd: S, group: usize, point: &[f64], whitened: &mut [Entry]) -> Lanes<S> {
+    fn distances<S: Simd>(
+        &self,
+        simd: S,
+        group: usize,
+        point: &[f64],
+        whitened: &mut [SlotLanes],
+    ) -> Lanes<S> {
         let d = point.len();
         let (means, factor) = (self.means.group(group, d), self.factors.group(group, lower(d, 0)));
         let mut squared = splat(simd, 0.0);
@@ -92,25 +103,27 @@ impl Model {
     /// pooled over all components, so that it cannot collapse onto a few points.
     pub(super) fn maximize(&mut self, statistics: &Statistics, unit: f64, floors: &[f64]) {
         vectorized!(simd => unrolled!(d = self.shape.dimensions => {
-            let (groups, zero) = (self.weights.len() / LANES, splat(simd, 0.0));
-            let total = sum_of_fed(simd, d, statistics, groups, unit, None);
+            let groups = self.weights.len() / LANES;
+            let zero = splat(simd, 0.0);
+            let total = sum_of_live(simd, d, statistics, groups, unit, None);
             for group in 0..groups {
                 let own = statistics.group(simd, d, group);
-                let is_fed = own.mass.simd_gt(STARVED * unit);
-                let lacking = is_fed.select((splat(simd, (2 * d + 2) as f64 * unit) - own.mass).max(0.0), zero);
+                let is_live = own.mass.simd_gt(DORMANT_RECORDS * unit);
+                let lacking = is_live.select((splat(simd, (2 * d + 2) as f64 * unit) - own.mass).max(0.0), zero);
                 let borrows = lacking.simd_gt(0.0).any_true();
                 let scale = if borrows { splat(simd, 1.0) / (own.mass + lacking) } else { own.inverse_mass };
-                let (means, factor) = (self.means.group_mut(group, d), self.factors.group_mut(group, lower(d, 0)));
+                let means = self.means.group_mut(group, d);
+                let factor = self.factors.group_mut(group, lower(d, 0));
                 for a in 0..d {
-                    put(is_fed, own.mean(a), &mut means[a]);
+                    store_chosen(is_live, own.mean(a), &mut means[a]);
                     for b in 0..a {
-                        put(is_fed, own.scatter(a, b) * scale, &mut factor[lower(a, b)]);
+                        store_chosen(is_live, own.scatter(a, b) * scale, &mut factor[lower(a, b)]);
                     }
-                    let pooled = if borrows { sum_of_fed(simd, d, statistics, groups, unit, Some(a)) / total } else { 0.0 };
-                    put(is_fed, (own.scatter(a, a) + lacking * pooled) * scale, &mut factor[lower(a, a)]);
+                    let pooled = if borrows { sum_of_live(simd, d, statistics, groups, unit, Some(a)) / total } else { 0.0 };
+                    store_chosen(is_live, (own.scatter(a, a) + lacking * pooled) * scale, &mut factor[lower(a, a)]);
                 }
-                store(is_fed.select(own.mass / total, zero), &mut self.weights, group * LANES);
-                self.factorize(simd, d, group, is_fed, floors);
+                store(is_live.select(own.mass / total, zero), &mut self.weights, group * LANES);
+                self.factorize(simd, d, group, is_live, floors);
             }
         }));
     }
@@ -133,14 +146,16 @@ impl Model {
     /// columns before it, falls below its floor; a covariance that respects the floors is left as it is.
     #[inline(always)]
     fn factorize<S: Simd>(&mut self, simd: S, d: usize, group: usize, chosen: mask64x8<S>, floors: &[f64]) {
-        let (factor, form, one) =
-            (self.factors.group_mut(group, lower(d, 0)), self.shape.covariance, splat(simd, 1.0));
+        let factor = self.factors.group_mut(group, lower(d, 0));
+        let form = self.shape.covariance;
+        let one = splat(simd, 1.0);
         let mut trace = splat(simd, 0.0);
         for a in 0..d {
             trace += Lanes::load_array(simd, factor[lower(a, a)]);
         }
-        // The floors keep the product of any two inverse roots within range.
-        let (mut log_peak, mut pair) = (ln(simd, load(simd, &self.weights, group * LANES, 0.0)), one);
+        let mut log_peak = ln(simd, load(simd, &self.weights, group * LANES, 0.0));
+        // One logarithm serves two inverse roots, whose product the floors keep within range.
+        let mut pair = one;
         for a in 0..d {
             let mut pivot = if form == Covariance::Spherical {
                 trace / d as f64
@@ -158,31 +173,33 @@ impl Model {
                 } else {
                     splat(simd, 0.0)
                 };
-                put(chosen, entry, &mut factor[lower(a, b)]);
+                store_chosen(chosen, entry, &mut factor[lower(a, b)]);
                 pivot = entry.mul_add(-entry, pivot);
             }
             let pivot = pivot.simd_gt(floors[a]).select(pivot, splat(simd, floors[a]));
             // The root and the division run side by side.
             let inverse_root = pivot.sqrt() * (one / pivot);
-            put(chosen, inverse_root, &mut factor[lower(a, a)]);
+            store_chosen(chosen, inverse_root, &mut factor[lower(a, a)]);
             pair *= inverse_root;
             if a % 2 == 1 || a + 1 == d {
-                (log_peak, pair) = (log_peak + ln(simd, pair), one);
+                log_peak += ln(simd, pair);
+                pair = one;
             }
         }
         let log_peaks = &mut self.log_peaks.as_chunks_mut().0[group];
-        put(chosen, log_peak - 0.5 * d as f64 * TAU.ln(), log_peaks);
+        store_chosen(chosen, log_peak - 0.5 * d as f64 * TAU.ln(), log_peaks);
     }
 }
 
+/// Stores the `chosen` lanes of `values`.
 #[inline(always)]
-fn put<S: Simd>(chosen: mask64x8<S>, values: Lanes<S>, entry: &mut Entry) {
+fn store_chosen<S: Simd>(chosen: mask64x8<S>, values: Lanes<S>, entry: &mut SlotLanes) {
     chosen.select(values, Lanes::load_array(values.simd, *entry)).store_array(entry);
 }
 
-/// Over the components that are not starved: their scatter in one `column`, or else their mass.
+/// Over the components that stay live: their scatter in one `column`, or else their mass.
 #[inline(always)]
-fn sum_of_fed<S: Simd>(
+fn sum_of_live<S: Simd>(
     simd: S,
     d: usize,
     statistics: &Statistics,
@@ -194,7 +211,7 @@ fn sum_of_fed<S: Simd>(
     for group in 0..groups {
         let own = statistics.group(simd, d, group);
         let term = if let Some(j) = column { own.scatter(j, j) } else { own.mass };
-        sum += own.mass.simd_gt(STARVED * unit).select(term, splat(simd, 0.0));
+        sum += own.mass.simd_gt(DORMANT_RECORDS * unit).select(term, splat(simd, 0.0));
     }
     sum.reduce_sum()
 }
@@ -205,7 +222,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::estimators::mixture::model::Shape;
+    use crate::estimators::mixture::model::MixtureShape;
 
     proptest! {
         #![proptest_config(crate::numerics::seeded())]
@@ -215,8 +232,8 @@ mod tests {
             records in prop::collection::vec((prop::array::uniform5(-3.0..3.0f64), 0.3..0.7f64), 50..70),
             d in 1..=5usize,
         ) {
-            let (mut model, mut statistics, mut posterior) = (Model::default(), Statistics::default(), Posterior::default());
-            model.reset(Shape { slots: 10, dimensions: d, covariance: Covariance::Full });
+            let (mut model, mut statistics, mut posterior) = (MixtureModel::default(), Statistics::default(), Posterior::default());
+            model.reset(MixtureShape { slots: 10, dimensions: d, covariance: Covariance::Full });
             statistics.reset(&model);
             for (values, share) in &records {
                 let mut masses = [0.0; 16];
@@ -224,7 +241,7 @@ mod tests {
                 statistics.share(&values[..d], &masses);
             }
             model.maximize(&statistics, 1.0, &[1e-9; 5]);
-            model.explain(&records[0].0[..d], &mut posterior);
+            model.posterior_at(&records[0].0[..d], &mut posterior);
 
             let densities = [|share| share, |share: f64| 1.0 - share].map(|own: fn(f64) -> f64| {
                 let weighted = || records.iter().map(|(values, share)| (DVector::from_column_slice(&values[..d]), own(*share)));

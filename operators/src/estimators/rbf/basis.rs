@@ -7,7 +7,7 @@ use crate::numerics::cholesky::inner;
 use crate::numerics::lanes::*;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
+pub(super) struct BasisShape {
     pub(super) kernel: Kernel,
     pub(super) renormalize: bool,
 }
@@ -46,7 +46,7 @@ impl Basis {
         self.widths.len()
     }
 
-    pub(super) fn activate(&self, shape: Shape, point: &[f64], out: &mut Activations) {
+    pub(super) fn activate(&self, shape: BasisShape, point: &[f64], out: &mut Activations) {
         let Activations { values, distances, nearest, total } = out;
         distances.resize(padded(self.len()), 0.0);
         values.resize(1 + distances.len(), 0.0);
@@ -66,10 +66,10 @@ impl Basis {
             }
             *nearest = least.reduce_min();
             // Only the ratios of renormalised Gaussians matter, and those need not underflow.
-            let less = if shape.renormalize && shape.kernel == Kernel::Gaussian { *nearest } else { 0.0 };
+            let shift = if shape.renormalize && shape.kernel == Kernel::Gaussian { *nearest } else { 0.0 };
             let mut sum = splat(simd, 0.0);
             for at in (0..self.len()).step_by(LANES) {
-                let profile = shape.kernel.profile(simd, load(simd, distances, at, 0.0) - less);
+                let profile = shape.kernel.profile(simd, load(simd, distances, at, 0.0) - shift);
                 store(profile, values, 1 + at);
                 sum += profile;
             }
@@ -81,7 +81,9 @@ impl Basis {
         }
         if shape.renormalize && *total > 0.0 {
             let share = total.recip();
-            values[1..].iter_mut().for_each(|value| *value *= share);
+            for value in &mut values[1..] {
+                *value *= share;
+            }
         }
     }
 }

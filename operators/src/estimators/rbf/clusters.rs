@@ -6,12 +6,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::TIE;
-use crate::regression::{Frame, sample};
+use crate::regression::{RegressionData, sample};
 
 /// The most records that the centres settle on.
-const SAMPLE: usize = 4096;
+const SAMPLE_RECORDS: usize = 4096;
 /// Splitting a cluster is taken to save this share of its scatter.
-const SAVING: f64 = 0.4;
+const SPLIT_SAVING_RATIO: f64 = 0.4;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Clusters {
@@ -30,14 +30,26 @@ struct Cluster {
     mass: f64,
 }
 
+impl Cluster {
+    /// Adds a `mass` at `point`, which draws the centre toward it.
+    #[inline]
+    fn absorb(&mut self, point: &[f64], mass: f64) {
+        self.mass += mass;
+        for (centre, x) in self.centre.iter_mut().zip(point) {
+            *centre += mass / self.mass * (x - *centre);
+        }
+    }
+}
+
 /// A cluster's records, about its centre.
 #[derive(Clone, Default)]
 struct Scatter {
     mass: f64,
     offsets: Vec<f64>,
     squares: f64,
-    /// The squared distance and index of the farthest.
-    farthest: (f64, usize),
+    /// The index of the farthest record, and its squared distance.
+    farthest: usize,
+    radius: f64,
 }
 
 impl Clusters {
@@ -60,38 +72,47 @@ impl Clusters {
         a.iter().zip(b).zip(&self.units).map(|((a, b), unit)| ((a - b) / unit).powi(2)).sum()
     }
 
-    /// Its index and squared distance. Of those that tie, the first.
+    /// The index and squared distance of the nearest centre. Of those that tie, it is the first.
     #[inline]
     fn nearest(&self, point: &[f64]) -> (usize, f64) {
-        let distances = self.clusters.iter().map(|cluster| self.distance(&cluster.centre, point)).enumerate();
-        distances
-            .fold((0, f64::INFINITY), |best, next| if next.1 < best.1 * (1.0 - TIE) { next } else { best })
+        let mut nearest = (0, f64::INFINITY);
+        for (index, cluster) in self.clusters.iter().enumerate() {
+            let distance = self.distance(&cluster.centre, point);
+            if distance < nearest.1 * (1.0 - TIE) {
+                nearest = (index, distance);
+            }
+        }
+        nearest
     }
 
     #[inline]
     pub(super) fn learn(&mut self, point: &[f64], weight: f64) {
-        let (index, distance) = self.nearest(point);
-        let Some(Cluster { centre, mass }) = self.clusters.get_mut(index).filter(|_| weight > 0.0) else {
+        if weight <= 0.0 || self.clusters.is_empty() {
             return;
-        };
+        }
+        let (index, distance) = self.nearest(point);
         self.outsiders += usize::from(distance > 1.3 * self.radius);
-        *mass += weight;
-        centre.iter_mut().zip(point).for_each(|(centre, x)| *centre += weight / *mass * (x - *centre));
+        self.clusters[index].absorb(point, weight);
     }
 
     /// Adds `shift` to the centres' first coordinate, and then leaves up to `count` of them, each
     /// the mean of some records. There are none if no record has weight.
-    pub(super) fn settle(&mut self, frame: Frame<'_>, shift: f64, units: &[f64], count: usize) {
-        let (mut points, mut weights, mut point) = (Vec::new(), Vec::new(), Vec::new());
+    pub(super) fn settle(&mut self, frame: RegressionData<'_>, shift: f64, units: &[f64], count: usize) {
+        let mut points = Vec::new();
+        let mut weights = Vec::new();
+        let mut point = Vec::new();
         let counted = Vec::from_iter((0..frame.len()).filter(|&record| frame.weight(record) > 0.0));
-        for record in sample(counted.len(), SAMPLE).map(|index| counted[index]) {
+        for record in sample(counted.len(), SAMPLE_RECORDS).map(|index| counted[index]) {
             frame.gather(record, &mut point);
             points.extend_from_slice(&point);
-            weights.push(frame.weight(record) * counted.len() as f64 / counted.len().min(SAMPLE) as f64);
+            weights
+                .push(frame.weight(record) * counted.len() as f64 / counted.len().min(SAMPLE_RECORDS) as f64);
         }
         units.clone_into(&mut self.units);
         self.outsiders = 0;
-        self.clusters.iter_mut().for_each(|cluster| cluster.centre[0] += shift);
+        for cluster in &mut self.clusters {
+            cluster.centre[0] += shift;
+        }
         self.clusters.truncate(if counted.is_empty() { 0 } else { count });
         if counted.is_empty() {
             return;
@@ -104,15 +125,15 @@ impl Clusters {
             let scatters = self.step(&points, &weights).into_iter();
             let widest = scatters
                 .reduce(|best, next| if next.squares > best.squares * (1.0 + TIE) { next } else { best });
-            let Some(widest) = widest.filter(|widest| widest.farthest.0 > TIE * TIE) else { break };
-            if self.clusters.len() == count && !self.merge(SAVING * widest.squares) {
+            let Some(widest) = widest.filter(|widest| widest.radius > TIE * TIE) else { break };
+            if self.clusters.len() == count && !self.merge(SPLIT_SAVING_RATIO * widest.squares) {
                 break;
             }
-            let centre = points[widest.farthest.1 * units.len()..][..units.len()].to_vec();
+            let centre = points[widest.farthest * units.len()..][..units.len()].to_vec();
             self.clusters.push(Cluster { centre, mass: 0.0 });
         }
         self.radius =
-            self.step(&points, &weights).iter().map(|scatter| scatter.farthest.0).fold(TIE * TIE, f64::max);
+            self.step(&points, &weights).iter().map(|scatter| scatter.radius).fold(TIE * TIE, f64::max);
     }
 
     /// Moves each centre to the mean of its records, and drops those that have none.
@@ -121,19 +142,23 @@ impl Clusters {
         let mut scatters = vec![empty; self.clusters.len()];
         for (record, (point, weight)) in points.chunks_exact(self.units.len()).zip(weights).enumerate() {
             let (index, distance) = self.nearest(point);
-            let (scatter, centre) = (&mut scatters[index], &self.clusters[index].centre);
-            (scatter.mass, scatter.squares) = (scatter.mass + weight, scatter.squares + weight * distance);
-            (0..point.len()).for_each(|axis| scatter.offsets[axis] += weight * (point[axis] - centre[axis]));
-            if distance > scatter.farthest.0 * (1.0 + TIE) {
-                scatter.farthest = (distance, record);
+            let scatter = &mut scatters[index];
+            let centre = &self.clusters[index].centre;
+            scatter.mass += weight;
+            scatter.squares += weight * distance;
+            for (axis, offset) in scatter.offsets.iter_mut().enumerate() {
+                *offset += weight * (point[axis] - centre[axis]);
+            }
+            if distance > scatter.radius * (1.0 + TIE) {
+                scatter.farthest = record;
+                scatter.radius = distance;
             }
         }
         for (Cluster { centre, mass }, scatter) in self.clusters.iter_mut().zip(&scatters) {
             *mass = scatter.mass;
-            centre
-                .iter_mut()
-                .zip(&scatter.offsets)
-                .for_each(|(centre, offset)| *centre += offset / scatter.mass);
+            for (centre, offset) in centre.iter_mut().zip(&scatter.offsets) {
+                *centre += offset / scatter.mass;
+            }
         }
         self.clusters.retain(|cluster| cluster.mass > 0.0);
         scatters
@@ -146,17 +171,14 @@ impl Clusters {
             for (earlier, a) in self.clusters[..later].iter().enumerate() {
                 let cost = a.mass / (a.mass + b.mass) * b.mass * self.distance(&a.centre, &b.centre);
                 if cost < budget * (1.0 - TIE) {
-                    (budget, cheapest) = (cost, Some((earlier, later)));
+                    budget = cost;
+                    cheapest = Some((earlier, later));
                 }
             }
         }
         let Some((earlier, later)) = cheapest else { return false };
-        let (gone, Cluster { centre, mass }) = (self.clusters.remove(later), &mut self.clusters[earlier]);
-        *mass += gone.mass;
-        centre
-            .iter_mut()
-            .zip(gone.centre)
-            .for_each(|(centre, x)| *centre += gone.mass / *mass * (x - *centre));
+        let gone = self.clusters.remove(later);
+        self.clusters[earlier].absorb(&gone.centre, gone.mass);
         true
     }
 }

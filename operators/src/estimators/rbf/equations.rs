@@ -2,17 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Work;
-use super::basis::{Activations, Basis, Shape};
+use super::NetworkBuffers;
+use super::basis::{Activations, Basis, BasisShape};
 use crate::bandwidth::Sum;
 use crate::numerics::cholesky::{factor, inner, solve_lower, solve_upper};
 use crate::numerics::gram::{Columns, weighted_gram};
 use crate::numerics::lanes::padded;
-use crate::regression::Frame;
+use crate::regression::RegressionData;
 
 /// A function that keeps less than this share of the window's weight, once the earlier ones are
 /// projected out, is lost in the rounding of the sums. Its coefficient is 0.
-const DEPENDENT: f64 = 1e-12;
+const COLLINEAR_RATIO: f64 = 1e-12;
 /// The records in a [`Block`].
 const BLOCK: usize = 256;
 
@@ -25,41 +25,53 @@ pub(super) struct Equations {
     level: f64,
     /// The mean weight of a record.
     unit: f64,
-    /// `Σ w` and `Σ w (y - level)²`.
-    watched: [Sum; 2],
+    /// `Σ w`.
+    weight: Sum,
+    /// `Σ w (y - level)²`.
+    scatter: Sum,
 }
 
 impl Equations {
-    pub(super) fn new(basis: &Basis, shape: Shape, frame: Frame<'_>, work: &mut Work) -> Self {
-        let (size, level, Work { activations, point, block, .. }) =
-            (basis.len() + 2, frame.mean(frame.y), work);
+    pub(super) fn new(
+        basis: &Basis,
+        shape: BasisShape,
+        frame: RegressionData<'_>,
+        buffers: &mut NetworkBuffers,
+    ) -> Self {
+        let NetworkBuffers { activations, point, block, .. } = buffers;
+        let size = basis.len() + 2;
+        let level = frame.mean(frame.y);
         let gram = block.gram(frame, size, |record, row| {
             frame.gather(record, point);
             basis.activate(shape, point, activations);
             row[..size - 1].copy_from_slice(&activations.values);
             row[size - 1] = frame.y[record] - level;
         });
-        let mut watched = [Sum::default(); 2];
-        watched[0].add(gram[0]);
-        watched[1].add(gram[size * size - 1]);
-        Self { unit: gram[0] / frame.len() as f64, gram, size, level, watched }
+        let mut weight = Sum::default();
+        weight.add(gram[0]);
+        let mut scatter = Sum::default();
+        scatter.add(gram[size * size - 1]);
+        Self { unit: gram[0] / frame.len() as f64, gram, size, level, weight, scatter }
     }
 
-    /// A negative weight takes a record out.
+    /// Adds a record, or with a negative weight takes it out. The response is appended to the activations.
     #[inline]
     pub(super) fn add(&mut self, Activations { values, .. }: &mut Activations, y: f64, weight: f64) {
         values.push(y - self.level);
         for (index, row) in self.gram.chunks_exact_mut(self.size).enumerate() {
             let weighted = weight * values[index];
-            row.iter_mut().zip(&values[..=index]).for_each(|(sum, value)| *sum += weighted * value);
+            for (sum, value) in row.iter_mut().zip(&values[..=index]) {
+                *sum += weighted * value;
+            }
         }
-        self.watched[0].add(weight);
-        self.watched[1].add(weight * (y - self.level).powi(2));
+        self.weight.add(weight);
+        self.scatter.add(weight * (y - self.level).powi(2));
     }
 
     /// Whether a record that has left took most of the sums' digits with it.
     pub(super) fn is_cancelled(&self) -> bool {
-        self.watched.iter().any(|sum| sum.swamps(sum.value))
+        self.weight.has_lost_precision(self.weight.value)
+            || self.scatter.has_lost_precision(self.scatter.value)
     }
 
     /// The penalty on a squared coefficient.
@@ -69,17 +81,19 @@ impl Equations {
 
     /// The response's weighted squares about its mean.
     pub(super) fn scatter(&self) -> f64 {
-        self.watched[1].value
+        self.scatter.value
     }
 
     /// Finds the coefficients and the Cholesky factor, and returns the penalised sum of squares.
     pub(super) fn solve(&self, ridge: f64, cholesky: &mut Vec<f64>, coefficients: &mut Vec<f64>) -> f64 {
-        let (size, mut left) = (self.size, 0.0);
+        let size = self.size;
+        // The last pivot is what the basis leaves of the response's squares.
+        let mut left = 0.0;
         cholesky.clone_from(&self.gram);
         factor(cholesky, size, |column, pivot| {
             left = pivot;
             let pivot = if column == 0 { pivot } else { pivot + self.penalty(ridge) };
-            if column + 1 < size && pivot > DEPENDENT * self.gram[0] { pivot } else { f64::INFINITY }
+            if column + 1 < size && pivot > COLLINEAR_RATIO * self.gram[0] { pivot } else { f64::INFINITY }
         });
         cholesky[(size - 1) * size..][..size - 1].clone_into(coefficients);
         solve_upper(cholesky, size, coefficients);
@@ -91,12 +105,13 @@ impl Equations {
     pub(super) fn degrees_of_freedom(&self, ridge: f64, cholesky: &[f64]) -> f64 {
         let mut column = vec![0.0; self.size - 1];
         let kept = (1..self.size - 1).filter(|index| cholesky[index * (self.size + 1)] > 0.0);
-        let shares = kept.map(|index| {
+        let mut shares = 0.0;
+        for index in kept {
             column.fill(0.0);
             column[index] = 1.0;
-            1.0 - self.penalty(ridge) * leverage(cholesky, &mut column)
-        });
-        1.0 + shares.sum::<f64>()
+            shares += 1.0 - self.penalty(ridge) * leverage(cholesky, &mut column);
+        }
+        1.0 + shares
     }
 }
 
@@ -117,27 +132,32 @@ impl Block {
     /// The weighted Gram matrix of the rows that `fill` makes for the frame's records.
     pub(super) fn gram(
         &mut self,
-        frame: Frame<'_>,
+        frame: RegressionData<'_>,
         size: usize,
         mut fill: impl FnMut(usize, &mut [f64]),
     ) -> Vec<f64> {
         // Columns a power of two apart would share a few lines of the cache.
         const STRIDE: usize = BLOCK + 8;
         let starts = Vec::from_iter((0..size).map(|column| column * STRIDE));
-        let (mut total, mut part, mut row) =
-            (vec![0.0; size * size], vec![0.0; size * size], vec![0.0; size]);
+        let mut total = vec![0.0; size * size];
+        let mut part = vec![0.0; size * size];
+        let mut row = vec![0.0; size];
         self.data.clear();
         self.data.resize(size * STRIDE, 0.0);
         for first in (0..frame.len()).step_by(BLOCK) {
             self.weights.clear();
             for (place, record) in (first..frame.len()).take(BLOCK).enumerate() {
                 fill(record, &mut row);
-                starts.iter().zip(&row).for_each(|(start, &value)| self.data[start + place] = value);
+                for (start, &value) in starts.iter().zip(&row) {
+                    self.data[start + place] = value;
+                }
                 self.weights.push(frame.weight(record));
             }
             self.weights.resize(padded(self.weights.len()), 0.0);
             weighted_gram(Columns { data: &self.data, starts: &starts }, &self.weights, &mut part);
-            total.iter_mut().zip(&part).for_each(|(total, part)| *total += part);
+            for (total, part) in total.iter_mut().zip(&part) {
+                *total += part;
+            }
         }
         total
     }

@@ -17,12 +17,12 @@ mod restart;
 use serde::{Deserialize, Serialize};
 
 use crate::regression::picture::Canvas;
-use crate::regression::{Predictors, Rule, Schedule};
+use crate::regression::{Predictors, Schedule, WidthRule};
 use crate::{
     Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Options, Panel, Plan, Question, Rows,
     Schema, SettingError, Status, Trace, Window,
 };
-use basis::{Activations, Basis, Shape};
+use basis::{Activations, Basis, BasisShape};
 use clusters::Clusters;
 use equations::Equations;
 pub use params::RbfParams;
@@ -31,12 +31,12 @@ pub use params::RbfParams;
 #[derive(Debug)]
 pub struct Rbf {
     predictors: Predictors,
-    shape: Shape,
+    shape: BasisShape,
     /// The most centres.
     centres: usize,
     /// The user's own centres, as a column for each predictor.
     given: Option<Vec<Vec<f64>>>,
-    rule: Rule,
+    rule: WidthRule,
     ridge: f64,
     refine: bool,
     refit: Option<usize>,
@@ -66,12 +66,12 @@ struct Network {
 pub struct Scratch {
     times: Vec<f64>,
     point: Vec<f64>,
-    work: Work,
+    buffers: NetworkBuffers,
 }
 
-/// Those that a fit needs.
+/// The buffers that a fit needs.
 #[derive(Default)]
-struct Work {
+struct NetworkBuffers {
     activations: Activations,
     point: Vec<f64>,
     factor: Vec<f64>,
@@ -91,9 +91,31 @@ impl Rbf {
         (activations.total > 0.0).then(|| activations.value(&network.coefficients))
     }
 
-    /// A row for each centre.
+    #[inline]
+    fn write_estimate(
+        &self,
+        network: Option<&Network>,
+        point: &[f64],
+        activations: &mut Activations,
+        rows: &mut Rows,
+    ) {
+        let Some(network) = network else {
+            rows.push(Status::WARMING_UP, []);
+            return;
+        };
+        match self.predict(network, point, activations) {
+            Some(estimate) => {
+                let status = if activations.nearest > 16.0 { Self::EXTRAPOLATED } else { Status::OK };
+                rows.push(status, [Cell::Number(estimate)]);
+            }
+            None => rows.push(Status::NO_SUPPORT, []),
+        }
+    }
+
+    /// Adds a row for each centre.
     fn list(&self, network: &Network, origin: i64, rows: &mut Rows) {
-        let (Network { basis, coefficients, .. }, predictors) = (network, &self.predictors);
+        let Network { basis, coefficients, .. } = network;
+        let predictors = &self.predictors;
         for (centre, width) in basis.widths.iter().enumerate() {
             let mut cells = vec![Cell::Integer(centre as i64 + 1)];
             cells.extend(basis.centres.iter().enumerate().map(|(axis, column)| match predictors.clock {
@@ -146,7 +168,7 @@ impl Estimator for Rbf {
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
-        let Scratch { times, point, work } = scratch;
+        let Scratch { times, point, buffers } = scratch;
         state.schedule.learn(window, change);
         let (sample, sign) = match change {
             Change::Inserted(_, sample) => (sample, 1.0),
@@ -154,8 +176,8 @@ impl Estimator for Rbf {
         };
         self.predictors.locate(state.origin, sample.time, &sample.values[1..], point);
         if let Some(network) = &mut state.network {
-            network.basis.activate(self.shape, point, &mut work.activations);
-            network.equations.add(&mut work.activations, sample.values[0], sign * sample.weight);
+            network.basis.activate(self.shape, point, &mut buffers.activations);
+            network.equations.add(&mut buffers.activations, sample.values[0], sign * sample.weight);
         }
         if sign < 0.0 {
             return;
@@ -164,11 +186,11 @@ impl Estimator for Rbf {
         if window.len() < WARM_UP {
             state.network = None;
         } else if self.is_due(state, window.len()) {
-            self.refit(state, self.predictors.frame(window, times), work);
+            self.refit(state, self.predictors.frame(window, times), buffers);
         } else if let Some(network) = &mut state.network {
             // Solving costs O(M³), so a large network does it less often.
             if state.schedule.since().is_multiple_of(network.basis.len().div_ceil(32)) {
-                network.equations.solve(self.ridge, &mut work.factor, &mut network.coefficients);
+                network.equations.solve(self.ridge, &mut buffers.factor, &mut network.coefficients);
             }
         }
     }
@@ -181,19 +203,12 @@ impl Estimator for Rbf {
         scratch: &mut Scratch,
         rows: &mut Rows,
     ) {
-        let Scratch { point, work: Work { activations, .. }, .. } = scratch;
+        let Scratch { point, buffers: NetworkBuffers { activations, .. }, .. } = scratch;
         match (question, &state.network) {
             (Question::Window, Some(network)) => self.list(network, state.origin, rows),
             (Question::Window, None) => rows.push(Status::WARMING_UP, []),
             (_, network) => self.predictors.each(question, state.origin, point, rows, |point, rows| {
-                match network.as_ref().map(|network| self.predict(network, point, activations)) {
-                    None => rows.push(Status::WARMING_UP, []),
-                    Some(None) => rows.push(Status::NO_SUPPORT, []),
-                    Some(Some(estimate)) => {
-                        let status = if activations.nearest > 16.0 { Self::EXTRAPOLATED } else { Status::OK };
-                        rows.push(status, [Cell::Number(estimate)]);
-                    }
-                }
+                self.write_estimate(network.as_ref(), point, activations, rows);
             }),
         }
     }
@@ -207,15 +222,15 @@ impl Estimator for Rbf {
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {
-        let (Some(network), Scratch { times, point: shifted, work }) = (&state.network, scratch) else {
-            return Vec::new();
-        };
-        let (predictors, frame) = (&self.predictors, self.predictors.frame(window, times));
+        let Some(network) = &state.network else { return Vec::new() };
+        let Scratch { times, point: shifted, buffers } = scratch;
+        let predictors = &self.predictors;
+        let frame = predictors.frame(window, times);
         let axes = Vec::from_iter(0..predictors.len());
         Canvas { predictors, frame }.panels(&axes, &predictors.response, Some(frame.y), |point| {
             point.clone_into(shifted);
             shifted[0] += predictors.shift(frame.origin, state.origin);
-            [self.predict(network, shifted, &mut work.activations).unwrap_or(f64::NAN), f64::NAN, f64::NAN]
+            [self.predict(network, shifted, &mut buffers.activations).unwrap_or(f64::NAN), f64::NAN, f64::NAN]
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The settings of a radial basis function network, and their checks.
 
-use super::basis::Shape;
+use super::basis::BasisShape;
 use super::{Rbf, WARM_UP};
 use crate::regression::Predictors;
 use crate::setting::comma_list;
@@ -69,7 +69,7 @@ impl RbfParams {
         }
         schema.check_window(WARM_UP, "a network")?;
         Ok(Rbf {
-            shape: Shape { kernel: self.kernel, renormalize: self.renormalize },
+            shape: BasisShape { kernel: self.kernel, renormalize: self.renormalize },
             rule: self
                 .bandwidth
                 .as_ref()
@@ -91,21 +91,22 @@ impl RbfParams {
     fn checked_centres(&self, predictors: &Predictors) -> Result<Option<Vec<Vec<f64>>>, SettingError> {
         let (numbers, size) = (&self.centers_at, predictors.len());
         let refuse = |allowed: &str| Err(SettingError::new("centers-at", comma_list(numbers), allowed));
-        match numbers.len() {
-            0 => Ok(None),
-            _ if self.centers.is_some() => refuse("give --centers or --centers-at, not both"),
-            _ if predictors.clock.is_some() => {
-                refuse("centres cannot be fixed in time; name predictors with --by")
-            }
-            count if count % size != 0 || count / size > limits::CENTERS => {
-                refuse(&format!("give {size} numbers for each of at most {} centres", limits::CENTERS))
-            }
-            _ if !numbers.iter().all(|number| number.abs() <= limits::MAGNITUDE) => {
-                refuse("they must be finite numbers up to 1e100")
-            }
-            _ => Ok(Some(
-                (0..size).map(|axis| numbers[axis..].iter().step_by(size).copied().collect()).collect(),
-            )),
+        if numbers.is_empty() {
+            return Ok(None);
         }
+        if self.centers.is_some() {
+            return refuse("give --centers or --centers-at, not both");
+        }
+        if predictors.clock.is_some() {
+            return refuse("centres cannot be fixed in time; name predictors with --by");
+        }
+        if !numbers.len().is_multiple_of(size) || numbers.len() / size > limits::CENTERS {
+            return refuse(&format!("give {size} numbers for each of at most {} centres", limits::CENTERS));
+        }
+        if !numbers.iter().all(|number| number.abs() <= limits::MAGNITUDE) {
+            return refuse("they must be finite numbers up to 1e100");
+        }
+        let column = |axis: usize| numbers[axis..].iter().step_by(size).copied().collect();
+        Ok(Some((0..size).map(column).collect()))
     }
 }

@@ -43,7 +43,7 @@ impl Family {
         }
     }
 
-    /// It is also the derivative of the mean by the link.
+    /// The variance at this mean, which is also the derivative of the mean by the link.
     pub(super) fn variance(self, mean: f64) -> f64 {
         match self {
             Self::Gaussian => 1.0,
@@ -71,9 +71,10 @@ impl Family {
             Self::Binomial => {
                 // Both shares are worked out, as one minus the larger would lose the smaller.
                 let odds = exp(simd, -link.abs().min(LARGEST_LINK));
-                let (larger, is_likely) = (one / (one + odds), link.simd_gt(0.0));
-                let (yes, no) =
-                    (is_likely.select(larger, odds * larger), is_likely.select(odds * larger, larger));
+                let larger = one / (one + odds);
+                let is_likely = link.simd_gt(0.0);
+                let yes = is_likely.select(larger, odds * larger);
+                let no = is_likely.select(odds * larger, larger);
                 [y * link - link.max(0.0) + ln(simd, larger), y * no - (one - y) * yes, yes * no]
             }
             Self::Poisson => {

@@ -5,14 +5,14 @@ use crate::setting::comma_list;
 use crate::{SettingError, limits};
 
 /// What is left of the matrix, as a correlation, must be within this of zero.
-const ROUNDING: f64 = 1e-9;
+const ROUNDING_RATIO: f64 = 1e-9;
 
 /// Directions `v` with `A = Σ v vᵀ`, as many as its rank.
 #[derive(Clone, Debug)]
 pub(super) struct Metric(Vec<Vec<f64>>);
 
 impl Metric {
-    /// From the whole matrix, row by row, or from its diagonal.
+    /// Checks and factors the whole matrix, given row by row, or its diagonal.
     pub(super) fn new(numbers: &[f64], size: usize) -> Result<Self, SettingError> {
         let refuse = |allowed: &str| Err(SettingError::new("metric", comma_list(numbers), allowed));
         if ![size, size * size].contains(&numbers.len()) {
@@ -21,24 +21,29 @@ impl Metric {
         if !numbers.iter().all(|number| number.abs() <= limits::MAGNITUDE) {
             return refuse("its entries must be finite numbers up to 1e100");
         }
-        let entry = |row: usize, column: usize| match numbers.len() == size {
-            true => numbers[row] * f64::from(row == column),
-            false => numbers[row * size + column],
+        let entry = |row: usize, column: usize| {
+            if numbers.len() == size {
+                numbers[row] * f64::from(row == column)
+            } else {
+                numbers[row * size + column]
+            }
         };
         // Cholesky's method, taking the column with the most left first, stops at the rank.
         let mut rows = vec![Vec::new(); size];
         let left = |rows: &[Vec<f64>], a: usize, b: usize| entry(a, b) - inner(&rows[a], &rows[b]);
-        while let Some((pivot, _)) = (0..size)
-            .map(|axis| (axis, left(&rows, axis, axis) / entry(axis, axis)))
-            .filter(|&(axis, share)| entry(axis, axis) > 0.0 && share > ROUNDING)
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-        {
+        loop {
+            let shares = (0..size).map(|axis| (axis, left(&rows, axis, axis) / entry(axis, axis)));
+            let unexplained =
+                shares.filter(|&(axis, share)| entry(axis, axis) > 0.0 && share > ROUNDING_RATIO);
+            let Some((pivot, _)) = unexplained.max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
             let length = left(&rows, pivot, pivot).sqrt();
             let direction = Vec::from_iter((0..size).map(|axis| left(&rows, axis, pivot) / length));
-            rows.iter_mut().zip(direction).for_each(|(row, share)| row.push(share));
+            for (row, share) in rows.iter_mut().zip(direction) {
+                row.push(share);
+            }
         }
         let is_spent =
-            |a, b| left(&rows, a, b).abs() <= 2.0 * ROUNDING * entry(a, a).sqrt() * entry(b, b).sqrt();
+            |a, b| left(&rows, a, b).abs() <= 2.0 * ROUNDING_RATIO * entry(a, a).sqrt() * entry(b, b).sqrt();
         if !(0..size).all(|a| (0..size).all(|b| is_spent(a, b))) {
             return refuse("the matrix must be symmetric and positive semidefinite");
         }

@@ -24,23 +24,23 @@ mod widths;
 use serde::{Deserialize, Serialize};
 
 use crate::regression::search::Effort;
-use crate::regression::{Frame, Predictors, Rule, Schedule};
+use crate::regression::{Predictors, RegressionData, Schedule, WidthRule};
 use crate::{
     Answers, Change, Estimator, Inputs, Options, Panel, Plan, Question, Rows, Schema, SettingError, Status,
     Trace, Window, WindowSize,
 };
-use answer::Reader;
+use answer::FittedWindow;
 pub use family::Family;
-use local::{Local, Smoother};
-use model::Model;
+use local::{LocalSmoother, LocalSolver};
+use model::WindowModel;
 pub use params::{SmoothParams, Variance};
 
 /// The `smooth` estimator. Its columns are `estimate` and `std_error`, and then those asked for.
 #[derive(Debug)]
 pub struct Smooth {
     predictors: Predictors,
-    /// There is one, unless the fit is additive.
-    terms: Vec<Smoother>,
+    /// The smoother of each additive term, or the one of a fit that is not additive.
+    terms: Vec<LocalSmoother>,
     additive: bool,
     reach: Reach,
     family: Family,
@@ -49,8 +49,9 @@ pub struct Smooth {
     variance: Option<Variance>,
     /// The fewest records that give an answer.
     warm_up: usize,
-    /// Whether a key keeps a model, and the records between its refits if the user gave them.
+    /// Whether a key keeps a model.
     is_scheduled: bool,
+    /// The records between the model's refits, if the user gave them.
     refit: Option<usize>,
     answers: Answers,
     slopes: bool,
@@ -58,19 +59,20 @@ pub struct Smooth {
     equivalent_kernel: bool,
 }
 
+/// How far the kernel reaches: by a bandwidth, or to the nearest records.
 #[derive(Debug)]
 enum Reach {
-    Rule(Rule),
-    Neighbors { standardize: bool },
+    Rule(WidthRule),
+    NeighborWidth { standardize: bool },
 }
 
 /// A key's state.
 #[derive(Serialize, Deserialize)]
 pub struct State {
     schedule: Option<Box<Schedule>>,
-    model: Option<Box<Model>>,
+    model: Option<Box<WindowModel>>,
     /// The window's records whose response the family cannot have.
-    strays: usize,
+    out_of_range: usize,
 }
 
 /// A worker's buffers.
@@ -79,13 +81,13 @@ pub struct Scratch {
     times: Vec<f64>,
     weights: Vec<f64>,
     point: Vec<f64>,
-    work: Work,
+    buffers: FitBuffers,
 }
 
-/// Those that a fit needs.
+/// The buffers that a fit needs.
 #[derive(Default)]
-struct Work {
-    local: Local,
+struct FitBuffers {
+    local: LocalSolver,
     point: Vec<f64>,
     scales: Vec<f64>,
     /// A number for each term, or for each optional column.
@@ -115,9 +117,9 @@ impl Smooth {
         window: &'a Window,
         times: &'a mut Vec<f64>,
         weights: &'a mut Vec<f64>,
-    ) -> Frame<'a> {
+    ) -> RegressionData<'a> {
         let frame = self.predictors.frame(window, times);
-        if state.strays == 0 {
+        if state.out_of_range == 0 {
             return frame;
         }
         let weight = |record| frame.weight(record) * f64::from(self.family.admits(frame.y[record]));
@@ -129,7 +131,10 @@ impl Smooth {
     /// Whether standard errors use the noise of the whole window, for a `fresh` model or a kept one.
     fn is_pooled(&self, fresh: bool) -> bool {
         let by_default = self.family == Family::Gaussian && (fresh || self.additive || self.robust > 0);
-        self.variance.map_or(by_default, |variance| variance == Variance::Pooled)
+        match self.variance {
+            Some(variance) => variance == Variance::Pooled,
+            None => by_default,
+        }
     }
 
     /// How hard the refits of a kept model search.
@@ -137,8 +142,9 @@ impl Smooth {
         if self.refit.is_some() { Effort::Thorough } else { Effort::Quick }
     }
 
-    fn fresh_model(&self, frame: Frame<'_>, work: &mut Work) -> Option<Model> {
-        (frame.len() >= self.warm_up).then(|| self.model(frame, Effort::Thorough, self.is_pooled(true), work))
+    fn fresh_model(&self, frame: RegressionData<'_>, buffers: &mut FitBuffers) -> Option<WindowModel> {
+        (frame.len() >= self.warm_up)
+            .then(|| self.model(frame, Effort::Thorough, self.is_pooled(true), buffers))
     }
 }
 
@@ -150,9 +156,9 @@ impl Estimator for Smooth {
     type Scratch = Scratch;
 
     fn inputs(params: &SmoothParams) -> Inputs {
-        let named = [("by", &params.by), ("linear", &params.linear)].into_iter();
-        let extra = named.flat_map(|(option, names)| names.iter().map(move |name| (option, name.clone())));
-        Inputs { extra: extra.collect(), ..Inputs::default() }
+        let by = params.by.iter().map(|name| ("by", name.clone()));
+        let linear = params.linear.iter().map(|name| ("linear", name.clone()));
+        Inputs { extra: by.chain(linear).collect(), ..Inputs::default() }
     }
 
     fn new(params: &SmoothParams, schema: &Schema) -> Result<Self, SettingError> {
@@ -172,26 +178,30 @@ impl Estimator for Smooth {
     fn start(&self) -> State {
         let schedule =
             self.is_scheduled.then(|| Box::new(Schedule::new(self.predictors.points().columns.end)));
-        State { schedule, model: None, strays: 0 }
+        State { schedule, model: None, out_of_range: 0 }
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
-        state.schedule.iter_mut().for_each(|schedule| schedule.learn(window, change));
+        if let Some(schedule) = &mut state.schedule {
+            schedule.learn(window, change);
+        }
         let record = match change {
             Change::Inserted(record, sample) => {
-                state.strays += usize::from(!self.family.admits(sample.values[0]));
+                state.out_of_range += usize::from(!self.family.admits(sample.values[0]));
                 record
             }
             Change::Removed(record, sample) => {
-                state.strays -= usize::from(!self.family.admits(sample.values[0]));
-                return state
-                    .model
-                    .iter_mut()
-                    .filter(|model| model.records.width() > 0)
-                    .for_each(|model| model.records.remove(record));
+                state.out_of_range -= usize::from(!self.family.admits(sample.values[0]));
+                if let Some(model) = &mut state.model
+                    && model.has_rows()
+                {
+                    model.records.remove(record);
+                }
+                return;
             }
         };
-        let (len, Scratch { times, weights, work, .. }) = (window.len(), scratch);
+        let len = window.len();
+        let Scratch { times, weights, buffers, .. } = scratch;
         let Some(schedule) = &mut state.schedule else { return };
         if len < self.warm_up {
             state.model = None;
@@ -199,13 +209,15 @@ impl Estimator for Smooth {
             schedule.reset(len);
             let effort = self.scheduled_effort();
             let frame = self.frame(state, window, times, weights);
-            state.model = Some(Box::new(self.model(frame, effort, self.is_pooled(false), work)));
-        } else if let Some(model) = state.model.as_mut().filter(|model| model.records.width() > 0) {
+            state.model = Some(Box::new(self.model(frame, effort, self.is_pooled(false), buffers)));
+        } else if let Some(model) = &mut state.model
+            && model.has_rows()
+        {
             model.records.insert(record, std::iter::repeat(0.0));
             if self.additive {
-                self.share_out(model, self.predictors.frame(window, times), record, work);
+                self.backfit_new_record(model, self.predictors.frame(window, times), record, buffers);
             } else {
-                self.weigh_newcomer(model, self.predictors.frame(window, times), record, work);
+                self.reweigh_new_record(model, self.predictors.frame(window, times), record, buffers);
             }
         }
     }
@@ -218,18 +230,18 @@ impl Estimator for Smooth {
         scratch: &mut Scratch,
         rows: &mut Rows,
     ) {
-        let Scratch { times, weights, point, work } = scratch;
+        let Scratch { times, weights, point, buffers } = scratch;
         let frame = self.frame(state, window, times, weights);
         let is_kept = self.is_scheduled && self.refit.is_some();
         let is_fresh =
             self.answers == Answers::Summary || (matches!(question, Question::Points(_)) && !is_kept);
-        let fresh = is_fresh.then(|| self.fresh_model(frame, work)).flatten();
-        let reader = Reader {
+        let fresh = if is_fresh { self.fresh_model(frame, buffers) } else { None };
+        let fitted = FittedWindow {
             smooth: self,
             frame,
             model: fresh.as_ref().or(state.model.as_deref()),
             is_pooled: self.is_pooled(is_fresh),
-            has_strays: state.strays > 0
+            has_out_of_range: state.out_of_range > 0
                 || matches!(question, Question::Record(sample) if !self.family.admits(sample.values[0])),
         };
         match question {
@@ -239,16 +251,16 @@ impl Estimator for Smooth {
                     rows.date(sample.time);
                     rows.about(sample.values);
                     frame.gather(record, point);
-                    reader.write(point, work, rows);
+                    fitted.write(point, buffers, rows);
                 }
             }
             Question::Window if !window.is_empty() => {
                 frame.gather(frame.len() - 1, point);
-                reader.write(point, work, rows);
+                fitted.write(point, buffers, rows);
             }
             _ => self
                 .predictors
-                .each(question, frame.origin, point, rows, |point, rows| reader.write(point, work, rows)),
+                .each(question, frame.origin, point, rows, |point, rows| fitted.write(point, buffers, rows)),
         }
     }
 
@@ -265,16 +277,16 @@ impl Estimator for Smooth {
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {
-        let Scratch { times, weights, work, .. } = scratch;
+        let Scratch { times, weights, buffers, .. } = scratch;
         let frame = self.frame(state, window, times, weights);
-        let Some(model) = self.fresh_model(frame, work) else { return Vec::new() };
-        Reader {
+        let Some(model) = self.fresh_model(frame, buffers) else { return Vec::new() };
+        FittedWindow {
             smooth: self,
             frame,
             model: Some(&model),
             is_pooled: self.is_pooled(true),
-            has_strays: false,
+            has_out_of_range: false,
         }
-        .draw(work)
+        .draw(buffers)
     }
 }

@@ -1,10 +1,10 @@
 //! The settings of a smoother, and their checks.
 
 use super::family::Family;
-use super::local::{Monomials, Neighbors, Smoother};
+use super::local::{LocalSmoother, Monomials, NeighborWidth};
 use super::metric::Metric;
 use super::{Reach, Smooth};
-use crate::regression::{Predictors, Rule};
+use crate::regression::{Predictors, WidthRule};
 use crate::setting::comma_list;
 use crate::{Answers, Kernel, Schema, SettingError, Width, limits};
 
@@ -94,13 +94,14 @@ impl SmoothParams {
         let predictors =
             Predictors::new(schema, self.by.len() + self.linear.len(), self.over_time || self.by.is_empty())?;
         let dimensions = predictors.len() - self.linear.len();
-        let (additive, gaussian) = (self.additive || !self.pairs.is_empty(), self.family == Family::Gaussian);
+        let additive = self.additive || !self.pairs.is_empty();
+        let gaussian = self.family == Family::Gaussian;
         self.check_combination(additive, gaussian)?;
         let degree =
             SettingError::within("degree", self.degree.unwrap_or(DEFAULT_DEGREE), 0..=limits::DEGREE)?;
         let neighbors = self.checked_neighbors()?;
         let reach = match neighbors {
-            Some(_) => Reach::Neighbors { standardize: self.standardize },
+            Some(_) => Reach::NeighborWidth { standardize: self.standardize },
             None => Reach::Rule(
                 self.bandwidth.as_ref().unwrap_or(&Width::LeaveOneOut).checked(&predictors, dimensions)?,
             ),
@@ -110,29 +111,31 @@ impl SmoothParams {
             (Some(_), 0) => Kernel::Uniform,
             (Some(_), _) => Kernel::Tricube,
         });
-        let metric = (!self.metric.is_empty()).then(|| Metric::new(&self.metric, dimensions)).transpose()?;
-        let smoother = |axes: Vec<usize>| {
-            let allowed =
-                format!("with these predictors a local fit would have more than {} terms", limits::TERMS);
-            Ok(Smoother {
-                monomials: Monomials::new(axes.len(), degree, self.linear.len(), limits::TERMS)
-                    .ok_or_else(|| SettingError::new("degree", degree, allowed))?,
+        let metric = if self.metric.is_empty() { None } else { Some(Metric::new(&self.metric, dimensions)?) };
+        let axes_of_terms =
+            if additive { self.checked_terms(&predictors.names)? } else { vec![(0..dimensions).collect()] };
+        let mut terms = Vec::new();
+        for axes in axes_of_terms {
+            let Some(monomials) = Monomials::new(axes.len(), degree, self.linear.len(), limits::TERMS) else {
+                let allowed =
+                    format!("with these predictors a local fit would have more than {} terms", limits::TERMS);
+                return Err(SettingError::new("degree", degree, allowed));
+            };
+            terms.push(LocalSmoother {
+                monomials,
                 dimensions: axes.len(),
                 variables: axes.into_iter().chain(dimensions..predictors.len()).collect(),
                 metric: metric.clone(),
                 family: self.family,
                 kernel,
                 neighbors,
-            })
-        };
-        let terms =
-            if additive { self.checked_terms(&predictors.names)? } else { vec![(0..dimensions).collect()] };
-        let terms: Vec<_> = terms.into_iter().map(smoother).collect::<Result<_, SettingError>>()?;
+            });
+        }
         let warm_up = 1 + terms.iter().map(|term| term.monomials.len() - 1).sum::<usize>();
         schema.check_window(warm_up, "this fit")?;
         let robust = SettingError::within("robust", self.robust, 0..=limits::ROBUST_PASSES)?;
         let is_tuned =
-            additive || robust > 0 || self.explain || matches!(reach, Reach::Rule(Rule::Search(_)));
+            additive || robust > 0 || self.explain || matches!(reach, Reach::Rule(WidthRule::Search(_)));
         Ok(Smooth {
             refit: self
                 .refit
@@ -159,22 +162,23 @@ impl SmoothParams {
     }
 
     fn check_combination(&self, additive: bool, gaussian: bool) -> Result<(), SettingError> {
-        const SUM: &str = "it cannot go with --additive or --pairs";
-        const SQUARES: &str = "it needs --family gaussian";
-        const NEAR: &str = "it is for --neighbors and --span; a rule for --bandwidth standardises by itself";
+        const NOT_ADDITIVE: &str = "it cannot go with --additive or --pairs";
+        const NEEDS_GAUSSIAN: &str = "it needs --family gaussian";
+        const NEEDS_NEIGHBORS: &str =
+            "it is for --neighbors and --span; a rule for --bandwidth standardises by itself";
         let refuse = |clash: bool, option, value: &dyn std::fmt::Display, allowed: &str| {
             if clash { Err(SettingError::new(option, value, allowed)) } else { Ok(()) }
         };
         let variance = if self.variance == Some(Variance::Local) { "local" } else { "pooled" };
-        refuse(additive && !gaussian, "additive", &true, SQUARES)?;
-        refuse(self.robust > 0 && !gaussian, "robust", &self.robust, SQUARES)?;
-        refuse(self.variance.is_some() && !gaussian, "variance", &variance, SQUARES)?;
-        refuse(self.equivalent_kernel && !gaussian, "equivalent-kernel", &true, SQUARES)?;
-        refuse(additive && self.robust > 0, "robust", &self.robust, SUM)?;
-        refuse(additive && !self.metric.is_empty(), "metric", &comma_list(&self.metric), SUM)?;
-        refuse(additive && !self.linear.is_empty(), "linear", &self.linear.join(","), SUM)?;
-        refuse(additive && self.variance == Some(Variance::Local), "variance", &variance, SUM)?;
-        refuse(additive && self.equivalent_kernel, "equivalent-kernel", &true, SUM)?;
+        refuse(additive && !gaussian, "additive", &true, NEEDS_GAUSSIAN)?;
+        refuse(self.robust > 0 && !gaussian, "robust", &self.robust, NEEDS_GAUSSIAN)?;
+        refuse(self.variance.is_some() && !gaussian, "variance", &variance, NEEDS_GAUSSIAN)?;
+        refuse(self.equivalent_kernel && !gaussian, "equivalent-kernel", &true, NEEDS_GAUSSIAN)?;
+        refuse(additive && self.robust > 0, "robust", &self.robust, NOT_ADDITIVE)?;
+        refuse(additive && !self.metric.is_empty(), "metric", &comma_list(&self.metric), NOT_ADDITIVE)?;
+        refuse(additive && !self.linear.is_empty(), "linear", &self.linear.join(","), NOT_ADDITIVE)?;
+        refuse(additive && self.variance == Some(Variance::Local), "variance", &variance, NOT_ADDITIVE)?;
+        refuse(additive && self.equivalent_kernel, "equivalent-kernel", &true, NOT_ADDITIVE)?;
         refuse(self.fitted && self.inclusive, "inclusive", &true, "give --fitted or --inclusive, not both")?;
         refuse(
             self.slopes && self.degree == Some(0) && self.linear.is_empty(),
@@ -186,23 +190,23 @@ impl SmoothParams {
             self.standardize && self.neighbors.is_none() && self.span.is_none(),
             "standardize",
             &true,
-            NEAR,
+            NEEDS_NEIGHBORS,
         )
     }
 
-    fn checked_neighbors(&self) -> Result<Option<Neighbors>, SettingError> {
-        const ONE: &str = "give only one of --bandwidth, --neighbors and --span";
+    fn checked_neighbors(&self) -> Result<Option<NeighborWidth>, SettingError> {
+        const ONLY_ONE_WIDTH: &str = "give only one of --bandwidth, --neighbors and --span";
         match (&self.bandwidth, self.neighbors, self.span) {
             (_, None, None) => Ok(None),
             (None, Some(count), None) => {
-                Ok(Some(Neighbors::Count(SettingError::within("neighbors", count, 1..=limits::WINDOW)?)))
+                Ok(Some(NeighborWidth::Count(SettingError::within("neighbors", count, 1..=limits::WINDOW)?)))
             }
-            (None, None, Some(share)) if share > 0.0 && share <= 1.0 => Ok(Some(Neighbors::Share(share))),
+            (None, None, Some(share)) if share > 0.0 && share <= 1.0 => Ok(Some(NeighborWidth::Share(share))),
             (None, None, Some(share)) => {
                 Err(SettingError::new("span", share, "it must be above 0 and at most 1"))
             }
-            (_, Some(count), _) => Err(SettingError::new("neighbors", count, ONE)),
-            (_, _, Some(share)) => Err(SettingError::new("span", share, ONE)),
+            (_, Some(count), _) => Err(SettingError::new("neighbors", count, ONLY_ONE_WIDTH)),
+            (_, _, Some(share)) => Err(SettingError::new("span", share, ONLY_ONE_WIDTH)),
         }
     }
 

@@ -3,7 +3,7 @@
 //! The window gives a model again, but one made at other times, and so with other cross-validated
 //! widths. Options that only ask for the noise keep the model, so that they change no estimate.
 
-use super::model::Model;
+use super::model::WindowModel;
 use super::params::DEFAULT_DEGREE;
 use super::{Reach, Scratch, Smooth, SmoothParams, State, Variance};
 use crate::OnChange::{Keep, Rebuild};
@@ -48,7 +48,7 @@ pub(super) fn options(smooth: &Smooth, params: &SmoothParams) -> Options {
 
     let bandwidth = match &smooth.reach {
         Reach::Rule(rule) => Some(rule.text(predictors)),
-        Reach::Neighbors { .. } => None,
+        Reach::NeighborWidth { .. } => None,
     };
     options.set("bandwidth", bandwidth, Rebuild);
     options.set("neighbors", *neighbors, Rebuild);
@@ -97,14 +97,14 @@ pub(super) fn rebuild(
     if !is_same_fit || !suits(smooth, &saved, window) {
         return smooth.relearn(window, scratch);
     }
-    let Scratch { times, weights, work, .. } = scratch;
+    let Scratch { times, weights, buffers, .. } = scratch;
     let frame = smooth.frame(&saved, window, times, weights);
     if let Some(model) = &mut saved.model
         && model.df.is_none()
         && (smooth.explain || smooth.is_pooled(false))
         && window.len() >= smooth.warm_up
     {
-        smooth.measure_noise(model, frame, smooth.scheduled_effort(), work);
+        smooth.measure_noise(model, frame, smooth.scheduled_effort(), buffers);
     }
     saved
 }
@@ -116,11 +116,11 @@ pub(super) fn suits(smooth: &Smooth, state: &State, window: &Window) -> bool {
     };
     let out_of_range = window.column(0).iter().filter(|&&response| !smooth.family.admits(response));
     is_scheduled_alike
-        && state.strays == out_of_range.count()
+        && state.out_of_range == out_of_range.count()
         && state.model.as_deref().is_none_or(|model| model_suits(smooth, model, window))
 }
 
-fn model_suits(smooth: &Smooth, model: &Model, window: &Window) -> bool {
+fn model_suits(smooth: &Smooth, model: &WindowModel, window: &Window) -> bool {
     let columns = if smooth.additive { smooth.terms.len() } else { usize::from(smooth.robust > 0) };
     // One term's partial residuals have the shape of robust weights.
     let is_same_kind = if smooth.additive { model.cutoff == f64::INFINITY } else { model.intercept == 0.0 };

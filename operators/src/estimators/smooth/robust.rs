@@ -1,19 +1,26 @@
 //! Cleveland's robustness passes: a record's weight is multiplied by `(1 - (r / 6m)²)²`, or by 0
 //! beyond `6m`, where `r` is its residual and `m` the median of all their sizes.
 
-use super::local::{Detail, Query};
-use super::model::Model;
-use super::{Reach, Smooth, Work};
+use super::local::{Detail, FitRequest};
+use super::model::WindowModel;
+use super::{FitBuffers, Reach, Smooth};
+use crate::numerics::select::median;
 use crate::regression::search::Effort;
-use crate::regression::{Frame, Rule};
+use crate::regression::{RegressionData, WidthRule};
 
 /// A residual below this share of the typical response is rounding.
-const ROUNDING: f64 = 1e-12;
+const ROUNDING_RATIO: f64 = 1e-12;
 
 impl Smooth {
-    pub(super) fn reweigh(&self, model: &mut Model, frame: Frame<'_>, effort: Effort, work: &mut Work) {
-        let mut weights = self.passes(model, frame, work);
-        if matches!(self.reach, Reach::Rule(Rule::Search(_))) {
+    pub(super) fn reweigh(
+        &self,
+        model: &mut WindowModel,
+        frame: RegressionData<'_>,
+        effort: Effort,
+        buffers: &mut FitBuffers,
+    ) {
+        let mut weights = self.passes(model, frame, buffers);
+        if matches!(self.reach, Reach::Rule(WidthRule::Search(_))) {
             // The first width was chosen with the outliers' full weight.
             self.choose(
                 &self.terms[0],
@@ -21,32 +28,36 @@ impl Smooth {
                 frame.with_weights(&weights),
                 effort,
                 &mut model.scales[0],
-                work,
+                buffers,
             );
-            weights = self.passes(model, frame, work);
+            weights = self.passes(model, frame, buffers);
         }
         model.keep(&[weights]);
     }
 
     /// The weights after the last pass. Passes stop once all the records that count are fitted exactly.
-    fn passes(&self, model: &mut Model, frame: Frame<'_>, Work { local, point, .. }: &mut Work) -> Vec<f64> {
+    fn passes(
+        &self,
+        model: &mut WindowModel,
+        frame: RegressionData<'_>,
+        FitBuffers { local, point, .. }: &mut FitBuffers,
+    ) -> Vec<f64> {
         let mut weights = Vec::from_iter((0..frame.len()).map(|record| frame.weight(record)));
         let counted = Vec::from_iter((0..frame.len()).filter(|&record| weights[record] > 0.0));
         let rounding =
-            ROUNDING * median(&mut Vec::from_iter(counted.iter().map(|&record| frame.y[record].abs())));
+            ROUNDING_RATIO * median(&mut Vec::from_iter(counted.iter().map(|&record| frame.y[record].abs())));
         let mut residuals = vec![0.0; counted.len()];
         for _ in 0..self.robust {
             let view = frame.with_weights(&weights);
             for (&record, residual) in counted.iter().zip(&mut residuals) {
                 let fit =
                     local.at_record(&self.terms[0], view, record, &model.scales[0], Detail::Estimate, point);
-                *residual = fit.map_or(*residual, |fit| (frame.y[record] - fit.estimate).abs());
+                if let Some(fit) = fit {
+                    *residual = (frame.y[record] - fit.estimate).abs();
+                }
             }
-            if counted
-                .iter()
-                .zip(&residuals)
-                .all(|(&record, &size)| size <= rounding || weights[record] == 0.0)
-            {
+            let is_exact = |(&record, &size): (&usize, &f64)| size <= rounding || weights[record] == 0.0;
+            if counted.iter().zip(&residuals).all(is_exact) {
                 model.cutoff = f64::INFINITY;
                 break;
             }
@@ -64,13 +75,19 @@ impl Smooth {
     }
 
     /// Makes the passes for one new record, whose weight is still 0, while the others keep theirs.
-    pub(super) fn weigh_newcomer(&self, model: &mut Model, frame: Frame<'_>, record: usize, work: &mut Work) {
-        let Work { local, point, scales, .. } = work;
+    pub(super) fn reweigh_new_record(
+        &self,
+        model: &mut WindowModel,
+        frame: RegressionData<'_>,
+        record: usize,
+        buffers: &mut FitBuffers,
+    ) {
+        let FitBuffers { local, point, scales, .. } = buffers;
         self.scales(Some(model), frame, 0, scales);
         frame.gather(record, point);
         let view = self.view(Some(model), frame, 0);
         let mut weight = frame.weight(record);
-        if let Some(fit) = local.fit(&self.terms[0], view, Query::new(point, scales, Detail::Estimate)) {
+        if let Some(fit) = local.fit(&self.terms[0], view, FitRequest::new(point, scales, Detail::Estimate)) {
             for _ in 0..self.robust {
                 // The residual of the fit that includes it, by Sherman and Morrison's formula.
                 let residual = (frame.y[record] - fit.estimate) / (1.0 + weight * fit.leverage);
@@ -83,11 +100,4 @@ impl Smooth {
 
 fn bisquare(share: f64) -> f64 {
     (1.0 - share * share).max(0.0).powi(2)
-}
-
-/// It is 0 for no numbers.
-pub(super) fn median(numbers: &mut [f64]) -> f64 {
-    let len = numbers.len();
-    let mut ranked = |rank| *numbers.select_nth_unstable_by(rank, f64::total_cmp).1;
-    if len == 0 { 0.0 } else { ranked((len - 1) / 2).midpoint(ranked(len / 2)) }
 }

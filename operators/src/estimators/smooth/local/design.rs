@@ -3,29 +3,31 @@
 //! Each variable is measured from its local mean. The columns are then far from collinear even
 //! where the point lies beyond the records, and a variable that does not vary is exactly zero.
 
-use super::Smoother;
-use super::neighborhood::Neighborhood;
+use super::LocalSmoother;
+use super::neighborhood::KernelWeights;
 use crate::numerics::gram::Columns;
 use crate::numerics::lanes::*;
-use crate::regression::Frame;
+use crate::regression::RegressionData;
 
 /// A record with less than this share of the kernel's weight is left out.
-const NEGLIGIBLE: f64 = 1e-32;
+const NEGLIGIBLE_RATIO: f64 = 1e-32;
 
 /// After the constant, each monomial is an earlier one times a variable.
 #[derive(Debug)]
 pub(in super::super) struct Monomials(Vec<(usize, usize)>);
 
 impl Monomials {
-    /// All up to `degree` in the first `dimensions` variables, and those times each of the `linear`
-    /// ones that follow. `None` if there are more than `most`.
+    /// All monomials up to `degree` in the first `dimensions` variables, and those times each of the
+    /// `linear` ones that follow. `None` if there are more than `most`.
     pub(in super::super) fn new(
         dimensions: usize,
         degree: usize,
         linear: usize,
         most: usize,
     ) -> Option<Self> {
-        let (mut products, mut latest) = (Vec::<(usize, usize)>::new(), 0..1usize);
+        let mut products = Vec::<(usize, usize)>::new();
+        // The monomials of the highest degree so far.
+        let mut latest = 0..1usize;
         for _ in 0..degree {
             for parent in latest.clone() {
                 let first = parent.checked_sub(1).map_or(0, |product| products[product].1);
@@ -57,7 +59,7 @@ struct Variable {
 }
 
 #[derive(Default)]
-pub(super) struct Design {
+pub(super) struct LocalDesign {
     /// The index in the frame of each row.
     pub(super) records: Vec<usize>,
     /// The row with the most weight.
@@ -72,32 +74,51 @@ pub(super) struct Design {
     variables: Vec<Variable>,
 }
 
-impl Design {
-    pub(super) fn load(&mut self, smoother: &Smoother, frame: Frame<'_>, around: &Neighborhood) {
-        let Self { records, kernel, weights, y, data, starts, variables, anchor } = self;
+impl LocalDesign {
+    /// Makes the rows and columns for the records that the kernel reaches.
+    pub(super) fn load(
+        &mut self,
+        smoother: &LocalSmoother,
+        frame: RegressionData<'_>,
+        around: &KernelWeights,
+    ) {
+        self.load_rows(frame, around);
+        self.load_columns(smoother, frame);
+    }
+
+    #[inline]
+    fn load_rows(&mut self, frame: RegressionData<'_>, around: &KernelWeights) {
+        let Self { records, kernel, weights, y, anchor, .. } = self;
         // Without a branch, which would be mispredicted half the time.
         records.resize(around.range.len() + 1, 0);
         let mut count = 0;
         for (record, &profile) in around.range.clone().zip(&around.kernel) {
             records[count] = record;
-            count += usize::from(profile > NEGLIGIBLE * around.total);
+            count += usize::from(profile > NEGLIGIBLE_RATIO * around.total);
         }
         records.truncate(count);
-        let (len, terms) = (padded(count), smoother.monomials.len());
-        for (column, source, first) in
-            [(&mut *kernel, &around.kernel[..], around.range.start), (y, frame.y, 0)]
-        {
-            column.clear();
-            column.extend(records.iter().map(|&record| source[record - first]));
-            column.resize(len, 0.0);
-        }
+        kernel.clear();
+        kernel.extend(records.iter().map(|&record| around.kernel[record - around.range.start]));
+        kernel.resize(padded(count), 0.0);
+        y.clear();
+        y.extend(records.iter().map(|&record| frame.y[record]));
+        y.resize(padded(count), 0.0);
         weights.clone_from(kernel);
         if let Some(own) = frame.weights {
-            weights.iter_mut().zip(&*records).for_each(|(weight, &record)| *weight *= own[record]);
+            for (weight, &record) in weights.iter_mut().zip(&*records) {
+                *weight *= own[record];
+            }
         }
         let heaviest = extent(weights).1;
         *anchor = weights.iter().position(|&weight| weight == heaviest).unwrap_or(0);
+    }
 
+    #[inline]
+    fn load_columns(&mut self, smoother: &LocalSmoother, frame: RegressionData<'_>) {
+        let Self { records, weights, data, starts, variables, anchor, .. } = self;
+        let count = records.len();
+        let len = padded(count);
+        let terms = smoother.monomials.len();
         starts.clear();
         starts.extend((0..=terms).map(|column| column * len));
         data.resize((terms + 1 + smoother.variables.len()) * len, 0.0);
@@ -108,18 +129,24 @@ impl Design {
         for (&predictor, column) in smoother.variables.iter().zip(columns.chunks_exact_mut(len)) {
             let x = frame.x(predictor);
             let anchor = x[records[*anchor]];
-            column.iter_mut().zip(&*records).for_each(|(cell, &record)| *cell = x[record] - anchor);
+            for (cell, &record) in column.iter_mut().zip(&*records) {
+                *cell = x[record] - anchor;
+            }
             column[count..].fill(0.0);
             let (low, high) = extent(column);
             let scale = if high - low > f64::MIN_POSITIVE { 1.0 / (high - low) } else { 0.0 };
             let mean = dot(column, weights) / total * scale;
-            column.iter_mut().for_each(|cell| *cell = *cell * scale - mean);
+            for cell in column {
+                *cell = *cell * scale - mean;
+            }
             variables.push(Variable { anchor, scale, mean });
         }
         for (index, &(parent, variable)) in smoother.monomials.0.iter().enumerate() {
             let (earlier, product) = monomials.split_at_mut((index + 1) * len);
             let factors = earlier[parent * len..].iter().zip(&columns[variable * len..][..len]);
-            product.iter_mut().zip(factors).for_each(|(product, (a, b))| *product = a * b);
+            for (product, (a, b)) in product.iter_mut().zip(factors) {
+                *product = a * b;
+            }
         }
     }
 
@@ -151,12 +178,12 @@ impl Design {
         });
     }
 
-    fn variable_at(&self, smoother: &Smoother, point: &[f64], variable: usize) -> f64 {
+    fn variable_at(&self, smoother: &LocalSmoother, point: &[f64], variable: usize) -> f64 {
         let Variable { anchor, scale, mean } = self.variables[variable];
         (point[smoother.variables[variable]] - anchor) * scale - mean
     }
 
-    pub(super) fn monomials_at(&self, smoother: &Smoother, point: &[f64], monomials: &mut Vec<f64>) {
+    pub(super) fn monomials_at(&self, smoother: &LocalSmoother, point: &[f64], monomials: &mut Vec<f64>) {
         monomials.clear();
         monomials.push(1.0);
         for &(parent, variable) in &smoother.monomials.0 {
@@ -167,7 +194,7 @@ impl Design {
     /// The derivatives `along` one variable of the `monomials` at the point, by the product rule.
     pub(super) fn derivatives_at(
         &self,
-        smoother: &Smoother,
+        smoother: &LocalSmoother,
         point: &[f64],
         along: usize,
         monomials: &[f64],

@@ -5,33 +5,35 @@
 //! the neighbourhood. Every response then lies inside its range, so there is a maximum.
 
 use super::polynomial::squares;
-use super::{Detail, Fit, Local};
+use super::{Detail, LocalFit, LocalSolver};
 use crate::estimators::smooth::family::Family;
 use crate::numerics::lanes::*;
 use crate::{Smooth, limits};
 
-const ITERATIONS: usize = 25;
-const HALVINGS: usize = 20;
+const MAX_ITERATIONS: usize = 25;
+const MAX_HALVINGS: usize = 20;
 /// Newton's method squares its error, so after a step of this size in the link the rest is rounding.
-const CONVERGED: f64 = 1e-6;
+const STEP_TOLERANCE: f64 = 1e-6;
 
 #[derive(Default)]
-pub(super) struct Buffers {
+pub(super) struct NewtonBuffers {
     step: Vec<f64>,
     /// The polynomial at each row.
     links: Vec<f64>,
 }
 
-impl Local {
+impl LocalSolver {
     /// Fits the loaded design. `None` if the point is so far out that a rate passes every limit.
-    pub(super) fn maximize(&mut self, family: Family, detail: Detail) -> Option<Fit> {
+    pub(super) fn maximize(&mut self, family: Family, detail: Detail) -> Option<LocalFit> {
         let separated = !self.newton(family);
         if separated {
             let weights = &self.design.weights;
             // Kernel weights count as so many records: (Σ kw)² / Σ k²w.
             let total: f64 = weights.iter().sum();
             let share = 1.0 / (1.0 + total / dot(weights, &self.design.kernel) * total);
-            self.design.y.iter_mut().for_each(|y| *y += share * (0.5 - *y));
+            for y in &mut self.design.y {
+                *y += share * (0.5 - *y);
+            }
             self.newton(family);
         }
         // The weights of the last step are those from before it.
@@ -39,9 +41,10 @@ impl Local {
             self.linearize(family);
             self.solver.fit(self.design.columns(), &self.weights);
         }
-        let (fit, estimate) = (self.influence(detail), family.mean(self.linear_predictor()));
+        let fit = self.influence(detail);
+        let estimate = family.mean(self.linear_predictor());
         let slope = family.variance(estimate);
-        (estimate <= limits::MAGNITUDE).then_some(Fit {
+        (estimate <= limits::MAGNITUDE).then_some(LocalFit {
             estimate,
             leverage: fit.leverage * slope,
             spread: fit.spread * slope * slope,
@@ -61,11 +64,11 @@ impl Local {
         }
         self.coefficients[0] = start;
         let mut best = self.linearize(family);
-        for _ in 0..ITERATIONS {
+        for _ in 0..MAX_ITERATIONS {
             self.solver.fit(self.design.columns(), &self.weights).clone_into(&mut self.likelihood.step);
             self.design.evaluate(&self.likelihood.step, &mut self.values);
             self.advance(1.0);
-            if squares(&self.values, &self.design.weights, None) <= CONVERGED * CONVERGED * total {
+            if squares(&self.values, &self.design.weights, None) <= STEP_TOLERANCE * STEP_TOLERANCE * total {
                 return true;
             }
             let mut share = 1.0;
@@ -75,7 +78,7 @@ impl Local {
                     best = reached;
                     break;
                 }
-                if halving == HALVINGS {
+                if halving == MAX_HALVINGS {
                     self.advance(-share);
                     return false;
                 }
@@ -87,12 +90,15 @@ impl Local {
     }
 
     fn advance(&mut self, share: f64) {
-        self.coefficients.iter_mut().zip(&self.likelihood.step).for_each(|(now, step)| *now += share * step);
+        for (coefficient, step) in self.coefficients.iter_mut().zip(&self.likelihood.step) {
+            *coefficient += share * step;
+        }
     }
 
     /// Sets the weights and the target of Newton's next step, and returns the log likelihood.
     fn linearize(&mut self, family: Family) -> f64 {
-        let Self { design, coefficients, weights, values, likelihood: Buffers { links, .. }, .. } = self;
+        let Self { design, coefficients, weights, values, likelihood: NewtonBuffers { links, .. }, .. } =
+            self;
         design.evaluate(coefficients, links);
         weights.resize(links.len(), 0.0);
         values.resize(links.len(), 0.0);

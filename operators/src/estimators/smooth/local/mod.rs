@@ -9,15 +9,16 @@ mod polynomial;
 use super::family::Family;
 use super::metric::Metric;
 use crate::least_squares::LeastSquares;
-use crate::regression::Frame;
+use crate::numerics::cholesky::inner;
+use crate::regression::RegressionData;
 use crate::{Kernel, Smooth, Status};
-use design::Design;
+use design::LocalDesign;
 pub(super) use design::Monomials;
-use neighborhood::Neighborhood;
+use neighborhood::KernelWeights;
 
 /// The form of a local fit.
 #[derive(Debug)]
-pub(super) struct Smoother {
+pub(super) struct LocalSmoother {
     pub(super) kernel: Kernel,
     pub(super) family: Family,
     /// The predictors that the kernel measures, and then those that are only linear.
@@ -25,29 +26,28 @@ pub(super) struct Smoother {
     pub(super) dimensions: usize,
     pub(super) monomials: Monomials,
     pub(super) metric: Option<Metric>,
-    pub(super) neighbors: Option<Neighbors>,
+    pub(super) neighbors: Option<NeighborWidth>,
 }
 
 /// A width that reaches so many of the nearest records.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Neighbors {
+pub(super) enum NeighborWidth {
     Count(usize),
     Share(f64),
 }
 
-impl Neighbors {
+impl NeighborWidth {
     fn among(self, records: usize) -> usize {
-        match self {
+        let count = match self {
             Self::Count(count) => count,
             // A share such as 0.29 of 100 must not round down to 28.
             Self::Share(share) => (share * records as f64 + 1e-7) as usize,
-        }
-        .min(records)
-        .max(1)
+        };
+        count.min(records).max(1)
     }
 }
 
-impl Smoother {
+impl LocalSmoother {
     /// The predictors that the kernel measures.
     #[inline]
     pub(super) fn axes(&self) -> &[usize] {
@@ -57,7 +57,7 @@ impl Smoother {
 
 /// Where to fit, and how much to find out.
 #[derive(Clone, Copy)]
-pub(super) struct Query<'a> {
+pub(super) struct FitRequest<'a> {
     /// A value for each of the frame's predictors.
     pub(super) point: &'a [f64],
     /// One over the bandwidth along each of the smoother's axes, or over the unit of a neighbour's distance.
@@ -67,26 +67,26 @@ pub(super) struct Query<'a> {
     pub(super) detail: Detail,
 }
 
-impl<'a> Query<'a> {
+impl<'a> FitRequest<'a> {
     #[inline]
     pub(super) fn new(point: &'a [f64], scales: &'a [f64], detail: Detail) -> Self {
         Self { point, scales, skip: None, detail }
     }
 }
 
-/// Each includes those before it.
+/// How much a fit finds out. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Detail {
     /// The estimate and the leverage.
     Estimate,
     Spread,
     Noise,
-    /// The polynomial and the equivalent kernel, which stay in the [`Local`].
+    /// The polynomial and the equivalent kernel, which stay in the [`LocalSolver`].
     Whole,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Fit {
+pub(super) struct LocalFit {
     /// The mean of the response.
     pub(super) estimate: f64,
     /// What a record at the point would weigh in the estimate, for each unit of its own weight.
@@ -99,13 +99,13 @@ pub(super) struct Fit {
 }
 
 /// The residuals must keep this share of the kernel's weight as their degrees of freedom.
-const FREEDOM: f64 = 1e-7;
+const MIN_FREEDOM_RATIO: f64 = 1e-7;
 
 /// Buffers for local fits, and the details of the latest.
 #[derive(Default)]
-pub(super) struct Local {
-    neighborhood: Neighborhood,
-    design: Design,
+pub(super) struct LocalSolver {
+    neighborhood: KernelWeights,
+    design: LocalDesign,
     solver: LeastSquares,
     /// The polynomial.
     coefficients: Vec<f64>,
@@ -116,28 +116,36 @@ pub(super) struct Local {
     /// For each of the design's records: its weight in the fit, and a polynomial's value.
     weights: Vec<f64>,
     values: Vec<f64>,
-    likelihood: likelihood::Buffers,
+    likelihood: likelihood::NewtonBuffers,
 }
 
-impl Local {
+impl LocalSolver {
     /// `None` if the kernel reaches no record, or the records say nothing about the point.
     #[inline]
-    pub(super) fn fit(&mut self, smoother: &Smoother, frame: Frame<'_>, query: Query<'_>) -> Option<Fit> {
-        self.neighborhood.weigh(smoother, frame, query);
+    pub(super) fn fit(
+        &mut self,
+        smoother: &LocalSmoother,
+        frame: RegressionData<'_>,
+        request: FitRequest<'_>,
+    ) -> Option<LocalFit> {
+        self.neighborhood.weigh(smoother, frame, request);
         if self.neighborhood.total <= 0.0 {
             return None;
         }
         let is_line = smoother.variables.len() == 1 && smoother.monomials.len() <= 2;
-        let quick = (is_line && smoother.family == Family::Gaussian && query.detail < Detail::Whole)
-            .then(|| line::fit(smoother, frame, query, &self.neighborhood));
-        let mut fit = match quick.flatten() {
+        let quick = if is_line && smoother.family == Family::Gaussian && request.detail < Detail::Whole {
+            line::fit(smoother, frame, request, &self.neighborhood)
+        } else {
+            None
+        };
+        let mut fit = match quick {
             Some(fit) => fit,
             None => {
                 self.design.load(smoother, frame, &self.neighborhood);
-                self.design.monomials_at(smoother, query.point, &mut self.at_point);
+                self.design.monomials_at(smoother, request.point, &mut self.at_point);
                 match smoother.family {
-                    Family::Gaussian => self.least_squares(query.detail),
-                    family => self.maximize(family, query.detail)?,
+                    Family::Gaussian => self.least_squares(request.detail),
+                    family => self.maximize(family, request.detail)?,
                 }
             }
         };
@@ -147,20 +155,34 @@ impl Local {
         Some(fit)
     }
 
+    /// The fit at one of the window's own records, whose predictors are gathered into `point`.
+    pub(super) fn at_record(
+        &mut self,
+        smoother: &LocalSmoother,
+        frame: RegressionData<'_>,
+        record: usize,
+        scales: &[f64],
+        detail: Detail,
+        point: &mut Vec<f64>,
+    ) -> Option<LocalFit> {
+        frame.gather(record, point);
+        self.fit(smoother, frame, FitRequest::new(point, scales, detail))
+    }
+
     /// The latest fit's width, in the query's scales.
     pub(super) fn width(&self) -> f64 {
         self.neighborhood.width
     }
 
     /// The derivative of a [whole](Detail::Whole) fit along one of the smoother's variables.
-    pub(super) fn slope(&mut self, smoother: &Smoother, point: &[f64], variable: usize) -> f64 {
+    pub(super) fn slope(&mut self, smoother: &LocalSmoother, point: &[f64], variable: usize) -> f64 {
         self.design.derivatives_at(smoother, point, variable, &self.at_point, &mut self.derivatives);
-        crate::numerics::cholesky::inner(&self.coefficients, &self.derivatives)
+        inner(&self.coefficients, &self.derivatives)
     }
 
     /// The value of a [whole](Detail::Whole) fit, before the family's link is undone.
     pub(super) fn linear_predictor(&self) -> f64 {
-        crate::numerics::cholesky::inner(&self.coefficients, &self.at_point)
+        inner(&self.coefficients, &self.at_point)
     }
 
     /// Each record that a [whole](Detail::Whole) fit used, and the weight of its response in the estimate.

@@ -2,27 +2,27 @@
 
 use std::ops::Range;
 
-use super::{Query, Smoother};
+use super::{FitRequest, LocalSmoother};
 use crate::Kernel;
 use crate::kernel::TIE;
-use crate::numerics::bells::bells;
+use crate::numerics::gaussian::gaussian_weights;
 use crate::numerics::lanes::*;
 use crate::numerics::select::kth_least;
-use crate::regression::Frame;
+use crate::regression::RegressionData;
 
 /// A Gaussian this many bandwidths beyond the nearest record has 1e-32 of the weight of that one.
 const GAUSSIAN_REACH: f64 = 12.2;
 /// Below this total of Gaussian weights, the point is nearly five bandwidths from every record.
-const FAR: f64 = 1e-5;
+const MIN_TOTAL_WEIGHT: f64 = 1e-5;
 
 #[derive(Default)]
-pub(super) struct Neighborhood {
+pub(super) struct KernelWeights {
     /// The records that may have any weight.
     pub(super) range: Range<usize>,
     /// The profile for each of them, padded. It is 0 for a record that has no weight of its own.
     pub(super) kernel: Vec<f64>,
     pub(super) total: f64,
-    /// The profile has been scaled up, or it would underflow.
+    /// Whether the profile has been scaled up, because it would underflow.
     pub(super) is_far: bool,
     /// The distance to the last neighbour, or else 1.
     pub(super) width: f64,
@@ -30,15 +30,24 @@ pub(super) struct Neighborhood {
     ranks: Vec<u64>,
 }
 
-impl Neighborhood {
+impl KernelWeights {
     #[inline]
-    pub(super) fn weigh(&mut self, smoother: &Smoother, frame: Frame<'_>, query: Query<'_>) {
+    pub(super) fn weigh(
+        &mut self,
+        smoother: &LocalSmoother,
+        frame: RegressionData<'_>,
+        request: FitRequest<'_>,
+    ) {
         let (axis, kernel) = (smoother.variables[0], smoother.kernel);
-        let (x, at, scale) = (frame.x(axis), query.point[axis], query.scales[0]);
+        let x = frame.x(axis);
+        let at = request.point[axis];
+        let scale = request.scales[0];
         let is_line = smoother.dimensions == 1 && smoother.metric.is_none();
-        let skipped = usize::from(query.skip.is_some());
+        let skipped = usize::from(request.skip.is_some());
         let count = smoother.neighbors.map(|neighbors| neighbors.among(frame.len() - skipped));
-        (self.range, self.is_far, self.width) = (0..frame.len(), false, 1.0);
+        self.range = 0..frame.len();
+        self.is_far = false;
+        self.width = 1.0;
 
         // Along one predictor, the width can often be had without measuring every record.
         if is_line && (count.is_none() || frame.is_time(axis)) {
@@ -52,20 +61,20 @@ impl Neighborhood {
             }
             let stretch = scale * self.stretch(smoother).sqrt();
             self.along(kernel, &x[self.range.clone()], at, stretch.min(f64::MAX), frame);
-            self.leave_out(query.skip);
-            if self.total >= FAR {
+            self.leave_out(request.skip);
+            if self.total >= MIN_TOTAL_WEIGHT {
                 return;
             }
             self.range = 0..frame.len();
         }
 
-        self.measure(smoother, frame, query);
+        self.measure(smoother, frame, request);
         if let Some(count) = count {
             self.width = kth_least(&self.distances[..frame.len()], count, &mut self.ranks).sqrt();
         }
         let stretch = self.stretch(smoother);
         self.profile(kernel, 0.0, stretch, frame);
-        if kernel == Kernel::Gaussian && self.total < FAR {
+        if kernel == Kernel::Gaussian && self.total < MIN_TOTAL_WEIGHT {
             let weighty = (0..frame.len()).filter(|&record| frame.weight(record) > 0.0);
             let nearest = weighty.map(|record| self.distances[record]).fold(f64::INFINITY, f64::min);
             self.is_far = true;
@@ -79,7 +88,7 @@ impl Neighborhood {
     }
 
     /// What squared distances are multiplied by. Whatever ties with the last neighbour shares its fate.
-    fn stretch(&self, smoother: &Smoother) -> f64 {
+    fn stretch(&self, smoother: &LocalSmoother) -> f64 {
         let tapers =
             smoother.neighbors.is_some() && !matches!(smoother.kernel, Kernel::Gaussian | Kernel::Uniform);
         (if tapers { 1.0 + TIE } else { 1.0 } / (self.width * self.width)).clamp(f64::MIN_POSITIVE, f64::MAX)
@@ -91,13 +100,13 @@ impl Neighborhood {
         }
     }
 
-    /// Distances and weights in one pass.
-    fn along(&mut self, kernel: Kernel, x: &[f64], point: f64, scale: f64, frame: Frame<'_>) {
+    /// Finds the weights along one predictor in one pass, without keeping the distances.
+    fn along(&mut self, kernel: Kernel, x: &[f64], point: f64, scale: f64, frame: RegressionData<'_>) {
         let weights = frame.weights.map(|weights| &weights[self.range.clone()]);
         self.kernel.resize(padded(x.len()), 0.0);
         let out = &mut self.kernel[..];
         self.total = match (kernel, weights) {
-            (Kernel::Gaussian, None) => bells(x, point, scale, out),
+            (Kernel::Gaussian, None) => gaussian_weights(x, point, scale, out),
             _ => vectorized!(simd => {
                 let mut total = splat(simd, 0.0);
                 for at in (0..x.len()).step_by(LANES) {
@@ -110,14 +119,14 @@ impl Neighborhood {
     }
 
     /// The squared distance to each record. It is infinite for the padding and the record left out.
-    fn measure(&mut self, smoother: &Smoother, frame: Frame<'_>, query: Query<'_>) {
+    fn measure(&mut self, smoother: &LocalSmoother, frame: RegressionData<'_>, request: FitRequest<'_>) {
         self.distances.clear();
         self.distances.resize(padded(frame.len()), 0.0);
         let (distances, axes) = (&mut self.distances[..], smoother.axes());
         vectorized!(simd => match &smoother.metric {
             None => {
-                for (&axis, &scale) in axes.iter().zip(query.scales) {
-                    let (x, point) = (frame.x(axis), query.point[axis]);
+                for (&axis, &scale) in axes.iter().zip(request.scales) {
+                    let (x, point) = (frame.x(axis), request.point[axis]);
                     for at in (0..x.len()).step_by(LANES) {
                         let offset = (load(simd, x, at, point) - point) * scale;
                         store(offset.mul_add(offset, load(simd, distances, at, 0.0)), distances, at);
@@ -128,8 +137,8 @@ impl Neighborhood {
                 for direction in metric.directions() {
                     for at in (0..frame.len()).step_by(LANES) {
                         let mut along = splat(simd, 0.0);
-                        for ((&axis, scale), share) in axes.iter().zip(query.scales).zip(direction) {
-                            let offset = load(simd, frame.x(axis), at, 0.0) - query.point[axis];
+                        for ((&axis, scale), share) in axes.iter().zip(request.scales).zip(direction) {
+                            let offset = load(simd, frame.x(axis), at, 0.0) - request.point[axis];
                             along = offset.mul_add(scale * share, along);
                         }
                         store(along.mul_add(along, load(simd, distances, at, 0.0)), distances, at);
@@ -138,17 +147,19 @@ impl Neighborhood {
             }
         });
         distances[frame.len()..].fill(f64::INFINITY);
-        query.skip.into_iter().for_each(|record| distances[record] = f64::INFINITY);
+        if let Some(record) = request.skip {
+            distances[record] = f64::INFINITY;
+        }
     }
 
-    /// The weights from the distances, with `less` taken off each.
-    fn profile(&mut self, kernel: Kernel, less: f64, stretch: f64, frame: Frame<'_>) {
+    /// The weights from the distances, with `shift` taken off each.
+    fn profile(&mut self, kernel: Kernel, shift: f64, stretch: f64, frame: RegressionData<'_>) {
         self.kernel.resize(self.distances.len(), 0.0);
         let (distances, out) = (&self.distances[..], &mut self.kernel[..]);
         self.total = vectorized!(simd => {
             let mut total = splat(simd, 0.0);
             for at in (0..distances.len()).step_by(LANES) {
-                let squared = (load(simd, distances, at, 0.0) - less).max(0.0) * stretch;
+                let squared = (load(simd, distances, at, 0.0) - shift).max(0.0) * stretch;
                 total += keep(simd, kernel.profile(simd, squared), frame.weights, out, at);
             }
             total.reduce_sum()

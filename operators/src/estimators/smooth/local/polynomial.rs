@@ -1,26 +1,28 @@
 //! A local polynomial of any degree, in any variables, by weighted least squares.
 
-use super::{Detail, FREEDOM, Fit, Local};
+use super::{Detail, LocalFit, LocalSolver, MIN_FREEDOM_RATIO};
 use crate::numerics::cholesky::inner;
 use crate::numerics::lanes::*;
 use crate::{Smooth, Status};
 
-impl Local {
+impl LocalSolver {
     /// Fits the loaded design.
-    pub(super) fn least_squares(&mut self, detail: Detail) -> Fit {
+    pub(super) fn least_squares(&mut self, detail: Detail) -> LocalFit {
         let level = self.design.y[self.design.anchor];
         let (target, y) = self.design.target();
-        target.iter_mut().zip(y).for_each(|(target, y)| *target = y - level);
+        for (target, y) in target.iter_mut().zip(y) {
+            *target = y - level;
+        }
         self.weights.clone_from(&self.design.weights);
         self.solver.fit(self.design.columns(), &self.weights).clone_into(&mut self.coefficients);
-        let noise = (detail >= Detail::Noise).then(|| self.noise()).flatten();
+        let noise = if detail >= Detail::Noise { self.noise() } else { None };
         let estimate = level + self.linear_predictor();
         self.coefficients[0] += level;
-        Fit { estimate, noise, ..self.influence(detail) }
+        LocalFit { estimate, noise, ..self.influence(detail) }
     }
 
     /// The leverage, spread and status of the solver's latest fit, on the scale of the polynomial.
-    pub(super) fn influence(&mut self, detail: Detail) -> Fit {
+    pub(super) fn influence(&mut self, detail: Detail) -> LocalFit {
         self.dual.clone_from(&self.at_point);
         self.solver.solve(&mut self.dual);
         let mut spread = 0.0;
@@ -29,7 +31,13 @@ impl Local {
             spread = squares(&self.values, &self.weights, Some(&self.design.kernel));
         }
         let status = if self.solver.rank() < self.design.terms() { Smooth::REDUCED } else { Status::OK };
-        Fit { estimate: f64::NAN, leverage: inner(&self.dual, &self.at_point), spread, noise: None, status }
+        LocalFit {
+            estimate: f64::NAN,
+            leverage: inner(&self.dual, &self.at_point),
+            spread,
+            noise: None,
+            status,
+        }
     }
 
     /// `Σ kw r² / (Σ k - Σ k hᵢ)`, where `hᵢ` is a record's leverage in the local fit. It is unbiased
@@ -43,8 +51,10 @@ impl Local {
             freedom -= squares(values, weights, Some(&design.kernel));
         }
         design.evaluate(coefficients, values);
-        values.iter_mut().zip(design.target().0).for_each(|(fitted, target)| *fitted -= *target);
-        (freedom > FREEDOM * neighborhood.total).then(|| squares(values, weights, None) / freedom)
+        for (fitted, target) in values.iter_mut().zip(design.target().0) {
+            *fitted -= *target;
+        }
+        (freedom > MIN_FREEDOM_RATIO * neighborhood.total).then(|| squares(values, weights, None) / freedom)
     }
 }
 

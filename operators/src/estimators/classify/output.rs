@@ -7,23 +7,24 @@ use crate::{Cell, Column, ColumnKind, Rows, Status};
 /// The likeliest class is less likely than the user asks for.
 const UNCERTAIN: Status = Status::new("uncertain");
 /// Probabilities that differ by less than this are equal, whatever the rounding.
-const TIED: f64 = 1e-9;
+const TIE_TOLERANCE: f64 = 1e-9;
 
 /// Names that the engine or a backtest gives a meaning.
 const RESERVED: [&str; 5] = ["key", "time", "status", "candidate", "fold"];
 
 /// What is written about a record.
 #[derive(Debug)]
-pub(super) struct Layout {
-    /// Those that have a column each.
+pub(super) struct OutputLayout {
+    /// The classes that have a column each.
     pub(super) classes: Vec<String>,
-    /// Each class has a row, with its density if the method has any.
+    /// Whether each class has a row.
     pub(super) every_class: bool,
+    /// Whether the method has densities, which those rows then show.
     pub(super) densities: bool,
     pub(super) min_probability: f64,
 }
 
-impl Layout {
+impl OutputLayout {
     /// The `texts` keep their names, with a prefix where one would clash.
     pub(super) fn columns(&self, texts: &[String]) -> Vec<Column> {
         let number = |name: &str| Column::new(name, ColumnKind::Number);
@@ -31,7 +32,9 @@ impl Layout {
         own.extend(self.classes.iter().map(|class| number(&format!("probability_{class}"))));
         if self.every_class {
             own.extend([Column::new("candidate", ColumnKind::Text), number("candidate_probability")]);
-            own.extend(self.densities.then(|| number("log_density")));
+            if self.densities {
+                own.push(number("log_density"));
+            }
         }
         for (index, name) in texts.iter().enumerate() {
             let mut name = name.clone();
@@ -52,7 +55,8 @@ fn text(text: &str) -> Cell {
 /// The index and label of the likeliest class. Of equals, it is the one that was seen last.
 pub(super) fn likeliest<'a>(state: &'a State, probabilities: &[f64]) -> (usize, &'a str) {
     let top = probabilities.iter().copied().fold(0.0, f64::max);
-    let equals = state.classes.iter().enumerate().filter(|(index, _)| probabilities[*index] >= top - TIED);
+    let equals =
+        state.classes.iter().enumerate().filter(|(index, _)| probabilities[*index] >= top - TIE_TOLERANCE);
     let (index, (label, _)) = equals.max_by_key(|(_, (_, class))| class.seen).expect("a class has the top");
     (index, label)
 }
@@ -66,14 +70,18 @@ impl Classify {
         scratch: &mut Scratch,
         rows: &mut Rows,
     ) {
-        let (echo, layout) = (texts.map(text), &self.layout);
+        let echo = texts.map(text);
+        let layout = &self.layout;
         let status = match self.posterior(state, scratch) {
             Ok(status) => status,
-            Err(status) => return rows.push(status, echo),
+            Err(status) => {
+                rows.push(status, echo);
+                return;
+            }
         };
         let probabilities = &scratch.scores;
         let (best, label) = likeliest(state, probabilities);
-        let (status, predicted) = if probabilities[best] < layout.min_probability - TIED {
+        let (status, predicted) = if probabilities[best] < layout.min_probability - TIE_TOLERANCE {
             (UNCERTAIN, "")
         } else {
             (status, label)
@@ -84,7 +92,8 @@ impl Classify {
         });
         let cells = echo.chain([text(predicted), Cell::Number(probabilities[best])]).chain(named);
         if !layout.every_class {
-            return rows.push(status, cells);
+            rows.push(status, cells);
+            return;
         }
         for (index, label) in state.classes.keys().enumerate() {
             let density = scratch.log_densities.get(index).filter(|log| log.is_finite());

@@ -3,20 +3,20 @@
 use crate::Window;
 
 /// The most records in a selection, whose cost grows with their square.
-const RECORDS: usize = 2048;
+const MAX_RECORDS: usize = 2048;
 /// The interquartile range of a normal distribution, in standard deviations.
-const QUARTILES: f64 = 1.349;
+const NORMAL_IQR: f64 = 1.349;
 
-pub(super) struct Extract {
+pub(super) struct Subsample {
     indices: Vec<usize>,
     /// The records' weights, which add up to 1.
     pub(super) shares: Vec<f64>,
-    /// Their effective number.
+    /// The effective number of the records, `1 / Σ share²`.
     pub(super) records: f64,
 }
 
-/// A column of an [`Extract`] that is not flat.
-pub(super) struct Column {
+/// A column of a [`Subsample`] that is not flat.
+pub(super) struct SampledColumn {
     pub(super) values: Vec<f64>,
     pub(super) deviation: f64,
     /// The deviation, or what the quartiles make of it if that is less.
@@ -26,17 +26,18 @@ pub(super) struct Column {
     pub(super) floor: f64,
 }
 
-impl Extract {
+impl Subsample {
     /// `None` without two records that have weight.
     pub(super) fn new(window: &Window) -> Option<Self> {
         let mut indices = Vec::from_iter((0..window.len()).filter(|&index| window.weight(index) > 0.0));
-        if indices.len() > RECORDS {
+        if indices.len() > MAX_RECORDS {
             // One from each equal stretch, at a place that falls in step with no period.
             let pick = |stretch: usize| {
-                let [start, end] = [stretch, stretch + 1].map(|stretch| stretch * indices.len() / RECORDS);
+                let [start, end] =
+                    [stretch, stretch + 1].map(|stretch| stretch * indices.len() / MAX_RECORDS);
                 indices[start + xxhash_rust::xxh3::xxh3_64(&stretch.to_le_bytes()) as usize % (end - start)]
             };
-            indices = (0..RECORDS).map(pick).collect();
+            indices = (0..MAX_RECORDS).map(pick).collect();
         }
         let total: f64 = indices.iter().map(|&index| window.weight(index)).sum();
         indices.retain(|&index| (window.weight(index) / total).is_normal());
@@ -45,8 +46,8 @@ impl Extract {
         (shares.len() > 1 && records > 1.0 + 1e-9).then_some(Self { indices, shares, records })
     }
 
-    /// `None` if it is flat. A circle of this `turn` is cut open at its widest gap.
-    pub(super) fn column(&self, all: &[f64], turn: Option<f64>) -> Option<Column> {
+    /// The sampled values of a column, unless they are flat. A circle of this `turn` is cut at its widest gap.
+    pub(super) fn column(&self, all: &[f64], turn: Option<f64>) -> Option<SampledColumn> {
         let mut values = Vec::from_iter(self.indices.iter().map(|&index| all[index]));
         if let Some(turn) = turn {
             unroll(&mut values, turn);
@@ -60,11 +61,11 @@ impl Extract {
             return None;
         }
         let deviation = (scatter / (1.0 - 1.0 / self.records)).sqrt();
-        let between = (quantile(&sorted, 0.75) - quantile(&sorted, 0.25)) / QUARTILES;
+        let between = (quantile(&sorted, 0.75) - quantile(&sorted, 0.25)) / NORMAL_IQR;
         let mut steps = Vec::from_iter(sorted.windows(2).map(|pair| pair[1].0 - pair[0].0));
         steps.retain(|&step| step > 0.0);
         steps.sort_by(f64::total_cmp);
-        Some(Column {
+        Some(SampledColumn {
             values,
             deviation,
             robust_deviation: if between > 1e-140 { between.min(deviation) } else { deviation },
@@ -96,5 +97,9 @@ fn unroll(angles: &mut [f64], turn: f64) {
     sorted.push(sorted[0] + turn);
     let widest = sorted.windows(2).max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])));
     let cut = widest.expect("there are two angles")[0];
-    angles.iter_mut().filter(|angle| **angle <= cut).for_each(|angle| *angle += turn);
+    for angle in angles {
+        if *angle <= cut {
+            *angle += turn;
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use super::lanes::*;
 
 /// Writes `exp(-((x - point) · scale)² / 2)` into `out`, which is padded, and returns the sum.
-pub(crate) fn bells(x: &[f64], point: f64, scale: f64, out: &mut [f64]) -> f64 {
+pub(crate) fn gaussian_weights(x: &[f64], point: f64, scale: f64, out: &mut [f64]) -> f64 {
     vectorized!(simd => {
         let mut total = splat(simd, 0.0);
         in_strides!(at, N in x.len() => {
@@ -12,10 +12,10 @@ pub(crate) fn bells(x: &[f64], point: f64, scale: f64, out: &mut [f64]) -> f64 {
                 let offset = (*value - point) * scale;
                 *value = offset * offset;
             }
-            let bells = exps(simd, squared, -0.5);
-            stores(bells, out, at);
-            for bell in bells {
-                total += bell;
+            let weights = exps(simd, squared, -0.5);
+            stores(weights, out, at);
+            for weight in weights {
+                total += weight;
             }
         });
         total.reduce_sum()
@@ -31,14 +31,14 @@ mod tests {
         let x = Vec::from_iter((0..150).map(|i| 7.0 + f64::from(i * 37 % 151 - 75) / 5.3));
         for len in 0..=150 {
             let mut out = vec![f64::NAN; padded(len)];
-            let total = bells(&x[..len], 7.0, std::f64::consts::SQRT_2, &mut out);
+            let total = gaussian_weights(&x[..len], 7.0, std::f64::consts::SQRT_2, &mut out);
             let plain = Vec::from_iter(x[..len].iter().map(|x| (-(x - 7.0).powi(2)).exp()));
             assert!(out.iter().zip(&plain).all(|(ours, plain)| (ours / plain - 1.0).abs() < 3e-13));
             assert!(out[len..].iter().all(|&padding| padding == 0.0));
             assert!((total - plain.iter().sum::<f64>()).abs() < 1e-11);
         }
         let mut out = [f64::NAN; LANES];
-        assert_eq!(bells(&[0.0, 35.0, -1e9, 1e200], 0.0, 1.0, &mut out), 1.0);
+        assert_eq!(gaussian_weights(&[0.0, 35.0, -1e9, 1e200], 0.0, 1.0, &mut out), 1.0);
         assert_eq!(out[1..], [0.0; LANES - 1]);
     }
 }
