@@ -16,10 +16,10 @@ use crate::Inputs;
 pub(crate) struct InputOptions {
     /// The time column, or its parts such as date,time; none counts each key's records from 0
     #[arg(long, value_name = "COL[,COL]")]
-    pub(super) time: Vec<String>,
+    pub(crate) time: Vec<String>,
     /// The column that tells series apart, or several; none reads one series
     #[arg(long, value_name = "COL[,COL]")]
-    pub(super) key: Vec<String>,
+    pub(crate) key: Vec<String>,
     /// The value columns, by name, by number from 1, or by a JSON path such as data.temp
     #[arg(long, value_name = "COL[,COL]")]
     pub(crate) value: Vec<String>,

@@ -63,7 +63,7 @@ impl Read for Tail {
         loop {
             let is_last = buffer.is_empty() || self.has_successor();
             match self.read_available(buffer)? {
-                0 if !is_last => std::thread::sleep(POLL_INTERVAL),
+                0 if !is_last => crate::supervisor::sleep(POLL_INTERVAL)?,
                 count => return Ok(count),
             }
         }

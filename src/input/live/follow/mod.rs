@@ -120,7 +120,7 @@ impl Follower {
     fn open(&self, generation: Generation, retry: &mut RetryPolicy) -> Result<Option<OpenInput>, String> {
         while !generation.path.exists() {
             retry.fails(Fault::Outage("there is no such file".into()))?;
-            std::thread::sleep(POLL_INTERVAL);
+            crate::supervisor::sleep(POLL_INTERVAL).map_err(|cause| cause.to_string())?;
         }
         retry.works();
         let source = Source::Followed { path: generation.path, name: self.name.clone() };
