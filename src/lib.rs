@@ -20,6 +20,7 @@
 //! # Ok::<(), kernelflow::SettingError>(())
 //! ```
 //!
+//! A [`Job`] runs operators from files and brokers to outputs, with checkpoints and the HTTP service.
 //! To give an estimator of your own the whole command line, add it to a [`Registry`].
 //!
 //! [`timely`], [`differential_dataflow`] and [`clap`] are re-exported, so that your versions agree with these.
@@ -53,6 +54,7 @@ pub use clap;
 pub use cli::Registry;
 pub use dataflow::{Estimate, differential_dataflow, timely};
 pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
+pub use job::{Job, JobError, JobOperator, JobOutcome, JobSource, StopHandle};
 #[doc(inline)]
 pub use kernelflow_operators::{
     Alert, Answers, Backtest, BacktestParams, Bandwidth, Capability, Cell, Change, Classify, ClassifyParams,

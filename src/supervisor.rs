@@ -146,7 +146,6 @@ impl Supervisor {
     }
 
     /// Wakes all the job's threads and joins them. The calling thread must not be one of them.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the command line exits instead"))]
     pub(crate) fn shut_down(&self) {
         let mut state = self.state();
         state.is_shutting_down = true;

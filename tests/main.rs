@@ -16,6 +16,7 @@ mod exports;
 mod forecast;
 mod formats;
 mod input;
+mod jobs;
 mod library;
 mod live;
 mod mixture;

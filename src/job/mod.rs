@@ -2,8 +2,10 @@
 //!
 //! A [`plan`] says what the job reads, computes and writes. [`prepare`] agrees with the other processes
 //! on a checkpoint, opens the [`inputs`] and builds the operators. [`run`] runs them, under [`supervise`].
+//! A program describes a job through the public [`builder`].
 
 mod brokers;
+mod builder;
 mod columns;
 mod entry;
 mod inputs;
@@ -19,9 +21,11 @@ mod sink;
 mod supervise;
 mod wiring;
 
+pub use builder::{Job, JobError, JobOperator, JobSource, StopHandle};
 pub(crate) use entry::{EstimatorEntry, input_flags, parsed};
 pub(crate) use options::{InputList, JobOptions, StageOptions};
 pub(crate) use plan::{JobPlan, SourcePlan, StagePlan};
 pub(crate) use reporting::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
 pub(crate) use sink::SinkOptions;
-pub(crate) use supervise::{CheckedJob, JobOutcome, RunningJob};
+pub use supervise::JobOutcome;
+pub(crate) use supervise::{CheckedJob, RunningJob};

@@ -68,7 +68,7 @@ pub(crate) struct JobOptions {
     pub(crate) state: Option<PathBuf>,
     /// The time between checkpoints
     #[arg(long, value_name = "SPAN", default_value = "10s", requires = "state", help_heading = RECOVERY)]
-    checkpoint_every: Span,
+    pub(super) checkpoint_every: Span,
     /// The addresses of all the processes of a cluster, in order; off loopback, set KERNELFLOW_SECRET
     #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', requires = "process", help_heading = RECOVERY)]
     pub(crate) hosts: Vec<String>,
@@ -77,7 +77,7 @@ pub(crate) struct JobOptions {
     pub(crate) process: usize,
     /// How long to wait for the other processes to start
     #[arg(long, value_name = "SPAN", default_value = "30s", requires = "hosts", help_heading = RECOVERY)]
-    connect_timeout: Span,
+    pub(super) connect_timeout: Span,
 }
 
 impl JobOptions {

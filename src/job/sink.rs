@@ -9,6 +9,7 @@ use crate::{SettingError, Span};
 
 /// The heading in the help.
 const REMOTE: &str = "Output to a URL";
+const DEFAULT_SEND_TIMEOUT: &str = "10s";
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = OUTPUT)]
@@ -26,7 +27,7 @@ pub(crate) struct SinkOptions {
     #[arg(long)]
     ids: bool,
     /// How long a server may take to answer before the rows are sent again
-    #[arg(long, value_name = "SPAN", default_value = "10s", help_heading = REMOTE)]
+    #[arg(long, value_name = "SPAN", default_value = DEFAULT_SEND_TIMEOUT, help_heading = REMOTE)]
     send_timeout: Span,
     /// Stop the job once a server has been down for this long [default: 1m for files, and never for live inputs]
     #[arg(long, value_name = "SPAN", help_heading = REMOTE)]
@@ -37,6 +38,19 @@ pub(crate) struct SinkOptions {
 }
 
 impl SinkOptions {
+    /// A sink for a file or a URL, with every other option at its default.
+    pub(super) fn new(output: PathBuf) -> Self {
+        Self {
+            output: Some(output),
+            format: None,
+            raw_text: false,
+            ids: false,
+            send_timeout: DEFAULT_SEND_TIMEOUT.parse().expect("the default is a span"),
+            give_up_after: None,
+            http_env: None,
+        }
+    }
+
     /// The output's path, or `None` for standard output or a URL.
     pub(crate) fn file(&self) -> Option<&Path> {
         self.output.as_deref().filter(|path| *path != Path::new("-") && self.url().is_none())

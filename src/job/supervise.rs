@@ -133,6 +133,11 @@ impl RunningJob {
             cluster.fail(error);
         }
     }
+
+    /// Ends and joins the threads of a job that has no peers, and then unlocks its state folder.
+    pub(super) fn shut_down(self) {
+        self.shared.supervisor.shut_down();
+    }
 }
 
 /// The estimators and their flags, as peers compare them.

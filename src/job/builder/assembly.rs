@@ -1,0 +1,182 @@
+//! Turns a typed job into a plan.
+//!
+//! The plan must equal that of the same job as a pipeline file, in the order of its sources and in the
+//! identities of its stages, so that either can go on from the other's checkpoint.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Job, JobOperator, JobSource};
+use crate::error::Error;
+use crate::input::{InputOptions, Source};
+use crate::job::{JobOptions, JobPlan, SinkOptions, SourcePlan, StagePlan};
+use crate::{SettingError, Span};
+
+const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(10);
+
+pub(super) fn assemble(mut job: Job) -> Result<JobPlan, Error> {
+    check_names(&job)?;
+    let options = job_options(&job)?;
+    // Sources go by name, so that a checkpoint does not depend on the order in which they were added.
+    job.sources.sort_by(|a, b| a.0.cmp(&b.0));
+    let mut sources = Vec::new();
+    for (name, source) in &job.sources {
+        sources.push(source_plan(name, source, job.serve.is_some())?);
+    }
+
+    let has_several = job.operators.len() > 1;
+    let mut stages = Vec::new();
+    for (name, operator) in job.operators {
+        let mut stage = connect(name, operator, &sources, &stages)?;
+        identify(&mut stage, &job.sources, &stages, has_several);
+        stages.push(stage);
+    }
+    for (index, source) in sources.iter_mut().enumerate() {
+        let reads_it = |stage: &&mut StagePlan| stage.source == index && stage.upstream.is_none();
+        let mut readers = Vec::from_iter(stages.iter_mut().filter(reads_it));
+        if readers.is_empty() {
+            return Err(Error::Refused(format!("no operator reads the source {:?}", source.name)));
+        }
+        source.serve(&mut readers);
+    }
+
+    let mut plan = JobPlan::new(sources, stages, options);
+    // The stop handle is older than the plan, so the plan takes the handle's flag.
+    plan.halt = job.stop.0;
+    for source in &mut plan.sources {
+        source.options.halt = Arc::clone(&plan.halt);
+    }
+    Ok(plan)
+}
+
+fn check_names(job: &Job) -> Result<(), Error> {
+    if job.sources.is_empty() || job.operators.is_empty() {
+        return Err(Error::Refused("a job needs a source and an operator".into()));
+    }
+    let sources = job.sources.iter().map(|(name, _)| name);
+    let operators = job.operators.iter().map(|(name, _)| name);
+    let mut taken = HashSet::new();
+    for name in sources.chain(operators) {
+        if !taken.insert(name) {
+            return Err(Error::Refused(format!("two sources or operators are called {name:?}")));
+        }
+    }
+    Ok(())
+}
+
+fn job_options(job: &Job) -> Result<JobOptions, SettingError> {
+    let checkpoint_every = seconds(job.checkpoint_every.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL));
+    if job.checkpoint_every.is_some() && job.state.is_none() {
+        return Err(SettingError::new(
+            "checkpoint-every",
+            checkpoint_every,
+            "checkpoints need a state folder",
+        ));
+    }
+    Ok(JobOptions {
+        strict: false,
+        workers: job.workers,
+        quiet: true,
+        serve: job.serve.clone(),
+        state: job.state.clone(),
+        checkpoint_every,
+        // A typed job has no peers to wait for.
+        hosts: Vec::new(),
+        process: 0,
+        connect_timeout: seconds(Duration::from_secs(1)),
+    })
+}
+
+fn seconds(duration: Duration) -> Span {
+    duration.as_secs_f64().to_string().parse().expect("a finite number that is not negative is a span")
+}
+
+fn source_plan(name: &str, source: &JobSource, takes_posts: bool) -> Result<SourcePlan, Error> {
+    if source.inputs.is_empty() && !takes_posts {
+        return Err(Error::Refused(format!("the source {name:?} needs an input, or a job that serves")));
+    }
+    let mut inputs = Vec::new();
+    for path in &source.inputs {
+        let input = Source::new(path);
+        if input.is_pipe() {
+            let problem = "a job in a program cannot read a pipe; name a file or a URL".into();
+            return Err(Error::Input { name: input.to_string(), problem });
+        }
+        inputs.push(if source.follow { input.followed() } else { input });
+    }
+    let mut options = InputOptions::default();
+    options.time.clone_from(&source.time);
+    options.key.clone_from(&source.key);
+    options.value.clone_from(&source.values);
+    Ok(SourcePlan { name: name.to_owned(), inputs, options })
+}
+
+/// The operator's stage, joined to its outputs and to the source or the `earlier` stage that it reads.
+fn connect(
+    name: String,
+    operator: JobOperator,
+    sources: &[SourcePlan],
+    earlier: &[StagePlan],
+) -> Result<StagePlan, Error> {
+    let JobOperator { mut stage, origin, values, outputs } = operator;
+    let origin = match (&origin, sources) {
+        (Some(origin), _) => origin,
+        (None, [only]) => &only.name,
+        (None, _) => {
+            return Err(Error::Refused(format!("the operator {name:?} must name the source that it reads")));
+        }
+    };
+    if let Some(source) = sources.iter().position(|source| source.name == *origin) {
+        stage.source = source;
+    } else if let Some(upstream) = earlier.iter().position(|stage| stage.identity.name == *origin) {
+        stage.source = earlier[upstream].source;
+        stage.upstream = Some(upstream);
+    } else {
+        let problem =
+            format!("the operator {name:?} reads {origin:?}, which is no source or earlier operator");
+        return Err(Error::Refused(problem));
+    }
+    for output in outputs {
+        if output == Path::new("-") {
+            return Err(
+                SettingError::new("output", "-", "a job in a program writes to files and URLs").into()
+            );
+        }
+        stage.sinks.push(SinkOptions::new(output));
+    }
+    stage.identity.name = name;
+    stage.values = Some(values);
+    Ok(stage)
+}
+
+/// Adds to a stage's identity the columns that it reads and, if the job `has_several` stages, where from.
+fn identify(
+    stage: &mut StagePlan,
+    sources: &[(String, JobSource)],
+    earlier: &[StagePlan],
+    has_several: bool,
+) {
+    let flags = &mut stage.identity.flags.0;
+    if let Some(values) = &stage.values
+        && !values.is_empty()
+    {
+        flags.insert("value".into(), values.clone());
+    }
+    let (source_name, source) = &sources[stage.source];
+    if has_several {
+        let origin = stage.upstream.map_or(source_name, |upstream| &earlier[upstream].identity.name);
+        flags.insert("from".into(), vec![origin.clone()]);
+    }
+    if stage.upstream.is_some() {
+        return;
+    }
+    for (option, columns) in [("time", &source.time), ("key", &source.key), ("value", &source.values)] {
+        if !columns.is_empty() {
+            let name =
+                if flags.contains_key(option) { format!("source-{option}") } else { option.to_owned() };
+            flags.insert(name, columns.clone());
+        }
+    }
+}

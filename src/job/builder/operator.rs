@@ -1,0 +1,72 @@
+//! One operator of a typed job, with what it reads and where it writes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::flags::Flags;
+use crate::job::{StageOptions, StagePlan};
+use crate::state::Identity;
+use crate::{Estimator, Operator, Settings};
+
+/// An estimator in a [`Job`](crate::Job), with its settings, what it reads and where it writes.
+#[must_use = "an operator does nothing until it is added to a job"]
+pub struct JobOperator {
+    /// The stage as far as the estimator and its settings decide it.
+    pub(super) stage: StagePlan,
+    pub(super) origin: Option<String>,
+    pub(super) values: Vec<String>,
+    pub(super) outputs: Vec<PathBuf>,
+}
+
+impl JobOperator {
+    /// The estimator `E`, which may be one of your own. `params` and `settings` are checked once the columns
+    /// of its input are known.
+    pub fn new<E>(params: E::Params, settings: Settings) -> Self
+    where
+        E: Estimator<Params: clap::Args + Send + Sync + 'static>,
+    {
+        Self {
+            stage: stage_plan::<E>(params, settings),
+            origin: None,
+            values: Vec::new(),
+            outputs: Vec::new(),
+        }
+    }
+
+    /// Names the source, or the earlier operator, that this one reads. A job with one source needs no name.
+    pub fn reads(mut self, name: impl Into<String>) -> Self {
+        self.origin = Some(name.into());
+        self
+    }
+
+    /// Chooses the value columns among those that it reads. This is needed for another operator's rows.
+    pub fn values(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.values = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Adds an output: a broker's topic, InfluxDB or a webhook by its URL, or a file. A file is JSON Lines,
+    /// Parquet or line protocol if it ends in `.jsonl`, `.parquet` or `.lp`, and otherwise CSV.
+    pub fn output(mut self, file_or_url: impl Into<PathBuf>) -> Self {
+        self.outputs.push(file_or_url.into());
+        self
+    }
+}
+
+/// The estimator as a stage that has no name, input or sink of its own yet.
+fn stage_plan<E: Estimator<Params: Send + Sync + 'static>>(
+    params: E::Params,
+    settings: Settings,
+) -> StagePlan {
+    let name = E::NAME.to_owned();
+    StagePlan {
+        identity: Identity { estimator: (name.clone(), E::VERSION), name, flags: Flags::default() },
+        source: 0,
+        upstream: None,
+        values: None,
+        wanted: E::inputs(&params),
+        build: Arc::new(move |schema, _| Ok((Operator::new::<E>(&params, schema, &settings)?, None))),
+        options: StageOptions { at: None, plot: None, plot_key: Vec::new(), rejects: None, also_read: None },
+        sinks: Vec::new(),
+    }
+}
