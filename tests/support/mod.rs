@@ -14,7 +14,7 @@ pub use browser::Browser;
 pub use command::{Folder, Live, Outcome, run};
 pub use programs::program;
 pub use running::{Running, free_hosts, wait_until};
-pub use series::{Noise, SECOND, Shape, csv, fleet, labelled, records};
+pub use series::{Noise, OFFSET, SECOND, Shape, csv, fleet, labelled, records};
 pub use server::{Changes, Server};
 pub use stored::Stored;
 

@@ -12,6 +12,8 @@ pub const SECOND: i64 = 1_000_000_000;
 /// 2026-01-05T00:00:00Z.
 const START: i64 = 1_767_571_200 * SECOND;
 const MINUTE: i64 = 60 * SECOND;
+/// What [`Shape::Offset`] adds to every value.
+pub const OFFSET: f64 = 1e6;
 
 pub struct Noise(Xoshiro256PlusPlus);
 
@@ -42,11 +44,24 @@ pub enum Shape {
     Gappy,
     Spiky,
     Offset,
+    /// One record in 17 arrives after the three that follow it.
+    Late,
+    /// One record in 11 has the time of the one before, and half of those have its values too.
+    Repeated,
 }
 
 impl Shape {
-    pub const ALL: [Self; 7] =
-        [Self::Cycle, Self::Flat, Self::Quantised, Self::Collinear, Self::Gappy, Self::Spiky, Self::Offset];
+    pub const ALL: [Self; 9] = [
+        Self::Cycle,
+        Self::Flat,
+        Self::Quantised,
+        Self::Collinear,
+        Self::Gappy,
+        Self::Spiky,
+        Self::Offset,
+        Self::Late,
+        Self::Repeated,
+    ];
 
     /// A record a minute, for a key named after the shape.
     pub fn records(self, len: usize, dimensions: usize, seed: u64) -> Vec<Record> {
@@ -55,17 +70,18 @@ impl Shape {
             step += match self {
                 Self::Gappy if index == 100 => 180,
                 Self::Gappy if index > 20 && noise.uniform() < 0.04 => 2,
+                Self::Repeated if index % 11 == 10 => 0,
                 _ => 1,
             };
             let cycle = |column| 20.0 + 3.0 * (TAU * step as f64 / 24.0 + column as f64).sin();
             let plain: Vec<_> = (0..dimensions).map(|column| cycle(column) + 0.4 * noise.normal()).collect();
             let value = |column: usize| match self {
-                Self::Cycle | Self::Gappy => plain[column],
+                Self::Cycle | Self::Gappy | Self::Late | Self::Repeated => plain[column],
                 Self::Flat => 42.0,
                 Self::Quantised => (plain[column] / 2.0).round() * 2.0,
                 Self::Collinear => plain[0] * 1.8f64.powi(column as i32) + 32.0 * column as f64,
                 Self::Spiky => plain[column] + if index % 97 == 50 { 1e4 } else { 0.0 },
-                Self::Offset => plain[column] + 1e6,
+                Self::Offset => plain[column] + OFFSET,
             };
             Record::new(
                 format!("{self:?}"),
@@ -73,7 +89,18 @@ impl Shape {
                 Vec::from_iter((0..dimensions).map(value)),
             )
         };
-        (0..len).map(record).collect()
+        let mut records = Vec::from_iter((0..len).map(record));
+        if self == Self::Late {
+            for run in records.chunks_exact_mut(17) {
+                run[10..14].rotate_left(1);
+            }
+        }
+        if self == Self::Repeated {
+            for index in (10..len).step_by(22) {
+                records[index] = records[index - 1].clone();
+            }
+        }
+        records
     }
 }
 
