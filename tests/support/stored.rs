@@ -15,6 +15,9 @@ const RELATIVE: f64 = 1e-6;
 const ABSOLUTE: f64 = 1e-9;
 /// The column or field that explains a reject. Its wording is no part of the promise.
 const DETAIL: &str = "detail";
+/// Outputs in which the release's numbers were wrong, each with the lines that come before the first wrong one.
+/// With `rbf --refine`, 0.1.0 let rounding steer each refit, so that estimates changed with the data's units.
+const CORRECTED: &[(&str, usize)] = &[("0.1.0/jobs/rbf-refined/out.csv", 5)];
 
 /// A copy of a stored job, ready to be resumed.
 pub struct Stored {
@@ -103,8 +106,14 @@ impl Stored {
         let mut compared = 0;
         for (output, expected) in self.expected() {
             let place = format!("{}/{output}", self.name);
-            let actual = table(&self.folder.read(&output), by_key);
-            compared += assert_same_table(&actual, &table(&expected, by_key), &place);
+            let mut actual = table(&self.folder.read(&output), by_key);
+            let mut expected = table(&expected, by_key);
+            if let Some(&(_, lines)) = CORRECTED.iter().find(|(corrected, _)| *corrected == place) {
+                assert_eq!(actual.len(), expected.len(), "the lines of {place}");
+                actual.truncate(lines);
+                expected.truncate(lines);
+            }
+            compared += assert_same_table(&actual, &expected, &place);
         }
         compared
     }

@@ -11,6 +11,11 @@ use crate::regression::RegressionData;
 
 /// The most steps that one refit tries. The next goes on from where it stopped.
 const MAX_STEPS: usize = 16;
+const FIRST_DAMPING: f64 = 1e-2;
+/// With less damping, rounding would steer a step along the flat directions of the loss.
+const MIN_DAMPING: f64 = 1e-4;
+/// A refit starts from the last one's centres and log widths, rounded to so many steps in a unit.
+const CARRY_RESOLUTION: f64 = 256.0;
 /// A step must save this share of the response's scatter, or rounding would decide.
 const MIN_GAIN_RATIO: f64 = 1e-13;
 /// Widths stay within this factor of their unit.
@@ -34,7 +39,7 @@ impl Rbf {
         if frame.len() < 2 * size {
             return best;
         }
-        let mut damping = 1e-2;
+        let mut damping = FIRST_DAMPING;
         let mut linearized = self.linearize(&best.network, size, frame, buffers);
         for _ in 0..MAX_STEPS {
             let step = linearized.damped_step(linear, damping);
@@ -43,7 +48,7 @@ impl Rbf {
             let least = MIN_GAIN_RATIO * best.network.equations.scatter();
             if saved > least {
                 best = tried;
-                damping /= 10.0;
+                damping = (damping / 10.0).max(MIN_DAMPING);
                 linearized = self.linearize(&best.network, size, frame, buffers);
             } else if saved >= -least {
                 break;
@@ -112,8 +117,7 @@ impl GaussNewton {
     /// Only the parameters after the `linear` ones are damped, and all alike, as they share one scale.
     ///
     /// This is Cholesky's method a column at a time, because nalgebra's own cannot leave a collinear
-    /// parameter out. Each refit starts from the last one's steps, so a change in the order of the
-    /// arithmetic grows from rounding into another network.
+    /// parameter out.
     fn damped_step(&self, linear: usize, damping: f64) -> DVector<f64> {
         let Self(gram) = self;
         let parameters = gram.nrows() - 1;
@@ -153,6 +157,24 @@ fn steepness(kernel: Kernel, squared: f64, profile: f64) -> f64 {
         Kernel::Tricube => 9.0 * squared.sqrt() * (1.0 - squared * squared.sqrt()).powi(2),
         Kernel::Uniform => 0.0,
     }
+}
+
+/// The `earlier` basis as the start of a new refit, whose clusters have given the `fresh` one.
+///
+/// Each refit magnifies the rounding errors in its start. Left to build up, they would grow into another network
+/// under other units, so the start is rounded to a coarse grid.
+pub(super) fn carried_over(mut earlier: Basis, fresh: &Basis) -> Basis {
+    let round = |number: f64| (number * CARRY_RESOLUTION).round() / CARRY_RESOLUTION;
+    for width in &mut earlier.widths {
+        *width = round(width.ln()).exp();
+    }
+    for (axis, unit) in earlier.units.iter().enumerate() {
+        let origin = fresh.centres[axis][0];
+        for centre in &mut earlier.centres[axis] {
+            *centre = origin + round((*centre - origin) / unit) * unit;
+        }
+    }
+    earlier
 }
 
 /// The basis after a step, which is shortened if need be so that nothing moves by more than a bandwidth.

@@ -2,6 +2,7 @@
 
 use super::basis::Basis;
 use super::equations::{Equations, leverage};
+use super::refine::carried_over;
 use super::{Network, NetworkBuffers, Rbf, State};
 use crate::numerics::cholesky::inner;
 use crate::regression::search::{Effort, minimize};
@@ -69,7 +70,7 @@ impl Rbf {
                 for centre in &mut basis.centres[0] {
                     *centre += shift;
                 }
-                let continued = self.fit(basis, frame, buffers);
+                let continued = self.fit(carried_over(basis, &fit.network.basis), frame, buffers);
                 if continued.squares < fit.squares {
                     fit = continued;
                 }
