@@ -1,4 +1,4 @@
-//! The options that decide a job's results, as a checkpoint and a peer compare them.
+//! The options that decide a job's results as they were typed, for peers to compare and for people to read.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,14 +10,12 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Flags(pub(crate) BTreeMap<String, Vec<String>>);
 
 impl Flags {
-    /// The first option that differs and is not `free` to, as it is here and as it is in `other`.
-    pub(crate) fn difference(&self, other: &Self, free: &[&str]) -> Option<[String; 2]> {
-        let mut names = self.0.keys().chain(other.0.keys()).filter(|name| !free.contains(&name.as_str()));
-        let name = names.find(|&name| self.0.get(name) != other.0.get(name))?;
-        Some(
-            [self, other]
-                .map(|flags| flags.0.get(name).map_or(format!("no --{name}"), |values| typed(name, values))),
-        )
+    /// The first option that differs, as it is here and as it is in `other`.
+    pub(crate) fn difference(&self, other: &Self) -> Option<[String; 2]> {
+        let name = self.0.keys().chain(other.0.keys()).find(|&name| self.0.get(name) != other.0.get(name))?;
+        let show =
+            |flags: &Self| flags.0.get(name).map_or(format!("no --{name}"), |values| typed(name, values));
+        Some([show(self), show(other)])
     }
 }
 
@@ -27,6 +25,9 @@ fn typed(name: &str, values: &[String]) -> String {
 
 impl fmt::Display for Flags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(name, values)| write!(f, " {}", typed(name, values)))
+        for (name, values) in &self.0 {
+            write!(f, " {}", typed(name, values))?;
+        }
+        Ok(())
     }
 }

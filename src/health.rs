@@ -35,16 +35,16 @@ pub(crate) struct Link(Arc<Mutex<LinkState>>);
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct LinkState {
-    /// It holds no credentials, and no other link has it.
+    /// The link's unique name, without credentials.
     pub(crate) name: String,
     pub(crate) connected: bool,
-    /// It stays after the link has recovered.
+    /// The latest error, which stays after the link has recovered.
     pub(crate) last_error: Option<String>,
     /// Connections after the first.
     pub(crate) reconnects: u64,
     /// Messages or requests that were given up or turned away.
     pub(crate) dropped: u64,
-    /// Those that are waiting.
+    /// Messages or requests that are waiting.
     pub(crate) queued: u64,
     #[serde(skip)]
     has_connected: bool,

@@ -10,6 +10,8 @@ pub(crate) const QUOTED_LINES: usize = 32;
 pub(crate) const COLUMNS: usize = 16_384;
 /// Levels of nesting in JSON.
 pub(crate) const JSON_DEPTH: usize = 32;
+/// Decimals in a numeric clock, whose unit must fit in an `i64`.
+pub(crate) const CLOCK_DECIMALS: u8 = 18;
 /// Bytes in a key.
 pub(crate) const KEY_BYTES: usize = 4096;
 /// Bytes in a label, a discrete value or a tag.

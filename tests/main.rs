@@ -6,6 +6,7 @@ mod api;
 mod backtest;
 mod bandwidths;
 mod battery;
+mod changes;
 mod classify;
 mod cluster;
 mod crashes;

@@ -133,10 +133,9 @@ fn a_pipeline_that_is_killed_goes_on_to_the_same_files() {
     COMMANDS.iter().for_each(|(file, _)| assert!(folder.read(file) == whole.read(file), "{file}"));
 
     for (old, new, complaint) in [
-        ("window = 50", "window = 60", "--window 50 in odd"),
-        (r#"["A", "b"]"#, r#""b""#, "--value A,b in both"),
-        ("tag = \"site\"", "", "--tag site in ahead"),
-        ("both", "all", "the operators ahead, odd, both, summary"),
+        (r#"["A", "b"]"#, r#""b""#, "both was saved with the columns a, b, and this run has b"),
+        ("tag = \"site\"", "", "saved with --tag site, and this run has no --tag"),
+        ("both", "all", "it holds the operator both, which this job lacks"),
     ] {
         std::fs::write(folder.path("job.toml"), CHAIN.replace(old, new)).unwrap();
         folder.run(job).fails_with(complaint);

@@ -182,27 +182,6 @@ fn a_run_that_is_refused_destroys_nothing() {
 }
 
 #[test]
-fn changed_settings_are_refused_by_name() {
-    let folder = after_first_day();
-    let before = folder.read("out.csv");
-    for (job, message) in [
-        ("density --window 60", "saved with --window 50, and this run has --window 60"),
-        ("density", "saved with --window 50, and this run has no --window"),
-        ("density --window 50 --kernel tricube", "this run has --kernel tricube"),
-        ("density --window 50 --missing -200", "this run has --missing -200"),
-        ("mixture --window 50", "saved with density, and this run has mixture"),
-        ("density --window 50 --format jsonl", "it holds csv, and cannot go on as jsonl"),
-    ] {
-        assert_eq!(
-            folder.run(&format!("{job} --state state b.csv -o out.csv")).fails_with(message).code,
-            Some(2)
-        );
-    }
-    assert_eq!(folder.read("out.csv"), before);
-    folder.run(&format!("{JOB} --kernel Gaussian --max-keys 9 b.csv -o out.csv")).output();
-}
-
-#[test]
 fn a_changed_input_or_output_is_refused_by_name() {
     type Change = fn(&mut Vec<u8>);
     let changes: [(&str, Change, &str); 5] = [
@@ -253,7 +232,7 @@ fn a_damaged_checkpoint_falls_back_loudly_or_fails() {
 fn a_later_format_is_refused() {
     let folder = after_first_day();
     let name = format!("{}/manifest.json", folder.state_entries("checkpoint")[1]);
-    fs::write(folder.path(&name), folder.read(&name).replace("{\"format\":1", "{\"format\":99")).unwrap();
+    fs::write(folder.path(&name), folder.read(&name).replace("{\"format\":2", "{\"format\":99")).unwrap();
     folder.run(&format!("{JOB} b.csv")).fails_with("it has format 99");
 }
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 #[cfg(doc)]
 use crate::Estimator;
-use crate::{Cell, Grid, Rows, Status};
+use crate::domain::Domain;
+use crate::{Bandwidth, Cell, Covariance, Grid, Kernel, Rows, Status};
 
 /// An optional method that an estimator implements, and lists in [`Estimator::CAPABILITIES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,4 +79,22 @@ pub trait Distribution {
     fn grid_points(&self, _grid: &Grid) -> Option<Vec<f64>> {
         None
     }
+}
+
+/// What a query inherits from an operator when it fits a kernel density afresh.
+#[derive(Clone, Debug)]
+pub struct DensitySettings {
+    pub(crate) kernel: Kernel,
+    pub(crate) bandwidth: Bandwidth,
+    /// The domain of each value column.
+    pub(crate) domains: Vec<Domain>,
+}
+
+/// What a query inherits from an operator when it fits a mixture afresh.
+#[derive(Clone, Copy, Debug)]
+pub struct MixtureSettings {
+    /// The number of components or, if that is `auto`, the most.
+    pub(crate) components: usize,
+    pub(crate) auto: bool,
+    pub(crate) covariance: Covariance,
 }

@@ -3,9 +3,10 @@
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserializer, Serialize};
 
+use crate::capability::{DensitySettings, MixtureSettings};
 use crate::{
-    Alert, Capability, Change, Clock, Column, Density, Distribution, Interval, Mixture, Options, Panel,
-    Points, Rows, Sample, SettingError, Trace, Window, WindowSize,
+    Alert, Capability, Change, Clock, Column, Distribution, Interval, Options, Panel, Points, Rows, Sample,
+    SettingError, Trace, Window, WindowSize,
 };
 
 /// A method that runs over each key's sliding window.
@@ -140,13 +141,13 @@ pub trait Estimator: Sized + Send + Sync + 'static {
 
     /// The settings that a query inherits when it fits a kernel density afresh.
     #[doc(hidden)]
-    fn density_settings(&self) -> Option<&Density> {
+    fn density_settings(&self) -> Option<DensitySettings> {
         None
     }
 
     /// The settings that a query inherits when it fits a mixture afresh.
     #[doc(hidden)]
-    fn mixture_settings(&self) -> Option<&Mixture> {
+    fn mixture_settings(&self) -> Option<MixtureSettings> {
         None
     }
 
@@ -185,7 +186,7 @@ pub trait Estimator: Sized + Send + Sync + 'static {
     }
 
     /// The state that an operator added to a running job starts with, from another operator's `window`.
-    /// It has written no rows yet, so it must not continue anything that they would have begun.
+    /// The operator has written no rows yet, so it must not continue anything that they would have begun.
     #[doc(hidden)]
     fn warm_start(&self, window: &Window, scratch: &mut Self::Scratch) -> Self::State {
         self.relearn(window, scratch)
@@ -296,7 +297,7 @@ pub enum Answers {
 pub struct Plan {
     /// When it is asked.
     pub answers: Answers,
-    /// Its own output columns.
+    /// The estimator's own output columns.
     pub columns: Vec<Column>,
     /// The window to keep when the user names none.
     pub window: WindowSize,

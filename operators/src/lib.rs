@@ -8,12 +8,14 @@
 mod autocorrelation;
 mod bandwidth;
 mod capability;
+mod covariance;
 mod domain;
 mod estimator;
 mod estimators;
 #[doc(hidden)]
 pub mod evaluation;
 mod figure;
+mod grid;
 mod kernel;
 mod least_squares;
 #[doc(hidden)]
@@ -32,17 +34,19 @@ mod window;
 
 pub use bandwidth::Bandwidth;
 pub use capability::{Alert, Capability, Distribution};
+pub use covariance::Covariance;
 pub use domain::Domains;
 pub use estimator::{Answers, Estimator, Inputs, Plan, Question, Schema};
 pub use estimators::backtest::{Backtest, BacktestParams, Folds, FoldsParams};
 pub use estimators::classify::{Classify, ClassifyParams, Method, Priors};
-pub use estimators::density::{Density, DensityParams, Grid};
+pub use estimators::density::{Density, DensityParams};
 pub use estimators::forecast::{Forecast, ForecastParams};
-pub use estimators::mixture::{Components, Covariance, Mixture, MixtureParams};
+pub use estimators::mixture::{Components, Mixture, MixtureParams};
 pub use estimators::monitor::{Direction, Monitor, MonitorParams};
 pub use estimators::rbf::{Rbf, RbfParams};
 pub use estimators::smooth::{Family, Smooth, SmoothParams, Variance};
 pub use figure::{Layer, Mark, Panel, Tone, Trace};
+pub use grid::Grid;
 pub use kernel::Kernel;
 pub use options::{OnChange, Options};
 pub use points::Points;

@@ -2,6 +2,7 @@
 
 mod completions;
 mod demo;
+mod export;
 mod one_line;
 mod registry;
 mod signals;

@@ -13,20 +13,19 @@ use crate::job::{
 };
 
 impl EstimatorEntry {
-    /// With the flags of an operator, and perhaps those of the `job` around it.
+    /// The subcommand, with the flags of an operator and perhaps those of the `job` around it.
     pub(crate) fn command(&self, job: bool) -> Command {
         let own = (self.own_flags)(Command::new(self.name));
         let about = own.get_about().cloned().unwrap_or_default();
-        let command = Settings::augment_args(own);
-        let around = [
-            self.report_flags,
-            InputOptions::augment_args,
-            InputList::augment_args,
-            SinkOptions::augment_args,
-            StageOptions::augment_args,
-            JobOptions::augment_args,
-        ];
-        let command = around.iter().filter(|_| job).fold(command, |command, flags| flags(command));
+        let mut command = Settings::augment_args(own);
+        if job {
+            command = (self.report_flags)(command);
+            command = InputOptions::augment_args(command);
+            command = InputList::augment_args(command);
+            command = SinkOptions::augment_args(command);
+            command = StageOptions::augment_args(command);
+            command = JobOptions::augment_args(command);
+        }
         command
             .about(about)
             .long_about(None)
@@ -40,9 +39,10 @@ impl EstimatorEntry {
             .disable_help_subcommand(true)
     }
 
-    /// The job of a one-line command.
-    pub(crate) fn pipeline(&self, matches: &ArgMatches) -> Result<JobPlan, Error> {
-        let (mut inputs, job): (_, JobOptions) = (parsed::<InputList>(matches).sources(), parsed(matches));
+    /// The job of a one-line command, in a program that has these `estimators`.
+    pub(crate) fn job(&self, matches: &ArgMatches, estimators: &[Self]) -> Result<JobPlan, Error> {
+        let job: JobOptions = parsed(matches);
+        let mut inputs = parsed::<InputList>(matches).sources();
         if inputs.is_empty() && job.hosts.is_empty() && job.serve.is_none() {
             if io::stdin().is_terminal() {
                 let problem = "name a file, or - to read standard input".into();
@@ -50,19 +50,22 @@ impl EstimatorEntry {
             }
             inputs.push(Source::Stdin);
         }
-        let (mut stage, mut options): (_, InputOptions) = ((self.plan)(matches), parsed(matches));
-        options.wanted = stage.wanted.clone();
+        let mut stage = (self.plan)(matches);
         stage.identity.flags.0.extend(input_flags(matches).0);
         stage.sinks.push(parsed(matches));
-        Ok(JobPlan::new(vec![SourcePlan { name: "input".into(), inputs, options }], vec![stage], job))
+        let mut options: InputOptions = parsed(matches);
+        options.wanted = stage.wanted.clone();
+        let source = SourcePlan { name: "input".into(), inputs, options };
+        Ok(JobPlan { estimators: estimators.to_vec(), ..JobPlan::new(vec![source], vec![stage], job) })
     }
 
     /// The innermost subcommand that was given, and its arguments.
     pub(crate) fn chosen<'a>(&self, matches: &'a ArgMatches) -> (&Self, &'a ArgMatches) {
-        let child = |(child, _): &'_ (Self, _)| matches.subcommand_matches(child.name);
-        match self.children.iter().find_map(|entry| Some((&entry.0, child(entry)?))) {
-            Some((child, matches)) => child.chosen(matches),
-            None => (self, matches),
+        for (child, _) in &self.children {
+            if let Some(matches) = matches.subcommand_matches(child.name) {
+                return child.chosen(matches);
+            }
         }
+        (self, matches)
     }
 }

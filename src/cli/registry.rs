@@ -103,10 +103,10 @@ impl Registry {
             Some(("schema", _)) => pipeline::schema(&self.entries),
             Some(("demo", matches)) => parsed::<DemoOptions>(matches).run(&self.entries),
             Some(("completions", matches)) => parsed::<Completions>(matches).print(command),
-            Some(("state", matches)) => parsed::<StateOptions>(matches).describe(),
+            Some(("state", matches)) => parsed::<StateOptions>(matches).run(&self.entries),
             _ => {
                 let (entry, matches) = self.chosen(&matches);
-                entry.pipeline(matches).and_then(run_job)
+                entry.job(matches, &self.entries).and_then(run_job)
             }
         };
         match outcome {

@@ -5,70 +5,82 @@ use std::path::PathBuf;
 
 use indicatif::DecimalBytes;
 
+use super::export::ExportOptions;
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::Input;
-use crate::state::{Checkpoint, Folder, Identity};
+use crate::job::{EstimatorEntry, upgrade};
+use crate::state::{Checkpoint, Folder, SavedOperator};
 
-/// Check and describe the newest checkpoint in a state folder
+/// Check and describe the newest checkpoint in a state folder, or export its windows
 #[derive(clap::Args)]
 pub(super) struct StateOptions {
     /// The folder that was given to --state
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    #[command(flatten)]
+    export: ExportOptions,
 }
 
 impl StateOptions {
-    pub(super) fn describe(&self) -> Result<(), Error> {
+    pub(super) fn run(&self, entries: &[EstimatorEntry]) -> Result<(), Error> {
         let folder = Folder::new(&self.folder);
         let (newest, damage) = folder.newest()?;
-        damage.iter().for_each(|damage| Console::silent().warn(damage));
-        let Checkpoint { number, manifest, .. } =
-            newest.ok_or_else(|| folder.refusal("it holds no checkpoint"))?;
-        let (keys, bytes) =
-            manifest.key_files.iter().fold((0, 0), |sums, file| (sums.0 + file.keys, sums.1 + file.bytes));
-        let when = if manifest.finished { "at the end of the input" } else { "before the end of the input" };
-        let mut lines = vec![
-            ("checkpoint", format!("{number}, intact, taken {when}")),
-            ("written", format!("{} by kernelflow {}", manifest.written, manifest.version)),
-            ("keys", format!("{keys}, in {}", DecimalBytes(bytes))),
-            ("workers", (manifest.key_files.len() / manifest.operators.len()).to_string()),
-            ("processes", manifest.processes.to_string()),
-        ];
-        for (Identity { name, estimator, flags }, summary) in
-            manifest.operators.iter().zip(&manifest.summaries)
-        {
-            let name = if *name == estimator.0 { String::new() } else { format!("{name}: ") };
-            lines.extend([("job", format!("{name}{}{flags}", estimator.0)), ("last run", summary.counts())]);
+        for damage in damage {
+            Console::silent().warn(damage);
         }
-        lines.extend(
-            manifest.sources.iter().map(|source| ("values", source.choice.schema().values.join(", "))),
-        );
-        lines.extend(manifest.sources.iter().flat_map(|source| &source.inputs).map(
-            |Input { place, position, bookmark, .. }| {
-                let progress = match position {
-                    Some(position) if position.ended => {
-                        format!("read to its end, line {}", position.done.line - 1)
-                    }
-                    Some(position) => format!("read up to line {}", position.done.line - 1),
-                    None if place.is_pipe() => {
-                        bookmark.as_ref().map_or("a stream".to_owned(), |at| at.to_string())
-                    }
-                    None => "not read".to_owned(),
-                };
-                ("input", format!("{}: {progress}", place.name))
-            },
-        ));
-        lines.extend(
-            manifest
-                .outputs
-                .iter()
-                .map(|mark| ("output", format!("{}: {} bytes", mark.place.name, mark.length))),
-        );
+        let mut checkpoint = newest.ok_or_else(|| folder.refusal("it holds no checkpoint"))?;
+        if let Some(path) = &self.export.export {
+            return self.export.write(path, checkpoint, entries);
+        }
+        upgrade(&mut checkpoint, entries);
         let mut out = io::stdout().lock();
-        lines
-            .iter()
-            .try_for_each(|(name, text)| writeln!(out, "{name:<11} {text}"))
-            .map_err(Error::io("standard output"))
+        for (label, text) in describe(&checkpoint) {
+            writeln!(out, "{label:<11} {text}").map_err(Error::io("standard output"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The lines that describe a checkpoint, each after its label.
+fn describe(Checkpoint { number, format, manifest, .. }: &Checkpoint) -> Vec<(&'static str, String)> {
+    let keys: u64 = manifest.key_files.iter().map(|file| file.keys).sum();
+    let bytes: u64 = manifest.key_files.iter().map(|file| file.bytes).sum();
+    let when = if manifest.finished { "at the end of the input" } else { "before the end of the input" };
+    let mut lines = vec![
+        ("checkpoint", format!("{number}, intact, taken {when}")),
+        ("written", format!("{} by kernelflow {}", manifest.written, manifest.version)),
+        ("format", format.to_string()),
+        ("keys", format!("{keys}, in {}", DecimalBytes(bytes))),
+        ("workers", (manifest.key_files.len() / manifest.operators.len()).to_string()),
+        ("processes", manifest.processes.to_string()),
+    ];
+    for (SavedOperator { name, flags, description, .. }, summary) in
+        manifest.operators.iter().zip(&manifest.summaries)
+    {
+        let estimator = &description.estimator;
+        let name = if name == estimator { String::new() } else { format!("{name}: ") };
+        lines.push(("job", format!("{name}{estimator}{flags}")));
+        lines.push(("resolved", description.options.to_string()));
+        lines.push(("last run", summary.counts()));
+    }
+    for source in &manifest.sources {
+        lines.push(("values", source.columns.schema().values.join(", ")));
+    }
+    for input in manifest.inputs() {
+        lines.push(("input", format!("{}: {}", input.place.name, progress(input))));
+    }
+    for mark in &manifest.outputs {
+        lines.push(("output", format!("{}: {} bytes", mark.place.name, mark.length)));
+    }
+    lines
+}
+
+fn progress(Input { place, position, bookmark, .. }: &Input) -> String {
+    match position {
+        Some(position) if position.ended => format!("read to its end, line {}", position.done.line - 1),
+        Some(position) => format!("read up to line {}", position.done.line - 1),
+        None if place.is_pipe() => bookmark.as_ref().map_or("a stream".to_owned(), ToString::to_string),
+        None => "not read".to_owned(),
     }
 }

@@ -52,7 +52,7 @@ impl Hello {
         } else if self.processes != other.processes {
             [self, other].map(|hello| format!("{} --hosts", hello.processes))
         } else {
-            self.flags.difference(&other.flags, &[])?
+            self.flags.difference(&other.flags)?
         };
         Some(format!("runs with {theirs}, and this process with {ours}"))
     }

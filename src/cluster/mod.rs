@@ -27,6 +27,9 @@ pub(crate) use data::DataConnection;
 use handshake::{Hello, SECRET_VARIABLE};
 use mesh::{Mesh, SocketPair, peer_name};
 
+/// The version of the messages between processes. Peers must have the same, so raise it when a layout changes.
+const PROTOCOL: u32 = 2;
+
 /// One process's connections to all the others.
 pub(crate) struct Cluster {
     pub(crate) process: usize,
@@ -172,7 +175,7 @@ impl Membership {
         let incarnation =
             getrandom::u64().map_err(|error| Error::Stopped(format!("no random numbers: {error}")))?;
         let hello = Hello {
-            version: env!("CARGO_PKG_VERSION").to_owned(),
+            version: format!("{} (protocol {PROTOCOL})", env!("CARGO_PKG_VERSION")),
             operator: operator.to_owned(),
             flags,
             process,

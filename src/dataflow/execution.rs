@@ -17,7 +17,7 @@ use crate::cluster::Cluster;
 use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::{Progress, Reader};
-use crate::output::{Format, Piece, Writer};
+use crate::output::{Format, RenderedResults, Writer};
 use crate::query::QueryManager;
 use crate::record::{Results, Signal};
 use crate::state::{Part, Storage};
@@ -104,7 +104,7 @@ fn manager_workers(cluster: &Cluster, has_manager: bool, workers: usize) -> Resu
 /// ended.
 fn write_results(
     writers: &mut [Writer<'_>],
-    pieces: &[Receiver<Vec<Piece>>],
+    pieces: &[Receiver<Vec<RenderedResults>>],
     scheduler: &EpochScheduler,
     events: &Sender<LocalEvent>,
 ) -> Result<bool, Error> {

@@ -126,7 +126,7 @@ impl<H: Hooks> Processor<H> {
             }
             Message::Command(command) => {
                 let evaluator = self.evaluator.as_mut().expect("a job with queries has evaluators");
-                evaluator.obey(*command, &mut self.chain);
+                evaluator.execute(*command, &mut self.chain);
             }
         }
     }
@@ -136,9 +136,9 @@ impl<H: Hooks> Processor<H> {
         let results = self.chain.step();
         let Some(evaluator) = &mut self.evaluator else { return (results, None) };
         if let Some(results) = &results {
-            evaluator.review(results, &mut self.chain.shards[results.stage]);
+            evaluator.observe(results, &mut self.chain.shards[results.stage]);
         }
-        let updates = evaluator.updates().map(|updates| (epoch, Rc::new(RefCell::new(updates))));
+        let updates = evaluator.take_updates().map(|updates| (epoch, Rc::new(RefCell::new(updates))));
         (results, updates)
     }
 }

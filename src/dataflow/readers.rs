@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::scheduler::EpochScheduler;
 use crate::error::Error;
-use crate::input::{History, Reader};
+use crate::input::{HistoryGuard, Reader};
 use crate::query::{Command, CommandSender};
 use crate::supervisor::Supervisor;
 
@@ -13,7 +13,7 @@ pub(crate) struct Readers {
     /// One reader for each source.
     readers: Vec<Reader>,
     scheduler: Arc<EpochScheduler>,
-    history: Option<History>,
+    history: Option<HistoryGuard>,
 }
 
 /// Shared by the readers until they have scheduled their files and logs. When the last lets go, the query
@@ -34,7 +34,7 @@ struct Countdown {
 
 impl Readers {
     pub(super) fn new(readers: Vec<Reader>, scheduler: Arc<EpochScheduler>, has_queries: bool) -> Self {
-        let history = has_queries.then(|| Arc::new(CatchUpGuard(Arc::clone(&scheduler))) as History);
+        let history = has_queries.then(|| Arc::new(CatchUpGuard(Arc::clone(&scheduler))) as HistoryGuard);
         Self { readers, scheduler, history }
     }
 

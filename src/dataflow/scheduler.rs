@@ -13,7 +13,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::message::Message;
-use crate::input::{Moves, Progress, Work};
+use crate::input::{EpochInput, InputProgress, Progress};
 use crate::query::{Command, CommandSender};
 use crate::record::Signal;
 
@@ -25,7 +25,7 @@ const POISONED: &str = "nothing panics while it holds the lock";
 /// One epoch, for one worker to put into the dataflow.
 pub(super) enum WorkItem {
     /// Input from the source with this index, which may still have to be parsed.
-    Input(usize, Work),
+    Input(usize, EpochInput),
     Ready(Message),
 }
 
@@ -79,7 +79,7 @@ struct WorkerQueue {
 struct EpochMoves {
     epoch: u64,
     source: usize,
-    moves: Moves,
+    moves: InputProgress,
 }
 
 impl State {
@@ -141,7 +141,7 @@ impl EpochScheduler {
     }
 
     /// Waits for a credit, and schedules a reader's `work`. Breaks once the scheduler is sealed.
-    pub(super) fn submit(&self, source: usize, work: Work, moves: Moves) -> ControlFlow<()> {
+    pub(super) fn submit(&self, source: usize, work: EpochInput, moves: InputProgress) -> ControlFlow<()> {
         let mut state = self.state();
         let offered = Instant::now();
         state.idle_since = None;

@@ -85,7 +85,7 @@ fn rankings<'scope>(updates: &StreamVec<'scope, u64, SharedUpdates>) -> GroupSum
 }
 
 /// The queries and their answers.
-pub(super) fn notices<'scope>(
+pub(super) fn result_items<'scope>(
     updates: &StreamVec<'scope, u64, SharedUpdates>,
     stages: Arc<[Stage]>,
 ) -> VecCollection<'scope, u64, (QueryId, ResultItem)> {

@@ -13,11 +13,11 @@ use super::keyed::{Hooks, keyed};
 use super::message::Message;
 use super::network::start_workers;
 use super::scheduler::{CREDITS_PER_WORKER, EpochScheduler};
-use super::views::{deliver, notices};
+use super::views::{deliver, result_items};
 use crate::cluster::Cluster;
 use crate::engine::{Chain, Stage};
 use crate::error::Error;
-use crate::output::{Format, Piece};
+use crate::output::{Format, RenderedResults};
 use crate::query::{QueryEvaluator, QueryManager};
 use crate::record::{Results, worker_of_slot};
 use crate::state::Storage;
@@ -44,7 +44,7 @@ impl WorkerContext {
         self,
         cluster: &Cluster,
         supervisor: &Supervisor,
-    ) -> Result<Vec<Receiver<Vec<Piece>>>, Error> {
+    ) -> Result<Vec<Receiver<Vec<RenderedResults>>>, Error> {
         let workers = self.workers;
         // Each worker takes its own sender, so that the writer never waits for one that has left.
         let mut senders = Vec::new();
@@ -83,7 +83,7 @@ impl WorkerContext {
     }
 
     /// Feeds the dataflow from the scheduler and steps it, until the scheduler closes.
-    fn run(self: &Arc<Self>, worker: &mut Worker, chain: Chain, pieces: Sender<Vec<Piece>>) {
+    fn run(self: &Arc<Self>, worker: &mut Worker, chain: Chain, pieces: Sender<Vec<RenderedResults>>) {
         let local = worker.index() % self.workers;
         let probe = ProbeHandle::new();
         let mut input = self.build_dataflow(worker, chain, pieces, &probe);
@@ -109,7 +109,7 @@ impl WorkerContext {
         self: &Arc<Self>,
         worker: &mut Worker,
         chain: Chain,
-        pieces: Sender<Vec<Piece>>,
+        pieces: Sender<Vec<RenderedResults>>,
         probe: &ProbeHandle<u64>,
     ) -> InputHandleVec<u64, Message> {
         let index = worker.index();
@@ -121,8 +121,8 @@ impl WorkerContext {
             let (results, updates) = keyed(messages, chain, evaluator, hooks);
             if has_queries {
                 let manager = if self.manager_workers.contains(&index) { self.manager.clone() } else { None };
-                let notices = notices(&updates, Arc::clone(&self.stages));
-                deliver(notices, Arc::clone(&self.manager_workers), manager).probe_with(probe);
+                let result_items = result_items(&updates, Arc::clone(&self.stages));
+                deliver(result_items, Arc::clone(&self.manager_workers), manager).probe_with(probe);
             }
             let context = Arc::clone(self);
             results.probe_with(probe).sink(Pipeline, "Format", move |(input, _)| {
@@ -138,7 +138,7 @@ impl WorkerContext {
     }
 
     /// One piece for each sink of the results' stage, and at least one.
-    fn format(&self, results: Results) -> Vec<Piece> {
+    fn format(&self, results: Results) -> Vec<RenderedResults> {
         let results = Arc::new(results);
         match &self.formats[results.stage][..] {
             [] => vec![results.into()],

@@ -7,22 +7,27 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::projection::Derived;
+use super::projection::DerivedBatch;
 use super::{Shard, Stage};
 use crate::record::{Batch, Results, Signal};
 
 pub(crate) struct Chain {
     stages: Arc<[Stage]>,
+    /// One shard for each stage.
     pub(crate) shards: Vec<Shard>,
-    /// For each stage, what the one that it reads has written in this epoch.
-    derived: Vec<Derived>,
+    /// For each stage, the records from what its upstream stage has written in this epoch.
+    derived: Vec<DerivedBatch>,
+    /// The epoch of the batch in progress, and its [`Batch::lenient`].
     epoch: u64,
     lenient: bool,
+    /// The rounds that are left of that batch, each after its stage.
     rounds: VecDeque<(usize, Round)>,
 }
 
+/// What one stage works on in one step.
 enum Round {
     Batch(Box<Batch>),
+    /// The records made from the upstream stage's rows.
     Derived,
     /// The rest of results that were partial.
     Rest,
@@ -32,7 +37,7 @@ impl Chain {
     pub(crate) fn new(stages: Arc<[Stage]>) -> Self {
         Self {
             shards: stages.iter().map(|stage| Shard::new(stage.operator.clone())).collect(),
-            derived: stages.iter().map(|_| Derived::default()).collect(),
+            derived: stages.iter().map(|_| DerivedBatch::default()).collect(),
             stages,
             epoch: 0,
             lenient: false,
@@ -40,26 +45,34 @@ impl Chain {
         }
     }
 
-    /// Takes a batch from a source or, without one, a signal for the whole job.
-    pub(crate) fn begin(&mut self, epoch: u64, source: Option<usize>, batch: Batch) {
-        (self.epoch, self.lenient) = (epoch, batch.lenient);
+    /// Queues the rounds for a batch from a `source` or, without one, for a signal to the whole job.
+    pub(crate) fn begin(&mut self, epoch: u64, source: Option<usize>, mut batch: Batch) {
+        self.epoch = epoch;
+        self.lenient = batch.lenient;
         let signal = batch.signal;
         if let Some(Signal::Checkpoint(_) | Signal::End { .. }) = signal {
-            return self.rounds.push_back((0, Round::Batch(Box::new(batch))));
+            // These signals are for the writer, which needs to hear them only once.
+            self.rounds.push_back((0, Round::Batch(Box::new(batch))));
+            return;
         }
-        let mut batch = Some(batch);
-        let reached = |(_, stage): &(usize, &Stage)| source.is_none_or(|source| source == stage.source);
-        for (index, stage) in self.stages.iter().enumerate().filter(reached) {
-            self.rounds.extend(stage.upstream.map(|_| (index, Round::Derived)));
-            let own = match (&stage.projection, stage.upstream) {
-                _ if signal.is_some() => Some(Batch { signal, ..Batch::default() }),
-                (None, _) => batch.take(),
-                (Some(projection), None) => {
-                    batch.as_ref().map(|batch| projection.of_batch(batch, &stage.operator))
-                }
-                (Some(_), Some(_)) => None,
+        for (index, stage) in self.stages.iter().enumerate() {
+            if source.is_some_and(|source| source != stage.source) {
+                continue;
+            }
+            if stage.upstream.is_some() {
+                self.rounds.push_back((index, Round::Derived));
+            }
+            let own = if signal.is_some() {
+                Batch { signal, ..Batch::default() }
+            } else if stage.upstream.is_some() {
+                continue;
+            } else if let Some(projection) = &stage.projection {
+                projection.of_batch(&batch, &stage.operator)
+            } else {
+                // A stage without a projection is its source's only reader.
+                std::mem::take(&mut batch)
             };
-            self.rounds.extend(own.map(|own| (index, Round::Batch(Box::new(own)))));
+            self.rounds.push_back((index, Round::Batch(Box::new(own))));
         }
     }
 
@@ -67,15 +80,16 @@ impl Chain {
         self.rounds.is_empty()
     }
 
-    /// The next piece of the batch's results.
+    /// Runs the next round, and returns its results.
     pub(crate) fn step(&mut self) -> Option<Results> {
         let (stage, round) = self.rounds.pop_front()?;
-        let (shard, epoch, lenient) = (&mut self.shards[stage], self.epoch, self.lenient);
+        let shard = &mut self.shards[stage];
+        let (epoch, lenient) = (self.epoch, self.lenient);
         let results = match round {
             Round::Batch(batch) => shard.process(epoch, Batch { lenient, ..*batch }),
             Round::Derived => {
-                let Derived { builder, places } = std::mem::take(&mut self.derived[stage]);
-                shard.take(epoch, Batch { lenient, ..builder.batch }, Some(&places))
+                let DerivedBatch { builder, upstream_orders } = std::mem::take(&mut self.derived[stage]);
+                shard.take(epoch, Batch { lenient, ..builder.batch }, Some(&upstream_orders))
             }
             Round::Rest => shard.resume(),
         };
@@ -83,8 +97,15 @@ impl Chain {
             self.rounds.push_front((stage, Round::Rest));
         }
         for (reader, derived) in self.stages.iter().zip(&mut self.derived) {
-            if let Some(projection) = reader.projection.as_ref().filter(|_| reader.upstream == Some(stage)) {
-                projection.of_rows(&results, shard, &reader.operator, derived);
+            if reader.upstream == Some(stage)
+                && let Some(projection) = &reader.projection
+            {
+                projection.of_rows(
+                    &results,
+                    |key| shard.tags(key).unwrap_or_default(),
+                    &reader.operator,
+                    derived,
+                );
             }
         }
         Some(Results { epoch, stage, ..results })

@@ -3,7 +3,7 @@
 use crate::record::Keys;
 use crate::{Sample, Texts, Window};
 
-/// How much is noted.
+/// How much a change set records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Detail {
     #[default]
@@ -13,7 +13,7 @@ pub(crate) enum Detail {
     Records,
 }
 
-/// One piece of a shard's work has a key in it at most once.
+/// The keys that one round of a shard's work touched, each at most once.
 #[derive(Default)]
 pub(crate) struct ChangeSet {
     pub(crate) detail: Detail,
@@ -27,14 +27,14 @@ pub(crate) struct ChangeSet {
 /// A key that may have changed, or have gone.
 pub(crate) struct Touched<'a> {
     pub(crate) name: &'a str,
-    /// As they were before.
+    /// The key's tags before the change.
     pub(crate) tags: Texts<'a>,
     /// Each record's values and then its weight, which is negative if it has left.
     pub(crate) records: &'a [f64],
 }
 
 impl ChangeSet {
-    /// The records that follow are this key's.
+    /// Begins a key's entry. The records that are noted next are this key's.
     #[inline]
     pub(super) fn open(&mut self, name: &str, tags: &str) {
         if self.detail != Detail::Nothing {
@@ -53,9 +53,12 @@ impl ChangeSet {
         }
     }
 
+    /// Notes every record of a window.
     pub(super) fn note_all(&mut self, window: &Window, sign: f64, buffer: &mut Vec<f64>) {
         if self.detail == Detail::Records {
-            (0..window.len()).for_each(|index| self.note(window.get(index, buffer), sign));
+            for index in 0..window.len() {
+                self.note(window.get(index, buffer), sign);
+            }
         }
     }
 

@@ -1,18 +1,22 @@
 //! Any estimator behind one trait object, so that the dataflow is compiled once.
 
 use std::any::Any;
+use std::cmp::Ordering;
+
+use serde::Deserializer;
+use serde::de::{DeserializeSeed, Error as _};
 
 use crate::{
-    Alert, Capability, Change, Column, Density, Distribution, Estimator, Mixture, Panel, Question, Rows,
-    Trace, Window, codec,
+    Alert, Capability, Change, Column, Distribution, Estimator, Panel, Question, Rows, Trace, Window, codec,
 };
+use kernelflow_operators::views::{DensitySettings, MixtureSettings};
 
 /// An estimator's state or scratch space.
 pub(super) type Opaque = Box<dyn Any + Send>;
 
 /// [`Estimator`], without its types.
 pub(super) trait Erased: Send + Sync {
-    /// The name and version under which its state is saved.
+    /// The name and version under which the estimator's state is saved.
     fn identity(&self) -> (&'static str, u32);
     fn start(&self) -> Opaque;
     fn scratch(&self) -> Opaque;
@@ -51,10 +55,14 @@ pub(super) trait Erased: Send + Sync {
         window: &Window,
         scratch: &mut Opaque,
     ) -> Option<(Vec<Column>, Rows)>;
-    fn density_settings(&self) -> Option<&Density>;
-    fn mixture_settings(&self) -> Option<&Mixture>;
+    fn density_settings(&self) -> Option<DensitySettings>;
+    fn mixture_settings(&self) -> Option<MixtureSettings>;
     fn save(&self, state: &Opaque, bytes: &mut Vec<u8>);
-    fn load(&self, bytes: &mut &[u8]) -> Result<Opaque, codec::Error>;
+    /// Takes a state off the front of `bytes`, and migrates it if it has an earlier `version`.
+    fn load(&self, bytes: &mut &[u8], version: u32, window: &Window) -> Result<Opaque, codec::Error>;
+    fn rebuild(&self, saved: Opaque, window: &Window, changed: &[&str], scratch: &mut Opaque) -> Opaque;
+    fn warm_start(&self, window: &Window, scratch: &mut Opaque) -> Opaque;
+    fn suits(&self, state: &Opaque, window: &Window) -> bool;
 }
 
 const OWN: &str = "an estimator is only given what it made itself";
@@ -174,11 +182,11 @@ impl<E: Estimator> Erased for E {
         )
     }
 
-    fn density_settings(&self) -> Option<&Density> {
+    fn density_settings(&self) -> Option<DensitySettings> {
         Estimator::density_settings(self)
     }
 
-    fn mixture_settings(&self) -> Option<&Mixture> {
+    fn mixture_settings(&self) -> Option<MixtureSettings> {
         Estimator::mixture_settings(self)
     }
 
@@ -186,7 +194,45 @@ impl<E: Estimator> Erased for E {
         codec::encode(state.downcast_ref::<E::State>().expect(OWN), bytes);
     }
 
-    fn load(&self, bytes: &mut &[u8]) -> Result<Opaque, codec::Error> {
-        Ok(Box::new(codec::decode::<E::State>(bytes)?))
+    fn load(&self, bytes: &mut &[u8], version: u32, window: &Window) -> Result<Opaque, codec::Error> {
+        let state: E::State = match version.cmp(&E::VERSION) {
+            Ordering::Equal => codec::decode(bytes)?,
+            Ordering::Less => codec::decode_with(Migration { estimator: self, version, window }, bytes)?,
+            Ordering::Greater => {
+                return Err(codec::Error::custom(format_args!(
+                    "a later version of {} saved the state",
+                    E::NAME
+                )));
+            }
+        };
+        Ok(Box::new(state))
+    }
+
+    fn rebuild(&self, saved: Opaque, window: &Window, changed: &[&str], scratch: &mut Opaque) -> Opaque {
+        let saved = *saved.downcast().expect(OWN);
+        Box::new(Estimator::rebuild(self, saved, window, changed, scratch.downcast_mut().expect(OWN)))
+    }
+
+    fn warm_start(&self, window: &Window, scratch: &mut Opaque) -> Opaque {
+        Box::new(Estimator::warm_start(self, window, scratch.downcast_mut().expect(OWN)))
+    }
+
+    fn suits(&self, state: &Opaque, window: &Window) -> bool {
+        Estimator::suits(self, state.downcast_ref().expect(OWN), window)
+    }
+}
+
+/// Hands a deserializer to [`Estimator::migrate`].
+struct Migration<'a, E> {
+    estimator: &'a E,
+    version: u32,
+    window: &'a Window,
+}
+
+impl<'de, E: Estimator> DeserializeSeed<'de> for Migration<'_, E> {
+    type Value = E::State;
+
+    fn deserialize<D: Deserializer<'de>>(self, saved: D) -> Result<E::State, D::Error> {
+        self.estimator.migrate(self.version, saved, self.window)
     }
 }

@@ -1,18 +1,16 @@
 //! Keeps a record with a wrong clock out of its key's window, without reading the wall clock.
 
-use serde::{Deserialize, Serialize};
-
 use super::settings::Timing;
 use crate::record::{Head, OwnedRecord, Reading};
 
 /// A jump is suspect beyond this many of the key's usual gaps.
-const USUAL_GAPS: u64 = 1000;
-/// And beyond 400 days while no gap is known, or when it goes back before the key's first record.
-const UNKNOWN_GAP: u64 = 400 * 86_400 * 1_000_000_000;
-/// A lone first record is wrong if it lies this many times further from the second than the third does.
-const LONELY: u64 = 20;
+const JUMP_RATIO: u64 = 1000;
+/// While no gap is known, or when it goes back before the key's first record, a jump must also exceed 400 days.
+const LONG_JUMP: u64 = 400 * 86_400 * 1_000_000_000;
+/// A key's first record is wrong if it lies this many times further from the second than the third does.
+const FIRST_GAP_RATIO: u64 = 20;
 
-/// What the guard decides.
+/// What the guard decides about a record.
 pub(super) enum Verdict<'a> {
     Pass(Reading<'a>),
     Refuse(Reading<'a>, &'static str),
@@ -20,19 +18,34 @@ pub(super) enum Verdict<'a> {
     Retract(Reading<'a>),
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub(super) struct ClockGuard {
     /// The earliest and latest times that have passed.
-    seen: Option<(i64, i64)>,
+    pub(super) seen: Option<(i64, i64)>,
     /// The latest positive gaps, newest first; 0 where there is none yet.
-    gaps: [u64; 7],
-    /// The first record, until another vouches for it.
-    first: Option<Box<OwnedRecord>>,
-    /// A record that jumped, until the next one settles it.
-    suspect: Option<Box<OwnedRecord>>,
+    pub(super) gaps: [u64; 7],
+    /// The key's first record, until another confirms its time.
+    pub(super) first: Option<Box<OwnedRecord>>,
+    /// A record that jumped, until the next one confirms or refutes it.
+    pub(super) suspect: Option<Box<OwnedRecord>>,
 }
 
 impl ClockGuard {
+    /// Passes a record whose time raises no question, and tells whether this is one.
+    #[inline]
+    pub(super) fn try_pass(&mut self, head: &Head, timing: &Timing) -> bool {
+        let Some((_, latest)) = self.seen else { return false };
+        let is_plain = head.fold == 0
+            && self.suspect.is_none()
+            && head.time >= latest
+            && !self.is_far(head.time.abs_diff(latest), timing, true);
+        if is_plain {
+            self.observe(head.time);
+        }
+        is_plain
+    }
+
+    /// Gives `verdict` what becomes of this record, unless it is held, and of any that it settles.
     #[inline]
     pub(super) fn admit(
         &mut self,
@@ -45,17 +58,14 @@ impl ClockGuard {
             self.first = Some(Box::new(reading.to_record()));
             return;
         };
-        // Of the two instants of a repeated local time, take the one that continues the series.
         if reading.head.fold != 0 {
-            let expected = latest
-                .saturating_add_unsigned(self.gaps[0].min(reading.head.folded().abs_diff(reading.head.time)));
-            if reading.head.folded().abs_diff(expected) < reading.head.time.abs_diff(expected) {
-                reading.head.time = reading.head.folded();
-            }
+            reading.head.time = self.resolve_fold(&reading.head, latest);
         }
         let time = reading.head.time;
         // A straggler says nothing about a jump ahead.
-        if let Some(suspect) = self.suspect.take_if(|_| time > latest || self.first.is_some()) {
+        if (time > latest || self.first.is_some())
+            && let Some(suspect) = self.suspect.take()
+        {
             self.settle(&suspect, time, latest, verdict);
         }
         let (earliest, latest) = self.seen.unwrap_or((time, time));
@@ -69,10 +79,8 @@ impl ClockGuard {
         } else if time > latest || self.first.is_some() {
             self.suspect = Some(Box::new(reading.to_record()));
         } else {
-            verdict(Verdict::Refuse(
-                reading,
-                "the time lies far before the key's other records; see --max-jump and --sort",
-            ));
+            let detail = "the time lies far before the key's other records; see --max-jump and --sort";
+            verdict(Verdict::Refuse(reading, detail));
         }
     }
 
@@ -88,6 +96,14 @@ impl ClockGuard {
         }
     }
 
+    /// The instant that continues the series, of the two of a local time that daylight saving repeats.
+    fn resolve_fold(&self, head: &Head, latest: i64) -> i64 {
+        let (first, second) = (head.time, head.folded());
+        let expected = latest.saturating_add_unsigned(self.gaps[0].min(second.abs_diff(first)));
+        if second.abs_diff(expected) < first.abs_diff(expected) { second } else { first }
+    }
+
+    /// Judges the suspect by whether the `next` time lies nearer to it, or to the `latest` before it.
     #[cold]
     fn settle(
         &mut self,
@@ -98,13 +114,12 @@ impl ClockGuard {
     ) {
         let onward = next.abs_diff(suspect.head.time);
         if next.abs_diff(latest) < onward {
-            return verdict(Verdict::Refuse(
-                suspect.reading(),
-                "the time jumps, and the key's next record does not follow it; see --max-jump",
-            ));
+            let detail = "the time jumps, and the key's next record does not follow it; see --max-jump";
+            verdict(Verdict::Refuse(suspect.reading(), detail));
+            return;
         }
-        if let Some(first) =
-            self.first.take().filter(|_| onward.saturating_mul(LONELY) < suspect.head.time.abs_diff(latest))
+        if let Some(first) = self.first.take()
+            && onward.saturating_mul(FIRST_GAP_RATIO) < suspect.head.time.abs_diff(latest)
         {
             verdict(Verdict::Retract(first.reading()));
             self.seen = None;
@@ -112,45 +127,36 @@ impl ClockGuard {
         self.pass(suspect.reading(), verdict);
     }
 
+    /// Whether a `jump`, ahead or back, is too long to take on trust.
     #[inline]
     fn is_far(&self, jump: u64, timing: &Timing, ahead: bool) -> bool {
         let jump = jump.saturating_sub(timing.lateness as u64);
         if let Some(max_jump) = timing.max_jump {
             return jump > max_jump as u64;
         }
-        let known = self.gaps.iter().filter(|&&gap| gap > 0);
-        let unusual =
-            || 2 * known.clone().filter(|&&gap| gap < jump / USUAL_GAPS).count() >= known.clone().count();
-        jump / USUAL_GAPS > self.gaps[0].min(self.gaps[1])
-            && (jump > UNKNOWN_GAP || (ahead && self.gaps[0] > 0))
-            && unusual()
-    }
-
-    /// Takes the time of a record that raises no question, and tells whether this is one.
-    #[inline]
-    pub(super) fn waves_through(&mut self, head: &Head, timing: &Timing) -> bool {
-        let is_next = |(_, latest): (i64, i64)| {
-            head.time >= latest && !self.is_far(head.time.abs_diff(latest), timing, true)
-        };
-        let is_plain = head.fold == 0 && self.suspect.is_none() && self.seen.is_some_and(is_next);
-        if is_plain {
-            self.note(head.time);
+        // The jump is far if the usual gap is shorter than this.
+        let bound = jump / JUMP_RATIO;
+        if bound <= self.gaps[0].min(self.gaps[1]) {
+            return false;
         }
-        is_plain
+        let known = self.gaps.iter().filter(|&&gap| gap > 0).count();
+        let shorter = self.gaps.iter().filter(|&&gap| gap > 0 && gap < bound).count();
+        (jump > LONG_JUMP || (ahead && self.gaps[0] > 0)) && 2 * shorter >= known
     }
 
     fn pass(&mut self, reading: Reading<'_>, verdict: &mut impl FnMut(Verdict<'_>)) {
-        self.note(reading.head.time);
+        self.observe(reading.head.time);
         verdict(Verdict::Pass(reading));
     }
 
     #[inline]
-    fn note(&mut self, time: i64) {
+    fn observe(&mut self, time: i64) {
         let (earliest, latest) = self.seen.unwrap_or((time, time));
         if time > latest {
             self.gaps.copy_within(..6, 1);
             self.gaps[0] = time.abs_diff(latest);
         }
-        (self.seen, self.first) = (Some((earliest.min(time), latest.max(time))), None);
+        self.seen = Some((earliest.min(time), latest.max(time)));
+        self.first = None;
     }
 }

@@ -1,26 +1,31 @@
-//! Runs an estimator over keys: their clocks, their windows and their state.
+//! Runs an estimator over keys: their clocks, their windows and their state. It has no I/O and no threads.
 //!
-//! A reading passes the [`guard`] against wrong clocks, the [`reorder`] that puts it in order,
-//! perhaps the [`resampler`], and then joins its [`key`]'s window. A [`shard`] is one worker's keys
-//! in one [`stage`] of a job, and a [`chain`] its shards in all of them.
+//! A record passes the [`guard`] against wrong clocks, the [`reorder`] buffer that puts it in time order,
+//! perhaps the [`resampler`], and then joins its [`key`]'s window. A [`shard`] is one worker's keys in one
+//! [`stage`] of a job, and a [`chain`] is that worker's shards in all the stages. [`snapshot`] turns keys into
+//! bytes and back.
 
 mod chain;
 mod change_set;
+mod description;
 mod erased;
 mod guard;
 mod key;
 mod operator;
 mod plotting;
 mod projection;
+mod released;
 mod reorder;
 mod resampler;
 mod runner;
 mod settings;
 mod shard;
+mod snapshot;
 mod stage;
 
 pub(crate) use chain::Chain;
 pub(crate) use change_set::{Detail, Touched};
+pub(crate) use description::{Description, OptionChange, SavedOptions};
 pub(crate) use key::KeyView;
 pub use operator::Operator;
 pub(crate) use plotting::Plotted;
@@ -28,4 +33,5 @@ pub(crate) use projection::Projection;
 pub use runner::{RestoreError, Runner};
 pub use settings::{Duplicates, Emit, Settings, WindowSetting};
 pub(crate) use shard::Shard;
+pub(crate) use snapshot::{KeyFormat, Restoration, Reuse, saved_records};
 pub(crate) use stage::Stage;

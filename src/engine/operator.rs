@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicUsize;
 
 use super::Plotted;
 use super::erased::Erased;
-use super::settings::Timing;
-use crate::record::Batch;
+use super::settings::{Timing, list_options};
+use crate::record::{Batch, Reading, has_required_values};
 use crate::{
-    Answers, Capability, Column, Density, Emit, Estimator, Inputs, Mixture, Plan, Points, Record, Schema,
-    SettingError, Settings, WindowSize, limits,
+    Answers, Capability, Clock, Column, Emit, Estimator, Inputs, OnChange, Options, Plan, Points, Record,
+    Schema, SettingError, Settings, Texts, Window, WindowSize, limits,
 };
+use kernelflow_operators::views::{DensitySettings, MixtureSettings};
 
 /// An estimator with checked settings, ready to run. Clones share it, and its limit on keys.
 #[derive(Clone)]
@@ -23,10 +24,15 @@ pub struct Operator {
     pub(super) timing: Timing,
     pub(super) window: WindowSize,
     pub(super) emit: Emit,
+    /// The resolved options of the engine and of the estimator.
+    pub(crate) options: Options,
+    /// Whether the estimator has put its own among them.
+    pub(crate) lists_own_options: bool,
     /// The points to answer at instead, end to end.
     pub(super) points: Option<Arc<[f64]>>,
     pub(crate) plotted: Option<Plotted>,
     pub(super) max_keys: usize,
+    /// The number of keys in all the shards of this process.
     pub(super) live_keys: Arc<AtomicUsize>,
 }
 
@@ -38,61 +44,56 @@ impl Operator {
         settings: &Settings,
     ) -> Result<Self, SettingError> {
         let inputs = E::inputs(params);
-        let labels = usize::from(inputs.label.is_some());
-        // Text may be all that a record has.
-        let fewest = usize::from(schema.texts.len() <= labels);
-        if !(fewest..=limits::DIMENSIONS).contains(&schema.values.len()) {
-            let allowed = format!(
-                "a record has from 1 to {} values; --wide makes each column its own series",
-                limits::DIMENSIONS
-            );
-            return Err(SettingError::new("value", format!("with {} columns", schema.values.len()), allowed));
-        }
-        for (option, names) in [("value", &schema.texts), ("tag", &schema.tags)] {
-            if names.len() > limits::TEXTS {
-                let allowed = format!("the limit is {} columns of text", limits::TEXTS);
-                return Err(SettingError::new(option, format!("with {} columns", names.len()), allowed));
-            }
-        }
-        if let Some(label) = inputs.label.as_ref().filter(|_| schema.texts.is_empty()) {
-            return Err(SettingError::new("label", label, "the schema needs it as its first column of text"));
-        }
-        if schema.values.len() < fewest + inputs.extra.len() {
-            let extra = Vec::from_iter(inputs.extra.iter().map(|(_, name)| name.as_str()));
-            let allowed = format!("the schema needs a value column and then {}", extra.join(", "));
-            return Err(SettingError::new("value", schema.values.join(","), allowed));
-        }
+        check_schema(&schema, &inputs)?;
         let timing = settings.timing(schema.clock)?;
-        (schema.window, schema.step) = (timing.window, timing.resample);
+        schema.window = timing.window;
+        schema.step = timing.resample;
         let estimator = E::new(params, &schema)?;
         let plan = estimator.plan();
+        let window = timing.window.unwrap_or(plan.window);
+        let usual_emit = if plan.answers == Answers::Summary { Emit::Last } else { Emit::Each };
+        let emit = settings.emit.unwrap_or(usual_emit);
+        let max_keys = SettingError::within(
+            "max-keys",
+            settings.max_keys.unwrap_or(limits::KEYS),
+            1..=u32::MAX as usize,
+        )?;
+
+        let own_options = estimator.options(params);
+        let lists_own_options = own_options.is_some();
+        let mut options = own_options.unwrap_or_default();
+        list_options(&timing, window, emit, &mut options);
+        options.switch("at", false, OnChange::Keep);
         Ok(Self {
             estimator: Arc::new(estimator),
-            window: timing.window.unwrap_or(plan.window),
-            emit: settings.emit.unwrap_or(if plan.answers == Answers::Summary {
-                Emit::Last
-            } else {
-                Emit::Each
-            }),
-            points: None,
-            plotted: None,
-            max_keys: SettingError::within(
-                "max-keys",
-                settings.max_keys.unwrap_or(limits::KEYS),
-                1..=u32::MAX as usize,
-            )?,
-            live_keys: Arc::default(),
             schema,
             inputs,
             plan,
             timing,
+            window,
+            emit,
+            options,
+            lists_own_options,
+            points: None,
+            plotted: None,
+            max_keys,
+            live_keys: Arc::default(),
         })
     }
 
     /// Answers at [`points`](Self::points), which lie end to end, once after each key's last record.
     pub fn at(self, points: &[f64]) -> Result<Self, SettingError> {
         self.check_points(points)?;
-        Ok(Self { points: Some(points.into()), emit: Emit::Last, ..self })
+        Ok(self.with_points(points))
+    }
+
+    /// Like [`at`](Self::at), without checking the points.
+    pub(crate) fn with_points(mut self, points: &[f64]) -> Self {
+        self.points = Some(points.into());
+        self.emit = Emit::Last;
+        list_options(&self.timing, self.window, self.emit, &mut self.options);
+        self.options.switch("at", true, OnChange::Keep);
+        self
     }
 
     /// What one of its points is made of. It fails if the estimator takes none.
@@ -105,7 +106,8 @@ impl Operator {
 
     pub(crate) fn check_points(&self, points: &[f64]) -> Result<(), SettingError> {
         let shape = self.points()?;
-        let (width, count) = (shape.width(), points.len() / shape.width().max(1));
+        let width = shape.width();
+        let count = points.len() / width.max(1);
         let allowed = if !(1..=limits::POINTS).contains(&count) {
             format!("give from 1 to {} points", limits::POINTS)
         } else if count * width == points.len() && shape.split(points).all(|point| shape.admits(point)) {
@@ -137,6 +139,35 @@ impl Operator {
         self.estimator.identity().0
     }
 
+    /// The version of the layout of the estimator's state.
+    pub(crate) fn version(&self) -> u32 {
+        self.estimator.identity().1
+    }
+
+    pub(crate) fn window(&self) -> WindowSize {
+        self.window
+    }
+
+    pub(super) fn column_names(&self) -> Vec<String> {
+        self.columns().iter().map(|column| column.name.clone()).collect()
+    }
+
+    pub(super) fn empty_window(&self) -> Window {
+        Window::new(self.schema.values.len(), self.schema.weighted)
+    }
+
+    /// Whether a record, with NaN for each value that it lacks, has those that the estimator needs.
+    #[inline]
+    pub(super) fn accepts(&self, reading: Reading<'_>) -> bool {
+        has_required_values(reading, &self.inputs, self.schema.texts.len(), self.schema.clock)
+    }
+
+    /// Whether a record with this text must wait for its label.
+    #[inline]
+    pub(super) fn lacks_label(&self, texts: Texts<'_>) -> bool {
+        self.inputs.label.is_some() && texts.get(0).is_empty()
+    }
+
     /// The optional methods that the estimator implements.
     pub(crate) fn capabilities(&self) -> &'static [Capability] {
         self.estimator.capabilities()
@@ -147,12 +178,12 @@ impl Operator {
     }
 
     /// The settings that a query inherits when it fits a kernel density afresh.
-    pub(crate) fn density_settings(&self) -> Option<&Density> {
+    pub(crate) fn density_settings(&self) -> Option<DensitySettings> {
         self.estimator.density_settings()
     }
 
     /// The settings that a query inherits when it fits a mixture afresh.
-    pub(crate) fn mixture_settings(&self) -> Option<&Mixture> {
+    pub(crate) fn mixture_settings(&self) -> Option<MixtureSettings> {
         self.estimator.mixture_settings()
     }
 
@@ -171,7 +202,7 @@ impl Operator {
     }
 
     /// The fewest nanoseconds after which an idle key falls silent or is forgotten.
-    pub(crate) fn patience(&self) -> Option<i64> {
+    pub(crate) fn shortest_idle_limit(&self) -> Option<i64> {
         self.timing.expire_after.into_iter().chain(self.plan.silence).min()
     }
 
@@ -179,6 +210,43 @@ impl Operator {
     pub(crate) fn batch(&self, records: impl IntoIterator<Item = Record>, first: u64) -> Batch {
         Batch::from_records(records, &self.schema, &self.inputs, first)
     }
+}
+
+/// Refuses a schema that lacks what the estimator's `inputs` ask for, or that passes a limit.
+fn check_schema(schema: &Schema, inputs: &Inputs) -> Result<(), SettingError> {
+    if let Clock::Numbers { decimals } = schema.clock
+        && decimals > limits::CLOCK_DECIMALS
+    {
+        let allowed = format!("a numeric clock has at most {} decimals", limits::CLOCK_DECIMALS);
+        return Err(SettingError::new("time", format!("with {decimals} decimals"), allowed));
+    }
+    let labels = usize::from(inputs.label.is_some());
+    // Text may be all that a record has.
+    let fewest = usize::from(schema.texts.len() <= labels);
+    if !(fewest..=limits::DIMENSIONS).contains(&schema.values.len()) {
+        let allowed = format!(
+            "a record has from 1 to {} values; --wide makes each column its own series",
+            limits::DIMENSIONS
+        );
+        return Err(SettingError::new("value", format!("with {} columns", schema.values.len()), allowed));
+    }
+    for (option, names) in [("value", &schema.texts), ("tag", &schema.tags)] {
+        if names.len() > limits::TEXTS {
+            let allowed = format!("the limit is {} columns of text", limits::TEXTS);
+            return Err(SettingError::new(option, format!("with {} columns", names.len()), allowed));
+        }
+    }
+    if let Some(label) = &inputs.label
+        && schema.texts.is_empty()
+    {
+        return Err(SettingError::new("label", label, "the schema needs it as its first column of text"));
+    }
+    if schema.values.len() < fewest + inputs.extra.len() {
+        let extra = Vec::from_iter(inputs.extra.iter().map(|(_, name)| name.as_str()));
+        let allowed = format!("the schema needs a value column and then {}", extra.join(", "));
+        return Err(SettingError::new("value", schema.values.join(","), allowed));
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Operator {

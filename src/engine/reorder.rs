@@ -2,87 +2,52 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::guard::{ClockGuard, Verdict};
+use super::released::Released;
 use super::resampler::Bucket;
 use super::settings::Timing;
-use crate::record::{Head, OwnedRecord, Reading, Readings};
+use crate::record::{Head, OwnedRecord, Reading};
 use crate::{Clock, Reason};
 
-/// What a sequencer has let go of since it was last cleared.
-#[derive(Default)]
-pub(super) struct Released {
-    /// The index in its batch of the reading being admitted.
-    pub(super) cause: u32,
-    pub(super) readings: Readings,
-    /// The cause of each reading.
-    pub(super) causes: Vec<u32>,
-    pub(super) refused: Vec<(u32, OwnedRecord, Reason, &'static str)>,
-    pub(super) replaced: u64,
-    /// The key starts afresh before the reading at this index.
-    pub(super) restart: Option<usize>,
-}
-
-impl Released {
-    #[inline]
-    pub(super) fn push(&mut self, reading: Reading<'_>) {
-        self.readings.push(reading);
-        self.causes.push(self.cause);
-    }
-
-    pub(super) fn refuse(&mut self, reading: Reading<'_>, reason: Reason, detail: &'static str) {
-        self.refused.push((self.cause, reading.to_record(), reason, detail));
-    }
-
-    pub(super) fn refuse_duplicate(&mut self, reading: Reading<'_>) {
-        self.refuse(reading, Reason::Duplicate, DUPLICATE);
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.readings.clear();
-        self.causes.clear();
-        self.refused.clear();
-        (self.replaced, self.restart) = (0, None);
-    }
-}
-
-pub(super) const DUPLICATE: &str = "the key already has a record at this time";
-
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// The records of one key that have been read and have not reached its window.
+#[derive(Debug, Default)]
 pub(super) struct ReorderBuffer {
     pub(super) guard: ClockGuard,
-    queue: Queue,
-    arrivals: i64,
+    pub(super) queue: LatenessQueue,
+    /// The number of records so far, which is the next one's time if there is no time column.
+    pub(super) arrivals: i64,
 }
 
-/// What waits behind the guard.
-#[derive(Debug, Default, Serialize, Deserialize)]
-struct Queue {
-    /// Records within the lateness of the newest, by time and then by arrival.
-    waiting: BTreeMap<(i64, u64), OwnedRecord>,
-    queued: u64,
-    bucket: Option<Box<Bucket>>,
+/// The records that have passed the guard, and wait for `--lateness` or `--resample`.
+#[derive(Debug, Default)]
+pub(super) struct LatenessQueue {
+    /// The records within the lateness of the newest, by time and then by arrival.
+    pub(super) waiting: BTreeMap<(i64, u64), OwnedRecord>,
+    /// The number of records that have been queued, which orders those at equal times.
+    pub(super) queued: u64,
+    pub(super) bucket: Option<Box<Bucket>>,
 }
 
 impl ReorderBuffer {
-    /// Takes a record that is to be released at once and as it is, and tells whether this is one.
-    /// Any other is for [`admit`](Self::admit).
+    /// Passes a record that may go to the window at once and as it is, and tells whether this is one.
+    /// Any other record is for [`admit`](Self::admit).
     #[inline]
-    pub(super) fn waves_through(&mut self, head: &Head, timing: &Timing) -> bool {
+    pub(super) fn try_pass(&mut self, head: &Head, timing: &Timing) -> bool {
         timing.clock != Clock::Positions
-            && timing.lateness == 0
             && timing.resample.is_none()
-            && self.guard.waves_through(head, timing)
+            && self.queue.is_bypassed(timing)
+            && self.guard.try_pass(head, timing)
     }
 
     #[inline]
     pub(super) fn admit(&mut self, mut reading: Reading<'_>, timing: &Timing, released: &mut Released) {
         if timing.clock == Clock::Positions {
-            (reading.head.time, self.arrivals) = (self.arrivals, self.arrivals + 1);
-            return released.push(reading);
+            reading.head.time = self.arrivals;
+            self.arrivals += 1;
+            released.push(reading);
+        } else {
+            self.guard.admit(reading, timing, &mut |verdict| self.queue.take(verdict, timing, released));
         }
-        self.guard.admit(reading, timing, &mut |verdict| self.queue.take(verdict, timing, released));
     }
 
     /// Releases all that is held.
@@ -98,13 +63,23 @@ impl ReorderBuffer {
             bucket.close(released);
         }
     }
+
+    pub(super) fn holds_records(&self) -> bool {
+        self.guard.suspect.is_some() || !self.queue.waiting.is_empty() || self.queue.bucket.is_some()
+    }
 }
 
-impl Queue {
+impl LatenessQueue {
+    /// Whether records need not wait. Some may be left from a run that had a `--lateness`.
+    #[inline]
+    fn is_bypassed(&self, timing: &Timing) -> bool {
+        timing.lateness == 0 && self.waiting.is_empty()
+    }
+
     #[inline]
     fn take(&mut self, verdict: Verdict<'_>, timing: &Timing, released: &mut Released) {
         match verdict {
-            Verdict::Pass(reading) if timing.lateness == 0 => self.release(reading, timing, released),
+            Verdict::Pass(reading) if self.is_bypassed(timing) => self.release(reading, timing, released),
             Verdict::Pass(reading) => {
                 self.waiting.insert((reading.head.time, self.queued), reading.to_record());
                 self.queued += 1;
@@ -115,27 +90,32 @@ impl Queue {
             Verdict::Retract(first) => {
                 *self = Self::default();
                 released.restart = Some(released.readings.len());
-                released.refuse(
-                    first,
-                    Reason::WrongClock,
-                    "the key's first time lies far from those that follow it; see --max-jump",
-                );
+                let detail = "the key's first time lies far from those that follow it; see --max-jump";
+                released.refuse(first, Reason::WrongClock, detail);
             }
         }
     }
 
     fn release_until(&mut self, time: i64, timing: &Timing, released: &mut Released) {
-        while let Some(oldest) = self.waiting.first_entry().filter(|oldest| oldest.key().0 <= time) {
-            let held = oldest.remove();
-            self.release(held.reading(), timing, released);
+        while let Some(oldest) = self.waiting.first_entry()
+            && oldest.key().0 <= time
+        {
+            let record = oldest.remove();
+            self.release(record.reading(), timing, released);
         }
     }
 
+    /// Lets a record go on, through the resampler if there is one.
     #[inline]
-    fn release(&mut self, reading: Reading<'_>, timing: &Timing, released: &mut Released) {
-        match timing.resample {
-            Some(interval) => Bucket::add(&mut self.bucket, reading, interval, timing.duplicates, released),
-            None => released.push(reading),
+    pub(super) fn release(&mut self, reading: Reading<'_>, timing: &Timing, released: &mut Released) {
+        let Some(interval) = timing.resample else {
+            released.push(reading);
+            return;
+        };
+        let start = interval.floor(reading.head.time);
+        match &mut self.bucket {
+            Some(bucket) => bucket.add(reading, start, timing.duplicates, released),
+            None => self.bucket = Some(Box::new(Bucket::new(reading, start))),
         }
     }
 }

@@ -1,70 +1,67 @@
 //! Replaces a key's records by their mean in each interval of a grid.
 
-use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use super::reorder::Released;
+use super::released::{DUPLICATE, Released};
 use crate::record::{OwnedRecord, Reading};
-use crate::{Duplicates, Interval, Reason, Texts};
+use crate::{Duplicates, Reason, Texts};
 
 /// The interval that is still open. Its mean is released when a later interval's record comes.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(super) struct Bucket {
     /// The weighted mean so far, timed at the interval's start, with the sum of the weights.
-    mean: OwnedRecord,
-    count: u64,
+    pub(super) mean: OwnedRecord,
+    /// The number of records in the mean.
+    pub(super) count: u64,
     /// The weight behind each column's mean, which is less where records lacked its value.
-    weights: SmallVec<[f64; 4]>,
-    /// The latest record stays out of the mean while a duplicate may replace it.
-    latest: OwnedRecord,
+    pub(super) weights: SmallVec<[f64; 4]>,
+    /// The latest record, which stays out of the mean while a duplicate may replace it.
+    pub(super) latest: OwnedRecord,
 }
 
 impl Bucket {
+    /// Opens the interval that begins at `start`, with its first record.
+    pub(super) fn new(reading: Reading<'_>, start: i64) -> Self {
+        let mut mean = reading.to_record();
+        mean.head.time = start;
+        mean.head.weight = 0.0;
+        mean.head.places = 0;
+        Self { mean, count: 0, weights: smallvec![0.0; reading.values.len()], latest: reading.to_record() }
+    }
+
+    /// Takes a record of the interval that begins at `start`.
     pub(super) fn add(
-        open: &mut Option<Box<Self>>,
+        &mut self,
         reading: Reading<'_>,
-        interval: Interval,
+        start: i64,
         duplicates: Duplicates,
         released: &mut Released,
     ) {
-        let start = interval.floor(reading.head.time);
-        let Some(bucket) = open else { return *open = Some(Box::new(Self::new(reading, start))) };
-        let repeated = reading.head.time == bucket.latest.head.time;
-        match duplicates {
-            _ if start < bucket.mean.head.time => released.refuse(
-                reading,
-                Reason::TooOld,
-                "its resampling interval is closed; see --lateness and --sort",
-            ),
-            _ if start > bucket.mean.head.time => {
-                std::mem::replace(&mut **bucket, Self::new(reading, start)).close(released)
-            }
-            Duplicates::First if repeated => released.refuse_duplicate(reading),
-            Duplicates::Last if repeated => {
-                bucket.latest = reading.to_record();
-                released.replaced += 1;
-            }
-            _ => {
-                bucket.absorb();
-                bucket.latest = reading.to_record();
-            }
+        let is_repeated = reading.head.time == self.latest.head.time;
+        if start < self.mean.head.time {
+            let detail = "its resampling interval is closed; see --lateness and --sort";
+            released.refuse(reading, Reason::TooOld, detail);
+        } else if start > self.mean.head.time {
+            std::mem::replace(self, Self::new(reading, start)).close(released);
+        } else if is_repeated && duplicates == Duplicates::First {
+            released.refuse(reading, Reason::Duplicate, DUPLICATE);
+        } else if is_repeated && duplicates == Duplicates::Last {
+            self.latest = reading.to_record();
+            released.replaced += 1;
+        } else {
+            self.absorb_latest();
+            self.latest = reading.to_record();
         }
     }
 
     /// Releases the mean, with the mean of the weights and the latest text in each column.
     pub(super) fn close(mut self, released: &mut Released) {
-        self.absorb();
+        self.absorb_latest();
         self.mean.head.weight /= self.count as f64;
         released.push(self.mean.reading());
     }
 
-    fn new(reading: Reading<'_>, start: i64) -> Self {
-        let mut mean = reading.to_record();
-        (mean.head.time, mean.head.weight, mean.head.places) = (start, 0.0, 0);
-        Self { mean, count: 0, weights: smallvec![0.0; reading.values.len()], latest: reading.to_record() }
-    }
-
-    fn absorb(&mut self) {
+    fn absorb_latest(&mut self) {
         let weight = self.latest.head.weight;
         self.count += 1;
         self.mean.head.weight += weight;
@@ -73,10 +70,13 @@ impl Bucket {
             self.mean.texts =
                 Texts::join(cells.map(|(new, old)| if new.is_empty() { old } else { new })).into();
         }
-        let columns = self.mean.values.iter_mut().zip(&mut self.weights).zip(&self.latest.values);
-        for ((mean, total), value) in columns.filter(|(_, value)| !value.is_nan()) {
-            *mean =
-                if *total > 0.0 { *mean + (value - *mean) * (weight / (*total + weight)) } else { *value };
+        for (column, &value) in self.latest.values.iter().enumerate() {
+            if value.is_nan() {
+                continue;
+            }
+            let mean = &mut self.mean.values[column];
+            let total = &mut self.weights[column];
+            *mean = if *total > 0.0 { *mean + (value - *mean) * (weight / (*total + weight)) } else { value };
             *total += weight;
         }
     }

@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use crate::{Clock, Interval, SettingError, Span, WindowSize, limits};
+use clap::ValueEnum;
+
+use crate::{Clock, Interval, OnChange, Options, SettingError, Span, WindowSize, limits};
 
 /// Windows, output and the handling of time. The defaults suit records that come in order.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -51,10 +53,12 @@ impl FromStr for WindowSetting {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = match text {
-            _ if text.eq_ignore_ascii_case("all") => Some(Self::All),
-            _ if text.parse::<f64>().is_ok() => text.parse().ok().map(Self::Count),
-            _ => text.parse().ok().map(Self::Span),
+        let parsed = if text.eq_ignore_ascii_case("all") {
+            Some(Self::All)
+        } else if text.parse::<f64>().is_ok() {
+            text.parse().ok().map(Self::Count)
+        } else {
+            text.parse().ok().map(Self::Span)
         };
         parsed.ok_or("expected a whole number of records up to 100000000, a length of time such as 90s, 6h or 7d, or all")
     }
@@ -103,32 +107,59 @@ impl Timing {
     }
 }
 
+impl WindowSetting {
+    /// The window in records, or in ticks of this `clock`.
+    pub(super) fn size(&self, clock: Clock) -> Result<WindowSize, SettingError> {
+        Ok(match self {
+            Self::Count(count) => {
+                WindowSize::Count(SettingError::within("window", *count, 1..=limits::WINDOW)?)
+            }
+            Self::Span(span) => WindowSize::Span(span.positive_on(clock, "window")?.ticks()),
+            Self::All => WindowSize::All,
+        })
+    }
+}
+
 impl Settings {
     pub(super) fn timing(&self, clock: Clock) -> Result<Timing, SettingError> {
         let positive = |span: &Option<Span>, option| {
             span.as_ref().map(|span| span.positive_on(clock, option)).transpose()
         };
-        let window = match &self.window {
-            None => None,
-            Some(WindowSetting::Count(count)) => {
-                Some(WindowSize::Count(SettingError::within("window", *count, 1..=limits::WINDOW)?))
-            }
-            Some(WindowSetting::Span(span)) => {
-                Some(WindowSize::Span(span.positive_on(clock, "window")?.ticks()))
-            }
-            Some(WindowSetting::All) => Some(WindowSize::All),
+        let window = self.window.as_ref().map(|window| window.size(clock)).transpose()?;
+        let lateness = match &self.lateness {
+            Some(span) => span.on(clock, "lateness")?.ticks(),
+            None => 0,
         };
         Ok(Timing {
             clock,
             window,
-            lateness: self
-                .lateness
-                .as_ref()
-                .map_or(Ok(0), |span| span.on(clock, "lateness").map(Interval::ticks))?,
+            lateness,
             duplicates: self.duplicates,
             max_jump: positive(&self.max_jump, "max-jump")?.map(Interval::ticks),
             resample: positive(&self.resample, "resample")?,
             expire_after: positive(&self.expire_after, "expire-after")?.map(Interval::ticks),
         })
     }
+}
+
+/// Lists the resolved [`Settings`] beside an estimator's own options. `--max-keys` decides no result.
+pub(super) fn list_options(timing: &Timing, window: WindowSize, emit: Emit, options: &mut Options) {
+    let window = match window {
+        WindowSize::Count(count) => count.to_string(),
+        WindowSize::Span(ticks) => Interval::Fixed(ticks).to_string(),
+        _ => "all".to_owned(),
+    };
+    let Timing { clock: _, window: _, lateness, duplicates, max_jump, resample, expire_after } = *timing;
+    options.set("window", Some(window), OnChange::Rebuild);
+    options.set("resample", resample, OnChange::Refuse);
+    options.set("emit", keyword(emit), OnChange::Keep);
+    options.set("duplicates", keyword(duplicates), OnChange::Keep);
+    options.set("lateness", (lateness > 0).then_some(Interval::Fixed(lateness)), OnChange::Keep);
+    options.set("max-jump", max_jump.map(Interval::Fixed), OnChange::Keep);
+    options.set("expire-after", expire_after.map(Interval::Fixed), OnChange::Keep);
+}
+
+/// The word that is typed for a choice.
+fn keyword(choice: impl ValueEnum) -> Option<String> {
+    Some(choice.to_possible_value()?.get_name().to_owned())
 }

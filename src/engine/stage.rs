@@ -3,7 +3,7 @@
 use super::Projection;
 use crate::Operator;
 
-/// One of a job's operators. It comes after the one that it reads.
+/// One of a job's operators, with its place in the job. A stage comes after the one that it reads.
 #[derive(Clone, Debug)]
 pub(crate) struct Stage {
     pub(crate) name: String,
@@ -12,6 +12,6 @@ pub(crate) struct Stage {
     pub(crate) source: usize,
     /// The stage whose rows are its records. Without one it reads the source itself.
     pub(crate) upstream: Option<usize>,
-    /// There is none if the source was read for this stage alone.
+    /// The stage's columns among those that it reads; `None` if the source is read for this stage alone.
     pub(crate) projection: Option<Projection>,
 }

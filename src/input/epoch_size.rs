@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::text::BLOCK;
-use super::work::{Moves, Stop, Work, WorkSink, send};
+use super::work::{EpochInput, InputProgress, Stop, WorkSink, send};
 
 /// An epoch grows after a shorter wait than this.
 const SHORT_WAIT: Duration = Duration::from_millis(20);
@@ -39,7 +39,12 @@ impl EpochSizer {
     }
 
     /// Sends an epoch, and sizes the next by how long the sink kept this one waiting.
-    pub(super) fn send_timed(&self, sink: WorkSink<'_>, work: Work, progress: Moves) -> Result<(), Stop> {
+    pub(super) fn send_timed(
+        &self,
+        sink: WorkSink<'_>,
+        work: EpochInput,
+        progress: InputProgress,
+    ) -> Result<(), Stop> {
         let start = Instant::now();
         let outcome = send(sink, work, progress);
         self.adapt(start.elapsed());

@@ -5,6 +5,7 @@
 //! read as [`cells`]. After the files come the [`live`] inputs.
 
 mod cells;
+mod column_names;
 mod epoch_size;
 mod infer;
 mod json_array;
@@ -20,6 +21,7 @@ mod position;
 mod preview;
 mod reader;
 mod recognition;
+mod revision;
 mod side_file;
 mod sort_group;
 mod sorter;
@@ -30,17 +32,19 @@ mod text;
 mod ticker;
 mod work;
 
+pub(crate) use column_names::ColumnNames;
 pub(crate) use infer::find_columns;
 pub(crate) use labels::{Label, read_labels};
 pub(crate) use live::{BadLine, Inbox, Post, PostSyntax, Receipt, Refusal};
-pub(crate) use live::{Bookmark, Check};
+pub(crate) use live::{Bookmark, ColumnCheck};
 pub(crate) use live::{EntryVisitor, IdempotencyCache, KeyDigest, LogEntry, LogLocation, WriteAheadLog};
 pub(crate) use options::InputOptions;
-pub(crate) use planned::Planned;
+pub(crate) use planned::PlannedInput;
 pub(crate) use points::read_points;
 pub(crate) use position::{Input, Position, Progress, ResolvedColumns};
 pub(crate) use preview::preview;
 pub(crate) use reader::Reader;
 pub(crate) use recognition::{Recognised, recognise};
+pub(crate) use revision::{ColumnRequest, ColumnRevision, SavedColumns};
 pub(crate) use source::Source;
-pub(crate) use work::{History, Moves, Work};
+pub(crate) use work::{EpochInput, HistoryGuard, InputProgress};

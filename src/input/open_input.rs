@@ -8,10 +8,10 @@ use super::cells::DecimalMark;
 use super::infer::{self, DateEvidence, InferError, RowSample};
 use super::layout::{Layout, excerpt, joined_time, reject_row};
 use super::options::HeaderLine;
-use super::position::Settled;
+use super::position::SavedLayout;
 use super::syntax::{Delimiter, Lines};
 use super::text::{BLOCK, Chunk, Cut, Text};
-use super::{InputOptions, Moves, Planned, Position, Progress, Source};
+use super::{InputOptions, InputProgress, PlannedInput, Position, Progress, Source};
 use crate::console::Console;
 use crate::error::Error;
 use crate::record::{Batch, BatchBuilder, Origin};
@@ -38,7 +38,7 @@ impl OpenInput {
     /// Opens `inputs[index]` for the first time, and infers its layout. Returns `None` if it has no
     /// rows and is `optional`.
     pub(super) fn infer(
-        inputs: &[Planned],
+        inputs: &[PlannedInput],
         index: usize,
         options: &InputOptions,
         optional: bool,
@@ -72,7 +72,7 @@ impl OpenInput {
         }
 
         text.skip(sample.data_offset, sample.data_line);
-        let settled = Arc::new(Settled::of(&layout, newest_first));
+        let settled = Arc::new(SavedLayout::of(&layout, newest_first));
         let start = text.cursor();
         Ok(Some(Self {
             text,
@@ -96,10 +96,13 @@ impl OpenInput {
         if !text.seek(position.done).map_err(Error::io(source))? {
             return Err(Error::Refused(format!("{source}: it has been replaced since the job started")));
         }
+        let layout = position.settled.layout(id, options);
+        let layout = layout
+            .map_err(|problem| Error::Input { name: source.to_string(), problem: problem.to_string() })?;
         console.note(format_args!("{source}: going on from line {}", position.done.line));
         Ok(Self {
             text,
-            layout: Arc::new(position.settled.layout(id, options)),
+            layout: Arc::new(layout),
             is_live: false,
             is_header_only: false,
             is_dated: false,
@@ -131,7 +134,7 @@ impl OpenInput {
         (!self.is_live && !self.is_header_only).then(|| (self.layout.source, self.position.clone()))
     }
 
-    pub(super) fn progress(&self) -> Moves {
+    pub(super) fn progress(&self) -> InputProgress {
         Vec::from_iter(self.resumable_position().map(|(id, position)| (id, Progress::Text(position))))
     }
 }
@@ -190,7 +193,7 @@ fn sample_prefix(text: &Text, options: &InputOptions) -> Result<RowSample, Infer
 /// Infers the layout of `inputs[index]` from what has come of its `text`.
 fn infer_from_prefix(
     text: &Text,
-    inputs: &[Planned],
+    inputs: &[PlannedInput],
     index: usize,
     options: &InputOptions,
     optional: bool,
@@ -210,7 +213,7 @@ fn infer_from_prefix(
 /// Reads on through `inputs[index]` and then the others, until the order of their dates is plain.
 /// Returns whether they could all be read.
 fn scan_dates(
-    inputs: &[Planned],
+    inputs: &[PlannedInput],
     index: usize,
     columns: &[usize],
     options: &InputOptions,

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 
+use super::ColumnNames;
 use super::cells::{DateOrder, DecimalMark, TimeFormat, parse_offset};
 use super::syntax::Delimiter;
 use crate::Inputs;
@@ -59,15 +60,18 @@ pub(crate) struct InputOptions {
     /// What the estimator wants.
     #[arg(skip)]
     pub(crate) wanted: Inputs,
-    /// Set when reading is to stop.
+    /// A flag that is set when reading is to stop.
     #[arg(skip)]
     pub(crate) halt: Arc<AtomicBool>,
-    /// What an earlier run found, for a file whose own dates do not settle it.
+    /// The order of day and month that an earlier run found, for a file whose own dates do not settle it.
     #[arg(skip)]
     pub(super) earlier_order: Option<DateOrder>,
     /// The value columns that the job's first input showed to hold words.
     #[arg(skip)]
     pub(super) worded: Option<Vec<String>>,
+    /// The columns that the job has settled on.
+    #[arg(skip)]
+    pub(super) adopted: Option<ColumnNames>,
     /// Only times and keys are wanted.
     #[arg(skip)]
     pub(super) valueless: bool,

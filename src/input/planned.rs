@@ -2,7 +2,7 @@
 
 use super::{Bookmark, Input, Position, Source};
 
-pub(crate) struct Planned {
+pub(crate) struct PlannedInput {
     pub(crate) source: Source,
     /// The input's index in the job.
     pub(crate) id: u32,
@@ -26,7 +26,7 @@ pub(crate) struct ResumeState {
     pub(super) reader_index: usize,
 }
 
-impl Planned {
+impl PlannedInput {
     /// Plans the one of the job's `inputs` that has the index `id`. `named` are the indices of those
     /// that any process reads in this run.
     pub(crate) fn new(source: Source, id: usize, inputs: &[Input], named: &[usize]) -> Self {

@@ -7,15 +7,19 @@ use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{DateOrder, DecimalMark, Numbers, TimeFormat, Times};
+use super::infer::InferError;
+use super::infer::names::{find, find_all};
 use super::layout::{Layout, Roles};
 use super::syntax::{Delimiter, Syntax};
-use super::{Bookmark, InputOptions};
+use super::{Bookmark, ColumnNames, InputOptions};
+use crate::error::Error;
 use crate::place::Place;
 use crate::{Clock, Schema};
 
 /// The columns that the job's first input settled for all.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ResolvedColumns {
+    /// The lists for `--time`, `--key` and `--value`: as they were given, or else as they were inferred.
     pub(super) time: Vec<String>,
     pub(super) key: Vec<String>,
     pub(super) value: Vec<String>,
@@ -26,13 +30,13 @@ pub(crate) struct ResolvedColumns {
     pub(super) texts: Vec<String>,
     pub(super) tags: Vec<String>,
     pub(super) clock: Clock,
-    /// Its times count from 1970, so that a record without one can take that of its arrival.
+    /// Whether the times count from 1970, so that a record without one can take that of its arrival.
     pub(super) dated: bool,
     pub(super) weighted: bool,
-    /// How it wrote dates and, with its delimiter, numbers. They hold for messages that leave it open.
+    /// How the first input wrote dates and, with its delimiter, numbers. These hold for messages that leave it open.
     pub(super) date_order: Option<DateOrder>,
     pub(super) decimal: Option<(Delimiter, DecimalMark)>,
-    /// It was made from a header alone, so the first input with rows chooses again.
+    /// Whether the columns come from a header alone, so that the first input with rows chooses again.
     pub(crate) provisional: bool,
 }
 
@@ -40,17 +44,33 @@ impl ResolvedColumns {
     pub(crate) fn schema(&self) -> Schema {
         let mut schema = Schema::new(&self.names, self.clock);
         schema.weighted = self.weighted;
-        (schema.texts, schema.tags) = (self.texts.clone(), self.tags.clone());
+        schema.texts.clone_from(&self.texts);
+        schema.tags.clone_from(&self.tags);
         schema
+    }
+
+    pub(crate) fn column_names(&self) -> ColumnNames {
+        ColumnNames { values: self.names.clone(), texts: self.texts.clone(), tags: self.tags.clone() }
+    }
+
+    /// The columns of values and text that are read, for a message. A `wide` source's values are its series.
+    pub(crate) fn describe(&self, wide: bool) -> String {
+        let mut names = [&self.names[..], &self.texts].concat();
+        if wide {
+            names[0] =
+                if self.value.is_empty() { "every numeric column".to_owned() } else { self.value.join(", ") };
+        }
+        names.join(", ")
     }
 }
 
+/// One of the inputs that a source has been given, now or in an earlier run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Input {
     pub(crate) place: Place,
-    /// A pipe has none, nor has a file that has not been reached.
+    /// How far the input has been read. A pipe has no position, nor has a file that has not been reached.
     pub(crate) position: Option<Position>,
-    /// It is a file that a run set out to read, and that run has not come to its end.
+    /// Whether the input is a file that a run set out to read, and that run has not come to its end.
     pub(crate) unread: bool,
     /// A live input has this in place of a position, if it can be read again.
     pub(crate) bookmark: Option<Bookmark>,
@@ -64,9 +84,22 @@ pub(crate) enum Progress {
 }
 
 impl Input {
+    /// Fails if the input has been begun, and lacks a column that these `options` name.
+    pub(crate) fn check_columns(&self, options: &InputOptions) -> Result<(), Error> {
+        match self.position.as_ref().map(|position| position.settled.roles(options)) {
+            Some(Err(problem)) => {
+                Err(Error::Input { name: self.place.name.clone(), problem: problem.to_string() })
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn advance(&mut self, progress: Progress) {
         match progress {
-            Progress::Text(position) => (self.unread, self.position) = (!position.ended, Some(position)),
+            Progress::Text(position) => {
+                self.unread = !position.ended;
+                self.position = Some(position);
+            }
             Progress::Live(bookmark) => self.bookmark = Some(bookmark),
         }
     }
@@ -74,24 +107,24 @@ impl Input {
 
 /// A place between two lines of an input's text, after it has been decompressed and decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Cursor {
+pub(crate) struct TextOffset {
     pub(super) offset: u64,
     /// The number of the next line.
     pub(crate) line: u64,
-    /// Of all the text before it.
+    /// The checksum of all the text before the offset.
     pub(super) xxh3: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Position {
-    pub(super) settled: Arc<Settled>,
-    /// The records before it have gone to the keys.
-    pub(crate) done: Cursor,
-    /// The rows before it are accounted for. Those after `done` are waiting to be sorted.
-    pub(super) counted: Cursor,
-    /// Some of those have gone to the keys in their sorted order.
+    pub(super) settled: Arc<SavedLayout>,
+    /// The records before this cursor have gone to the keys.
+    pub(crate) done: TextOffset,
+    /// The rows before this cursor are accounted for. Those after `done` are waiting to be sorted.
+    pub(super) counted: TextOffset,
+    /// How many of the waiting rows have gone to the keys in their sorted order.
     pub(super) replay: Option<Replay>,
-    /// It had no more text.
+    /// Whether the input had no more text.
     pub(crate) ended: bool,
 }
 
@@ -101,28 +134,32 @@ pub(super) struct Replay {
     pub(super) group: u32,
     pub(super) members: usize,
     pub(super) place: usize,
-    /// How many have gone. Only the first input counts them.
+    /// How many records have gone to the keys. Only the first input counts them.
     pub(super) readings: u64,
 }
 
 /// What was inferred about an input, so that neither its growth nor a later version infers otherwise.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Settled {
+pub(super) struct SavedLayout {
     syntax: Syntax,
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     fields: BTreeMap<String, usize>,
     roles: Roles,
     decimal: Option<DecimalMark>,
     time_format: Option<TimeFormat>,
-    /// The offset in seconds that its header states.
+    /// The offset in seconds that the header states.
     offset: Option<i32>,
     pub(super) newest_first: bool,
 }
 
 impl InputOptions {
-    pub(super) fn adopt(&mut self, choice: &ResolvedColumns) {
-        let ResolvedColumns { time, key, value, worded, .. } = choice.clone();
-        (self.time, self.key, self.value, self.worded) = (time, key, value, Some(worded));
+    /// Names the `columns` that the job has settled on, so that no later input infers others.
+    pub(crate) fn adopt(&mut self, columns: &ResolvedColumns) {
+        self.time.clone_from(&columns.time);
+        self.key.clone_from(&columns.key);
+        self.value.clone_from(&columns.value);
+        self.worded = Some(columns.worded.clone());
+        self.adopted = Some(columns.column_names());
     }
 
     /// Takes the order of day and month from the latest input that had one.
@@ -132,7 +169,7 @@ impl InputOptions {
     }
 }
 
-impl Settled {
+impl SavedLayout {
     pub(super) fn date_order(&self) -> Option<DateOrder> {
         self.time_format.as_ref()?.date_order()
     }
@@ -151,14 +188,49 @@ impl Settled {
         }
     }
 
-    pub(super) fn layout(&self, source: u32, options: &InputOptions) -> Layout {
+    /// The roles of the input's columns under these `options`, which may name other values and text than those
+    /// with which the input was begun.
+    fn roles(&self, options: &InputOptions) -> Result<Roles, InferError> {
+        let mut roles = self.roles.clone();
+        let Some(adopted) = &options.adopted else { return Ok(roles) };
+        let named =
+            |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| self.names[column].clone()));
+        let has_same_values = [named(&roles.values), named(&roles.extra)].concat() == adopted.values;
+        if !options.wide && has_same_values && named(&roles.texts) == adopted.texts {
+            return Ok(roles);
+        }
+
+        let wanted = &options.wanted;
+        roles.extra = wanted
+            .extra
+            .iter()
+            .map(|(option, name)| find(&self.names, name, option))
+            .collect::<Result<_, _>>()?;
+        roles.texts =
+            Vec::from_iter(wanted.label.as_ref().map(|label| find(&self.names, label, "label")).transpose()?);
+        for (option, list) in &wanted.texts {
+            roles.texts.extend(find_all(&self.names, std::slice::from_ref(list), option)?);
+        }
+        let worded = find_all(&self.names, options.worded.as_deref().unwrap_or_default(), "value")?;
+        roles.worded = worded.len();
+        roles.texts.extend(worded);
+        // A wide input whose values are not named keeps the series that it was found to have.
+        if !options.value.is_empty() {
+            roles.values = find_all(&self.names, &options.value, "value")?;
+        }
+        roles.values.retain(|column| !roles.texts.contains(column));
+        Ok(roles)
+    }
+
+    /// The layout for going on with the input that has the index `source`.
+    pub(super) fn layout(&self, source: u32, options: &InputOptions) -> Result<Layout, InferError> {
         let stated = self.offset.and_then(|seconds| Offset::from_seconds(seconds).ok()).map(TimeZone::fixed);
-        Layout {
+        Ok(Layout {
             source,
             syntax: self.syntax,
             names: self.names.clone(),
             fields: self.fields.clone().into_iter().collect(),
-            roles: self.roles.clone(),
+            roles: self.roles(options)?,
             wide: options.wide,
             wanted: options.wanted.clone(),
             numbers: Numbers::new(self.decimal, &options.missing),
@@ -166,6 +238,6 @@ impl Settled {
                 .time_format
                 .clone()
                 .map(|format| Times { format, zone: options.timezone.clone().or(stated) }),
-        }
+        })
     }
 }

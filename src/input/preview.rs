@@ -1,6 +1,6 @@
 //! The columns that a job would read, found without taking anything from its inputs.
 
-use super::{InputOptions, Planned, Reader, Source};
+use super::{InputOptions, PlannedInput, Reader, Source};
 use crate::Schema;
 use crate::console::Console;
 use crate::error::Error;
@@ -15,15 +15,10 @@ pub(crate) fn preview(
     let files = Vec::from_iter(sources.iter().take_while(|source| source.len().is_some()));
     for first in 0..files.len() {
         // Later files may settle the order of day and month.
-        let planned = files[first..].iter().map(|&source| Planned {
-            source: source.clone(),
-            id: 0,
-            position: None,
-            past: Default::default(),
-        });
+        let planned = files[first..].iter().map(|&source| PlannedInput::unread(source.clone(), 0));
         let options = settled.as_ref().map_or(options, |settled| &settled.1).clone();
         let mut reader = Reader::new(planned.collect(), options, Console::silent());
-        if let Some(choice) = reader.choose(true)?.filter(|choice| !choice.provisional) {
+        if let Some(choice) = reader.resolve_columns(true)?.filter(|choice| !choice.provisional) {
             settled.get_or_insert_with(|| (choice.schema(), reader.options().clone()));
         }
     }

@@ -10,8 +10,8 @@ use super::open_input::{OpenInput, reject_torn_line};
 use super::sort_group::SortGroup;
 use super::text::Cut;
 use super::ticker::Ticker;
-use super::work::{History, Stop, Work, WorkSink, send};
-use super::{Check, InputOptions, Planned, ResolvedColumns};
+use super::work::{EpochInput, HistoryGuard, Stop, WorkSink, send};
+use super::{ColumnCheck, InputOptions, PlannedInput, ResolvedColumns};
 use crate::console::Console;
 use crate::error::Error;
 use crate::record::{Batch, BatchBuilder, Origin};
@@ -23,7 +23,7 @@ const MAX_TICK_PERIOD: Duration = Duration::from_secs(60);
 /// Reads one of the job's sources in one process.
 pub(crate) struct Reader {
     /// The files and pipes.
-    inputs: Vec<Planned>,
+    inputs: Vec<PlannedInput>,
     /// The live inputs and the logs.
     intake: Intake,
     options: InputOptions,
@@ -37,8 +37,8 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    /// The reader must [`choose`](Self::choose) or [`adopt`](Self::adopt) its columns before it runs.
-    pub(crate) fn new(inputs: Vec<Planned>, options: InputOptions, console: Console) -> Self {
+    /// The reader must [`resolve_columns`](Self::resolve_columns) or [`adopt`](Self::adopt) its columns before it runs.
+    pub(crate) fn new(inputs: Vec<PlannedInput>, options: InputOptions, console: Console) -> Self {
         let (inputs, live) = inputs.into_iter().partition(|input| input.source.is_text());
         Self {
             inputs,
@@ -54,7 +54,7 @@ impl Reader {
 
     /// Opens the first input that has rows, which decides the columns for all. If there is none
     /// and the choice is `optional`, returns `None`.
-    pub(crate) fn choose(&mut self, optional: bool) -> Result<Option<ResolvedColumns>, Error> {
+    pub(crate) fn resolve_columns(&mut self, optional: bool) -> Result<Option<ResolvedColumns>, Error> {
         let first = loop {
             if self.inputs.is_empty() {
                 return Ok(None);
@@ -75,9 +75,9 @@ impl Reader {
     }
 
     /// Lets the first usable post or message decide the columns, if one comes within `timeout`.
-    pub(crate) fn await_choice(
+    pub(crate) fn await_columns(
         &mut self,
-        check: Check<'_>,
+        check: ColumnCheck<'_>,
         timeout: Duration,
     ) -> Result<Option<ResolvedColumns>, Error> {
         self.intake.await_columns(check, timeout)
@@ -102,7 +102,7 @@ impl Reader {
     }
 
     /// The readers to run side by side. A pipe may never end, so the live inputs do not wait for it.
-    pub(crate) fn split(mut self, history: Option<History>) -> impl Iterator<Item = Self> {
+    pub(crate) fn split(mut self, history: Option<HistoryGuard>) -> impl Iterator<Item = Self> {
         self.intake.hold_until_replayed(history);
         if !self.inputs.iter().any(|input| input.source.is_pipe()) {
             return vec![self].into_iter();
@@ -138,7 +138,7 @@ impl Reader {
     /// `None` if the input has no rows and is `optional`.
     fn open(&self, index: usize, optional: bool) -> Result<Option<OpenInput>, Error> {
         match &self.inputs[index] {
-            Planned { source, id, position: Some(position), .. } => {
+            PlannedInput { source, id, position: Some(position), .. } => {
                 OpenInput::resume(source, *id, position, &self.options, &self.console).map(Some)
             }
             _ => OpenInput::infer(&self.inputs, index, &self.options, optional, &self.console),
@@ -256,7 +256,7 @@ impl Reader {
                     let mut work = if is_torn {
                         reject_torn_line(&chunk, source).into()
                     } else {
-                        Work::Lines(chunk, Arc::clone(&input.layout))
+                        EpochInput::Lines(chunk, Arc::clone(&input.layout))
                     };
                     is_torn = false;
                     if let Some(group) = &mut group {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::{InputOptions, Planned, Reader, Source};
+use super::{InputOptions, PlannedInput, Reader, Source};
 use crate::Clock;
 use crate::console::Console;
 use crate::error::Error;
@@ -19,8 +19,8 @@ impl SideFile {
     pub(super) fn open(path: &Path, options: InputOptions) -> Result<Self, Error> {
         let source = Source::new(path);
         source.check().map_err(Error::io(&source))?;
-        let mut reader = Reader::new(vec![Planned::unread(source, 0)], options, Console::silent());
-        let columns = reader.choose(false)?.expect("a choice that is not optional is made or fails");
+        let mut reader = Reader::new(vec![PlannedInput::unread(source, 0)], options, Console::silent());
+        let columns = reader.resolve_columns(false)?.expect("a choice that is not optional is made or fails");
         Ok(Self { reader, clock: columns.clock })
     }
 

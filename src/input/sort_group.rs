@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::epoch_size::EpochSizer;
 use super::position::{Position, Progress, Replay};
 use super::sorter::Sorter;
-use super::work::{Moves, Stop, Work, WorkSink, send};
+use super::work::{EpochInput, InputProgress, Stop, WorkSink, send};
 use crate::record::Batch;
 
 /// The length of a short line, by which an epoch's size in bytes becomes one in readings.
@@ -33,7 +33,7 @@ impl SortGroup {
     }
 
     /// Takes the readings out of some work, and returns the rest: its rejects and its counters.
-    pub(super) fn take_readings(&mut self, work: Work, newest_first: bool) -> Result<Work, Stop> {
+    pub(super) fn take_readings(&mut self, work: EpochInput, newest_first: bool) -> Result<EpochInput, Stop> {
         let rest = self.sorter.add(work.into_batch(), newest_first).map_err(spill_failed)?;
         Ok(rest.into())
     }
@@ -89,7 +89,7 @@ impl SortGroup {
     }
 }
 
-fn progress_of(members: &[(u32, Position)]) -> Moves {
+fn progress_of(members: &[(u32, Position)]) -> InputProgress {
     members.iter().map(|(id, position)| (*id, Progress::Text(position.clone()))).collect()
 }
 

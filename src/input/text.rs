@@ -9,7 +9,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::layout::excerpt;
-use super::position::Cursor;
+use super::position::TextOffset;
 use super::syntax::{Delimiter, Lines};
 use crate::limits;
 use crate::supervisor::{self, Supervisor};
@@ -90,8 +90,8 @@ impl Text {
         self.line = line;
     }
 
-    pub(super) fn cursor(&self) -> Cursor {
-        Cursor { offset: self.offset, line: self.line, xxh3: self.checksum.digest() }
+    pub(super) fn cursor(&self) -> TextOffset {
+        TextOffset { offset: self.offset, line: self.line, xxh3: self.checksum.digest() }
     }
 
     pub(super) fn is_mid_line(&self) -> bool {
@@ -99,7 +99,7 @@ impl Text {
     }
 
     /// Moves on to where `cursor` was taken, and tells whether the text before it is the same.
-    pub(super) fn seek(&mut self, cursor: Cursor) -> io::Result<bool> {
+    pub(super) fn seek(&mut self, cursor: TextOffset) -> io::Result<bool> {
         while self.offset < cursor.offset && self.has_more()? {
             let bytes = (cursor.offset - self.offset).min(self.pending().len() as u64);
             self.skip(bytes as usize, self.line);

@@ -10,13 +10,13 @@ use super::text::Chunk;
 use crate::record::{Batch, Origin};
 
 /// One epoch of input.
-pub(crate) enum Work {
+pub(crate) enum EpochInput {
     /// Text that a worker is to parse.
     Lines(Chunk, Arc<Layout>),
     Parsed(Box<Batch>),
 }
 
-impl Work {
+impl EpochInput {
     pub(crate) fn into_batch(self) -> Batch {
         match self {
             Self::Lines(chunk, layout) => layout.parse(&chunk.bytes, chunk.line),
@@ -25,20 +25,20 @@ impl Work {
     }
 }
 
-impl From<Batch> for Work {
+impl From<Batch> for EpochInput {
     fn from(batch: Batch) -> Self {
         Self::Parsed(Box::new(batch))
     }
 }
 
 /// Where inputs stand once a piece of work is done, each after its index in the job.
-pub(crate) type Moves = Vec<(u32, Progress)>;
+pub(crate) type InputProgress = Vec<(u32, Progress)>;
 
 /// Takes work, or says that no more is wanted.
-pub(crate) type WorkSink<'a> = &'a mut dyn FnMut(Work, Moves) -> ControlFlow<()>;
+pub(crate) type WorkSink<'a> = &'a mut dyn FnMut(EpochInput, InputProgress) -> ControlFlow<()>;
 
 /// A guard that a reader drops once it has sent the job's history: its files and its logs.
-pub(crate) type History = Arc<dyn Send + Sync>;
+pub(crate) type HistoryGuard = Arc<dyn Send + Sync>;
 
 /// Why reading ended early.
 pub(super) enum Stop {
@@ -54,6 +54,6 @@ impl Stop {
     }
 }
 
-pub(super) fn send(sink: WorkSink<'_>, work: Work, progress: Moves) -> Result<(), Stop> {
+pub(super) fn send(sink: WorkSink<'_>, work: EpochInput, progress: InputProgress) -> Result<(), Stop> {
     sink(work, progress).continue_value().ok_or(Stop::Cancelled)
 }

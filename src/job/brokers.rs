@@ -12,7 +12,7 @@ use crate::remote::{Scheme, Url, mqtt};
 pub(super) fn check_echo(plan: &JobPlan) -> Result<(), SettingError> {
     let inputs = plan.inputs();
     for output in plan.sinks().filter_map(|sink| sink.url()) {
-        let reads_output = |input: &&Source| matches!(input, Source::Url(url) if url.hears(&output));
+        let reads_output = |input: &&Source| matches!(input, Source::Url(url) if url.subscribes_to(&output));
         if let Some(input) = inputs.iter().find(reads_output) {
             let allowed = format!("the input {input} would read the results back; choose a topic outside it");
             return Err(SettingError::new("output", output, allowed));

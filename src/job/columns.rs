@@ -1,16 +1,17 @@
 //! The columns of a shared source or of an operator's rows, from which a stage chooses its own.
 
-use crate::engine::Stage;
 use crate::input::find_columns;
-use crate::{ColumnKind, Schema, SettingError};
+use crate::{ColumnKind, Operator, Schema, SettingError};
 
-/// They are counted through the numbers and then the texts.
+/// The columns on offer, which are counted through the numbers and then the texts.
 pub(super) struct AvailableColumns {
-    /// `None` for a cell that cannot be read.
+    /// Each column's name, or `None` for a cell that is not a number and so cannot be read.
     names: Vec<Option<String>>,
+    /// How many of the columns are numbers.
     pub(super) numbers: usize,
 }
 
+/// Which columns a name is looked up in.
 #[derive(Clone, Copy)]
 pub(super) enum Among {
     Numbers,
@@ -23,7 +24,7 @@ impl AvailableColumns {
         Self { names: values.iter().chain(texts).cloned().map(Some).collect(), numbers: values.len() }
     }
 
-    pub(super) fn of_rows(Stage { operator, .. }: &Stage) -> Self {
+    pub(super) fn of_rows(operator: &Operator) -> Self {
         let cells = operator.columns().iter().map(|column| {
             matches!(column.kind, ColumnKind::Number | ColumnKind::Integer).then(|| column.name.clone())
         });
@@ -48,7 +49,7 @@ impl AvailableColumns {
         range.clone().filter(is_last).collect()
     }
 
-    /// Those that an `option` lists.
+    /// The columns that an `option` lists.
     pub(super) fn find(
         &self,
         option: &'static str,

@@ -1,30 +1,33 @@
-//! One estimator as a subcommand.
+//! An estimator that a command or a pipeline file can name, with the flags that configure it.
 
-use std::ffi::OsStr;
 use std::sync::Arc;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::options::StageOptions;
-use super::plan::StagePlan;
+use super::plan::{Identity, StagePlan};
 use super::reporting::Reporting;
 use crate::flags::Flags;
 use crate::input::InputOptions;
-use crate::state::Identity;
-use crate::{Estimator, Operator, Schema, SettingError, Settings};
+use crate::{Clock, Estimator, OnChange, Operator, Options, Schema, SettingError, Settings, Span};
 
-/// Options of an operator that leave no mark on its results.
-const INDIFFERENT: &[&str] = &["max-keys", "plot", "plot-key", "rejects"];
+/// The options of an operator that leave no mark on its results.
+const INDIFFERENT_OPTIONS: &[&str] = &["max-keys", "plot", "plot-key", "rejects"];
 
+#[derive(Clone)]
 pub(crate) struct EstimatorEntry {
+    /// The subcommand.
     pub(crate) name: &'static str,
-    /// Add the estimator's own flags and description, and those of its report.
+    /// The name under which the estimator's state is saved.
+    pub(crate) estimator: &'static str,
+    /// Adds the estimator's own flags and description to a command.
     pub(crate) own_flags: fn(Command) -> Command,
+    /// Adds the flags of the estimator's report.
     pub(crate) report_flags: fn(Command) -> Command,
     pub(crate) build: fn(&ArgMatches, Schema) -> Result<Operator, SettingError>,
     pub(crate) plan: fn(&ArgMatches) -> StagePlan,
-    /// Subcommands of its own, and what each is for.
+    /// The entry's own subcommands, each with what it is for.
     pub(crate) children: Vec<(EstimatorEntry, &'static str)>,
 }
 
@@ -32,6 +35,7 @@ impl EstimatorEntry {
     pub(crate) fn new<E: Estimator<Params: Args>, R: Reporting>() -> Self {
         Self {
             name: E::NAME,
+            estimator: E::NAME,
             own_flags: E::Params::augment_args,
             report_flags: R::augment_args,
             build: build::<E>,
@@ -44,7 +48,7 @@ impl EstimatorEntry {
         Self { name, ..self }
     }
 
-    /// With the flags that [`plan`](Self::plan) reads, and no others.
+    /// A command with the flags that [`plan`](Self::plan) reads, and no others.
     pub(crate) fn stage_command(&self) -> Command {
         let own = (self.own_flags)(Command::new(self.name));
         let about = own.get_about().cloned().unwrap_or_default();
@@ -58,52 +62,93 @@ fn build<E: Estimator<Params: Args>>(matches: &ArgMatches, schema: Schema) -> Re
 
 /// The estimator as a stage that has the job's first source to itself, and no sink yet.
 fn plan<E: Estimator<Params: Args>, R: Reporting>(matches: &ArgMatches) -> StagePlan {
-    let (mut options, reporting): (StageOptions, R) = (parsed(matches), parsed(matches));
-    options.also_read = reporting.reads();
-    let (name, own) = (E::NAME.to_owned(), matches.clone());
+    let own_command = || E::Params::augment_args(Command::new(E::NAME));
+    let mut options: StageOptions = parsed(matches);
+    options.also_read = parsed::<R>(matches).reads();
+    let flags = given_flags(StageOptions::augment_args(Settings::augment_args(own_command())), matches);
+    let wanted = E::inputs(&parsed(matches));
+
+    let matches = matches.clone();
     let build = Arc::new(move |schema, input: &InputOptions| {
-        let operator = build::<E>(&own, schema)?;
-        let report = parsed::<R>(&own).report(&operator, input)?;
+        let mut operator = build::<E>(&matches, schema)?;
+        if !operator.lists_own_options {
+            list_flags(&own_command(), &matches, &mut operator.options);
+        }
+        let report = parsed::<R>(&matches).report(&operator, input)?;
         Ok((operator, report))
     });
-    let flags = given(
-        StageOptions::augment_args(Settings::augment_args(E::Params::augment_args(Command::new(E::NAME)))),
-        matches,
-    );
     StagePlan {
-        identity: Identity { estimator: (name.clone(), E::VERSION), name, flags },
+        identity: Identity { name: E::NAME.to_owned(), estimator: (E::NAME.to_owned(), E::VERSION), flags },
         source: 0,
         upstream: None,
         values: None,
-        wanted: E::inputs(&parsed(matches)),
+        wanted,
         build,
         options,
         sinks: Vec::new(),
     }
 }
 
-/// The options of a source that were given.
-pub(crate) fn input_flags(matches: &ArgMatches) -> Flags {
-    given(InputOptions::augment_args(Command::new("input")), matches)
+/// Lists the flags of an estimator that does not list its own options. Any of them may shape its state.
+fn list_flags(command: &Command, matches: &ArgMatches, options: &mut Options) {
+    let canonical = |text: &String| {
+        if let Ok(whole) = text.parse::<i128>() {
+            return whole.to_string();
+        }
+        if let Ok(number) = text.parse::<f64>() {
+            return number.to_string();
+        }
+        let interval = text.parse::<Span>().ok().and_then(|span| span.on(Clock::Dates, "").ok());
+        interval.map_or(text.clone(), |interval| interval.to_string())
+    };
+    for argument in command.get_arguments() {
+        let name = argument.get_long().unwrap_or(argument.get_id().as_str());
+        let texts = texts(argument, matches);
+        if argument.get_action().takes_values() {
+            let value = (!texts.is_empty()).then(|| Vec::from_iter(texts.iter().map(canonical)).join(","));
+            options.set(name, value, OnChange::Rebuild);
+        } else {
+            options.switch(name, is_given(argument, matches), OnChange::Rebuild);
+        }
+    }
 }
 
-/// Those of the `command`'s options that were given and that decide the results.
-pub(crate) fn given(command: Command, matches: &ArgMatches) -> Flags {
-    let flag = |arg: &Arg| {
-        let (id, name) =
-            (arg.get_id().as_str(), arg.get_long().filter(|&name| !INDIFFERENT.contains(&name))?);
-        let values =
-            matches.get_raw(id).filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))?;
-        let text = |value: &OsStr| match arg.is_ignore_case_set() {
-            true => value.to_string_lossy().to_lowercase(),
-            false => value.to_string_lossy().into_owned(),
-        };
-        let values = Vec::from_iter(values.map(text));
-        let is_default = arg.get_default_values().iter().map(|value| text(value)).eq(values.iter().cloned());
-        (!is_default)
-            .then(|| (name.to_owned(), if arg.get_action().takes_values() { values } else { Vec::new() }))
-    };
-    Flags(command.get_arguments().filter_map(flag).collect())
+/// The options of a source that were given.
+pub(crate) fn input_flags(matches: &ArgMatches) -> Flags {
+    given_flags(InputOptions::augment_args(Command::new("input")), matches)
+}
+
+/// The `command`'s options that decide the results, and that were given other than their defaults.
+fn given_flags(command: Command, matches: &ArgMatches) -> Flags {
+    let mut flags = Flags::default();
+    for argument in command.get_arguments() {
+        let Some(name) = argument.get_long() else { continue };
+        if INDIFFERENT_OPTIONS.contains(&name) || !is_given(argument, matches) {
+            continue;
+        }
+        let values = texts(argument, matches);
+        let defaults =
+            argument.get_default_values().iter().map(|value| fold_case(argument, &value.to_string_lossy()));
+        if !defaults.eq(values.iter().cloned()) {
+            let takes_values = argument.get_action().takes_values();
+            flags.0.insert(name.to_owned(), if takes_values { values } else { Vec::new() });
+        }
+    }
+    flags
+}
+
+fn is_given(argument: &Arg, matches: &ArgMatches) -> bool {
+    matches.value_source(argument.get_id().as_str()) == Some(ValueSource::CommandLine)
+}
+
+/// An argument's values as text, whether they were given or are its defaults.
+fn texts(argument: &Arg, matches: &ArgMatches) -> Vec<String> {
+    let values = matches.get_raw(argument.get_id().as_str()).into_iter().flatten();
+    values.map(|value| fold_case(argument, &value.to_string_lossy())).collect()
+}
+
+fn fold_case(argument: &Arg, text: &str) -> String {
+    if argument.is_ignore_case_set() { text.to_lowercase() } else { text.to_owned() }
 }
 
 pub(crate) fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> T {

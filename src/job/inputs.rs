@@ -1,113 +1,152 @@
 //! The processes agree on a source's list of inputs, and on its columns.
 
-use std::path::Path;
 use std::time::Duration;
 
 use super::brokers::check_sharing;
 use super::plan::JobPlan;
 use crate::cluster::Cluster;
 use crate::console::Console;
+use crate::engine::{SavedOptions, Stage};
 use crate::error::Error;
-use crate::input::{Check, Input, InputOptions, Planned, Reader, Recognised, ResolvedColumns, recognise};
+use crate::input::{
+    ColumnCheck, Input, InputOptions, PlannedInput, Reader, Recognised, ResolvedColumns, recognise,
+};
 use crate::place::Place;
 use crate::state::{SavedSource, logs};
 
 /// How long the processes of a cluster wait for a first message before they ask each other.
-const ROUND: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// For one of the pipeline's sources: a reader of what is unread in this process's inputs, and
-/// every input that the job knows. It calls `waiting` before it waits for a first record.
-pub(super) fn open_inputs(
-    pipeline: &JobPlan,
+/// Opens one of the plan's sources, which has this `number` in the state folder. It returns a reader of what is
+/// unread in this process's inputs, and the source as the next checkpoint will have it. `before_waiting` is
+/// called before any wait for a first record.
+pub(super) fn open_source(
+    plan: &JobPlan,
     source: usize,
+    number: usize,
     saved: Option<&SavedSource>,
     cluster: &Cluster,
     console: &Console,
-    waiting: &dyn Fn(),
+    before_waiting: &dyn Fn(),
 ) -> Result<(Reader, SavedSource), Error> {
-    let (mut sources, mut options) =
-        (pipeline.sources[source].inputs.clone(), pipeline.sources[source].options.clone());
-    if let Some(state) = &pipeline.job.state {
-        let logs = logs(state, source, &sources, cluster.process, cluster.processes());
-        sources.extend(logs.map_err(Error::io(state.display()))?);
-    }
-    let mut inputs = saved.map_or(Vec::new(), |saved| saved.inputs.clone());
-    let everyone = cluster.gather(&recognise(&sources, &inputs, &options, cluster.process)?)?;
-    check_sharing(&everyone)?;
-    options.recall(&inputs);
-    let ids = enlist(&mut inputs, &everyone)?;
-    check_targets(pipeline, &inputs, cluster)?;
-    for (id, Input { place, position, unread, .. }) in inputs.iter().enumerate() {
-        if *unread && cluster.process == 0 && ids.iter().all(|named| !named.contains(&id)) {
-            let (name, line) = (&place.name, position.as_ref().map_or(1, |position| position.done.line));
-            console.warn(format_args!("an earlier run was stopped before it had taken {name} from line {line} on, and this one does not name it"));
-        }
+    let source_plan = &plan.sources[source];
+    let format_1_columns = saved.and_then(|saved| saved.format_1_columns.clone());
+    let mut named = source_plan.inputs.clone();
+    if let Some(state) = &plan.job.state {
+        let logs =
+            logs(state, number, &named, format_1_columns.as_ref(), cluster.process, cluster.processes());
+        named.extend(logs.map_err(Error::io(state.display()))?);
     }
 
-    let (mut planned, named) = (Vec::new(), ids.concat());
-    for ((source, given), &id) in
-        sources.into_iter().zip(&everyone[cluster.process]).zip(&ids[cluster.process])
+    let mut options = source_plan.options.clone();
+    let mut inputs = saved.map_or(Vec::new(), |saved| saved.inputs.clone());
+    let everyones = cluster.gather(&recognise(&named, &inputs, &options, cluster.process)?)?;
+    check_sharing(&everyones)?;
+    options.recall(&inputs);
+    let ids = enlist(&mut inputs, &everyones)?;
+    let all_ids = ids.concat();
+    check_targets(plan, &inputs, cluster)?;
+    if cluster.process == 0 {
+        warn_of_unread(&inputs, &all_ids, console);
+    }
+
+    let mut unread = Vec::new();
+    for ((input, recognised), &id) in
+        named.into_iter().zip(&everyones[cluster.process]).zip(&ids[cluster.process])
     {
-        if given.exhausted {
-            console.note(format_args!("{source}: it has been read, and has not grown"));
-            console.advance(source.len().unwrap_or(0));
+        if recognised.exhausted {
+            console.note(format_args!("{input}: it has been read, and has not grown"));
+            console.advance(input.len().unwrap_or(0));
         } else {
-            planned.push(Planned::new(source, id, &inputs, &named));
+            unread.push(PlannedInput::new(input, id, &inputs, &all_ids));
         }
     }
-    let mut reader = Reader::new(planned, options, console.clone());
-    let choice = match saved.map(|saved| &saved.choice).filter(|choice| !choice.provisional) {
-        Some(choice) => choice.clone(),
-        None => choose(&mut reader, &everyone, cluster, waiting, &|choice, options| {
-            check(pipeline, source, choice, options)
-        })?,
+    let mut reader = Reader::new(unread, options, console.clone());
+    let columns = match saved {
+        Some(saved) if !saved.columns.provisional => saved.columns.clone(),
+        _ => {
+            let check = |columns: &ResolvedColumns, options: &InputOptions| {
+                check_stages(plan, source, columns, options)
+            };
+            choose_columns(&mut reader, &everyones, cluster, before_waiting, &check)?
+        }
     };
-    reader.adopt(&choice);
-    Ok((reader, SavedSource { choice, inputs }))
+    reader.adopt(&columns);
+    for (recognised, &id) in everyones[cluster.process].iter().zip(&ids[cluster.process]) {
+        if !recognised.exhausted {
+            inputs[id].check_columns(reader.options())?;
+        }
+    }
+    let source = SavedSource {
+        name: source_plan.name.clone(),
+        number,
+        request: source_plan.options.request(),
+        columns,
+        options: SavedOptions::of(&source_plan.options.resolved()),
+        format_1_columns,
+        inputs,
+    };
+    Ok((reader, source))
 }
 
 /// Adds the new inputs to the list, and returns the indices of each process's own.
-fn enlist(inputs: &mut Vec<Input>, everyone: &[Vec<Recognised>]) -> Result<Vec<Vec<usize>>, Error> {
+fn enlist(inputs: &mut Vec<Input>, everyones: &[Vec<Recognised>]) -> Result<Vec<Vec<usize>>, Error> {
     let mut ids = Vec::<Vec<usize>>::new();
-    for (process, given) in everyone.iter().enumerate() {
+    for (process, given) in everyones.iter().enumerate() {
         let mut own = Vec::new();
         for Recognised { place, known, exhausted, .. } in given {
-            let is_twin = |&&id: &&usize| Some(id) == *known || inputs[id].place.is_file(place);
-            if let Some(&twin) = ids.iter().flatten().find(is_twin) {
-                let (name, first) = (&place.name, inputs[twin].place.process);
+            let is_same = |&&id: &&usize| Some(id) == *known || inputs[id].place.is_file(place);
+            if let Some(&taken) = ids.iter().flatten().find(is_same) {
+                let (name, first) = (&place.name, inputs[taken].place.process);
                 return Err(Error::Refused(format!(
                     "{name} is given to the processes {first} and {process}; each reads its own"
                 )));
             }
-            let (id, place, unread) =
-                (known.unwrap_or(inputs.len()), place.clone(), !exhausted && !place.is_pipe());
-            match inputs.get_mut(id) {
-                Some(input) => (input.place, input.unread) = (place, unread),
-                None => inputs.push(Input { place, position: None, unread, bookmark: None }),
+            let unread = !exhausted && !place.is_pipe();
+            own.push(known.unwrap_or(inputs.len()));
+            match known {
+                Some(id) => {
+                    inputs[*id].place = place.clone();
+                    inputs[*id].unread = unread;
+                }
+                None => inputs.push(Input { place: place.clone(), position: None, unread, bookmark: None }),
             }
-            own.push(id);
         }
         ids.push(own);
     }
     Ok(ids)
 }
 
+/// Warns of each input that an earlier run left unread, and that is not among the `named`.
+fn warn_of_unread(inputs: &[Input], named: &[usize], console: &Console) {
+    for (id, input) in inputs.iter().enumerate() {
+        if input.unread && !named.contains(&id) {
+            let name = &input.place.name;
+            let line = input.position.as_ref().map_or(1, |position| position.done.line);
+            console.warn(format_args!(
+                "an earlier run was stopped before it had taken {name} from line {line} on, and this one does not name it"
+            ));
+        }
+    }
+}
+
 /// Refuses to write over what a peer reads or writes, or over an input of an earlier run.
-fn check_targets(pipeline: &JobPlan, inputs: &[Input], cluster: &Cluster) -> Result<(), Error> {
-    let is_file = |path: &&Path| path.metadata().map_or(true, |metadata| metadata.is_file());
-    let own = pipeline
-        .targets()
-        .filter_map(|(_, path)| Some(path).filter(is_file))
-        .map(|path| Place::of_file(path, cluster.process));
-    let targets = cluster.gather(&Vec::from_iter(own))?.concat();
+fn check_targets(plan: &JobPlan, inputs: &[Input], cluster: &Cluster) -> Result<(), Error> {
+    let targets = cluster.gather(&plan.target_places())?.concat();
+    check_overwriting(&targets, inputs)
+}
+
+/// Refuses `targets` of which one is among the `inputs`, or two are one file.
+pub(super) fn check_overwriting(targets: &[Place], inputs: &[Input]) -> Result<(), Error> {
     for (index, target) in targets.iter().enumerate() {
+        let name = &target.name;
         if inputs.iter().any(|input| input.place.is_file(target)) {
             return Err(Error::Refused(format!(
-                "{} is one of the job's inputs, and would be overwritten",
-                target.name
+                "{name} is one of the job's inputs, and would be overwritten"
             )));
-        } else if let Some(first) = targets[..index].iter().find(|other| other.is_file(target)) {
-            let (name, first, second) = (&target.name, first.process, target.process);
+        }
+        if let Some(first) = targets[..index].iter().find(|other| other.is_file(target)) {
+            let (first, second) = (first.process, target.process);
             return Err(Error::Refused(format!(
                 "the processes {first} and {second} would both write {name}; give each its own"
             )));
@@ -117,55 +156,61 @@ fn check_targets(pipeline: &JobPlan, inputs: &[Input], cluster: &Cluster) -> Res
 }
 
 /// Fails if one of a source's stages cannot run on these columns.
-fn check(
-    pipeline: &JobPlan,
+fn check_stages(
+    plan: &JobPlan,
     source: usize,
-    choice: &ResolvedColumns,
+    columns: &ResolvedColumns,
     options: &InputOptions,
 ) -> Result<(), Error> {
-    let mut stages = Vec::new();
-    for plan in &pipeline.stages {
-        let upstream = plan.upstream.and_then(|stage| Option::as_ref(&stages[stage]));
-        let built =
-            (plan.source == source).then(|| plan.stage(choice.schema(), upstream, options, &pipeline.job));
-        stages.push(built.transpose()?.map(|(stage, _)| stage));
+    let mut stages = Vec::<Option<Stage>>::new();
+    for stage in &plan.stages {
+        if stage.source != source {
+            stages.push(None);
+            continue;
+        }
+        let upstream = stage.upstream.and_then(|upstream| stages[upstream].as_ref());
+        let built = stage.stage(columns.schema(), upstream, options, &plan.job)?;
+        stages.push(Some(built.stage));
     }
     Ok(())
 }
 
-/// The columns of the first process whose files or pipes have a row, or else of the first message.
-fn choose(
+/// The columns of the first process whose files or pipes have a row, or else those of the first message.
+fn choose_columns(
     reader: &mut Reader,
-    everyone: &[Vec<Recognised>],
+    everyones: &[Vec<Recognised>],
     cluster: &Cluster,
-    waiting: &dyn Fn(),
-    check: Check<'_>,
+    before_waiting: &dyn Fn(),
+    check: ColumnCheck<'_>,
 ) -> Result<ResolvedColumns, Error> {
-    let is_live = everyone.iter().flatten().any(|input| input.live);
-    let first_text = |process: usize| Some((everyone[process].iter().find(|input| input.text)?, process));
-    let mut choosers = Vec::from_iter((0..everyone.len()).filter_map(first_text));
-    // A pipe may keep everyone waiting for its first row, so files are asked first.
-    choosers.sort_by_key(|(input, _)| input.place.is_pipe());
-    for (turn, &(input, process)) in choosers.iter().enumerate() {
-        if input.place.is_pipe() {
-            waiting();
+    let is_live = everyones.iter().flatten().any(|input| input.live);
+    let mut choosers = Vec::new();
+    for (process, given) in everyones.iter().enumerate() {
+        if let Some(first) = given.iter().find(|input| input.text) {
+            choosers.push((first.place.is_pipe(), process));
         }
-        let optional = is_live || turn + 1 < choosers.len();
-        let own = if process == cluster.process { reader.choose(optional)? } else { None };
-        if let Some(choice) = cluster.gather(&own)?.swap_remove(process) {
-            return Ok(choice);
+    }
+    // A pipe may keep everyone waiting for its first row, so files are asked first.
+    choosers.sort_unstable();
+    for (turn, &(is_pipe, process)) in choosers.iter().enumerate() {
+        if is_pipe {
+            before_waiting();
+        }
+        let is_optional = is_live || turn + 1 < choosers.len();
+        let own = if process == cluster.process { reader.resolve_columns(is_optional)? } else { None };
+        if let Some(columns) = cluster.gather(&own)?.swap_remove(process) {
+            return Ok(columns);
         }
     }
     if !is_live {
         return Err(Error::Refused("no process has an input; name a file, or - for standard input".into()));
     }
-    waiting();
-    let patience = if cluster.processes() > 1 { ROUND } else { Duration::from_secs(3600) };
+    before_waiting();
+    let timeout = if cluster.processes() > 1 { POLL_INTERVAL } else { Duration::from_secs(3600) };
     loop {
-        if let Some(choice) =
-            cluster.gather(&reader.await_choice(check, patience)?)?.into_iter().flatten().next()
-        {
-            return Ok(choice);
+        let own = reader.await_columns(check, timeout)?;
+        if let Some(columns) = cluster.gather(&own)?.into_iter().flatten().next() {
+            return Ok(columns);
         }
     }
 }

@@ -3,12 +3,18 @@
 //! A [`plan`] says what the job reads, computes and writes. [`prepare`] agrees with the other processes
 //! on a checkpoint, opens the [`inputs`] and builds the operators. [`run`] runs them, under [`supervise`].
 //! A program describes a job through the public [`builder`].
+//!
+//! On a restart, [`changes`] compares the plan with the checkpoint, after [`upgrade`](mod@upgrade) and [`matching`], and
+//! [`resume`] then brings the outputs back to it. [`check`] makes the same comparison without running.
 
 mod brokers;
 mod builder;
+mod changes;
+mod check;
 mod columns;
 mod entry;
 mod inputs;
+mod matching;
 mod options;
 mod outputs;
 mod plan;
@@ -19,13 +25,16 @@ mod run;
 mod serving;
 mod sink;
 mod supervise;
+mod upgrade;
 mod wiring;
 
 pub use builder::{Job, JobError, JobOperator, JobSource, StopHandle};
+pub(crate) use check::check_state;
 pub(crate) use entry::{EstimatorEntry, input_flags, parsed};
 pub(crate) use options::{InputList, JobOptions, StageOptions};
-pub(crate) use plan::{JobPlan, SourcePlan, StagePlan};
+pub(crate) use plan::{Identity, JobPlan, SourcePlan, StagePlan};
 pub(crate) use reporting::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
 pub(crate) use sink::SinkOptions;
 pub use supervise::JobOutcome;
 pub(crate) use supervise::{CheckedJob, RunningJob};
+pub(crate) use upgrade::upgrade;

@@ -69,6 +69,9 @@ pub(crate) struct JobOptions {
     /// The time between checkpoints
     #[arg(long, value_name = "SPAN", default_value = "10s", requires = "state", help_heading = RECOVERY)]
     pub(super) checkpoint_every: Span,
+    /// Allow this operator's saved state to be discarded, if the job no longer has the operator or cannot use that state; it may be repeated
+    #[arg(long, value_name = "NAME", requires = "state", help_heading = RECOVERY)]
+    pub(crate) drop_operator: Vec<String>,
     /// The addresses of all the processes of a cluster, in order; off loopback, set KERNELFLOW_SECRET
     #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', requires = "process", help_heading = RECOVERY)]
     pub(crate) hosts: Vec<String>,

@@ -15,17 +15,17 @@ use crate::console::Console;
 use crate::engine::Stage;
 use crate::error::Error;
 use crate::output::{
-    Consumer, Dispatch, Format, OutputFile, RejectLog, RemoteSink, RunSummary, Sink, Writer,
+    Consumer, DeliveryContext, Format, OutputFile, RejectLog, RemoteSink, RunSummary, Sink, Writer,
 };
 use crate::plot::Plot;
 use crate::record::Figure;
-use crate::report::{Report, Table};
+use crate::report::{Report, ReportTable};
 
 /// A file that checkpoints follow. Without a path it is standard output.
 pub(super) struct Target<'a> {
     pub(super) path: Option<&'a Path>,
-    /// A description of the file's format and columns, which must stay the same throughout the file.
-    pub(super) contents: String,
+    /// The format of the file's rows, or `None` for rejects.
+    pub(super) format: Option<Arc<Format>>,
 }
 
 /// A stage's outputs, before any has been changed.
@@ -39,8 +39,6 @@ pub(super) struct PendingOutputs<'a> {
     report: Option<Box<dyn Report>>,
     plot: Option<Plot>,
 }
-
-pub(super) type Unopened<'a> = PendingOutputs<'a>;
 
 /// A stage's open outputs.
 pub(super) struct StageOutputs<'a> {
@@ -63,6 +61,30 @@ enum OpenSink {
     Remote(RemoteSink),
 }
 
+/// A format for each of a stage's sinks.
+pub(super) fn formats(plan: &StagePlan, stage: &Stage) -> Result<Vec<Arc<Format>>, Error> {
+    let mut formats = Vec::new();
+    for sink in &plan.sinks {
+        let style = sink.style(&plan.identity.name)?;
+        formats.push(Arc::new(Format::new(style, stage.operator.schema(), stage.operator.columns())));
+    }
+    Ok(formats)
+}
+
+/// The files that a stage writes as it goes: those of its sinks, which have these `formats`, and then its rejects.
+pub(super) fn targets<'a>(plan: &'a StagePlan, formats: &[Arc<Format>]) -> Vec<Target<'a>> {
+    let mut targets = Vec::new();
+    for (sink, format) in plan.sinks.iter().zip(formats) {
+        if sink.url().is_none() {
+            targets.push(Target { path: sink.file(), format: Some(Arc::clone(format)) });
+        }
+    }
+    if let Some(path) = &plan.options.rejects {
+        targets.push(Target { path: Some(path), format: None });
+    }
+    targets
+}
+
 impl<'a> PendingOutputs<'a> {
     pub(super) fn new(
         plan: &'a StagePlan,
@@ -70,29 +92,13 @@ impl<'a> PendingOutputs<'a> {
         report: Option<Box<dyn Report>>,
     ) -> Result<Self, Error> {
         let schema = stage.operator.schema().clone();
-        let mut formats = Vec::new();
-        if report.is_none() {
-            for sink in &plan.sinks {
-                let style = sink.style(&plan.identity.name)?;
-                formats.push(Arc::new(Format::new(style, &schema, stage.operator.columns())));
-            }
-        }
+        let formats = if report.is_none() { formats(plan, stage)? } else { Vec::new() };
         let plot = plan.options.plot.as_deref().map(|path| Plot::create(path, schema.clock)).transpose()?;
         Ok(Self { plan, schema, event_cell: stage.operator.plan.event_cell(), formats, report, plot })
     }
 
-    /// The files that the stage writes as it goes: those of its sinks, and then that of its rejects.
-    pub(super) fn targets(&self) -> impl Iterator<Item = Target<'a>> {
-        let mut targets = Vec::new();
-        for (sink, format) in self.plan.sinks.iter().zip(&self.formats) {
-            if sink.url().is_none() {
-                targets.push(Target { path: sink.file(), contents: format.contents() });
-            }
-        }
-        if let Some(path) = &self.plan.options.rejects {
-            targets.push(Target { path: Some(path), contents: "rejects".into() });
-        }
-        targets.into_iter()
+    pub(super) fn targets(&self) -> Vec<Target<'a>> {
+        targets(self.plan, &self.formats)
     }
 
     /// Takes one of `files` for each target. `summary` counts the rows before this run.
@@ -102,7 +108,7 @@ impl<'a> PendingOutputs<'a> {
         input_names: Vec<String>,
         summary: RunSummary,
         strict: bool,
-        dispatch: &Dispatch<'_>,
+        dispatch: &DeliveryContext<'_>,
     ) -> Result<StageOutputs<'a>, Error> {
         let mut sinks = Vec::new();
         for (sink, format) in self.plan.sinks.iter().zip(&self.formats) {
@@ -207,7 +213,12 @@ pub(super) fn first_error(outcomes: Vec<Result<(), Error>>) -> Result<(), Error>
 }
 
 /// Writes aligned text unless a file or a format was named. Returns the number of lines.
-fn write_table(options: &SinkOptions, name: &str, table: &Table, mut schema: Schema) -> Result<u64, Error> {
+fn write_table(
+    options: &SinkOptions,
+    name: &str,
+    table: &ReportTable,
+    mut schema: Schema,
+) -> Result<u64, Error> {
     let results = table.results();
     let lines = results.heads.len();
     if options.format()?.is_some() {

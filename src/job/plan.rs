@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::brokers::check_echo;
+use super::entry::EstimatorEntry;
 use super::options::{JobOptions, StageOptions};
 use super::sink::SinkOptions;
 use crate::error::Error;
+use crate::flags::Flags;
 use crate::input::{InputOptions, Source};
-use crate::query::Declared;
+use crate::place::Place;
+use crate::query::DeclaredQuery;
 use crate::report::Report;
-use crate::state::Identity;
 use crate::{Inputs, Operator, Schema, SettingError};
 
 /// An operator, and the report that takes the place of its rows if there is one.
@@ -21,11 +23,13 @@ pub(crate) type Build = Arc<dyn Fn(Schema, &InputOptions) -> Result<Task, Error>
 
 pub(crate) struct JobPlan {
     pub(crate) sources: Vec<SourcePlan>,
-    /// Each comes after the one that it reads.
+    /// Each stage comes after the one that it reads.
     pub(crate) stages: Vec<StagePlan>,
-    pub(crate) queries: Vec<Declared>,
+    pub(crate) queries: Vec<DeclaredQuery>,
     pub(crate) job: JobOptions,
-    /// Set when reading is to stop. All the sources share it.
+    /// The estimators whose saved state the job can read, even if it no longer runs them.
+    pub(crate) estimators: Vec<EstimatorEntry>,
+    /// A flag that is set when reading is to stop. All the sources share it.
     pub(crate) halt: Arc<AtomicBool>,
 }
 
@@ -36,12 +40,23 @@ pub(crate) struct SourcePlan {
     pub(crate) options: InputOptions,
 }
 
+/// A stage's name and settings, as the processes of a cluster compare them.
+#[derive(Clone, Debug)]
+pub(crate) struct Identity {
+    pub(crate) name: String,
+    /// The estimator's name, and the version of its state.
+    pub(crate) estimator: (String, u32),
+    /// The stage's own options and those of the source that it reads, as they were typed.
+    pub(crate) flags: Flags,
+}
+
+/// One operator, with what it reads and where it writes.
 pub(crate) struct StagePlan {
     pub(crate) identity: Identity,
     pub(crate) source: usize,
     pub(crate) upstream: Option<usize>,
-    /// The value columns that it names among those of a shared source or of the stage upstream.
-    /// It is `None` if the source is read for this stage alone.
+    /// The value columns that the stage names among those of a shared source or of the stage upstream.
+    /// This is `None` if the source is read for this stage alone.
     pub(crate) values: Option<Vec<String>>,
     pub(crate) wanted: Inputs,
     pub(crate) build: Build,
@@ -52,16 +67,22 @@ pub(crate) struct StagePlan {
 impl JobPlan {
     pub(crate) fn new(mut sources: Vec<SourcePlan>, stages: Vec<StagePlan>, job: JobOptions) -> Self {
         let halt = Arc::default();
-        sources.iter_mut().for_each(|source| source.options.halt = Arc::clone(&halt));
-        Self { sources, stages, queries: Vec::new(), job, halt }
+        for source in &mut sources {
+            source.options.halt = Arc::clone(&halt);
+        }
+        Self { sources, stages, queries: Vec::new(), job, estimators: Vec::new(), halt }
     }
 
-    /// All that can be checked before anything is opened.
+    /// Checks all that can be checked before anything is opened.
     pub(crate) fn check(&self) -> Result<(), SettingError> {
         self.job.check()?;
-        self.sinks().try_for_each(|sink| sink.destination().map(drop))?;
+        for sink in self.sinks() {
+            sink.destination()?;
+        }
         check_echo(self)?;
-        self.stages.iter().try_for_each(|stage| stage.options.plotted().map(drop))?;
+        for stage in &self.stages {
+            stage.options.plotted()?;
+        }
         self.check_targets()?;
         let is_followed = |input: &Source| matches!(input, Source::Followed { .. });
         if self.sources.iter().any(|source| source.options.sort && source.inputs.iter().any(is_followed)) {
@@ -88,7 +109,7 @@ impl JobPlan {
         self.inputs().iter().map(Source::len).sum()
     }
 
-    /// Whether a signal ends it in good order, and not at once.
+    /// Whether a signal ends the job in good order, and not at once.
     pub(crate) fn catches_signals(&self) -> bool {
         self.job.state.is_some() || self.inputs().iter().any(Source::is_live)
     }
@@ -106,16 +127,24 @@ impl JobPlan {
         self.stages.iter().map(|stage| stage.identity.clone()).collect()
     }
 
-    /// The files that it writes, each after its option.
+    /// The files that the job writes, each after its option.
     pub(crate) fn targets(&self) -> impl Iterator<Item = (&'static str, &Path)> {
-        let others = self.stages.iter().flat_map(|StagePlan { options, .. }| {
-            [("rejects", options.rejects.as_deref()), ("plot", options.plot.as_deref())]
-        });
-        let targets = self.sinks().map(|sink| ("output", sink.file())).chain(others);
-        let targets = targets.chain(
-            self.queries.iter().filter(|_| self.job.process == 0).map(|query| ("output", query.file())),
-        );
-        targets.filter_map(|(option, path)| Some((option, path?)))
+        let mut targets = Vec::from_iter(self.sinks().map(|sink| ("output", sink.file())));
+        for StagePlan { options, .. } in &self.stages {
+            targets.push(("rejects", options.rejects.as_deref()));
+            targets.push(("plot", options.plot.as_deref()));
+        }
+        if self.job.process == 0 {
+            targets.extend(self.queries.iter().map(|query| ("output", query.file())));
+        }
+        targets.into_iter().filter_map(|(option, path)| Some((option, path?)))
+    }
+
+    /// The places of the regular files among the [`targets`](Self::targets).
+    pub(super) fn target_places(&self) -> Vec<Place> {
+        let is_file = |path: &&Path| path.metadata().map_or(true, |metadata| metadata.is_file());
+        let paths = self.targets().map(|(_, path)| path).filter(is_file);
+        paths.map(|path| Place::of_file(path, self.job.process)).collect()
     }
 
     /// Refuses to write over a file that the job reads, or to write two things to one file.

@@ -3,8 +3,9 @@
 
 use std::io::{self, IsTerminal};
 
-use super::inputs::open_inputs;
-use super::outputs::Unopened;
+use super::changes::RestartPlan;
+use super::inputs::open_source;
+use super::outputs::PendingOutputs;
 use super::plan::JobPlan;
 use super::resume::Resumption;
 use crate::cluster::Cluster;
@@ -13,7 +14,7 @@ use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::Reader;
 use crate::output::{OutputFile, RunSummary};
-use crate::query::QueryManager;
+use crate::query::{QueryManager, check_stored};
 use crate::state::{SavedSource, Storage};
 
 /// A job that is ready to run.
@@ -22,7 +23,7 @@ pub(super) struct Prepared<'a> {
     pub(super) readers: Vec<Reader>,
     pub(super) stages: Vec<Stage>,
     /// For each stage, its outputs.
-    pub(super) outputs: Vec<Unopened<'a>>,
+    pub(super) outputs: Vec<PendingOutputs<'a>>,
     /// One file for each of the outputs' targets, in their order.
     pub(super) files: Vec<OutputFile>,
     /// For each stage, the names of its source's inputs.
@@ -33,70 +34,105 @@ pub(super) struct Prepared<'a> {
 }
 
 pub(super) fn prepare<'a>(
-    pipeline: &'a JobPlan,
+    plan: &'a JobPlan,
     cluster: &Cluster,
     manager: Option<&QueryManager>,
     console: &Console,
 ) -> Result<Prepared<'a>, Error> {
-    let job = &pipeline.job;
-    let resumption = Resumption::find(pipeline, cluster, console)?;
-    let saved = resumption.as_ref().and_then(Resumption::saved);
-    let waiting = || manager.iter().for_each(|manager| manager.start_afresh());
-    let open = |source| {
-        open_inputs(pipeline, source, saved.map(|saved| &saved.sources[source]), cluster, console, &waiting)
+    let mut resumption = Resumption::find(plan, cluster, console)?;
+    let mut changes = match &mut resumption {
+        Some(resumption) => resumption.changes(plan, cluster)?,
+        None => RestartPlan::none(plan),
     };
-    let (mut readers, sources): (Vec<_>, Vec<_>) =
-        (0..pipeline.sources.len()).map(open).collect::<Result<_, _>>()?;
-    let (stages, stage_outputs) = build(pipeline, &sources, &mut readers)?;
-    manager.iter().try_for_each(|manager| manager.check(&stages))?;
+    let (mut readers, sources) = open_sources(plan, &changes, cluster, manager, console)?;
+    let (stages, outputs) = build_stages(plan, &mut changes, &sources, &readers)?;
+    pace_readers(plan, &stages, &mut readers);
+
+    let stored_queries = match &plan.job.state {
+        Some(state) if cluster.process == 0 => Some(check_stored(state, &changes.fates, &stages)?),
+        _ => None,
+    };
+    if let Some(manager) = manager {
+        manager.check(&stages)?;
+    }
+
+    let targets = Vec::from_iter(outputs.iter().flat_map(PendingOutputs::targets));
     // A bar between rows on the same terminal would garble both.
-    let mut targets = stage_outputs.iter().flat_map(Unopened::targets);
-    if targets.all(|target| target.path.is_some()) || !io::stdout().is_terminal() {
+    if targets.iter().all(|target| target.path.is_some()) || !io::stdout().is_terminal() {
         console.show_bar();
     }
-    drop(targets);
-
-    let names =
-        |stage: &Stage| sources[stage.source].inputs.iter().map(|input| input.place.name.clone()).collect();
-    let names: Vec<Vec<_>> = stages.iter().map(names).collect();
-    let targets = Vec::from_iter(stage_outputs.iter().flat_map(Unopened::targets));
-    let (files, summaries, storage) = match resumption {
-        Some(resumption) => {
-            let summaries = resumption.summaries(cluster);
-            let (files, storage) = resumption.start(job, &targets, sources, cluster, console)?;
-            (files, summaries, Some(storage))
-        }
-        None => {
-            let files = targets.iter().map(|target| OutputFile::create(target.path));
-            (files.collect::<Result<_, _>>()?, vec![RunSummary::default(); stages.len()], None)
-        }
+    let input_names = stages.iter().map(|stage| names_of_inputs(&sources[stage.source])).collect();
+    let Some(resumption) = resumption else {
+        let files = targets.iter().map(|target| OutputFile::create(target.path)).collect::<Result<_, _>>()?;
+        let summaries = vec![RunSummary::default(); stages.len()];
+        return Ok(Prepared { readers, stages, outputs, files, input_names, summaries, storage: None });
     };
-    Ok(Prepared { readers, stages, outputs: stage_outputs, files, input_names: names, summaries, storage })
+    let summaries = resumption.summaries(&changes, cluster);
+    let base = resumption.next_manifest(plan, &stages, sources);
+    let (files, storage) = resumption.start(plan, changes, base, &targets, cluster, console)?;
+    if let Some(stored_queries) = stored_queries {
+        stored_queries.apply(manager, console)?;
+    }
+    Ok(Prepared { readers, stages, outputs, files, input_names, summaries, storage: Some(storage) })
 }
 
-/// The stages with their outputs. It also tells the readers how to pace themselves for them.
-fn build<'a>(
-    pipeline: &'a JobPlan,
+/// A reader for each source, and the sources as the next checkpoint will have them.
+fn open_sources(
+    plan: &JobPlan,
+    changes: &RestartPlan,
+    cluster: &Cluster,
+    manager: Option<&QueryManager>,
+    console: &Console,
+) -> Result<(Vec<Reader>, Vec<SavedSource>), Error> {
+    let before_waiting = || {
+        if let Some(manager) = manager {
+            manager.mark_new_job();
+        }
+    };
+    let mut readers = Vec::new();
+    let mut sources = Vec::new();
+    for (index, (saved, &number)) in changes.sources.iter().zip(&changes.source_numbers).enumerate() {
+        let (reader, source) =
+            open_source(plan, index, number, saved.as_ref(), cluster, console, &before_waiting)?;
+        readers.push(reader);
+        sources.push(source);
+    }
+    Ok((readers, sources))
+}
+
+/// All the stages, with their outputs. Those that the checkpoint settled are taken from the `changes`.
+fn build_stages<'a>(
+    plan: &'a JobPlan,
+    changes: &mut RestartPlan,
     sources: &[SavedSource],
-    readers: &mut [Reader],
-) -> Result<(Vec<Stage>, Vec<Unopened<'a>>), Error> {
-    let (job, mut stages, mut stage_outputs) = (&pipeline.job, Vec::<Stage>::new(), Vec::new());
-    for plan in &pipeline.stages {
-        let (schema, upstream) =
-            (sources[plan.source].choice.schema(), plan.upstream.map(|stage| &stages[stage]));
-        let (stage, report) = plan.stage(schema, upstream, readers[plan.source].options(), job).map_err(
-            |error| match error {
-                Error::Setting(error) => Error::Refused(pipeline.about(plan, error)),
-                error => error,
-            },
-        )?;
-        stage_outputs.push(Unopened::new(plan, &stage, report)?);
-        stages.push(stage);
+    readers: &[Reader],
+) -> Result<(Vec<Stage>, Vec<PendingOutputs<'a>>), Error> {
+    let mut built = std::mem::take(&mut changes.stages);
+    for (index, stage) in plan.stages.iter().enumerate() {
+        if built[index].is_none() {
+            let schema = sources[stage.source].columns.schema();
+            built[index] = Some(plan.build_stage(stage, schema, &built, readers[stage.source].options())?);
+        }
     }
+    let mut stages = Vec::new();
+    let mut outputs = Vec::new();
+    for (stage_plan, built) in plan.stages.iter().zip(built.into_iter().flatten()) {
+        outputs.push(PendingOutputs::new(stage_plan, &built.stage, built.report)?);
+        stages.push(built.stage);
+    }
+    Ok((stages, outputs))
+}
+
+/// Tells each reader how much work a record makes for its stages, and how soon idle keys must be noticed.
+fn pace_readers(plan: &JobPlan, stages: &[Stage], readers: &mut [Reader]) {
     for (source, reader) in readers.iter_mut().enumerate() {
-        let operators = || stages.iter().filter(|stage| stage.source == source).map(|stage| &stage.operator);
-        let rows = operators().map(|operator| operator.rows_per_record()).sum::<usize>().max(1);
-        reader.pace(rows, job.state.is_some(), operators().filter_map(|operator| operator.patience()).min());
+        let operators = stages.iter().filter(|stage| stage.source == source).map(|stage| &stage.operator);
+        let rows: usize = operators.clone().map(|operator| operator.rows_per_record()).sum();
+        let idle_limit = operators.filter_map(|operator| operator.shortest_idle_limit()).min();
+        reader.pace(rows.max(1), plan.job.state.is_some(), idle_limit);
     }
-    Ok((stages, stage_outputs))
+}
+
+fn names_of_inputs(source: &SavedSource) -> Vec<String> {
+    source.inputs.iter().map(|input| input.place.name.clone()).collect()
 }

@@ -1,162 +1,204 @@
 //! The processes agree on a checkpoint, and bring the outputs back to it.
 
-use super::options::JobOptions;
+use super::changes::RestartPlan;
 use super::outputs::Target;
 use super::plan::JobPlan;
 use crate::cluster::Cluster;
 use crate::console::Console;
+use crate::engine::{Description, Stage};
 use crate::error::Error;
-use crate::input::{Input, Source};
+use crate::input::{ColumnRevision, Input, Source};
 use crate::output::{Claim, OutputFile, OutputMark, Recovery, RunSummary};
-use crate::state::Storage;
-use crate::state::{Checkpoint, Folder, Identity, Manifest, SavedSource};
+use crate::state::{Checkpoint, Folder, Manifest, SavedOperator, SavedSource, Storage};
 
-/// Options that may change once the input has ended, because they leave no mark on a key's state.
-const BETWEEN_RUNS: &[&str] = &["at", "emit", "sort"];
-/// Options that may always change, because each file keeps the layout with which it was begun.
-const FOR_NEW_FILES: &[&str] = &["decimal", "delimiter", "encoding", "header", "time-format"];
-
-/// A state folder, before the job has changed anything.
+/// A job's state folder, before the job has changed anything in it.
 pub(super) struct Resumption {
-    folder: Folder,
-    checkpoint: Option<Checkpoint>,
-    /// Rows may have been written after that checkpoint.
-    interrupted: bool,
-    operators: Vec<Identity>,
+    pub(super) folder: Folder,
+    pub(super) checkpoint: Option<Checkpoint>,
+    /// Whether rows may have been written after that checkpoint.
+    pub(super) interrupted: bool,
+}
+
+/// The checkpoint that process 0 has chosen for all.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct ChosenCheckpoint {
+    number: Option<u64>,
+    was_running: bool,
+    /// What is wrong with each newer checkpoint.
+    damage: Vec<String>,
 }
 
 impl Resumption {
     /// `None` for a job without a state folder.
-    pub(super) fn find(
-        pipeline: &JobPlan,
-        cluster: &Cluster,
-        console: &Console,
-    ) -> Result<Option<Self>, Error> {
-        let Some(folder) = pipeline.job.state.as_deref().map(Folder::new) else { return Ok(None) };
-        let choose = || {
-            folder.discard_partial();
-            folder.set_generation(cluster.generation)?;
+    pub(super) fn find(plan: &JobPlan, cluster: &Cluster, console: &Console) -> Result<Option<Self>, Error> {
+        let Some(folder) = plan.job.state.as_deref().map(Folder::new) else { return Ok(None) };
+        let is_cluster = cluster.processes() > 1;
+        let mut choice = ChosenCheckpoint::default();
+        if cluster.process == 0 {
+            if is_cluster {
+                folder.set_generation(cluster.generation)?;
+            }
             let (checkpoint, damage) = folder.newest()?;
-            Ok::<_, Error>((checkpoint.map(|checkpoint| checkpoint.number), folder.is_running(), damage))
-        };
-        let chosen = cluster.gather(&(cluster.process == 0).then(choose).transpose()?)?;
-        let (number, running, damage) = chosen.into_iter().flatten().next().unwrap_or_default();
-        if !folder.has_generation(cluster.generation) {
+            choice = ChosenCheckpoint {
+                number: checkpoint.map(|newest| newest.number),
+                was_running: folder.is_running(),
+                damage,
+            };
+        }
+        let ChosenCheckpoint { number, was_running, damage } = cluster.gather(&choice)?.swap_remove(0);
+        if is_cluster && !folder.has_generation(cluster.generation) {
             return Err(folder.refusal("it is not the one that process 0 uses; all must share one folder"));
         }
-        damage
-            .iter()
-            .for_each(|damage| console.warn(format_args!("{damage}; falling back to the checkpoint before")));
+        warn_of_damage(&damage, console);
         let checkpoint = number.map(|number| folder.open(number)).transpose().map_err(folder.failed())?;
-        let operators = pipeline.identities();
-        let resumption = Self { folder, checkpoint, interrupted: running || !damage.is_empty(), operators };
-        resumption.check()?;
-        if let Some(Checkpoint { path, manifest, .. }) = &resumption.checkpoint {
-            console.note(format_args!("resuming from {}, written at {}", path.display(), manifest.written));
-        }
-        Ok(Some(resumption))
+        Ok(Some(Self { folder, checkpoint, interrupted: was_running || !damage.is_empty() }))
     }
 
     pub(super) fn saved(&self) -> Option<&Manifest> {
         self.checkpoint.as_ref().map(|checkpoint| &checkpoint.manifest)
     }
 
-    fn check(&self) -> Result<(), Error> {
-        let Some(saved) = self.saved() else { return Ok(()) };
-        let free = [FOR_NEW_FILES, if saved.finished { BETWEEN_RUNS } else { &[] }].concat();
-        let differ = |(then, now): (&Identity, &Identity)| {
-            let versions = [then, now]
-                .map(|Identity { estimator: (name, version), .. }| format!("version {version} of {name}"));
-            let difference = match then.estimator == now.estimator {
-                true => then.flags.difference(&now.flags, &free),
-                false if then.estimator.0 == now.estimator.0 => Some(versions),
-                false => Some([then, now].map(|operator| operator.estimator.0.clone())),
-            };
-            let place = if self.operators.len() > 1 { format!(" in {}", now.name) } else { String::new() };
-            difference.map(|[then, now]| [then + &place, now])
+    /// What the job takes from the checkpoint, or why it cannot go on from there.
+    pub(super) fn changes(&mut self, plan: &JobPlan, cluster: &Cluster) -> Result<RestartPlan, Error> {
+        let Some(checkpoint) = &mut self.checkpoint else { return Ok(RestartPlan::none(plan)) };
+        // A process that has files to look at knows more about the columns than one that has not.
+        let agree = |own: ColumnRevision| {
+            let mut all = cluster.gather(&own)?;
+            let best = all.iter().position(|revision| revision.is_previewed).unwrap_or(0);
+            Ok(all.swap_remove(best))
         };
-        let names = [&saved.operators, &self.operators].map(|operators| {
-            Vec::from_iter(operators.iter().map(|operator| operator.name.as_str())).join(", ")
-        });
-        let difference = match saved.operators.len().max(self.operators.len()) == 1 || names[0] == names[1] {
-            true => saved.operators.iter().zip(&self.operators).find_map(differ),
-            false => Some(names.map(|names| format!("the operators {names}"))),
-        };
-        difference.map_or(Ok(()), |[then, now]| {
-            Err(self.folder.refusal(format!(
-                "it was saved with {then}, and this run has {now}; use the same, or another folder"
-            )))
-        })
+        RestartPlan::find(plan, &self.folder, checkpoint, &agree)
     }
 
-    /// For each operator, the account of the rows before this run.
-    pub(super) fn summaries(&self, cluster: &Cluster) -> Vec<RunSummary> {
-        let saved = self.saved().filter(|saved| cluster.process == 0 && !saved.finished);
-        saved.map_or(vec![RunSummary::default(); self.operators.len()], |saved| saved.summaries.clone())
+    /// For each stage, the summary of the rows before this run. Process 0 carries it for the cluster.
+    pub(super) fn summaries(&self, changes: &RestartPlan, cluster: &Cluster) -> Vec<RunSummary> {
+        let unfinished = self.saved().filter(|saved| cluster.process == 0 && !saved.finished);
+        let summary = |counterpart: &Option<usize>| Some(unfinished?.summaries[(*counterpart)?].clone());
+        changes.counterparts.iter().map(|counterpart| summary(counterpart).unwrap_or_default()).collect()
     }
 
-    /// Opens this process's outputs, once every process has found its own in order.
+    pub(super) fn recovery(&self, process: usize) -> Recovery<'_> {
+        Recovery {
+            marks: self.saved().map_or(&[], |saved| &saved.outputs),
+            checkpoint: self
+                .checkpoint
+                .as_ref()
+                .map(|checkpoint| (checkpoint.number, checkpoint.path.as_path())),
+            interrupted: self.interrupted,
+            finished: self.saved().is_some_and(|saved| saved.finished),
+            process,
+        }
+    }
+
+    /// The manifest of this run's checkpoints, without outputs or the processes' parts.
+    pub(super) fn next_manifest(
+        &self,
+        plan: &JobPlan,
+        stages: &[Stage],
+        sources: Vec<SavedSource>,
+    ) -> Manifest {
+        let saved = self.saved();
+        let next_source =
+            sources.iter().map(|source| source.number + 1).chain(saved.map(|saved| saved.next_source)).max();
+        Manifest {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            operators: saved_operators(plan, stages),
+            sources,
+            next_source: next_source.unwrap_or(0),
+            epoch: saved.map_or(0, |saved| saved.epoch),
+            finished: saved.is_some_and(|saved| saved.finished),
+            summaries: vec![RunSummary::default(); stages.len()],
+            ..Manifest::default()
+        }
+    }
+
+    /// Opens this process's outputs, once every process has found its own in order. This is the first step
+    /// that changes a file.
     pub(super) fn start(
         self,
-        job: &JobOptions,
+        plan: &JobPlan,
+        changes: RestartPlan,
+        mut base: Manifest,
         targets: &[Target<'_>],
-        sources: Vec<SavedSource>,
         cluster: &Cluster,
         console: &Console,
     ) -> Result<(Vec<OutputFile>, Storage), Error> {
-        let (marks, finished) =
-            self.saved().map_or((&[][..], false), |saved| (&saved.outputs, saved.finished));
-        let notes = self.checkpoint.as_ref().map(|checkpoint| checkpoint.path.as_path());
-        let recovery =
-            Recovery { marks, notes, interrupted: self.interrupted, finished, process: cluster.process };
-        let claim = |Target { path, contents }: &Target<'_>| {
-            path.map_or(Ok(None), |path| recovery.claim(path, contents.clone()))
-        };
-        let own = targets.iter().map(claim).collect::<Result<Vec<_>, _>>()?;
-        let claims = Vec::from_iter(own.iter().flatten().map(|claim| (claim.saved, claim.is_new)));
-        let claims = cluster.gather(&claims)?.concat();
-        let is_unclaimed = |index: &usize| claims.iter().all(|(saved, _)| *saved != Some(*index));
-        let unclaimed = Vec::from_iter((0..marks.len()).filter(is_unclaimed).map(|index| &marks[index]));
-        self.roll_back(&unclaimed, cluster, console)?;
+        let recovery = self.recovery(cluster.process);
+        let mut inspections = Vec::new();
+        for target in targets {
+            inspections
+                .push(target.path.map_or(Ok(None), |path| recovery.inspect(path, target.format.as_deref()))?);
+        }
+        // A process that was refused never gets here, so that no other goes further.
+        cluster.gather(&())?;
+        if let Some(Checkpoint { path, manifest, .. }) = &self.checkpoint {
+            console.note(format_args!("resuming from {}, written at {}", path.display(), manifest.written));
+        }
+        for note in &changes.notes {
+            console.note(note);
+        }
+        if cluster.process == 0 {
+            self.folder.discard_partial();
+        }
+        if cluster.processes() == 1 {
+            // A cluster has written its generation already, since its processes needed that to go on.
+            self.folder.set_generation(cluster.generation)?;
+        }
 
-        let open = |(claim, &Target { path, .. }): (Option<Claim>, &Target<'_>)| match claim {
-            Some(claim) if claim.continues() || self.checkpoint.is_none() => claim.open(),
-            Some(claim) => {
-                path.iter().for_each(|path| {
-                    console.note(format_args!("{} gets the rows after that checkpoint", path.display()))
-                });
-                claim.open()
+        let mut claims = Vec::new();
+        for inspected in inspections {
+            if let Some(note) = inspected.as_ref().and_then(|inspected| inspected.note()) {
+                console.note(note);
             }
-            None => OutputFile::create(path),
+            claims.push(inspected.map(|inspected| inspected.claim()).transpose()?);
+        }
+        let own = Vec::from_iter(claims.iter().flatten().map(|claim| (claim.saved, claim.is_new)));
+        let everyones = cluster.gather(&own)?.concat();
+        let mut unclaimed = Vec::new();
+        for (index, mark) in recovery.marks.iter().enumerate() {
+            if everyones.iter().all(|(saved, _)| *saved != Some(index)) {
+                unclaimed.push(mark);
+            }
+        }
+        self.roll_back(&unclaimed, cluster, console)?;
+        let mut files = Vec::new();
+        for (claim, target) in claims.into_iter().zip(targets) {
+            files.push(self.open(claim, target, console)?);
+        }
+
+        let has_new_outputs =
+            everyones.iter().any(|(_, is_new)| *is_new) || unclaimed.iter().any(|mark| mark.open);
+        let has_new_inputs = changes
+            .sources
+            .iter()
+            .zip(&base.sources)
+            .any(|(saved, source)| has_new_inputs(saved.as_ref(), source));
+        let at_start =
+            self.checkpoint.is_none() || !changes.notes.is_empty() || has_new_inputs || has_new_outputs;
+        base.outputs = unclaimed.into_iter().map(|mark| mark.clone().closed()).collect();
+        let storage = Storage {
+            folder: self.folder,
+            generation: cluster.generation,
+            every: plan.job.checkpoint_every()?,
+            resumed: self.checkpoint,
+            inheritances: changes.inheritances,
+            base,
+            at_start,
         };
-        let files = own.into_iter().zip(targets).map(open).collect::<Result<_, _>>()?;
-        let has_news = |(index, SavedSource { inputs, .. }): (usize, &SavedSource)| {
-            let Some(saved) = self.saved().map(|saved| &saved.sources[index]) else { return true };
-            let is_news = |(id, input): (usize, &Input)| match saved.inputs.get(id) {
-                Some(saved) => input.unread && !saved.unread,
-                // A log is replayed with the list of inputs that it was written with. No log holds standard input.
-                None => input.place.name != Source::Stdin.to_string(),
-            };
-            saved.choice.provisional || inputs.iter().enumerate().any(is_news)
-        };
-        let at_start = self.checkpoint.is_none()
-            || sources.iter().enumerate().any(has_news)
-            || claims.iter().any(|(_, is_new)| *is_new)
-            || unclaimed.iter().any(|mark| mark.open);
-        let base = Manifest {
-            written: String::new(),
-            version: env!("CARGO_PKG_VERSION").to_owned(),
-            epoch: self.saved().map_or(0, |saved| saved.epoch),
-            outputs: unclaimed.into_iter().map(|mark| mark.clone().closed()).collect(),
-            summaries: vec![RunSummary::default(); self.operators.len()],
-            operators: self.operators,
-            processes: 0,
-            key_files: Vec::new(),
-            finished,
-            sources,
-        };
-        let (folder, every, generation) = (self.folder, job.checkpoint_every()?, cluster.generation);
-        Ok((files, Storage { folder, generation, every, resumed: self.checkpoint, base, at_start }))
+        Ok((files, storage))
+    }
+
+    fn open(
+        &self,
+        claim: Option<Claim>,
+        target: &Target<'_>,
+        console: &Console,
+    ) -> Result<OutputFile, Error> {
+        let (Some(claim), Some(path)) = (claim, target.path) else { return OutputFile::create(target.path) };
+        if self.checkpoint.is_some() && !claim.continues() {
+            console.note(format_args!("{} gets the rows after that checkpoint", path.display()));
+        }
+        claim.open()
     }
 
     /// Rows after the checkpoint will be written again, so they must leave the files that no
@@ -172,13 +214,14 @@ impl Resumption {
         for turn in 0..cluster.processes() {
             if turn == cluster.process {
                 left.retain(|&index| !unclaimed[index].roll_back());
-            }
-            if turn == cluster.process && turn == 0 {
-                self.folder.set_running(true)?;
+                if turn == 0 {
+                    self.folder.set_running(true)?;
+                }
             }
             left = cluster.gather(&left)?.swap_remove(turn);
         }
-        for OutputMark { place, length, .. } in left.into_iter().map(|index| unclaimed[index]) {
+        for index in left {
+            let OutputMark { place, length, .. } = unclaimed[index];
             let (path, host) = (&place.path, &place.host);
             console.warn(format_args!(
                 "{path} on {host} cannot be reached; its rows after byte {length} will be written again"
@@ -186,4 +229,35 @@ impl Resumption {
         }
         Ok(())
     }
+}
+
+pub(super) fn warn_of_damage(damage: &[String], console: &Console) {
+    for damage in damage {
+        console.warn(format_args!("{damage}; falling back to the checkpoint before"));
+    }
+}
+
+/// Whether a source has inputs, or columns, that a restart from the `saved` checkpoint would not know of.
+fn has_new_inputs(saved: Option<&SavedSource>, source: &SavedSource) -> bool {
+    let Some(saved) = saved else { return true };
+    let is_new = |(id, input): (usize, &Input)| match saved.inputs.get(id) {
+        Some(saved) => input.unread && !saved.unread,
+        // A log is replayed with the list of inputs that it was written with. No log holds standard input.
+        None => input.place.name != Source::Stdin.to_string(),
+    };
+    saved.columns.provisional || source.inputs.iter().enumerate().any(is_new)
+}
+
+fn saved_operators(plan: &JobPlan, stages: &[Stage]) -> Vec<SavedOperator> {
+    let mut operators = Vec::new();
+    for (plan, stage) in plan.stages.iter().zip(stages) {
+        operators.push(SavedOperator {
+            name: stage.name.clone(),
+            source: stage.source,
+            upstream: stage.upstream,
+            flags: plan.identity.flags.clone(),
+            description: Description::of(&stage.operator),
+        });
+    }
+    operators
 }

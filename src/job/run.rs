@@ -9,7 +9,7 @@ use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::dataflow::Execution;
 use crate::error::Error;
-use crate::output::Dispatch;
+use crate::output::DeliveryContext;
 use crate::query::QueryManager;
 use crate::supervisor::Supervisor;
 
@@ -28,7 +28,7 @@ pub(super) fn run(
     let formats = pending.iter().map(|outputs| outputs.formats.clone()).collect();
     let is_endless_here = plan.inputs().iter().any(|input| input.is_live() || input.is_pipe());
     let endless = cluster.gather(&is_endless_here)?.contains(&true);
-    let dispatch = Dispatch { console, supervisor, halt: &plan.halt, endless };
+    let dispatch = DeliveryContext { console, supervisor, halt: &plan.halt, endless };
     let mut files = files.into_iter();
     let mut outputs = Vec::new();
     for ((stage, input_names), summary) in pending.into_iter().zip(input_names).zip(summaries) {
@@ -50,7 +50,7 @@ pub(super) fn run(
     };
     let execute = || execution.run(&mut Vec::from_iter(outputs.iter_mut().map(StageOutputs::writer)));
     let outcome = match manager {
-        Some(manager) => manager.publishing(supervisor, execute),
+        Some(manager) => manager.publish_while(supervisor, execute),
         None => execute(),
     };
     console.finish();

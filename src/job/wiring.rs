@@ -1,134 +1,187 @@
-//! Builds a pipeline's operators, once their sources' columns are known.
+//! Connects a job's operators to their sources, and builds them once the sources' columns are known.
 
 use super::columns::{Among, AvailableColumns};
 use super::options::JobOptions;
-use super::plan::{SourcePlan, StagePlan};
+use super::plan::{JobPlan, SourcePlan, StagePlan};
 use crate::engine::{Projection, Stage};
 use crate::error::Error;
 use crate::input::{InputOptions, read_points};
 use crate::report::Report;
-use crate::{Clock, Inputs, Schema, SettingError};
+use crate::{Clock, Inputs, Operator, Schema, SettingError};
+
+/// A stage, and the report that takes the place of its rows if there is one.
+pub(crate) struct BuiltStage {
+    pub(crate) stage: Stage,
+    pub(crate) report: Option<Box<dyn Report>>,
+}
+
+impl JobPlan {
+    /// Builds one of the stages on the columns of its `source`. `built` has those that come before it.
+    pub(super) fn build_stage(
+        &self,
+        plan: &StagePlan,
+        source: Schema,
+        built: &[Option<BuiltStage>],
+        input: &InputOptions,
+    ) -> Result<BuiltStage, Error> {
+        let upstream = plan.upstream.and_then(|upstream| built[upstream].as_ref()).map(|built| &built.stage);
+        plan.stage(source, upstream, input, &self.job).map_err(|error| match error {
+            Error::Setting(error) => Error::Refused(self.about(plan, error)),
+            error => error,
+        })
+    }
+}
 
 impl SourcePlan {
-    /// Makes it read all that its `readers` want. One that has it to itself needs no projection.
+    /// Makes the source read all that its `readers` want. A reader that has it to itself needs no projection.
     pub(crate) fn serve(&mut self, readers: &mut [&mut StagePlan]) {
-        let (options, values) =
-            (&mut self.options, |stage: &StagePlan| stage.values.clone().unwrap_or_default());
+        let options = &mut self.options;
+        let values = |stage: &StagePlan| stage.values.clone().unwrap_or_default();
         if let [reader] = readers
             && (options.value.is_empty() || values(reader).is_empty())
         {
-            options.value.extend(reader.values.take().into_iter().flatten());
+            options.value.extend(reader.values.take().unwrap_or_default());
             options.wanted = reader.wanted.clone();
             return;
         }
-        let (mut wanted, mut named) = (Inputs::default(), Vec::new());
-        (wanted.all_numeric, wanted.partial) = (true, true);
+
+        let mut wanted = Inputs::default();
+        wanted.all_numeric = true;
+        wanted.partial = true;
+        let mut named = indexmap::IndexSet::<String>::new();
         for stage in readers.iter() {
             let Inputs { label, texts, extra, worded, .. } = stage.wanted.clone();
-            match label {
-                Some(label) if wanted.label.is_some() => wanted.texts.push(("label", label)),
-                label => wanted.label = wanted.label.take().or(label),
+            if wanted.label.is_none() {
+                wanted.label = label;
+            } else if let Some(label) = label {
+                wanted.texts.push(("label", label));
             }
             wanted.texts.extend(texts);
             wanted.worded |= worded;
-            named.extend(values(stage).into_iter().chain(extra.iter().map(|(_, name)| name.clone())));
-            wanted.extra.extend(extra.into_iter().filter(|_| options.wide));
+            named.extend(values(stage));
+            named.extend(extra.iter().map(|(_, name)| name.clone()));
+            if options.wide {
+                wanted.extra.extend(extra);
+            }
         }
         // A column that nobody names should not get a row rejected.
         if options.value.is_empty() && !options.wide && readers.iter().all(|stage| !values(stage).is_empty())
         {
-            options.value = indexmap::IndexSet::<_>::from_iter(named).into_iter().collect();
+            options.value = named.into_iter().collect();
         }
         options.wanted = wanted;
     }
 }
 
 impl StagePlan {
-    /// `source` is the schema of its source, and `upstream` the stage that it reads, if any.
+    /// Builds the stage. `source` is the schema of its source, and `upstream` the stage that it reads, if any.
     pub(crate) fn stage(
         &self,
         source: Schema,
         upstream: Option<&Stage>,
         input: &InputOptions,
         job: &JobOptions,
-    ) -> Result<(Stage, Option<Box<dyn Report>>), Error> {
-        let (schema, projection) = match &self.values {
-            None => (source, None),
-            Some(values) => {
-                self.project(source, upstream, values).map(|(schema, own)| (schema, Some(own)))?
-            }
-        };
+    ) -> Result<BuiltStage, Error> {
+        let (schema, projection) = self.schema(source, upstream.map(|upstream| &upstream.operator))?;
         let (mut operator, report) = (self.build)(schema, input)?;
-        if report.is_some() && (job.state.is_some() || job.hosts.len() > 1) {
-            let option = if job.state.is_some() { "state" } else { "hosts" };
-            let allowed = "its table needs one whole run in one process";
-            return Err(SettingError::new(option, "with backtest", allowed).into());
-        }
-        if let Some(url) = self.sinks.iter().find_map(|sink| sink.url()).filter(|_| report.is_some()) {
-            return Err(SettingError::new("output", url, "the table of a backtest goes to a file").into());
+        if report.is_some() {
+            self.check_report(job)?;
         }
         if let Some(path) = &self.options.at {
             let points = read_points(path, operator.points()?, operator.schema(), input)?;
             operator = operator.at(&points)?;
         }
         operator.plotted = self.options.plotted()?;
-        Ok((
-            Stage {
-                name: self.identity.name.clone(),
-                operator,
-                source: self.source,
-                upstream: self.upstream,
-                projection,
-            },
-            report,
-        ))
+        let name = self.identity.name.clone();
+        let stage = Stage { name, operator, source: self.source, upstream: self.upstream, projection };
+        Ok(BuiltStage { stage, report })
     }
 
-    fn project(
+    /// Refuses what a stage with a report cannot do.
+    fn check_report(&self, job: &JobOptions) -> Result<(), SettingError> {
+        if job.state.is_some() || job.hosts.len() > 1 {
+            let option = if job.state.is_some() { "state" } else { "hosts" };
+            return Err(SettingError::new(
+                option,
+                "with backtest",
+                "its table needs one whole run in one process",
+            ));
+        }
+        match self.sinks.iter().find_map(|sink| sink.url()) {
+            Some(url) => Err(SettingError::new("output", url, "the table of a backtest goes to a file")),
+            None => Ok(()),
+        }
+    }
+
+    /// The shape of the stage's records, and where their columns are in the `source` or in the rows `upstream`.
+    pub(super) fn schema(
         &self,
-        mut schema: Schema,
-        upstream: Option<&Stage>,
-        values: &[String],
-    ) -> Result<(Schema, Projection), SettingError> {
+        source: Schema,
+        upstream: Option<&Operator>,
+    ) -> Result<(Schema, Option<Projection>), SettingError> {
+        let Some(values) = &self.values else { return Ok((source, None)) };
         let available =
-            upstream.map_or_else(|| AvailableColumns::of_source(&schema), AvailableColumns::of_rows);
-        let (wanted, numbers) = (&self.wanted, available.numbers);
-        let label = wanted.label.iter().map(|label| ("label", label));
+            upstream.map_or_else(|| AvailableColumns::of_source(&source), AvailableColumns::of_rows);
+        let (numbers, texts) = self.choose_columns(values, &available, upstream.is_some())?;
+
+        let mut projection = Projection { values: numbers.clone(), texts: Vec::new() };
+        projection.texts.extend(texts.iter().map(|column| column - available.numbers));
+        projection.texts.extend(source.texts.len()..source.texts.len() + source.tags.len());
+        let mut schema = source;
+        schema.values = available.names(&numbers);
+        schema.texts = available.names(&texts);
+        if upstream.is_some() {
+            schema.weighted = false;
+            // A row keeps the position of its record, however many before it gave none.
+            if schema.clock == Clock::Positions {
+                schema.clock = Clock::Numbers { decimals: 0 };
+            }
+        }
+        Ok((schema, Some(projection)))
+    }
+
+    /// The stage's columns of numbers and of text among those `available`, given the lists of its `values`.
+    fn choose_columns(
+        &self,
+        values: &[String],
+        available: &AvailableColumns,
+        reads_rows: bool,
+    ) -> Result<(Vec<usize>, Vec<usize>), SettingError> {
+        let wanted = &self.wanted;
         let mut texts = Vec::new();
-        for (option, list) in label.chain(wanted.texts.iter().map(|(option, list)| (*option, list))) {
+        if let Some(label) = &wanted.label {
+            texts.extend(available.find("label", label, Among::Texts)?);
+        }
+        for (option, list) in &wanted.texts {
             texts.extend(available.find(option, list, Among::Texts)?);
         }
         let mut extra = Vec::new();
         for (option, name) in &wanted.extra {
             extra.extend(available.find(option, name, Among::Numbers)?);
         }
-        let (mut chosen, among) = (Vec::new(), if wanted.worded { Among::All } else { Among::Numbers });
+
+        let mut chosen = Vec::new();
         for list in values {
-            chosen.extend(available.find("value", list, among)?);
+            chosen.extend(available.find(
+                "value",
+                list,
+                if wanted.worded { Among::All } else { Among::Numbers },
+            )?);
         }
         if values.is_empty() {
-            chosen.extend(
-                available.columns(Among::Numbers).into_iter().filter(|column| !extra.contains(column)),
-            );
-            if upstream.is_some() || (chosen.len() > 1 && !wanted.all_numeric) {
+            chosen = available.columns(Among::Numbers);
+            chosen.retain(|column| !extra.contains(column));
+            if reads_rows || (chosen.len() > 1 && !wanted.all_numeric) {
                 let allowed = format!("choose among {}", available.names(&chosen).join(", "));
                 return Err(SettingError::new("value", "left out", allowed));
             }
         }
-        let worded = Vec::from_iter(
-            chosen.extract_if(.., |column| *column >= numbers).filter(|column| !texts.contains(column)),
-        );
+        // A value column that holds words is read as text.
+        let (mut numbers, mut worded): (Vec<_>, Vec<_>) =
+            chosen.into_iter().partition(|&column| column < available.numbers);
+        worded.retain(|column| !texts.contains(column));
         texts.extend(worded);
-        chosen.extend(extra);
-
-        let tags = schema.texts.len()..schema.texts.len() + schema.tags.len();
-        (schema.values, schema.texts) = (available.names(&chosen), available.names(&texts));
-        schema.weighted &= upstream.is_none();
-        // A row keeps the position of its record, however many before it gave none.
-        if upstream.is_some() && schema.clock == Clock::Positions {
-            schema.clock = Clock::Numbers { decimals: 0 };
-        }
-        let texts = texts.iter().map(|column| column - numbers).chain(tags).collect();
-        Ok((schema, Projection { values: chosen, texts }))
+        numbers.extend(extra);
+        Ok((numbers, texts))
     }
 }

@@ -11,20 +11,21 @@ use crate::error::Error;
 use crate::place::Place;
 
 /// The bytes at the end of a marked length by which a file is known again.
-pub(super) const TAIL: u64 = 4096;
+pub(super) const TAIL_BYTES: u64 = 4096;
 
 /// How far an output had been written at a checkpoint.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct OutputMark {
     pub(crate) place: Place,
-    /// What it holds, such as `csv` or `rejects`.
+    /// What the file holds, such as `csv` or `rejects`.
     pub(super) contents: String,
     pub(crate) length: u64,
+    /// The checksum of the last bytes before that length.
     pub(super) tail_xxh3: u64,
     /// What must follow that length to make the file whole: a Parquet footer.
     #[serde(with = "hex")]
     pub(super) trailer: Vec<u8>,
-    /// The run that took the checkpoint was writing to it.
+    /// Whether the run that took the checkpoint was writing to the file.
     pub(crate) open: bool,
 }
 
@@ -86,7 +87,7 @@ impl OutputFile {
         self.flush()?;
         let mark = |(file, last): &(File, OutputMark)| {
             // The handles share one position, which reading the tail leaves at the end again.
-            let tail_xxh3 = tail(file, self.length)?;
+            let tail_xxh3 = tail_checksum(file, self.length)?;
             Ok((OutputMark { length: self.length, tail_xxh3, trailer, ..last.clone() }, file.try_clone()?))
         };
         self.followed.as_ref().map(mark).transpose().map_err(Error::io(&self.name))
@@ -94,8 +95,8 @@ impl OutputFile {
 }
 
 /// The checksum of the last bytes before `length`.
-pub(super) fn tail(mut file: &File, length: u64) -> io::Result<u64> {
-    let mut bytes = vec![0; length.min(TAIL) as usize];
+pub(super) fn tail_checksum(mut file: &File, length: u64) -> io::Result<u64> {
+    let mut bytes = vec![0; length.min(TAIL_BYTES) as usize];
     file.seek(SeekFrom::Start(length - bytes.len() as u64))?;
     file.read_exact(&mut bytes).map(|()| xxh3_64(&bytes))
 }

@@ -1,6 +1,8 @@
 //! The columns of the output, and rows as text.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::sync::Arc;
 
 use super::cells::id_text;
@@ -90,7 +92,7 @@ pub(crate) struct Format {
 }
 
 /// One worker's results, with its rows as text if the format is one of text.
-pub(crate) struct Piece {
+pub(crate) struct RenderedResults {
     pub(crate) results: Arc<Results>,
     pub(super) text: Vec<u8>,
     /// Where each row's text starts, and where the last ends.
@@ -99,7 +101,7 @@ pub(crate) struct Piece {
     pub(super) ids: Vec<u128>,
 }
 
-impl From<Arc<Results>> for Piece {
+impl From<Arc<Results>> for RenderedResults {
     fn from(results: Arc<Results>) -> Self {
         Self { results, text: Vec::new(), bounds: Vec::new(), ids: Vec::new() }
     }
@@ -128,6 +130,20 @@ impl Format {
         format!("{:?}{raw}{ids}", self.kind).to_lowercase()
     }
 
+    /// Whether more rows may follow those in a `file` of the same [`contents`](Self::contents), whose last mark
+    /// has this `trailer`. CSV and Parquet state their columns once, and the other formats in every row.
+    pub(super) fn can_continue(&self, mut file: &File, trailer: &[u8]) -> bool {
+        match self.kind {
+            OutputFormat::Csv => {
+                let header = self.header();
+                let mut start = vec![0; header.len()];
+                file.rewind().and_then(|()| file.read_exact(&mut start)).is_ok() && start == header
+            }
+            OutputFormat::Parquet => super::parquet::has_columns(trailer, self),
+            OutputFormat::Jsonl | OutputFormat::LineProtocol => true,
+        }
+    }
+
     /// What a file starts with.
     pub(super) fn header(&self) -> Vec<u8> {
         let mut line = Vec::new();
@@ -144,8 +160,8 @@ impl Format {
     }
 
     /// Does all the work for these rows that a worker can: their ids, and their text unless it is Parquet.
-    pub(crate) fn render(&self, results: Arc<Results>) -> Piece {
-        let mut piece = Piece::from(Arc::clone(&results));
+    pub(crate) fn render(&self, results: Arc<Results>) -> RenderedResults {
+        let mut piece = RenderedResults::from(Arc::clone(&results));
         if let Some(operator) = &self.id_operator {
             let mut scratch = Vec::new();
             piece.ids =
@@ -165,7 +181,10 @@ impl Format {
     }
 
     /// Renders line protocol.
-    fn render_points(&self, Piece { results, mut text, mut bounds, ids }: Piece) -> Piece {
+    fn render_points(
+        &self,
+        RenderedResults { results, mut text, mut bounds, ids }: RenderedResults,
+    ) -> RenderedResults {
         let mut ids_left = ids.iter().copied();
         for answer in results.heads.chunk_by(|a, b| (a.order, a.key, a.time) == (b.order, b.key, b.time)) {
             for (head, row_number) in answer.iter().zip(1..) {
@@ -173,16 +192,19 @@ impl Format {
                 bounds.push(text.len());
             }
         }
-        Piece { results, text, bounds, ids }
+        RenderedResults { results, text, bounds, ids }
     }
 
     /// Renders JSON Lines or CSV.
-    fn render_text<const JSON: bool>(&self, Piece { results, mut text, mut bounds, ids }: Piece) -> Piece {
+    fn render_text<const JSON: bool>(
+        &self,
+        RenderedResults { results, mut text, mut bounds, ids }: RenderedResults,
+    ) -> RenderedResults {
         let mut keys = vec![CellCache::default(); results.keys.len()];
         // One cache is for the row's own time, and one for times among its cells.
         let mut times = [CellCache::default(); 2];
         let mut statuses = CellCache::default();
-        for (index, head) in results.fetched_heads() {
+        for (index, head) in results.prefetched_heads() {
             let row = results.row(head);
             let mut prefixes = self.prefixes.iter();
             let mut start_cell = |text: &mut Vec<u8>| {
@@ -244,7 +266,7 @@ impl Format {
             text.extend_from_slice(if JSON { b"}\n" } else { b"\n" });
             bounds.push(text.len());
         }
-        Piece { results, text, bounds, ids }
+        RenderedResults { results, text, bounds, ids }
     }
 
     #[inline]

@@ -15,11 +15,11 @@ mod text;
 mod writer;
 
 pub(crate) use file::{OutputFile, OutputMark};
-pub(crate) use format::{Format, OutputFormat, Piece, Style};
+pub(crate) use format::{Format, OutputFormat, RenderedResults, Style};
 pub(crate) use recovery::{Claim, Recovery};
 pub(crate) use reject_log::RejectLog;
-pub(crate) use remote::{Destination, Dispatch, FlushBarrier, RemoteSink};
+pub(crate) use remote::{DeliveryContext, Destination, FlushBarrier, RemoteSink};
 pub(crate) use sink::{Consumer, Sink};
 pub(crate) use summary::RunSummary;
-pub(crate) use text::{write_csv, write_json};
+pub(crate) use text::{is_formula, write_csv, write_json};
 pub(crate) use writer::Writer;

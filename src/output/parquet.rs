@@ -132,6 +132,19 @@ pub(super) struct ParquetGroups {
     clock: Clock,
 }
 
+/// Whether the file that ends with this `footer` has the columns of a `format`.
+pub(super) fn has_columns(footer: &[u8], format: &Format) -> bool {
+    let metadata = &footer[..footer.len().saturating_sub(FOOTER_SIZE)];
+    ParquetMetaDataReader::decode_metadata(metadata).is_ok_and(|metadata| {
+        let saved = metadata.file_metadata().schema_descr().columns().iter();
+        let wanted = format
+            .columns
+            .iter()
+            .map(|column| (column.name.as_str(), parquet_type(column.kind, format.clock).0));
+        saved.map(|column| (column.name(), column.physical_type())).eq(wanted)
+    })
+}
+
 impl ParquetGroups {
     /// Continues from the row groups in `footer`, or starts a file if that is empty.
     pub(super) fn new(format: &Format, footer: &[u8]) -> Result<Self> {

@@ -1,11 +1,13 @@
 //! Finds a job's output files again, and takes out of them what no checkpoint covers.
+//!
+//! Each file is first inspected, which changes nothing, and only claimed once all have been found in order.
 
-use std::fs::File;
-use std::io;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
 
-use super::file::{TAIL, tail};
-use super::{OutputFile, OutputMark};
+use super::file::{TAIL_BYTES, tail_checksum};
+use super::{Format, OutputFile, OutputMark};
 use crate::durable::{lock, sync_folder};
 use crate::error::Error;
 use crate::place::Place;
@@ -13,125 +15,233 @@ use crate::place::Place;
 /// What a checkpoint and its folder say about the outputs.
 pub(crate) struct Recovery<'a> {
     pub(crate) marks: &'a [OutputMark],
-    /// The checkpoint's own folder, where it is noted that a marked file was moved away.
-    pub(crate) notes: Option<&'a Path>,
-    /// Rows may have been written after the checkpoint.
+    /// The checkpoint's number, and its folder, where it is noted that a marked file was moved away.
+    pub(crate) checkpoint: Option<(u64, &'a Path)>,
+    /// Whether rows may have been written after the checkpoint.
     pub(crate) interrupted: bool,
-    /// The checkpoint was taken at the end of the input.
+    /// Whether the checkpoint was taken at the end of the input.
     pub(crate) finished: bool,
     pub(crate) process: usize,
 }
 
-/// A file that is locked and checked, and not yet changed.
+/// An output file that has been inspected, and what is to be done with it.
+pub(crate) struct InspectedOutput {
+    path: PathBuf,
+    /// The mark of the file if it begins afresh.
+    fresh: OutputMark,
+    /// The index of the saved mark that the file takes the place of.
+    saved: Option<usize>,
+    treatment: Treatment,
+}
+
+enum Treatment {
+    /// The file begins afresh. If the user has moved its predecessor away, this file in the checkpoint notes it.
+    Begin { note: Option<PathBuf> },
+    /// The file is cut back to this mark, and goes on from there.
+    Continue(OutputMark),
+    /// The file has other columns. It is completed at this mark and renamed, and a new one begins.
+    SetAside(OutputMark, PathBuf),
+}
+
+/// A file that is locked, and whose rows are not yet changed.
 pub(crate) struct Claim {
     file: File,
     mark: OutputMark,
-    /// The index of the saved mark that it takes the place of.
+    /// The index of the saved mark that the file takes the place of.
     pub(crate) saved: Option<usize>,
-    /// The checkpoint does not know that it is being written to.
+    /// Whether the checkpoint does not know that the file is being written to.
     pub(crate) is_new: bool,
 }
 
+impl Recovery<'_> {
+    /// Looks at a file that is to get rows in this `format` or, without one, rejects. The finding is `None` for a
+    /// device or a pipe, whose rows cannot be taken back.
+    pub(crate) fn inspect(
+        &self,
+        path: &Path,
+        format: Option<&Format>,
+    ) -> Result<Option<InspectedOutput>, Error> {
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return Ok(None);
+        }
+        let place = Place::of_file(path, self.process);
+        let contents = format.map_or("rejects".to_owned(), Format::contents);
+        let expected = self.marks.iter().position(|mark| mark.place.is_file(&place));
+        let fresh = OutputMark { place, contents, length: 0, tail_xxh3: 0, trailer: Vec::new(), open: true };
+        let found = |saved, treatment| {
+            Ok(Some(InspectedOutput { path: path.to_owned(), fresh: fresh.clone(), saved, treatment }))
+        };
+        let Some((number, folder)) = self.checkpoint else {
+            return found(None, Treatment::Begin { note: None });
+        };
+        let refuse = |problem: String| {
+            Err(Error::Refused(format!("{}: {problem}; or name another file", path.display())))
+        };
+
+        // A run may have set the file aside, and been killed before its first checkpoint.
+        let aside = aside_path(path, number);
+        if expected
+            .is_some_and(|index| File::open(&aside).is_ok_and(|file| self.marks[index].is_whole(&file)))
+        {
+            return found(expected, Treatment::Begin { note: None });
+        }
+
+        // A complete file may be moved away, and a new one then begins. Should the run be killed
+        // before its first checkpoint, the note keeps the new one from passing for the old.
+        let note = expected.map(|index| folder.join(format!("moved-{index}")));
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            file => Some(file.map_err(Error::io(path.display()))?),
+        };
+        let is_in_place = file.is_some() && !note.as_ref().is_some_and(|note| note.exists());
+        if !is_in_place && !self.finished && expected.is_some_and(|index| self.marks[index].open) {
+            return refuse("it held this job's rows so far, and is gone; put it back".into());
+        }
+        let Some(file) = file else { return found(expected, Treatment::Begin { note }) };
+        let saved = expected.or_else(|| self.marks.iter().position(|mark| mark.has_moved_to(path, &file)));
+        let mark = match saved.map(|index| &self.marks[index]) {
+            Some(mark) if is_in_place || mark.has_moved_to(path, &file) => mark,
+            _ => return found(saved, Treatment::Begin { note }),
+        };
+
+        let size = file.metadata().map_err(Error::io(path.display()))?.len();
+        if size < mark.length {
+            let length = mark.length;
+            refuse(format!(
+                "it has been truncated to {size} bytes from the {length} that this job wrote; restore it"
+            ))
+        } else if !mark.fits(&file) {
+            refuse("it has been changed or replaced since this job wrote it; restore it".into())
+        } else if size > mark.whole_length() && !(self.interrupted && mark.open) {
+            refuse(format!("something else has added to it; cut it back to {} bytes", mark.whole_length()))
+        } else if mark.contents != fresh.contents {
+            refuse(format!(
+                "it holds {}, and cannot go on as {}; use the same options",
+                mark.contents, fresh.contents
+            ))
+        } else if mark.length == 0 || format.is_none_or(|format| format.can_continue(&file, &mark.trailer)) {
+            found(saved, Treatment::Continue(mark.clone()))
+        } else if aside.exists() {
+            refuse(format!(
+                "its columns change, and its rows so far cannot move to {}; take that away",
+                aside.display()
+            ))
+        } else {
+            found(saved, Treatment::SetAside(mark.clone(), aside))
+        }
+    }
+}
+
+/// Where a file's rows up to the checkpoint with this number go: `out.until-42.csv` for `out.csv`.
+fn aside_path(path: &Path, checkpoint: u64) -> PathBuf {
+    path.with_extension(format!("until-{checkpoint}"))
+        .with_added_extension(path.extension().unwrap_or_default())
+}
+
+impl InspectedOutput {
+    /// What the user must be told, if the file is set aside.
+    pub(crate) fn note(&self) -> Option<String> {
+        let Treatment::SetAside(_, aside) = &self.treatment else { return None };
+        Some(format!(
+            "{} gets other columns, so its rows so far move to {}",
+            self.path.display(),
+            aside.display()
+        ))
+    }
+
+    /// Creates the file if need be, and locks it.
+    pub(crate) fn claim(self) -> Result<Claim, Error> {
+        let Self { path, fresh, saved, treatment } = self;
+        let (mark, is_new) = match treatment {
+            Treatment::Begin { note } => {
+                if let Some(note) = note {
+                    File::create(&note)
+                        .and_then(|_| sync_parent(&note))
+                        .map_err(Error::io(note.display()))?;
+                }
+                (fresh, true)
+            }
+            Treatment::Continue(mark) => {
+                let is_new = !mark.open || !mark.place.is_file(&fresh.place);
+                (OutputMark { place: fresh.place, open: true, ..mark }, is_new)
+            }
+            Treatment::SetAside(mark, aside) => {
+                let set_aside = || {
+                    mark.complete(open_locked(&path, false)?)?;
+                    fs::rename(&path, &aside)?;
+                    sync_parent(&aside)
+                };
+                set_aside().map_err(Error::io(path.display()))?;
+                (fresh, true)
+            }
+        };
+        let file = open_locked(&path, true).map_err(Error::io(path.display()))?;
+        Ok(Claim { file, mark, saved, is_new })
+    }
+}
+
 impl Claim {
-    /// Whether rows from earlier runs stay in it.
+    /// Whether rows from earlier runs stay in the file.
     pub(crate) fn continues(&self) -> bool {
         self.mark.length > 0
     }
 
     pub(crate) fn open(self) -> Result<OutputFile, Error> {
         let Place { name, path, .. } = self.mark.place.clone();
-        let synced = Path::new(&path).parent().map_or(Ok(()), sync_folder);
-        synced.and_then(|()| OutputFile::resume(self.file, self.mark)).map_err(Error::io(name))
+        sync_parent(Path::new(&path))
+            .and_then(|()| OutputFile::resume(self.file, self.mark))
+            .map_err(Error::io(name))
     }
-}
-
-fn open(path: &Path, create: bool) -> io::Result<File> {
-    File::options().read(true).write(true).create(create).truncate(false).open(path)
 }
 
 impl OutputMark {
-    fn fits(&self, file: &File) -> bool {
-        tail(file, self.length).is_ok_and(|checksum| checksum == self.tail_xxh3)
-    }
-
-    /// For a file that no process goes on with.
+    /// The mark of a file that no process goes on with.
     pub(crate) fn closed(self) -> Self {
         Self { open: false, ..self }
     }
 
-    /// Returns a file that no process writes to any more to this mark. Tells whether it was found.
+    /// Returns a file that no process writes to any more to this mark, and tells whether it was found.
     pub(crate) fn roll_back(&self) -> bool {
-        let file = open(Path::new(&self.place.path), false)
-            .ok()
-            .filter(|file| self.fits(file) && lock(file).is_ok());
-        let roll_back = |file: File| {
-            let mut output = OutputFile::resume(file.try_clone().ok()?, self.clone()).ok()?;
-            output.append(&self.trailer).and_then(|()| output.flush()).ok()?;
-            file.sync_all().ok()
-        };
-        file.and_then(roll_back).is_some()
+        open_locked(Path::new(&self.place.path), false)
+            .is_ok_and(|file| self.fits(&file) && self.complete(file).is_ok())
+    }
+
+    /// Cuts a file back to this mark, and makes it whole.
+    fn complete(&self, mut file: File) -> io::Result<()> {
+        file.set_len(self.length)?;
+        file.seek(io::SeekFrom::End(0))?;
+        file.write_all(&self.trailer)?;
+        file.sync_all()
+    }
+
+    fn whole_length(&self) -> u64 {
+        self.length + self.trailer.len() as u64
+    }
+
+    /// Whether a file has the bytes that this mark ends with, in their place.
+    fn fits(&self, file: &File) -> bool {
+        tail_checksum(file, self.length).is_ok_and(|checksum| checksum == self.tail_xxh3)
+    }
+
+    /// Whether a file is exactly what was marked.
+    fn is_whole(&self, file: &File) -> bool {
+        file.metadata().is_ok_and(|metadata| metadata.len() == self.whole_length()) && self.fits(file)
+    }
+
+    /// Whether the `file` at another `path` is the marked one. A short mark may be a header, which many files share.
+    fn has_moved_to(&self, path: &Path, file: &File) -> bool {
+        let has_same_name = Path::new(&self.place.path).file_name() == path.file_name();
+        self.length > 0
+            && (self.is_whole(file) || ((self.length >= TAIL_BYTES || has_same_name) && self.fits(file)))
     }
 }
 
-impl Recovery<'_> {
-    /// `None` for a device or a pipe, which cannot be taken back.
-    pub(crate) fn claim(&self, path: &Path, contents: String) -> Result<Option<Claim>, Error> {
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return Ok(None);
-        }
-        let place = Place::of_file(path, self.process);
-        let refuse = |problem: String| {
-            Err(Error::Refused(format!("{}: {problem}; or name another file", path.display())))
-        };
-        let expected = self.marks.iter().position(|mark| mark.place.is_file(&place));
-        // A complete file may be moved away, and a new one then begins. Should the run be killed
-        // before its first checkpoint, the note keeps that one from passing for the old.
-        let note = expected.zip(self.notes).map(|(index, folder)| folder.join(format!("moved-{index}")));
-        let existed = path.exists() && !note.as_ref().is_some_and(|note| note.exists());
-        if !existed && !self.finished && expected.is_some_and(|index| self.marks[index].open) {
-            return refuse("it held this job's rows so far, and is gone; put it back".into());
-        } else if let Some((note, folder)) = note.zip(self.notes).filter(|_| !existed) {
-            File::create(&note).and_then(|_| sync_folder(folder)).map_err(Error::io(note.display()))?;
-        }
-        let file = open(path, true)
-            .and_then(|file| lock(&file).map(|()| file))
-            .map_err(Error::io(path.display()))?;
-        let size = file.metadata().map_err(Error::io(path.display()))?.len();
-        // It may have been renamed or moved. A short mark may be a header, which many files share.
-        let has_moved = |mark: &OutputMark| {
-            let is_whole = size == mark.length + mark.trailer.len() as u64;
-            let same_name = Path::new(&mark.place.path).file_name() == path.file_name();
-            mark.length > 0 && (mark.length >= TAIL || is_whole || same_name) && mark.fits(&file)
-        };
-        let saved = expected.or_else(|| self.marks.iter().position(has_moved));
-        let fresh = OutputMark { place, contents, length: 0, tail_xxh3: 0, trailer: Vec::new(), open: true };
-        let Some(mark) = saved.map(|index| &self.marks[index]).filter(|mark| existed || has_moved(mark))
-        else {
-            return Ok(Some(Claim { file, mark: fresh, saved, is_new: true }));
-        };
-        let whole = mark.length + mark.trailer.len() as u64;
-        if size < mark.length {
-            refuse(format!(
-                "it has been truncated to {size} bytes from the {} that this job wrote; restore it",
-                mark.length
-            ))
-        } else if !mark.fits(&file) {
-            refuse("it has been changed or replaced since this job wrote it; restore it".into())
-        } else if size > whole && !(self.interrupted && mark.open) {
-            refuse(format!("something else has added to it; cut it back to {whole} bytes"))
-        } else if mark.contents != fresh.contents {
-            refuse(format!(
-                "it holds {}, and cannot go on as {}; use the same options",
-                mark.contents, fresh.contents
-            ))
-        } else {
-            let is_new = !mark.open || !mark.place.is_file(&fresh.place);
-            Ok(Some(Claim {
-                file,
-                mark: OutputMark { place: fresh.place, open: true, ..mark.clone() },
-                saved,
-                is_new,
-            }))
-        }
-    }
+fn open_locked(path: &Path, create: bool) -> io::Result<File> {
+    let file = File::options().read(true).write(true).create(create).truncate(false).open(path)?;
+    lock(&file)?;
+    Ok(file)
+}
+
+fn sync_parent(path: &Path) -> io::Result<()> {
+    std::path::absolute(path)?.parent().map_or(Ok(()), sync_folder)
 }

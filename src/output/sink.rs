@@ -7,12 +7,12 @@ use std::ops::Range;
 use parquet::errors::ParquetError;
 
 use super::parquet::ParquetGroups;
-use super::{FlushBarrier, Format, OutputFile, OutputFormat, OutputMark, Piece};
+use super::{FlushBarrier, Format, OutputFile, OutputFormat, OutputMark, RenderedResults};
 use crate::error::Error;
 
 /// Takes rows in the order of output.
 pub(crate) trait Consumer {
-    fn write(&mut self, piece: &Piece, rows: Range<usize>) -> Result<(), Error>;
+    fn write(&mut self, piece: &RenderedResults, rows: Range<usize>) -> Result<(), Error>;
 
     /// Passes on any buffered rows, at the end of an epoch.
     fn flush(&mut self) -> Result<(), Error> {
@@ -76,7 +76,7 @@ impl Sink {
 impl Consumer for Sink {
     fn write(
         &mut self,
-        Piece { results, text, bounds, ids }: &Piece,
+        RenderedResults { results, text, bounds, ids }: &RenderedResults,
         rows: Range<usize>,
     ) -> Result<(), Error> {
         let Some(parquet) = &mut self.parquet else {

@@ -20,7 +20,7 @@ pub(crate) fn write_csv(line: &mut Vec<u8>, text: &str, raw: bool) {
 }
 
 /// Whether a spreadsheet would run this text.
-fn is_formula(text: &str) -> bool {
+pub(crate) fn is_formula(text: &str) -> bool {
     text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']) && !is_number(text)
 }
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::ops::Range;
 
-use super::{Consumer, FlushBarrier, OutputMark, Piece, RejectLog, RunSummary};
+use super::{Consumer, FlushBarrier, OutputMark, RejectLog, RenderedResults, RunSummary};
 use crate::error::Error;
 use crate::record::{Figure, Results};
 
@@ -16,16 +16,16 @@ struct MergeKey {
 }
 
 /// How far a worker's results have been written.
-struct Cursor {
+struct MergeCursor {
     /// The same results, rendered for each consumer. There is one piece even without consumers.
-    pieces: Vec<Piece>,
+    pieces: Vec<RenderedResults>,
     /// The index of the next row to write.
     row: usize,
     /// The index of the next reject to write.
     reject: usize,
 }
 
-impl Cursor {
+impl MergeCursor {
     fn results(&self) -> &Results {
         &self.pieces[0].results
     }
@@ -77,13 +77,13 @@ impl<'a> Writer<'a> {
     pub(crate) fn write_round(
         &mut self,
         workers: usize,
-        mut next: impl FnMut(usize) -> Result<Vec<Piece>, Error>,
+        mut next: impl FnMut(usize) -> Result<Vec<RenderedResults>, Error>,
     ) -> Result<(), Error> {
         let mut cursors = Vec::with_capacity(workers);
         for worker in 0..workers {
             cursors.push(self.fetch(|| next(worker))?);
         }
-        let mut upcoming: Vec<_> = cursors.iter().map(Cursor::peek).collect();
+        let mut upcoming: Vec<_> = cursors.iter().map(MergeCursor::peek).collect();
         while let Some((key, worker)) = earliest(&upcoming) {
             upcoming[worker] = None;
             let cursor = &mut cursors[worker];
@@ -104,9 +104,12 @@ impl<'a> Writer<'a> {
 
     /// Takes a worker's results until some have a row or a reject, or are the last of the round. The
     /// figures and the counts of all are kept.
-    fn fetch(&mut self, mut next: impl FnMut() -> Result<Vec<Piece>, Error>) -> Result<Cursor, Error> {
+    fn fetch(
+        &mut self,
+        mut next: impl FnMut() -> Result<Vec<RenderedResults>, Error>,
+    ) -> Result<MergeCursor, Error> {
         loop {
-            let cursor = Cursor { pieces: next()?, row: 0, reject: 0 };
+            let cursor = MergeCursor { pieces: next()?, row: 0, reject: 0 };
             self.figures.extend_from_slice(&cursor.results().figures);
             self.reject_log.summary.counters.add(&cursor.results().counters);
             if !cursor.needs_refill() {
@@ -115,9 +118,9 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Gives every consumer the [`Cursor::rows_before`] the order `limit`, and moves the cursor past them.
+    /// Gives every consumer the [`MergeCursor::rows_before`] the order `limit`, and moves the cursor past them.
     #[inline]
-    fn write_rows(&mut self, cursor: &mut Cursor, limit: u128) -> Result<(), Error> {
+    fn write_rows(&mut self, cursor: &mut MergeCursor, limit: u128) -> Result<(), Error> {
         let rows = cursor.rows_before(limit);
         for (consumer, piece) in self.consumers.iter_mut().zip(&cursor.pieces) {
             consumer.write(piece, rows.clone())?;

@@ -12,26 +12,26 @@ use serde_json::Value;
 use super::document::Document;
 use super::grammar::{Grammar, name};
 use super::mistake::Mistake;
-use super::table::{Key, Table};
+use super::table::{TomlKey, TomlTable};
 
-pub(super) struct Parser<'a> {
+pub(super) struct TableParser<'a> {
     pub(super) document: &'a Document,
     pub(super) grammar: &'a Grammar<'a>,
 }
 
 /// A key whose value its argument accepts.
 struct AcceptedKey<'a> {
-    key: &'a Key,
+    key: &'a TomlKey,
     arg: &'a Arg,
     words: Vec<OsString>,
     /// The error that names the required arguments which are missing if this key is given alone.
     missing_when_alone: Option<clap::Error>,
 }
 
-impl Parser<'_> {
+impl TableParser<'_> {
     /// Parses a table as the arguments of `command`. Fails with a mistake for each key that is wrong
     /// in itself, or else with the first conflict or missing key.
-    pub(super) fn parse(&self, table: &Table, command: &Command) -> Result<ArgMatches, Vec<Mistake>> {
+    pub(super) fn parse(&self, table: &TomlTable, command: &Command) -> Result<ArgMatches, Vec<Mistake>> {
         let mut accepted = Vec::new();
         let mut mistakes = Vec::new();
         for key in &table.keys {
@@ -57,7 +57,7 @@ impl Parser<'_> {
     fn parse_alone<'k>(
         &self,
         command: &Command,
-        key: &'k Key,
+        key: &'k TomlKey,
         arg: &'k Arg,
     ) -> Result<AcceptedKey<'k>, String> {
         let words = self.words(key, arg)?;
@@ -68,7 +68,7 @@ impl Parser<'_> {
     }
 
     /// The words that would be typed on a command line for a key.
-    fn words(&self, key: &Key, arg: &Arg) -> Result<Vec<OsString>, String> {
+    fn words(&self, key: &TomlKey, arg: &Arg) -> Result<Vec<OsString>, String> {
         let mut words = Vec::new();
         if let Value::Bool(is_on) = key.value
             && is_switch(arg)
@@ -95,7 +95,7 @@ impl Parser<'_> {
 
     /// One of a key's values as its argument is to get it. Only a path changes: it has this process's
     /// number for `{process}`, and if the file gave it, it starts from the file's folder.
-    pub(super) fn resolve(&self, key: &Key, arg: &Arg, text: &str) -> OsString {
+    pub(super) fn resolve(&self, key: &TomlKey, arg: &Arg, text: &str) -> OsString {
         if !is_path(arg) {
             return text.into();
         }
@@ -147,7 +147,7 @@ fn check_type(value: &Value, arg: &Arg) -> Result<(), &'static str> {
 
 /// The mistake behind an `error` from keys that were each accepted alone: two conflict, or one is missing.
 fn combination_mistake(
-    table: &Table,
+    table: &TomlTable,
     command: &Command,
     accepted: &[AcceptedKey<'_>],
     error: &clap::Error,
@@ -182,7 +182,7 @@ fn keys_named<'a>(command: &'a Command, error: &clap::Error, context: ContextKin
 }
 
 /// Why a key's value was refused.
-fn describe(key: &Key, error: &clap::Error) -> String {
+fn describe(key: &TomlKey, error: &clap::Error) -> String {
     let value = error.get(ContextKind::InvalidValue).map_or(key.texts().join(","), ToString::to_string);
     let allowed = match (error.source(), error.get(ContextKind::ValidValue)) {
         (Some(cause), _) => cause.to_string(),

@@ -11,19 +11,17 @@ use toml::de::{DeTable, DeValue};
 
 use super::mistake::Mistake;
 use super::spelling::suggestion;
-use super::table::{Key, Section, Table};
+use super::table::{Section, TomlKey, TomlTable};
 use crate::error::Error;
 use crate::limits;
 
 pub(super) struct Document {
     pub(super) path: PathBuf,
     /// Every table of the file. The job's own table comes first.
-    pub(super) tables: Vec<Table>,
+    pub(super) tables: Vec<TomlTable>,
     pub(super) mistakes: Vec<Mistake>,
     /// Whether the file's syntax is sound enough to tell which table each key is in.
     pub(super) is_legible: bool,
-    /// Whether the pipeline is to be run, and not only checked.
-    pub(super) will_run: bool,
     /// The byte offset at which each line of the file starts.
     line_starts: Vec<usize>,
 }
@@ -54,7 +52,6 @@ impl Document {
             tables: Vec::new(),
             mistakes: Vec::new(),
             is_legible: true,
-            will_run: true,
             line_starts,
         };
         let (root, errors) = DeTable::parse_recoverable(text);
@@ -85,12 +82,12 @@ impl Document {
     }
 
     fn add_table(&mut self, section: Section, name: &str, line: usize, table: &DeTable<'_>) {
-        let keys = table.iter().map(|(key, value)| Key {
+        let keys = table.iter().map(|(key, value)| TomlKey {
             name: key.get_ref().to_string(),
             value: to_json(value.get_ref()),
             line: Some(self.line_of(key)),
         });
-        self.tables.push(Table {
+        self.tables.push(TomlTable {
             index: self.tables.len(),
             section,
             name: name.to_owned(),
@@ -139,11 +136,11 @@ impl Document {
         self.path.display().to_string()
     }
 
-    pub(super) fn job(&self) -> &Table {
+    pub(super) fn job(&self) -> &TomlTable {
         &self.tables[0]
     }
 
-    pub(super) fn section(&self, section: Section) -> impl Iterator<Item = &Table> + Clone {
+    pub(super) fn section(&self, section: Section) -> impl Iterator<Item = &TomlTable> + Clone {
         self.tables.iter().filter(move |table| table.section == section)
     }
 
@@ -162,11 +159,10 @@ impl Document {
     /// Marks the pipeline as one that will not be run. The processes of a cluster share a file, so
     /// it is checked for process 0 unless another is named.
     pub(super) fn check_only(&mut self) {
-        self.will_run = false;
         if let Some(hosts) = self.job().key("hosts")
             && !self.job().mentions("process")
         {
-            let key = Key { name: "process".into(), value: 0.into(), line: hosts.line };
+            let key = TomlKey { name: "process".into(), value: 0.into(), line: hosts.line };
             self.tables[0].keys.push(key);
         }
     }
@@ -196,7 +192,7 @@ impl Document {
                 Some(line) => format!("{}:{line}", self.name()),
                 None => "the command line".to_owned(),
             };
-            let Table { section, name, .. } = &self.tables[*table];
+            let TomlTable { section, name, .. } = &self.tables[*table];
             if *section == Section::Job {
                 _ = write!(report, "\n{place}: {text}");
             } else {
@@ -208,7 +204,7 @@ impl Document {
 
     /// The table that `table` reads: the one among these sections that its `from` names. `from` may
     /// be left out if the first section has only one table.
-    pub(super) fn origin(&self, table: &Table, sections: &[Section]) -> Result<&Table, Mistake> {
+    pub(super) fn origin(&self, table: &TomlTable, sections: &[Section]) -> Result<&TomlTable, Mistake> {
         let refuse = |problem: String| Err(table.mistake("from", problem));
         let defaults: Vec<_> = self.section(sections[0]).collect();
         if defaults.is_empty() {

@@ -5,7 +5,7 @@ use clap::{Arg, Args, Command};
 use super::mistake::Mistake;
 use super::query_keys;
 use super::spelling::{nearest, suggestion};
-use super::table::{Section, Table};
+use super::table::{Section, TomlTable};
 use crate::input::InputOptions;
 use crate::job::{EstimatorEntry, InputList, JobOptions, SinkOptions};
 
@@ -22,11 +22,11 @@ pub(super) struct Grammar<'a> {
     pub(super) source: Command,
     pub(super) query: Command,
     pub(super) sink: Command,
-    pub(super) kinds: Vec<Kind<'a>>,
+    pub(super) kinds: Vec<OperatorKind<'a>>,
 }
 
 /// A value of an operator's `kind`.
-pub(super) struct Kind<'a> {
+pub(super) struct OperatorKind<'a> {
     pub(super) name: String,
     pub(super) entry: &'a EstimatorEntry,
     pub(super) command: Command,
@@ -41,9 +41,9 @@ impl<'a> Grammar<'a> {
         let sink = SinkOptions::augment_args(Command::new("sink").arg(from));
         let mut kinds = Vec::new();
         for entry in entries {
-            kinds.push(Kind::new(entry.name.to_owned(), entry));
+            kinds.push(OperatorKind::new(entry.name.to_owned(), entry));
             for (child, _) in &entry.children {
-                kinds.push(Kind::new(format!("{} {}", entry.name, child.name), child));
+                kinds.push(OperatorKind::new(format!("{} {}", entry.name, child.name), child));
             }
         }
         Self {
@@ -59,7 +59,7 @@ impl<'a> Grammar<'a> {
         built(JobOptions::augment_args(Command::new("job")))
     }
 
-    pub(super) fn command(&self, table: &Table) -> Result<&Command, Mistake> {
+    pub(super) fn command(&self, table: &TomlTable) -> Result<&Command, Mistake> {
         Ok(match table.section {
             Section::Job => &self.job,
             Section::Source => &self.source,
@@ -69,7 +69,7 @@ impl<'a> Grammar<'a> {
         })
     }
 
-    pub(super) fn kind(&self, operator: &Table) -> Result<&Kind<'a>, Mistake> {
+    pub(super) fn kind(&self, operator: &TomlTable) -> Result<&OperatorKind<'a>, Mistake> {
         let names: Vec<_> = self.kinds.iter().map(|kind| kind.name.as_str()).collect();
         let problem = match &operator.texts("kind")[..] {
             [name] => match self.kinds.iter().find(|kind| kind.name == *name) {
@@ -82,7 +82,7 @@ impl<'a> Grammar<'a> {
     }
 
     /// The mistake of a key that is not among its table's keys, which are the arguments of `command`.
-    pub(super) fn unknown_key(&self, table: &Table, command: &Command, key: &str) -> Mistake {
+    pub(super) fn unknown_key(&self, table: &TomlTable, command: &Command, key: &str) -> Mistake {
         let mut known: Vec<_> = command.get_arguments().map(name).collect();
         if table.section == Section::Job {
             known.extend(Section::NAMED.map(|(word, _)| word));
@@ -121,7 +121,7 @@ impl<'a> Grammar<'a> {
     }
 }
 
-impl<'a> Kind<'a> {
+impl<'a> OperatorKind<'a> {
     fn new(name: String, entry: &'a EstimatorEntry) -> Self {
         let command = entry.stage_command().args([
             key("kind", "The method"),

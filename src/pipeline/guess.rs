@@ -1,7 +1,7 @@
 //! Checks an operator's settings on guessed columns. A live input's columns are not known until its
 //! first records come.
 
-use super::table::Table;
+use super::table::TomlTable;
 use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::InputOptions;
@@ -14,8 +14,8 @@ const UNNAMED: char = '\u{fffd}';
 /// Builds the stage on the first schema that agrees with the file and that the operator accepts. If
 /// it accepts none, the error is that of the first schema, which is the likeliest.
 pub(super) fn guess(
-    operator: &Table,
-    source: Option<&Table>,
+    operator: &TomlTable,
+    source: Option<&TomlTable>,
     plan: &StagePlan,
     options: &InputOptions,
 ) -> Result<Stage, Error> {
@@ -63,7 +63,7 @@ pub(super) fn is_guessed(error: &Error) -> bool {
 
 /// The value columns that the file names for an operator, if any. The source's `extra` columns are
 /// read for another purpose.
-fn value_columns(operator: &Table, source: Option<&Table>, extra: &[String]) -> Vec<String> {
+fn value_columns(operator: &TomlTable, source: Option<&TomlTable>, extra: &[String]) -> Vec<String> {
     match source {
         Some(source) if source.is_set("wide") => vec!["value".to_owned()],
         _ if operator.mentions("value") => columns(operator, "value"),
@@ -77,7 +77,7 @@ fn unnamed_columns(count: usize) -> Vec<String> {
 }
 
 /// The names of the columns that a table lists under `key`.
-fn columns(table: &Table, key: &str) -> Vec<String> {
+fn columns(table: &TomlTable, key: &str) -> Vec<String> {
     table.texts(key).iter().flat_map(|list| split_names(list)).collect()
 }
 

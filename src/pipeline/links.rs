@@ -2,15 +2,15 @@
 
 use super::document::Document;
 use super::mistake::Mistake;
-use super::table::{Section, Table};
+use super::table::{Section, TomlTable};
 
 pub(super) struct Links<'a> {
     /// The sources sorted by name, so that a checkpoint does not depend on their order in the file.
-    pub(super) sources: Vec<&'a Table>,
+    pub(super) sources: Vec<&'a TomlTable>,
     /// The operators in topological order.
-    pub(super) operators: Vec<&'a Table>,
+    pub(super) operators: Vec<&'a TomlTable>,
     /// For each table of the document, the one that it reads, if that is known.
-    origins: Vec<Option<&'a Table>>,
+    origins: Vec<Option<&'a TomlTable>>,
 }
 
 impl<'a> Links<'a> {
@@ -49,9 +49,9 @@ impl<'a> Links<'a> {
     }
 
     /// Adds an operator after those that it depends on. A cycle is reported, and its last link is cut.
-    fn add_operator(&mut self, operator: &'a Table, found: &mut Vec<Mistake>) {
+    fn add_operator(&mut self, operator: &'a TomlTable, found: &mut Vec<Mistake>) {
         // The chain of operators, from this one upstream, that have not been added yet.
-        let mut path: Vec<&Table> = Vec::new();
+        let mut path: Vec<&TomlTable> = Vec::new();
         let mut next = Some(operator);
         while let Some(table) = next {
             let is_added = self.operators.iter().any(|other| other.index == table.index);
@@ -73,7 +73,7 @@ impl<'a> Links<'a> {
         self.operators.extend(path.into_iter().rev());
     }
 
-    pub(super) fn origin(&self, table: &Table) -> Option<&'a Table> {
+    pub(super) fn origin(&self, table: &TomlTable) -> Option<&'a TomlTable> {
         self.origins[table.index]
     }
 
@@ -83,12 +83,12 @@ impl<'a> Links<'a> {
         readers.all(|table| self.origin(table).is_some())
     }
 
-    pub(super) fn reads(&self, reader: &Table, origin: &Table) -> bool {
+    pub(super) fn reads(&self, reader: &TomlTable, origin: &TomlTable) -> bool {
         self.origin(reader).is_some_and(|table| table.index == origin.index)
     }
 
     /// The operators that read a source or an operator directly.
-    pub(super) fn readers(&self, origin: &Table) -> impl Iterator<Item = &'a Table> {
+    pub(super) fn readers(&self, origin: &TomlTable) -> impl Iterator<Item = &'a TomlTable> {
         self.operators.iter().copied().filter(|operator| self.reads(operator, origin))
     }
 }

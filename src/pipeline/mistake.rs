@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::table::Table;
+use super::table::TomlTable;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Mistake {
@@ -27,7 +27,7 @@ impl Mistake {
 
     /// Places an error that speaks of flags at the first of them that is a key in these tables, or
     /// else at the first table's header.
-    pub(super) fn blaming(tables: &[&Table], error: impl Display) -> Self {
+    pub(super) fn blaming(tables: &[&TomlTable], error: impl Display) -> Self {
         let (text, keys) = flags_to_keys(&error.to_string());
         let is_withdrawn = |key: &String| tables.iter().any(|table| table.has_withdrawn(key));
         for key in &keys {
@@ -42,7 +42,7 @@ impl Mistake {
 }
 
 /// Among the tables that have `key`, the one whose value `message` quotes, or else the first.
-fn table_at_fault<'a>(tables: &[&'a Table], key: &str, message: &str) -> Option<&'a Table> {
+fn table_at_fault<'a>(tables: &[&'a TomlTable], key: &str, message: &str) -> Option<&'a TomlTable> {
     let is_quoted = |value: &str| message.contains(&format!("`{key}` {:?}", value.trim()));
     for table in tables {
         if table.texts(key).iter().any(|list| list.split(',').any(is_quoted) || is_quoted(list)) {
@@ -52,7 +52,7 @@ fn table_at_fault<'a>(tables: &[&'a Table], key: &str, message: &str) -> Option<
     tables.iter().copied().find(|table| table.key(key).is_some())
 }
 
-impl Table {
+impl TomlTable {
     /// A mistake at the key's line, or at the header if the table lacks the key.
     pub(super) fn mistake(&self, key: &str, text: impl Display) -> Mistake {
         match self.key(key) {

@@ -29,9 +29,7 @@ use clap::builder::Resettable;
 use clap::{ArgMatches, Args, Command};
 
 use crate::error::Error;
-use crate::job::JobOptions;
-use crate::job::JobPlan;
-use crate::job::{EstimatorEntry, parsed};
+use crate::job::{EstimatorEntry, JobOptions, JobPlan, check_state, parsed};
 use crate::limits;
 use document::Document;
 use grammar::Grammar;
@@ -52,7 +50,7 @@ pub(crate) fn commands() -> [Command; 3] {
     };
     [
         with_file("run").about("Run the sources, operators, queries and sinks of a pipeline file"),
-        with_file("check").about("Report every mistake in a pipeline file, and write nothing"),
+        with_file("check").about("Report every mistake in a pipeline file, and what it would do with its saved state; write nothing"),
         Command::new("schema").about("Print the JSON Schema of pipeline files"),
     ]
 }
@@ -65,10 +63,16 @@ pub(crate) fn plan(entries: &[EstimatorEntry], matches: &ArgMatches) -> Result<J
 pub(crate) fn check(entries: &[EstimatorEntry], matches: &ArgMatches) -> Result<(), Error> {
     let mut document = open(matches)?;
     document.check_only();
-    let (name, contents) = (document.name(), document.contents());
-    match pipeline(document, entries)?.job.quiet {
-        true => Ok(()),
-        false => print(format!("{name}: no mistakes in {contents}")),
+    let mut lines = vec![format!("{}: no mistakes in {}", document.name(), document.contents())];
+    let plan = pipeline(document, entries)?;
+    lines.extend(check_state(&plan)?);
+    if plan.job.quiet {
+        Ok(())
+    } else {
+        print(lines.join(
+            "
+",
+        ))
     }
 }
 
@@ -91,15 +95,20 @@ fn open(matches: &ArgMatches) -> Result<Document, Error> {
     Ok(document)
 }
 
+/// The job that a document describes, or all its mistakes.
 fn pipeline(mut document: Document, entries: &[EstimatorEntry]) -> Result<JobPlan, Error> {
     let grammar = Grammar::new(entries);
     while document.is_legible && document.mistakes.len() < limits::MISTAKES {
         let mut found = Vec::new();
-        let pipeline = assembly::assemble(&document, &grammar, &mut found);
-        match pipeline {
-            Some(pipeline) if found.is_empty() && document.mistakes.is_empty() => return Ok(pipeline),
-            _ if document.withdraw(found) => {}
-            _ => break,
+        let plan = assembly::assemble(&document, &grammar, &mut found);
+        if let Some(plan) = plan
+            && found.is_empty()
+            && document.mistakes.is_empty()
+        {
+            return Ok(JobPlan { estimators: entries.to_vec(), ..plan });
+        }
+        if !document.withdraw(found) {
+            break;
         }
     }
     Err(Error::Refused(document.report()))

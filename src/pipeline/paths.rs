@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::arguments::{Parser, is_path};
+use super::arguments::{TableParser, is_path};
 use super::grammar::name;
 use super::mistake::Mistake;
-use super::table::Table;
+use super::table::TomlTable;
 use crate::error::Error;
 use crate::remote::Url;
 
@@ -20,13 +20,13 @@ pub(super) struct Paths<'a> {
 }
 
 struct NamedPath<'a> {
-    table: &'a Table,
+    table: &'a TomlTable,
     key: &'a str,
     path: PathBuf,
 }
 
 impl<'a> Paths<'a> {
-    pub(super) fn new(parser: &Parser<'a>) -> Self {
+    pub(super) fn new(parser: &TableParser<'a>) -> Self {
         let mut named = Vec::new();
         for table in &parser.document.tables {
             let Ok(command) = parser.grammar.command(table) else { continue };
@@ -47,7 +47,7 @@ impl<'a> Paths<'a> {
 
     /// Places an error about a file at the last key of these tables that names the file. Any other
     /// error is placed by [`Mistake::blaming`].
-    pub(super) fn blame(&self, tables: &[&Table], error: &Error) -> Mistake {
+    pub(super) fn blame(&self, tables: &[&TomlTable], error: &Error) -> Mistake {
         let message = error.to_string();
         let mistake = Mistake::blaming(tables, error);
         let is_at_fault = |named: &&NamedPath<'_>| {

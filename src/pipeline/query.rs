@@ -2,16 +2,16 @@
 
 use serde_json::{Map, Value};
 
-use super::arguments::Parser;
+use super::arguments::TableParser;
 use super::mistake::Mistake;
 use super::query_keys::{self, OUTPUT};
 use super::spelling::suggestion;
-use super::table::{Key, Table};
-use crate::query::{Declared, Fault, Spec};
+use super::table::{TomlKey, TomlTable};
+use crate::query::{DeclaredQuery, FieldError, Spec};
 
-impl Parser<'_> {
+impl TableParser<'_> {
     /// Parses a query's table. Fails with a mistake for each key that is unknown or has the wrong type.
-    pub(super) fn query(&self, table: &Table) -> Result<Declared, Vec<Mistake>> {
+    pub(super) fn query(&self, table: &TomlTable) -> Result<DeclaredQuery, Vec<Mistake>> {
         let command = &self.grammar.query;
         let mut output = None;
         let mut fields = Map::new();
@@ -39,14 +39,14 @@ impl Parser<'_> {
             mistakes.push(mistake);
         }
         match parse_spec(fields) {
-            Ok(spec) if mistakes.is_empty() => Ok(Declared { name: table.name.clone(), spec, output }),
+            Ok(spec) if mistakes.is_empty() => Ok(DeclaredQuery { name: table.name.clone(), spec, output }),
             _ => Err(mistakes),
         }
     }
 }
 
 /// The name of the query's field that a key stands for.
-fn field_name(key: &Key) -> String {
+fn field_name(key: &TomlKey) -> String {
     key.name.replace('-', "_")
 }
 
@@ -68,7 +68,7 @@ fn is_binary(path: &str) -> bool {
 
 /// Checks that a key's field is not among the `earlier` ones, and that its value has the right type.
 /// `kind` is left to [`check_kind`].
-fn check_field(key: &Key, earlier: &Map<String, Value>) -> Result<(), String> {
+fn check_field(key: &TomlKey, earlier: &Map<String, Value>) -> Result<(), String> {
     if key.name == "kind" {
         return Ok(());
     }
@@ -82,7 +82,7 @@ fn check_field(key: &Key, earlier: &Map<String, Value>) -> Result<(), String> {
     }
 }
 
-fn check_kind(table: &Table) -> Result<(), Mistake> {
+fn check_kind(table: &TomlTable) -> Result<(), Mistake> {
     let given = table.key("kind").map(|key| &key.value);
     if parse_spec(given.map(|kind| ("kind".into(), kind.clone()))).is_ok() {
         return Ok(());
@@ -97,10 +97,10 @@ fn check_kind(table: &Table) -> Result<(), Mistake> {
 
 /// Places a fault at its key's line. A fault of `kind` that speaks of a withdrawn key only follows
 /// from that key's mistake.
-pub(super) fn blame(table: &Table, Fault { field, problem }: &Fault) -> Mistake {
+pub(super) fn blame(table: &TomlTable, FieldError { field, problem }: &FieldError) -> Mistake {
     let key = table.keys.iter().find(|key| field_name(key) == *field).or_else(|| table.key(field));
     let mut mistake = match key {
-        Some(Key { name, .. }) => table.mistake(name, format!("invalid `{name}`: {problem}")),
+        Some(TomlKey { name, .. }) => table.mistake(name, format!("invalid `{name}`: {problem}")),
         None => table.mistake(field, format!("it needs `{field}`: {problem}")),
     };
     if *field == "kind" && problem.split([' ', ',']).any(|word| table.has_withdrawn(word)) {

@@ -35,26 +35,26 @@ impl fmt::Display for Section {
     }
 }
 
-pub(super) struct Table {
+pub(super) struct TomlTable {
     /// The table's index in the document.
     pub(super) index: usize,
     pub(super) section: Section,
     pub(super) name: String,
     /// The line of the table's header.
     pub(super) line: usize,
-    pub(super) keys: Vec<Key>,
+    pub(super) keys: Vec<TomlKey>,
     /// The keys that were mistaken, and have been taken out.
     pub(super) withdrawn: Vec<String>,
 }
 
-pub(super) struct Key {
+pub(super) struct TomlKey {
     pub(super) name: String,
     pub(super) value: Value,
     /// The line in the file, or `None` if the key comes from the command line.
     pub(super) line: Option<usize>,
 }
 
-impl Key {
+impl TomlKey {
     /// The key's value, or each item of its list, as it would be typed after a flag.
     pub(super) fn texts(&self) -> Vec<String> {
         match &self.value {
@@ -71,14 +71,14 @@ fn unquoted(value: &Value) -> String {
     }
 }
 
-impl Table {
-    pub(super) fn key(&self, name: &str) -> Option<&Key> {
+impl TomlTable {
+    pub(super) fn key(&self, name: &str) -> Option<&TomlKey> {
         self.keys.iter().find(|key| key.name == name)
     }
 
-    /// The [`Key::texts`] of a key, or none if the table lacks it.
+    /// The [`TomlKey::texts`] of a key, or none if the table lacks it.
     pub(super) fn texts(&self, name: &str) -> Vec<String> {
-        self.key(name).map_or(Vec::new(), Key::texts)
+        self.key(name).map_or(Vec::new(), TomlKey::texts)
     }
 
     pub(super) fn is_set(&self, switch: &str) -> bool {
@@ -109,7 +109,11 @@ impl Table {
                 && matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
             {
                 self.keys.retain(|key| key.name != name);
-                self.keys.push(Key { name: name.to_owned(), value: given_value(arg, matches), line: None });
+                self.keys.push(TomlKey {
+                    name: name.to_owned(),
+                    value: given_value(arg, matches),
+                    line: None,
+                });
             }
         }
     }

@@ -1,83 +1,116 @@
 //! Builds a pipeline's operators on the columns of their inputs, without running them.
 
-use super::arguments::Parser;
+use super::arguments::TableParser;
 use super::guess::{guess, is_guessed};
 use super::links::Links;
 use super::mistake::Mistake;
 use super::paths::Paths;
 use super::query;
-use super::table::{Section, Table};
+use super::table::{Section, TomlTable};
 use crate::Schema;
 use crate::cluster::Membership;
 use crate::engine::Stage;
-use crate::error::Error;
 use crate::input::{InputOptions, preview};
 use crate::job::{JobPlan, SourcePlan, StagePlan};
 use crate::limits;
-use crate::query::{Declared, Spec};
+use crate::query::{DeclaredQuery, Spec};
 use crate::service::Listener;
+use crate::state::Folder;
 
 pub(super) struct Trial<'a> {
-    pub(super) parser: &'a Parser<'a>,
+    pub(super) parser: &'a TableParser<'a>,
     pub(super) links: &'a Links<'a>,
-    /// One for each of the pipeline's stages.
-    pub(super) operators: Vec<&'a Table>,
+    /// A table for each of the pipeline's stages.
+    pub(super) operators: Vec<&'a TomlTable>,
     /// The operators that a mistake has left without a source.
-    pub(super) strays: Vec<(&'a Table, StagePlan)>,
-    /// Those whose keys all have the right types.
-    pub(super) queries: Vec<(&'a Table, Declared)>,
+    pub(super) strays: Vec<(&'a TomlTable, StagePlan)>,
+    /// The queries whose keys all have the right types.
+    pub(super) queries: Vec<(&'a TomlTable, DeclaredQuery)>,
 }
 
 /// The columns of a source, and its options with what was inferred.
-type Columns = (Schema, InputOptions);
+type SourceColumns = (Schema, InputOptions);
 
 impl Trial<'_> {
+    /// Adds to `found` every mistake that shows only in the job as a whole, or on its inputs' columns.
     pub(super) fn run(&self, pipeline: &JobPlan, found: &mut Vec<Mistake>) {
-        let (document, job, paths) = (self.parser.document, &pipeline.job, Paths::new(self.parser));
-        let tables = Vec::from_iter(&document.tables);
-        let checked = Membership::check(&job.hosts, job.process).and_then(|()| pipeline.check());
-        found.extend(checked.err().map(|error| paths.blame(&tables, &error.into())));
-        let unserved = job.serve.as_deref().and_then(|address| Listener::resolve(address).err());
-        found.extend(unserved.map(|error| Mistake::blaming(&[document.job()], error)));
+        let document = self.parser.document;
+        let job = &pipeline.job;
+        let paths = Paths::new(self.parser);
+        if let Err(error) = Membership::check(&job.hosts, job.process).and_then(|()| pipeline.check()) {
+            found.push(paths.blame(&Vec::from_iter(&document.tables), &error.into()));
+        }
+        if let Some(address) = &job.serve
+            && let Err(error) = Listener::resolve(address)
+        {
+            found.push(Mistake::blaming(&[document.job()], error));
+        }
         paths.check_targets(found);
 
-        let open = |(table, source): (&&Table, _)| self.columns(table, source, pipeline, found);
-        let columns = Vec::from_iter(self.links.sources.iter().zip(&pipeline.sources).map(open));
-        let (mut stages, mut is_sure) = (Vec::<Option<Stage>>::new(), Vec::<bool>::new());
-        let mut blame = |tables: &[&Table], error| {
-            found.extend(
-                Some(error).filter(|error| !is_guessed(error)).map(|error| paths.blame(tables, &error)),
-            );
+        let mut columns = Vec::new();
+        for (table, source) in self.links.sources.iter().zip(&pipeline.sources) {
+            columns.push(self.columns(table, source, pipeline, found));
+        }
+        let stages = self.build_stages(pipeline, &columns, &paths, found);
+        let asked = self.check_queries(&stages, found);
+        self.check_ends(pipeline, &asked, found);
+    }
+
+    /// Builds every operator, on guessed columns where the real ones are unknown. It returns the stages whose
+    /// columns are certain.
+    fn build_stages(
+        &self,
+        pipeline: &JobPlan,
+        columns: &[Option<SourceColumns>],
+        paths: &Paths<'_>,
+        found: &mut Vec<Mistake>,
+    ) -> Vec<Stage> {
+        let mut blame = |tables: &[&TomlTable], error| {
+            if !is_guessed(&error) {
+                found.push(paths.blame(tables, &error));
+            }
         };
+        let mut stages = Vec::<Option<Stage>>::new();
+        let mut is_certain = Vec::<bool>::new();
         for (&table, plan) in self.operators.iter().zip(&pipeline.stages) {
-            let (source, own) = (self.links.sources[plan.source], &columns[plan.source]);
-            let options = own.as_ref().map_or(&pipeline.sources[plan.source].options, |own| &own.1);
+            let source = self.links.sources[plan.source];
+            let previewed = columns[plan.source].as_ref();
+            let options = previewed.map_or(&pipeline.sources[plan.source].options, |(_, options)| options);
             let upstream = plan.upstream.and_then(|stage| stages[stage].as_ref());
             let schema = match plan.upstream {
                 Some(_) => upstream.map(|stage| stage.operator.schema().clone()),
-                None => own.as_ref().map(|own| own.0.clone()),
+                None => previewed.map(|(schema, _)| schema.clone()),
             };
-            let (is_known, source_if_read) =
-                (schema.is_some(), Some(source).filter(|_| plan.upstream.is_none()));
-            let built = schema.map(|schema| plan.stage(schema, upstream, options, job));
-            let mut stage = built
-                .and_then(|built| built.map_err(|error| blame(&[table, source, document.job()], error)).ok())
-                .map(|built| built.0);
+            let is_known = schema.is_some();
+            let mut stage = None;
+            match schema.map(|schema| plan.stage(schema, upstream, options, &pipeline.job)) {
+                Some(Ok(built)) => stage = Some(built.stage),
+                Some(Err(error)) => blame(&[table, source, self.parser.document.job()], error),
+                None => {}
+            }
             let is_whole = !table.has_withdrawn("value") && source.withdrawn.is_empty();
-            is_sure.push(stage.is_some() && is_whole && plan.upstream.is_none_or(|stage| is_sure[stage]));
+            is_certain
+                .push(stage.is_some() && is_whole && plan.upstream.is_none_or(|stage| is_certain[stage]));
             // An error for want of `value` may hide others.
             if stage.is_none() && !(is_known && table.key("value").is_some()) {
-                let guessed = guess(table, source_if_read.filter(|_| !is_known), plan, options);
-                stage = guessed.map_err(|error| blame(&[table], error)).ok();
+                let unknown_source = (plan.upstream.is_none() && !is_known).then_some(source);
+                match guess(table, unknown_source, plan, options) {
+                    Ok(guessed) => stage = Some(guessed),
+                    Err(error) => blame(&[table], error),
+                }
             }
             stages.push(stage);
         }
         for (table, plan) in &self.strays {
-            _ = guess(table, None, plan, &InputOptions::default()).map_err(|error| blame(&[table], error));
+            if let Err(error) = guess(table, None, plan, &InputOptions::default()) {
+                blame(&[table], error);
+            }
         }
-        let sure = stages.into_iter().zip(is_sure).filter_map(|(stage, is_sure)| stage.filter(|_| is_sure));
-        let asked = self.check_queries(&Vec::from_iter(sure), found);
-        self.check_ends(pipeline, &asked, found);
+        stages
+            .into_iter()
+            .zip(is_certain)
+            .filter_map(|(stage, is_certain)| if is_certain { stage } else { None })
+            .collect()
     }
 
     /// Fits the queries to the `stages` whose columns are known. Returns the operators that they
@@ -90,14 +123,16 @@ impl Trial<'_> {
         let operators = Vec::from_iter(self.links.operators.iter().map(|&table| (&*table.name, kind(table))));
         let are_known = !operators.is_empty() && operators.iter().all(|(_, kind)| !kind.is_empty());
         let mut asked = Vec::new();
-        for (table, Declared { spec, .. }) in &self.queries {
+        for (table, DeclaredQuery { spec, .. }) in &self.queries {
             let (name, mut faults) =
                 (spec.stage(&operators).map(|at| operators[at].0), spec.check(&operators));
             faults.retain(|fault| are_known || name.as_ref().err() != Some(fault));
             if let (Ok(name), false) = (name, table.has_withdrawn("operator")) {
                 let stage = stages.iter().find(|stage| stage.name == name);
                 let is_sound = faults.is_empty() && table.withdrawn.is_empty();
-                faults.extend(stage.filter(|_| is_sound).and_then(|stage| spec.fit(stage).err()));
+                if is_sound && let Some(stage) = stage {
+                    faults.extend(spec.fit(stage).err());
+                }
                 asked.push(name);
             }
             found.extend(faults.iter().map(|fault| query::blame(table, fault)));
@@ -110,40 +145,48 @@ impl Trial<'_> {
         if is_complete { asked } else { operators.into_iter().map(|(name, _)| name).collect() }
     }
 
-    /// `None` if its files are mistaken, or if only its first records will tell.
+    /// A source's columns. They are `None` if its files are mistaken, or if only its first records will tell.
     fn columns(
         &self,
-        table: &Table,
+        table: &TomlTable,
         source: &SourcePlan,
         pipeline: &JobPlan,
         found: &mut Vec<Mistake>,
-    ) -> Option<Columns> {
-        let missing = source.inputs.iter().filter_map(|input| Some((input, input.check().err()?)));
-        let missing =
-            Vec::from_iter(missing.map(|(input, error)| table.mistake("input", format!("{input}: {error}"))));
-        if !missing.is_empty() {
-            found.extend(missing);
+    ) -> Option<SourceColumns> {
+        let earlier = found.len();
+        for input in &source.inputs {
+            if let Err(error) = input.check() {
+                found.push(table.mistake("input", format!("{input}: {error}")));
+            }
+        }
+        if found.len() > earlier {
             return None;
         }
-        // A checkpoint may settle what these files leave open.
-        let resumes =
-            self.parser.document.will_run && pipeline.job.state.as_ref().is_some_and(|state| state.exists());
+        let error = match preview(&source.inputs, &source.options) {
+            Ok(columns) => return columns,
+            Err(error) => error,
+        };
+        // A checkpoint may settle what these files leave open, and the job is checked against that later.
+        if pipeline.job.state.as_deref().is_some_and(|state| Folder::new(state).has_checkpoint()) {
+            return None;
+        }
         let tables = Vec::from_iter([table].into_iter().chain(self.links.readers(table)));
-        let blame = |error: Error| match Mistake::blaming(&tables, &error) {
+        found.push(match Mistake::blaming(&tables, &error) {
             Mistake { key: None, follows: false, .. } if !error.to_string().contains(" --") => {
                 table.mistake("input", error)
             }
             mistake => mistake,
-        };
-        preview(&source.inputs, &source.options)
-            .map_err(|error| found.extend((!resumes).then(|| blame(error))))
-            .ok()?
+        });
+        None
     }
 
     /// Every source needs something to read, and every operator and query somewhere for its rows to go.
     fn check_ends(&self, pipeline: &JobPlan, asked: &[&str], found: &mut Vec<Mistake>) {
-        let (document, links, job) = (self.parser.document, self.links, &pipeline.job);
-        let (mut has_stdin, is_served) = (false, document.job().mentions("serve"));
+        let document = self.parser.document;
+        let links = self.links;
+        let job = &pipeline.job;
+        let is_served = document.job().mentions("serve");
+        let mut has_stdin = false;
         for table in &links.sources {
             let (inputs, processes) = (table.texts("input"), job.hosts.len().max(1));
             let is_stdin = inputs.iter().any(|input| input == "-");
@@ -162,7 +205,7 @@ impl Trial<'_> {
                 found.push(Mistake { follows: document.job().has_withdrawn("hosts"), ..mistake });
             }
         }
-        let is_used = |operator: &Table| {
+        let is_used = |operator: &TomlTable| {
             let is_shown = is_served || operator.mentions("plot") || asked.contains(&&*operator.name);
             is_shown || document.tables.iter().any(|table| links.reads(table, operator))
         };
@@ -171,19 +214,19 @@ impl Trial<'_> {
         found
             .extend(unused.map(|operator| operator.fault("its rows go nowhere; add a [sink.name] for them")));
 
-        let is_mute = |query: &&Table| !is_served && !query.mentions("output");
+        let is_mute = |query: &&TomlTable| !is_served && !query.mentions("output");
         let mute = document.section(Section::Query).filter(is_mute);
         found.extend(
             mute.map(|query| query.fault("its answer goes nowhere; give it an `output`, or set `serve`")),
         );
 
-        let is_stdout = |table: &&Table| match table.section {
+        let is_stdout = |table: &&TomlTable| match table.section {
             Section::Sink if !table.mentions("output") => true,
             _ => table.texts("output") == ["-"],
         };
         let mut printing =
             document.section(Section::Sink).chain(document.section(Section::Query)).filter(is_stdout);
-        if let Some(Table { section, name, .. }) = printing.next() {
+        if let Some(TomlTable { section, name, .. }) = printing.next() {
             let problem =
                 format!("the {section} {name:?} writes to standard output; name a file in `output`");
             found.extend(printing.map(|table| table.mistake("output", &problem)));

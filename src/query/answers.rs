@@ -1,6 +1,6 @@
 //! A query's rows for one key.
 
-use kernelflow_operators::views::{self, BatchMixture, Smoother};
+use kernelflow_operators::views::{self, BatchMixture, DensityFitter};
 
 use super::json_row::{JsonRow, JsonRowWriter};
 use super::plan::{Computation, DistributionQuestion, QueryPlan};
@@ -33,7 +33,7 @@ pub(super) fn key_rows(plan: &QueryPlan, key: &mut KeyView<'_>) -> Vec<JsonRow> 
 
 fn write_key_distribution(
     plan: &QueryPlan,
-    smoother: &Smoother,
+    smoother: &DensityFitter,
     question: &DistributionQuestion,
     key: &KeyView<'_>,
     writer: &mut JsonRowWriter,

@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::output::write_csv;
 
 #[derive(Clone)]
-pub(crate) struct Declared {
+pub(crate) struct DeclaredQuery {
     pub(crate) name: String,
     pub(crate) spec: Spec,
     /// Where the answer is written: as JSON Lines by the extension, and otherwise as CSV.
@@ -21,7 +21,7 @@ pub(crate) struct Declared {
     pub(crate) output: Option<PathBuf>,
 }
 
-impl Declared {
+impl DeclaredQuery {
     /// The output, unless that is standard output.
     pub(crate) fn file(&self) -> Option<&Path> {
         self.output.as_deref().filter(|path| *path != Path::new("-"))

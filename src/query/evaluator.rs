@@ -45,7 +45,7 @@ impl QueryEvaluator {
     }
 
     /// Carries out a command. The chain must be idle.
-    pub(crate) fn obey(&mut self, command: Command, chain: &mut Chain) {
+    pub(crate) fn execute(&mut self, command: Command, chain: &mut Chain) {
         match command {
             Command::Add(descriptor) => self.add(descriptor, chain),
             Command::Remove(id) => self.remove(id, chain),
@@ -117,7 +117,7 @@ impl QueryEvaluator {
     }
 
     /// Brings the queries up to date with the piece of a shard's work that gave these `results`.
-    pub(crate) fn review(&mut self, results: &Results, shard: &mut Shard) {
+    pub(crate) fn observe(&mut self, results: &Results, shard: &mut Shard) {
         self.counters[results.stage].add(&results.counters);
         let index = &self.indexes[results.stage];
         let dimensions = self.stages[results.stage].operator.schema().values.len();
@@ -144,7 +144,7 @@ impl QueryEvaluator {
     }
 
     /// Takes the updates that have gathered since the last call, if there are any.
-    pub(crate) fn updates(&mut self) -> Option<Updates> {
+    pub(crate) fn take_updates(&mut self) -> Option<Updates> {
         if self.updates.is_empty() { None } else { Some(std::mem::take(&mut self.updates)) }
     }
 }

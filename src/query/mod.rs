@@ -24,23 +24,21 @@ mod ranking;
 mod results;
 mod shared;
 mod spec;
-#[cfg_attr(not(test), allow(dead_code))]
 mod stored;
 mod subscription;
 mod summary;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use declared::Declared;
+pub(crate) use declared::DeclaredQuery;
 pub(crate) use descriptor::QueryId;
 pub(crate) use evaluator::QueryEvaluator;
-pub(crate) use lookup::{KeyChart, KeyDetails, KeyList, KeyOrder, KeySearch, Stats as Census};
+pub(crate) use lookup::{KeyChart, KeyDetails, KeyList, KeyOrder, KeySearch, Stats};
 pub(crate) use manager::{CommandSender, QueryError, QueryManager};
 pub(crate) use messages::{Command, ResultItem, Updates};
 pub(crate) use ranking::top_entries;
 pub(crate) use shared::PlanCache;
-pub(crate) use spec::{Fault, Spec};
-#[allow(unused_imports)]
-pub(crate) use stored::{SavedOperator, StoredQueryChanges, check_stored};
+pub(crate) use spec::{FieldError, Spec};
+pub(crate) use stored::{OperatorFate, check_stored};
 pub(crate) use subscription::{EndReason, Revision, Subscription};
 pub(crate) use summary::{GroupSummary, group_answer};

@@ -1,8 +1,8 @@
 //! A query, bound to the columns of the operator that it asks.
 
-use kernelflow_operators::views::{BatchMixture, Smoother};
+use kernelflow_operators::views::{BatchMixture, DensityFitter};
 
-use super::spec::{Fault, Kind, OneOrMany, Scalar, Spec};
+use super::spec::{FieldError, Kind, OneOrMany, Scalar, Spec};
 use crate::engine::Stage;
 use crate::{Capability, Clock, Grid, Operator, Schema, Texts, limits};
 
@@ -27,7 +27,7 @@ pub(super) struct QueryPlan {
 
 pub(super) enum Computation {
     /// The smoother fits a kernel density wherever the operator's own distribution will not do.
-    Distribution(Smoother, DistributionQuestion),
+    Distribution(DensityFitter, DistributionQuestion),
     Forecast {
         horizon: usize,
     },
@@ -56,14 +56,14 @@ pub(super) enum DistributionQuestion {
 
 impl Spec {
     /// The first fault that shows on the columns of the `stage` that the query asks.
-    pub(crate) fn fit(&self, stage: &Stage) -> Result<(), Fault> {
+    pub(crate) fn fit(&self, stage: &Stage) -> Result<(), FieldError> {
         QueryPlan::new(self, std::slice::from_ref(stage))?;
         Ok(())
     }
 }
 
 impl QueryPlan {
-    pub(super) fn new(spec: &Spec, stages: &[Stage]) -> Result<Self, Fault> {
+    pub(super) fn new(spec: &Spec, stages: &[Stage]) -> Result<Self, FieldError> {
         if let Some(fault) = spec.check_built(stages).into_iter().next() {
             return Err(fault);
         }
@@ -100,7 +100,7 @@ impl QueryPlan {
 }
 
 /// The indices of the columns that the query names, or else of all.
-fn value_columns(spec: &Spec, schema: &Schema) -> Result<Vec<usize>, Fault> {
+fn value_columns(spec: &Spec, schema: &Schema) -> Result<Vec<usize>, FieldError> {
     let Some(names) = &spec.value else {
         return Ok((0..schema.values.len()).collect());
     };
@@ -109,12 +109,12 @@ fn value_columns(spec: &Spec, schema: &Schema) -> Result<Vec<usize>, Fault> {
         columns.push(find_column("value", name, &schema.values)?);
     }
     if (1..columns.len()).any(|index| columns[..index].contains(&columns[index])) {
-        return Err(Fault::new("value", "a column is named twice"));
+        return Err(FieldError::new("value", "a column is named twice"));
     }
     Ok(columns)
 }
 
-fn check_column_count(kind: Kind, is_pooled: bool, count: usize, schema: &Schema) -> Result<(), Fault> {
+fn check_column_count(kind: Kind, is_pooled: bool, count: usize, schema: &Schema) -> Result<(), FieldError> {
     let most = match kind {
         Kind::Probability | Kind::Quantiles => 1,
         Kind::Density if is_pooled => limits::POOLED_DENSITY_COLUMNS,
@@ -123,19 +123,24 @@ fn check_column_count(kind: Kind, is_pooled: bool, count: usize, schema: &Schema
         Kind::Forecast | Kind::Points | Kind::Anomalies | Kind::Alerts => return Ok(()),
     };
     if !(1..=most).contains(&count) {
-        return Err(Fault::new("value", format!("name at most {most} of {}", schema.values.join(", "))));
+        return Err(FieldError::new("value", format!("name at most {most} of {}", schema.values.join(", "))));
     }
     Ok(())
 }
 
-fn computation(spec: &Spec, operator: &Operator, columns: &[usize]) -> Result<Computation, Fault> {
+fn computation(spec: &Spec, operator: &Operator, columns: &[usize]) -> Result<Computation, FieldError> {
     let schema = operator.schema();
     let limit = spec.limit.unwrap_or(DEFAULT_RANKED_KEYS);
     match spec.kind {
         Kind::Density | Kind::Probability | Kind::Quantiles => {
             let inherited = operator.density_settings();
-            let smoother =
-                Smoother::new(inherited, spec.kernel()?, spec.bandwidth()?, schema, columns.to_vec())?;
+            let smoother = DensityFitter::new(
+                inherited.as_ref(),
+                spec.kernel()?,
+                spec.bandwidth()?,
+                schema,
+                columns.to_vec(),
+            )?;
             let question = distribution_question(spec, &smoother, columns.len())?;
             Ok(Computation::Distribution(smoother, question))
         }
@@ -163,15 +168,15 @@ fn computation(spec: &Spec, operator: &Operator, columns: &[usize]) -> Result<Co
 
 fn distribution_question(
     spec: &Spec,
-    smoother: &Smoother,
+    smoother: &DensityFitter,
     dimensions: usize,
-) -> Result<DistributionQuestion, Fault> {
+) -> Result<DistributionQuestion, FieldError> {
     if spec.kind == Kind::Probability {
         if let (Some(low), Some(high)) = (spec.low, spec.high)
             && low > high
             && !smoother.is_circular()
         {
-            return Err(Fault::new("low", "it is above high"));
+            return Err(FieldError::new("low", "it is above high"));
         }
         return Ok(DistributionQuestion::Probability { low: spec.low, high: spec.high });
     }
@@ -183,17 +188,17 @@ fn distribution_question(
     };
     let (grid, size) = smoother.check(&grid)?;
     if size > spec.max_rows() {
-        return Err(Fault::new("grid", format!("ask for at most {} points", spec.max_rows())));
+        return Err(FieldError::new("grid", format!("ask for at most {} points", spec.max_rows())));
     }
     Ok(DistributionQuestion::Grid(grid))
 }
 
 /// The query's points of `width` numbers each, end to end. With a `clock`, each starts with a time.
-fn parse_points(spec: &Spec, width: usize, clock: Option<Clock>) -> Result<Vec<f64>, Fault> {
+fn parse_points(spec: &Spec, width: usize, clock: Option<Clock>) -> Result<Vec<f64>, FieldError> {
     let mut numbers = Vec::new();
     for point in spec.at.as_ref().map(OneOrMany::items).unwrap_or_default() {
         if point.items().len() != width {
-            return Err(Fault::new(
+            return Err(FieldError::new(
                 "at",
                 format!("it must be a list of points, with {width} numbers in each"),
             ));
@@ -204,7 +209,7 @@ fn parse_points(spec: &Spec, width: usize, clock: Option<Clock>) -> Result<Vec<f
                 Some(number) if number.abs() <= limits::MAGNITUDE => numbers.push(number),
                 _ => {
                     let problem = format!("{item} is neither a number up to 1e100 nor, for a time, RFC 3339");
-                    return Err(Fault::new("at", problem));
+                    return Err(FieldError::new("at", problem));
                 }
             }
         }
@@ -225,7 +230,7 @@ fn parse_coordinate(item: &Scalar, may_be_date: bool) -> Option<f64> {
 }
 
 /// The index of `name` among `names`. An exact match comes before one that differs in case.
-pub(super) fn find_column(field: &'static str, name: &str, names: &[String]) -> Result<usize, Fault> {
+pub(super) fn find_column(field: &'static str, name: &str, names: &[String]) -> Result<usize, FieldError> {
     if let Some(index) = names.iter().position(|other| other == name) {
         return Ok(index);
     }
@@ -234,7 +239,7 @@ pub(super) fn find_column(field: &'static str, name: &str, names: &[String]) -> 
         return Ok(index);
     }
     if names.is_empty() && field == "group_by" {
-        return Err(Fault::new(field, "the job has no tags; name their columns with --tag"));
+        return Err(FieldError::new(field, "the job has no tags; name their columns with --tag"));
     }
-    Err(Fault::new(field, format!("{name:?} is not among {}", names.join(", "))))
+    Err(FieldError::new(field, format!("{name:?} is not among {}", names.join(", "))))
 }

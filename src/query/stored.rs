@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::state::{QueryFiles, StoredQuery};
 
 /// An operator of the job that wrote the checkpoint, and what becomes of it.
-pub(crate) struct SavedOperator {
+pub(crate) struct OperatorFate {
     pub(crate) name: String,
     /// The name of the operator's estimator.
     pub(crate) estimator: String,
@@ -49,7 +49,7 @@ enum Decision {
 /// line for each query that cannot go on.
 pub(crate) fn check_stored(
     state_folder: &Path,
-    saved: &[SavedOperator],
+    saved: &[OperatorFate],
     stages: &[Stage],
 ) -> Result<StoredQueryChanges, Error> {
     let files = QueryFiles::new(state_folder);
@@ -75,7 +75,7 @@ pub(crate) fn check_stored(
     if refusals.is_empty() { Ok(changes) } else { Err(Error::Refused(refusals.join("\n"))) }
 }
 
-fn decide(stored: &StoredQuery<Spec>, saved: &[SavedOperator], stages: &[Stage]) -> Decision {
+fn decide(stored: &StoredQuery<Spec>, saved: &[OperatorFate], stages: &[Stage]) -> Decision {
     let Some(old_name) = operator_so_far(stored, saved, stages) else {
         // No operator has ever suited the query. It stays, and reports its own error.
         return Decision::Keep;
@@ -83,7 +83,7 @@ fn decide(stored: &StoredQuery<Spec>, saved: &[SavedOperator], stages: &[Stage])
     // The checkpoint does not know the operator if the query was added or rewritten after it.
     let saved_operator = saved.iter().find(|operator| operator.name == old_name);
     let name = match saved_operator {
-        Some(SavedOperator { new_name: Some(new_name), .. }) => new_name.as_str(),
+        Some(OperatorFate { new_name: Some(new_name), .. }) => new_name.as_str(),
         Some(_) => return Decision::Remove { operator: old_name.to_owned() },
         None => old_name,
     };
@@ -110,7 +110,7 @@ fn decide(stored: &StoredQuery<Spec>, saved: &[SavedOperator], stages: &[Stage])
 /// The name of the operator that a query has been asking.
 fn operator_so_far<'a>(
     stored: &'a StoredQuery<Spec>,
-    saved: &'a [SavedOperator],
+    saved: &'a [OperatorFate],
     stages: &'a [Stage],
 ) -> Option<&'a str> {
     if let Some(name) = stored.query.operator.as_deref().or(stored.operator.as_deref()) {
@@ -133,10 +133,21 @@ fn operator_so_far<'a>(
 }
 
 impl StoredQueryChanges {
+    /// A line for the user about each query that goes.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let note = |(name, operator): &(String, String)| {
+            format!("the stored query {name} is removed with its operator {operator}")
+        };
+        self.removed.iter().map(note).collect()
+    }
+
     /// Rewrites and removes the queries' files, and tells the `manager` if the process has one.
     ///
     /// Process 0 calls this once nothing else can refuse the job, and before the dataflow starts.
     pub(crate) fn apply(self, manager: Option<&QueryManager>, console: &Console) -> Result<(), Error> {
+        for note in self.notes() {
+            console.note(note);
+        }
         let files = QueryFiles::new(&self.state_folder);
         for query in self.rewritten {
             files
@@ -146,14 +157,11 @@ impl StoredQueryChanges {
                 manager.replace_waiting(query);
             }
         }
-        for (name, operator) in self.removed {
-            files.remove(&name).map_err(Error::io(self.state_folder.display()))?;
+        for (name, _) in &self.removed {
+            files.remove(name).map_err(Error::io(self.state_folder.display()))?;
             if let Some(manager) = manager {
-                manager.send_remove(&name);
+                manager.send_remove(name);
             }
-            console.note(format_args!(
-                "removed the stored query {name}, since its operator {operator} was dropped"
-            ));
         }
         Ok(())
     }

@@ -123,8 +123,8 @@ fn run_command(command: Command) -> (Updates, Arc<[Stage]>) {
     let records = records.map(|(key, time, value)| Record::new(key, time, [value]));
     chain.shards[1].process(1, stages[1].operator.batch(records, 0));
     let mut evaluator = QueryEvaluator::new(Arc::clone(&stages), true);
-    evaluator.obey(command, &mut chain);
-    (evaluator.updates().unwrap(), stages)
+    evaluator.execute(command, &mut chain);
+    (evaluator.take_updates().unwrap(), stages)
 }
 
 fn rows_of(items: impl IntoIterator<Item = ResultItem>) -> Vec<Value> {
@@ -212,8 +212,8 @@ fn folder_with(query: Value) -> tempfile::TempDir {
     folder
 }
 
-fn saved_density(name: &str, new_name: Option<&str>, is_changed: bool) -> SavedOperator {
-    SavedOperator {
+fn saved_density(name: &str, new_name: Option<&str>, is_changed: bool) -> OperatorFate {
+    OperatorFate {
         name: name.into(),
         estimator: "density".into(),
         new_name: new_name.map(Into::into),
@@ -222,7 +222,7 @@ fn saved_density(name: &str, new_name: Option<&str>, is_changed: bool) -> SavedO
 }
 
 /// Restarts a job with a manager, and returns the query's file if it is still there.
-fn restart(folder: &Path, saved: &[SavedOperator], stages: &[Stage]) -> Result<Option<Value>, String> {
+fn restart(folder: &Path, saved: &[OperatorFate], stages: &[Stage]) -> Result<Option<Value>, String> {
     let manager = QueryManager::open(Vec::new(), Vec::new(), Some(folder), (0, 1)).unwrap();
     let changes = check_stored(folder, saved, stages).map_err(|error| error.to_string())?;
     changes.apply(Some(&manager), &Console::silent()).unwrap();
@@ -230,7 +230,7 @@ fn restart(folder: &Path, saved: &[SavedOperator], stages: &[Stage]) -> Result<O
         .ok()
         .map(|bytes| serde_json::from_slice(&bytes).unwrap());
 
-    manager.start_afresh();
+    manager.mark_new_job();
     let listed = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(manager.list());
     assert_eq!(listed.len(), usize::from(file.is_some()));
     if let Some(file) = &file {

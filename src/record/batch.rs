@@ -117,7 +117,7 @@ fn check_values(reading: Reading<'_>, schema: &Schema, inputs: &Inputs) -> Resul
             format!("it has {} values, and the schema {}", reading.values.len(), schema.values.len());
         return Err((Reason::Malformed, detail));
     }
-    if !is_whole_enough(reading, inputs, schema.texts.len(), schema.clock) {
+    if !has_required_values(reading, inputs, schema.texts.len(), schema.clock) {
         return Err((Reason::BadValue, "a value is NaN".to_owned()));
     }
     Ok(())
@@ -126,7 +126,7 @@ fn check_values(reading: Reading<'_>, schema: &Schema, inputs: &Inputs) -> Resul
 /// Whether a record, with NaN for each value that it lacks, has those that the estimator needs.
 /// A label may come alone, if it has a time by which to find its record.
 #[inline]
-pub(crate) fn is_whole_enough(reading: Reading<'_>, inputs: &Inputs, texts: usize, clock: Clock) -> bool {
+pub(crate) fn has_required_values(reading: Reading<'_>, inputs: &Inputs, texts: usize, clock: Clock) -> bool {
     let values = reading.values;
     if inputs.label.is_some() && reading.is_bare_label(texts) {
         clock != Clock::Positions

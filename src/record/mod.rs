@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Cell, Status};
 pub(crate) use batch::{
-    Batch, BatchBuilder, Signal, is_whole_enough, push_text, slot_of_key, worker_of_slot,
+    Batch, BatchBuilder, Signal, has_required_values, push_text, slot_of_key, worker_of_slot,
 };
 pub(crate) use counters::Counters;
 pub use counters::{Reason, Reject};
@@ -30,7 +30,7 @@ pub struct Record {
     pub time: i64,
     /// A number for each of the schema's value columns.
     pub values: Vec<f64>,
-    /// Its weight, if the schema is weighted.
+    /// The record's weight, if the schema is weighted.
     pub weight: f64,
     /// A cell for each of the schema's columns of text. Those left out at the end are empty.
     pub texts: Vec<String>,

@@ -58,7 +58,7 @@ impl Results {
     /// The heads with their indices. Rows lie key by key, so reading them in the order of output would
     /// miss the cache at each. The iterator therefore prefetches a run of rows as it reaches their start.
     #[inline]
-    pub(crate) fn fetched_heads(&self) -> impl Iterator<Item = (usize, &RowHead)> {
+    pub(crate) fn prefetched_heads(&self) -> impl Iterator<Item = (usize, &RowHead)> {
         self.heads.iter().enumerate().inspect(move |(index, _)| {
             if index % PREFETCH_ROWS == 0 {
                 self.prefetch(*index);

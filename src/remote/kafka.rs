@@ -6,7 +6,7 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, ClientContext};
 
-use super::{Environment, Fault, Url};
+use super::{Environment, RemoteError, Url};
 
 const MAX_TOPIC_BYTES: usize = 249;
 /// How the names of librdkafka's settings end if they may hold a secret.
@@ -87,39 +87,41 @@ pub(crate) fn describe(error: KafkaError) -> String {
 }
 
 /// Classifies an error by its code: wrong credentials, rights or names are refusals.
-pub(crate) fn fault(code: Code, text: String) -> Fault {
+pub(crate) fn fault(code: Code, text: String) -> RemoteError {
     match code {
         Code::Authentication
         | Code::SaslAuthenticationFailed
         | Code::SSL
         | Code::TopicAuthorizationFailed
         | Code::ClusterAuthorizationFailed
-        | Code::InvalidTopic => Fault::Refusal(text),
-        _ => Fault::Outage(text),
+        | Code::InvalidTopic => RemoteError::Refusal(text),
+        _ => RemoteError::Outage(text),
     }
 }
 
 /// Keeps librdkafka's latest reported error, which says more than the time-out that follows from it.
 #[derive(Default)]
-pub(crate) struct Complaints(Mutex<Option<Fault>>);
+pub(crate) struct LastError(Mutex<Option<RemoteError>>);
 
-impl Complaints {
-    pub(crate) fn take(&self) -> Option<Fault> {
+impl LastError {
+    pub(crate) fn take(&self) -> Option<RemoteError> {
         self.0.lock().ok()?.take()
     }
 
     /// The more telling of `error` and the latest reported error. The reported one is preferred, unless
     /// it is an outage and `error` is a refusal.
-    pub(crate) fn explain(&self, error: KafkaError) -> Fault {
+    pub(crate) fn explain(&self, error: KafkaError) -> RemoteError {
         let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
         match (fault(code, describe(error)), self.take()) {
-            (Fault::Outage(_), Some(reported)) | (_, Some(reported @ Fault::Refusal(_))) => reported,
+            (RemoteError::Outage(_), Some(reported)) | (_, Some(reported @ RemoteError::Refusal(_))) => {
+                reported
+            }
             (fault, _) => fault,
         }
     }
 }
 
-impl ClientContext for Complaints {
+impl ClientContext for LastError {
     fn error(&self, error: KafkaError, reason: &str) {
         // That all brokers are down follows from an error about the last of them, which says more.
         if let (Some(code), Ok(mut latest)) = (error.rdkafka_error_code(), self.0.lock())
@@ -130,4 +132,4 @@ impl ClientContext for Complaints {
     }
 }
 
-impl ConsumerContext for Complaints {}
+impl ConsumerContext for LastError {}

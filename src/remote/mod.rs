@@ -9,5 +9,5 @@ pub(crate) mod tls;
 mod url;
 
 pub(crate) use environment::Environment;
-pub(crate) use retry::{Fault, RetryPolicy};
+pub(crate) use retry::{RemoteError, RetryPolicy};
 pub(crate) use url::{Scheme, Url};

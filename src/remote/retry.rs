@@ -18,14 +18,14 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Why an attempt to use a server failed.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Fault {
+pub(crate) enum RemoteError {
     /// The server cannot be reached, or cannot serve for now.
     Outage(String),
     /// The server answers, and refuses. Until something has worked, the settings are to blame.
     Refusal(String),
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for RemoteError {
     fn from(error: io::Error) -> Self {
         if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) {
             Self::Refusal(format!("TLS: {error}"))
@@ -65,7 +65,7 @@ impl RetryPolicy {
     }
 
     /// Notes a success, which ends any outage.
-    pub(crate) fn works(&mut self) {
+    pub(crate) fn on_success(&mut self) {
         self.link.up();
         self.has_worked = true;
         if let Some(Outage { began, .. }) = self.outage.take() {
@@ -75,10 +75,10 @@ impl RetryPolicy {
 
     /// Notes a failure, and returns how long to wait before the next attempt. A refusal before any
     /// success is final, and is returned as the error.
-    pub(crate) fn fails(&mut self, fault: Fault) -> Result<Duration, String> {
+    pub(crate) fn on_failure(&mut self, fault: RemoteError) -> Result<Duration, String> {
         let problem = match fault {
-            Fault::Refusal(problem) if !self.has_worked => return Err(problem),
-            Fault::Refusal(problem) | Fault::Outage(problem) => problem,
+            RemoteError::Refusal(problem) if !self.has_worked => return Err(problem),
+            RemoteError::Refusal(problem) | RemoteError::Outage(problem) => problem,
         };
         self.link.down(&problem);
         let now = Instant::now();
@@ -108,12 +108,13 @@ mod tests {
     fn pauses_double_and_a_refusal_is_final_only_at_first() {
         let health = Health::default();
         let mut retry = RetryPolicy::new(health.link("broker"), Console::silent());
-        assert_eq!(retry.fails(Fault::Refusal("no".into())), Err("no".into()));
-        retry.works();
-        let pauses = [(); 8].map(|()| retry.fails(Fault::Refusal("no".into())).unwrap().as_millis());
+        assert_eq!(retry.on_failure(RemoteError::Refusal("no".into())), Err("no".into()));
+        retry.on_success();
+        let pauses =
+            [(); 8].map(|()| retry.on_failure(RemoteError::Refusal("no".into())).unwrap().as_millis());
         assert_eq!(pauses, [100, 200, 400, 800, 1600, 3200, 5000, 5000]);
         assert!(!health.links()[0].connected);
-        retry.works();
+        retry.on_success();
         assert_eq!((health.links()[0].connected, health.links()[0].reconnects), (true, 1));
     }
 }

@@ -100,7 +100,7 @@ impl Url {
     }
 
     /// Whether a job that reads this URL would be given what it writes to `output`.
-    pub(crate) fn hears(&self, output: &Self) -> bool {
+    pub(crate) fn subscribes_to(&self, output: &Self) -> bool {
         let (Ok(filter), Ok(topic)) = (self.topic(), output.topic()) else { return false };
         self.scheme == output.scheme && self.hosts == output.hosts && super::mqtt::matches(&filter, &topic)
     }

@@ -6,7 +6,7 @@ use kernelflow_operators::evaluation::{Detections, Matcher};
 
 use super::Report;
 use super::by_key::{ByKey, get_or_insert};
-use super::table::{ReportLine, ReportSection, Table, score};
+use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::input::Label;
 use crate::record::Figure;
 use crate::{Cell, Clock, ColumnKind, Mark, Operator, RowView, Status, Tone};
@@ -77,7 +77,7 @@ impl Report for AlertReport {
         alerts.matcher.see(time, is_alert);
     }
 
-    fn table(&self) -> Result<Table, String> {
+    fn table(&self) -> Result<ReportTable, String> {
         let mut all = Detections::default();
         for alerts in self.keys.values() {
             all.pool(alerts.matcher.counts());
@@ -98,7 +98,7 @@ impl Report for AlertReport {
             ReportSection { by: "key", redundant: self.keys.len() == 1, lines: by_key.collect() },
             ReportSection { by: "all", redundant: false, lines: vec![self.line("", time, &all)] },
         ];
-        Ok(Table::new(columns.as_flattened(), sections))
+        Ok(ReportTable::new(columns.as_flattened(), sections))
     }
 
     fn warning(&self) -> Option<String> {

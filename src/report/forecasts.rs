@@ -4,7 +4,7 @@ use kernelflow_operators::evaluation::Errors;
 
 use super::Report;
 use super::by_key::{ByKey, get_or_insert};
-use super::table::{ReportLine, ReportSection, Table, score};
+use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::record::Figure;
 use crate::{Cell, ColumnKind, Mark, Operator, Panel, RowView, Tone};
 
@@ -103,7 +103,7 @@ impl Report for ForecastReport {
         }
     }
 
-    fn table(&self) -> Result<Table, String> {
+    fn table(&self) -> Result<ReportTable, String> {
         let time = self.keys.values().map(|forecasts| forecasts.last_time).max();
         let time =
             time.ok_or("no forecast met its outcome; each key needs more records, or see --skip and --key")?;
@@ -130,7 +130,7 @@ impl Report for ForecastReport {
             ReportSection { by: "step", redundant: steps.len() == 1, lines: by_step.collect() },
             ReportSection { by: "all", redundant: false, lines: lines("", time, Cell::Empty, all).collect() },
         ];
-        Ok(Table::new(&columns, sections))
+        Ok(ReportTable::new(&columns, sections))
     }
 
     fn illustrate(&self, figures: &mut Vec<Figure>) {

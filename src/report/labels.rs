@@ -6,7 +6,7 @@ use kernelflow_operators::evaluation::Hits;
 
 use super::Report;
 use super::by_key::{ByKey, get_or_insert};
-use super::table::{ReportLine, ReportSection, Table, score};
+use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::{Cell, ColumnKind, Operator, RowView, Status, limits};
 
 const METHODS: [&str; 2] = ["classify", "last_label"];
@@ -95,14 +95,14 @@ impl Report for LabelReport {
             if is_right == Some(false)
                 && let Some(predicted_class) = self.classes.get_mut(predicted)
             {
-                predicted_class[method].add_impostor();
+                predicted_class[method].add_false_positive();
             }
         }
         labels.last_time = time;
         label.clone_into(&mut labels.last_label);
     }
 
-    fn table(&self) -> Result<Table, String> {
+    fn table(&self) -> Result<ReportTable, String> {
         let time = self.keys.values().map(|labels| labels.last_time).max();
         let time = time.ok_or("no record came in time with a label; see --label")?;
         let mut all = MethodHits::default();
@@ -122,7 +122,7 @@ impl Report for LabelReport {
             ReportSection { by: "class", redundant: false, lines: by_class.collect() },
             ReportSection { by: "all", redundant: false, lines: lines("", time, None, all).collect() },
         ];
-        Ok(Table::new(&columns, sections))
+        Ok(ReportTable::new(&columns, sections))
     }
 
     fn warning(&self) -> Option<String> {

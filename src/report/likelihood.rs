@@ -2,7 +2,7 @@
 
 use super::Report;
 use super::by_key::ByKey;
-use super::table::{ReportLine, ReportSection, Table, score};
+use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::{Cell, ColumnKind, Operator, RowView, Status};
 
 pub(crate) struct LikelihoodReport {
@@ -60,7 +60,7 @@ impl Report for LikelihoodReport {
         }
     }
 
-    fn table(&self) -> Result<Table, String> {
+    fn table(&self) -> Result<ReportTable, String> {
         let all = self
             .keys
             .values()
@@ -78,7 +78,7 @@ impl Report for LikelihoodReport {
             ReportSection { by: "key", redundant: self.keys.len() == 1, lines: by_key.collect() },
             ReportSection { by: "all", redundant: false, lines: vec![all.line("")] },
         ];
-        Ok(Table::new(&columns, sections))
+        Ok(ReportTable::new(&columns, sections))
     }
 
     fn warning(&self) -> Option<String> {

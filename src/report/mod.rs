@@ -12,14 +12,14 @@ use std::ops::Range;
 
 use crate::RowView;
 use crate::error::Error;
-use crate::output::{Consumer, Piece};
+use crate::output::{Consumer, RenderedResults};
 use crate::record::Figure;
 pub(crate) use alerts::AlertReport;
 pub(crate) use forecasts::ForecastReport;
 pub(crate) use labels::LabelReport;
 pub(crate) use likelihood::LikelihoodReport;
 pub(crate) use regression::RegressionReport;
-pub(crate) use table::Table;
+pub(crate) use table::ReportTable;
 
 /// Scores an operator's rows as they pass, and gives a table at the end.
 pub(crate) trait Report {
@@ -27,7 +27,7 @@ pub(crate) trait Report {
     fn observe(&mut self, key: &str, time: i64, row: RowView<'_>);
 
     /// The scores of the rows so far. Fails with the reason if there was nothing to score.
-    fn table(&self) -> Result<Table, String>;
+    fn table(&self) -> Result<ReportTable, String>;
 
     /// A warning of anything that may make the table misleading.
     fn warning(&self) -> Option<String> {
@@ -39,7 +39,11 @@ pub(crate) trait Report {
 }
 
 impl Consumer for Box<dyn Report> {
-    fn write(&mut self, Piece { results, .. }: &Piece, rows: Range<usize>) -> Result<(), Error> {
+    fn write(
+        &mut self,
+        RenderedResults { results, .. }: &RenderedResults,
+        rows: Range<usize>,
+    ) -> Result<(), Error> {
         for head in &results.heads[rows] {
             self.observe(results.keys.get(head.key), head.time, results.row(head));
         }

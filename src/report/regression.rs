@@ -4,7 +4,7 @@ use kernelflow_operators::evaluation::Errors;
 
 use super::Report;
 use super::by_key::{ByKey, get_or_insert};
-use super::table::{ReportLine, ReportSection, Table, score};
+use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::{Cell, ColumnKind, Operator, RowView};
 
 const METHODS: [&str; 3] = ["estimate", "mean", "last_value"];
@@ -65,7 +65,7 @@ impl Report for RegressionReport {
         series.mean += (actual - series.mean) / series.records as f64;
     }
 
-    fn table(&self) -> Result<Table, String> {
+    fn table(&self) -> Result<ReportTable, String> {
         let mut time = i64::MIN;
         let mut records = 0;
         let mut all = RegressionErrors::default();
@@ -93,6 +93,6 @@ impl Report for RegressionReport {
             ReportSection { by: "key", redundant: self.keys.len() == 1, lines: by_key.collect() },
             ReportSection { by: "all", redundant: false, lines: lines("", time, records, all).collect() },
         ];
-        Ok(Table::new(&columns, sections))
+        Ok(ReportTable::new(&columns, sections))
     }
 }

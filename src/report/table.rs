@@ -5,7 +5,7 @@ use std::{fmt, iter};
 use crate::record::{Results, RowHead};
 use crate::{Cell, Column, ColumnKind, Rows, Status};
 
-pub(crate) struct Table {
+pub(crate) struct ReportTable {
     /// The first column, `by`, names the section of each line.
     pub(crate) columns: Vec<Column>,
     sections: Vec<ReportSection>,
@@ -40,7 +40,7 @@ pub(super) fn score(number: Option<f64>) -> Cell {
     number.map_or(Cell::Empty, Cell::Number)
 }
 
-impl Table {
+impl ReportTable {
     pub(super) fn new(columns: &[(&str, ColumnKind)], sections: Vec<ReportSection>) -> Self {
         let columns = [("by", ColumnKind::Text)].iter().chain(columns);
         Self { columns: columns.map(|&(name, kind)| Column::new(name, kind)).collect(), sections }
@@ -79,7 +79,7 @@ fn cell_text(cell: &Cell) -> String {
     }
 }
 
-impl fmt::Display for Table {
+impl fmt::Display for ReportTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The text shows each line's key in place of `by`.
         let columns = [&[Column::new("key", ColumnKind::Text)], &self.columns[1..]].concat();

@@ -97,7 +97,7 @@ pub(super) async fn guard(service: State, request: Request, next: Next) -> Handl
 }
 
 /// Keeps browsers from lending a response to another site, and from keeping it.
-pub(super) async fn shield(mut response: Response) -> Response {
+pub(super) async fn security_headers(mut response: Response) -> Response {
     for (name, value) in [
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::X_FRAME_OPTIONS, "DENY"),

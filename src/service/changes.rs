@@ -18,7 +18,7 @@ use crate::query::{EndReason, Revision, Subscription};
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Changes<'a> {
     time: u64,
-    /// They start from no rows. It is true of each connection's first event, which is the whole answer.
+    /// Whether the changes start from no rows. This is true of each connection's first event, which is the whole answer.
     reset: bool,
     changes: Vec<RowChange<'a>>,
 }

@@ -52,7 +52,7 @@ pub(super) async fn state(service: State, key: Result<Option<Path<String>>, Path
     Ok(json(StatusCode::OK, &service.job.manager.key_details(key).await?))
 }
 
-pub(super) async fn portrait(
+pub(super) async fn chart(
     service: State,
     params: Result<Query<ChartParams>, QueryRejection>,
 ) -> HandlerResult {

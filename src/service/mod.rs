@@ -27,7 +27,7 @@ use tokio::sync::{Semaphore, oneshot};
 use crate::error::Error;
 use crate::health::Health;
 use crate::input::Inbox;
-use crate::query::{Census, QueryManager};
+use crate::query::{QueryManager, Stats};
 use crate::state::Folder;
 use crate::supervisor::Supervisor;
 use crate::{SettingError, limits};
@@ -53,7 +53,7 @@ struct Service {
     /// A permit for each body that is being received.
     uploads: Semaphore,
     /// The latest statistics of the keys, which stand in while the job is too busy to give newer ones.
-    census: Mutex<Census>,
+    stats: Mutex<Stats>,
     /// For each operator, the most accepted readings that the metrics have shown.
     accepted: Mutex<Vec<u64>>,
 }
@@ -98,7 +98,7 @@ impl Listener {
             access: self.access,
             started: Instant::now(),
             uploads: Semaphore::new(limits::UPLOADS),
-            census: Mutex::new(vec![Default::default(); operators]),
+            stats: Mutex::new(vec![Default::default(); operators]),
             accepted: Mutex::new(vec![0; operators]),
         });
         let (request_shutdown, shutdown) = oneshot::channel();
@@ -135,7 +135,7 @@ fn routes(service: Arc<Service>) -> Router {
         .route("/v1/keys", get(keys::list))
         .route("/v1/keys/", get(keys::state))
         .route("/v1/keys/{*key}", get(keys::state))
-        .route("/v1/portrait", get(keys::portrait))
+        .route("/v1/portrait", get(keys::chart))
         .route("/v1/status", get(status::status))
         .route("/metrics", get(metrics::metrics))
         .route_layer(middleware::from_fn_with_state(Arc::clone(&service), access::guard));
@@ -149,7 +149,7 @@ fn routes(service: Arc<Service>) -> Router {
         .method_not_allowed_fallback(async || {
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
         })
-        .layer(middleware::map_response(access::shield))
+        .layer(middleware::map_response(access::security_headers))
         .with_state(service)
 }
 

@@ -18,7 +18,7 @@ const STATS_TIMEOUT: Duration = Duration::from_secs(2);
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "Condition")]
 pub(super) enum JobCondition {
-    /// It is restoring its state, or reading its files.
+    /// The job is restoring its state, or reading its files.
     Starting,
     Ok,
     /// A broker or another endpoint is out of reach.
@@ -37,7 +37,7 @@ pub(super) struct Status {
     pub(super) status: JobCondition,
     pub(super) uptime_seconds: f64,
     pub(super) operators: Vec<OperatorStatus>,
-    /// Those of the first operator.
+    /// The first operator's counts of rows.
     rows: RowCounts,
     /// How long the oldest unfinished records have been in the dataflow.
     pub(super) lag_seconds: f64,
@@ -89,7 +89,7 @@ impl Service {
     async fn operator_statuses(&self) -> Vec<OperatorStatus> {
         let manager = &self.job.manager;
         let reply = tokio::time::timeout(STATS_TIMEOUT, manager.stats()).await;
-        let mut latest = self.census.lock().expect("nothing panics while it holds the lock");
+        let mut latest = self.stats.lock().expect("nothing panics while it holds the lock");
         if let Ok(Ok(fresh)) = reply {
             *latest = fresh;
         }

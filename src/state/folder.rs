@@ -4,37 +4,25 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Manifest, prune_log};
+use super::{Checkpoint, Manifest, is_damage, prune_log};
 use crate::durable::{lock, sync_folder};
 use crate::error::Error;
 
 const PUBLISHED: &str = "checkpoint-";
 const PARTIAL: &str = "partial-";
+/// A log is named by this, the number of its source, a dash and its process.
+const LOG: &str = "log-";
 /// Process 0 holds this file's lock.
 const LOCK: &str = "lock";
 /// Process 0 writes the generation here, and the others read it to see that the folder is shared.
 const GENERATION: &str = "generation";
-/// It exists once a checkpoint has been published, so that the loss of them all is noticed.
+/// This file exists once a checkpoint has been published, so that the loss of them all is noticed.
 const USED: &str = "used";
-/// It exists while outputs may hold rows that no checkpoint covers.
+/// This file exists while outputs may hold rows that no checkpoint covers.
 const RUNNING: &str = "running";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Folder(PathBuf);
-
-pub(crate) struct Checkpoint {
-    pub(crate) number: u64,
-    pub(crate) path: PathBuf,
-    pub(crate) manifest: Manifest,
-}
-
-impl Checkpoint {
-    /// Reads every byte of it.
-    fn verify(self) -> io::Result<Self> {
-        self.manifest.key_files.iter().try_for_each(|file| file.read(&self.path, |_| true, |_| Ok(())))?;
-        Ok(self)
-    }
-}
 
 impl Folder {
     pub(crate) fn new(path: &Path) -> Self {
@@ -49,7 +37,7 @@ impl Folder {
         Error::Refused(format!("the state folder {}: {problem}", self.0.display()))
     }
 
-    /// Creates the folder if need be. It is this job's while the file returned is open.
+    /// Creates the folder if need be. The folder is this job's while the file returned is open.
     pub(crate) fn lock(&self) -> Result<File, Error> {
         let take = || {
             fs::create_dir_all(&self.0)?;
@@ -81,9 +69,13 @@ impl Folder {
 
     /// What follows the prefix in the names of the entries that have it.
     fn names(&self, prefix: &str) -> io::Result<Vec<String>> {
-        let names =
-            fs::read_dir(&self.0)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-        Ok(names.iter().filter_map(|name| Some(name.to_str()?.strip_prefix(prefix)?.to_owned())).collect())
+        let mut names = Vec::new();
+        for entry in fs::read_dir(&self.0)? {
+            if let Some(rest) = entry?.file_name().to_str().and_then(|name| name.strip_prefix(prefix)) {
+                names.push(rest.to_owned());
+            }
+        }
+        Ok(names)
     }
 
     /// The numbers of the published checkpoints, newest first.
@@ -92,6 +84,10 @@ impl Folder {
         let mut numbers = Vec::from_iter(names.iter().filter_map(|name| name.parse().ok()));
         numbers.sort_unstable_by(|a: &u64, b| b.cmp(a));
         Ok(numbers)
+    }
+
+    pub(crate) fn has_checkpoint(&self) -> bool {
+        self.numbers().is_ok_and(|numbers| !numbers.is_empty())
     }
 
     fn published(&self, number: u64) -> PathBuf {
@@ -111,31 +107,31 @@ impl Folder {
 
     /// Reads a checkpoint's manifest alone.
     pub(crate) fn open(&self, number: u64) -> io::Result<Checkpoint> {
-        let path = self.published(number);
-        Ok(Checkpoint { number, manifest: Manifest::read(&path)?, path })
+        Checkpoint::open(number, &self.published(number))
     }
 
-    /// The newest checkpoint that is intact, if any was ever published, and what is wrong with
-    /// each that is newer.
+    /// The newest checkpoint that is intact, if any was ever published, and what is wrong with each that is
+    /// newer. It fails on a checkpoint that cannot be read for any reason but damage.
     pub(crate) fn newest(&self) -> Result<(Option<Checkpoint>, Vec<String>), Error> {
         let mut damage = Vec::new();
         for number in self.numbers()? {
             let name = self.published(number).display().to_string();
-            match self.open(number).and_then(Checkpoint::verify) {
+            match self.open(number).and_then(|checkpoint| checkpoint.verify().map(|()| checkpoint)) {
                 Ok(checkpoint) => return Ok((Some(checkpoint), damage)),
+                Err(error) if is_damage(&error) => damage.push(format!("{name} is damaged: {error}")),
                 Err(error) if error.kind() == io::ErrorKind::Unsupported => {
                     return Err(Error::Refused(format!("{name}: {error}")));
                 }
-                Err(error) => damage.push(format!("{name} is damaged: {error}")),
+                Err(error) => return Err(Error::Io { name, error }),
             }
         }
-        match damage.is_empty() {
-            true if self.0.join(USED).exists() => {
-                Err(self.refusal("its checkpoints are gone; remove it to start afresh"))
-            }
-            true => Ok((None, damage)),
-            false => Err(Error::Stopped(format!("no checkpoint is intact: {}", damage.join("; ")))),
+        if !damage.is_empty() {
+            return Err(Error::Stopped(format!("no checkpoint is intact: {}", damage.join("; "))));
         }
+        if self.0.join(USED).exists() {
+            return Err(self.refusal("its checkpoints are gone; remove it to start afresh"));
+        }
+        Ok((None, damage))
     }
 
     /// Makes a partial checkpoint, whose key files are synced, the newest. Then prunes all the
@@ -147,28 +143,50 @@ impl Folder {
         manifest: &Manifest,
         previous: Option<u64>,
     ) -> Result<(), Error> {
-        let (partial, numbers) = (self.partial(number, generation), self.numbers()?);
+        let partial = self.partial(number, generation);
+        let older = self.numbers()?;
         let publish = || {
             manifest.write(&partial)?;
             sync_folder(&partial)?;
             fs::rename(&partial, self.published(number))?;
             sync_folder(&self.0)?;
             File::create(self.0.join(USED))?;
-            // Renamed first, so that a checkpoint that is half deleted never looks damaged.
-            let mut old = numbers.iter().filter(|&&old| Some(old) != previous);
-            old.try_for_each(|&old| fs::rename(self.published(old), self.partial(old, generation)))
+            for &old in older.iter().filter(|&&old| Some(old) != previous) {
+                // A checkpoint is renamed before it is deleted, so that half of one never looks damaged.
+                fs::rename(self.published(old), self.partial(old, generation))?;
+            }
+            Ok(())
         };
         publish().map_err(self.failed())?;
         self.discard_partial();
-        // A restart may fall back to the previous one, and then needs the logs from there on.
-        let has_logs = manifest.inputs().any(|input| input.bookmark.is_some());
-        if let Some(Ok(previous)) = previous.filter(|_| has_logs).map(|previous| self.open(previous)) {
-            previous.manifest.inputs().for_each(|input| prune_log(&self.0, input));
+        if let Some(previous) = previous {
+            self.prune_logs(manifest, previous);
         }
         Ok(())
     }
 
-    /// What cannot be removed now is removed at the next checkpoint.
+    /// Removes the parts of the logs that neither the `newest` checkpoint needs, nor the `previous` one, to which
+    /// a restart may fall back. What cannot be removed now is removed after a later checkpoint.
+    fn prune_logs(&self, newest: &Manifest, previous: u64) {
+        let logs = self.names(LOG).unwrap_or_default();
+        if logs.is_empty() {
+            return;
+        }
+        let Ok(Checkpoint { manifest: previous, .. }) = self.open(previous) else { return };
+        for input in previous.inputs() {
+            prune_log(&self.0, input);
+        }
+        for name in logs {
+            let Some(Ok(number)) = name.split('-').next().map(str::parse::<usize>) else { continue };
+            let is_needed =
+                newest.sources.iter().chain(&previous.sources).any(|source| source.number == number);
+            if number < previous.next_source && !is_needed {
+                _ = fs::remove_dir_all(self.0.join(format!("{LOG}{name}")));
+            }
+        }
+    }
+
+    /// Removes the checkpoints that are half written or half deleted. Any that resists is tried again later.
     pub(crate) fn discard_partial(&self) {
         for name in self.names(PARTIAL).unwrap_or_default() {
             _ = fs::remove_dir_all(self.0.join(format!("{PARTIAL}{name}")));

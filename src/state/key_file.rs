@@ -3,22 +3,25 @@
 //! A frame is three little-endian `u64`s (the slot, the body's length and its xxh3) and the body.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-const HEAD: usize = 24;
+use super::{damage, in_file};
+
+const HEAD_BYTES: usize = 24;
 
 /// A file of slots, as the manifest knows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KeyFile {
+    /// The index of the operator in the manifest.
     pub(crate) operator: usize,
     pub(crate) worker: usize,
     pub(crate) keys: u64,
     pub(crate) bytes: u64,
-    /// Of the frames' heads, end to end.
+    /// The checksum of the frames' heads, end to end.
     xxh3: u64,
 }
 
@@ -43,12 +46,12 @@ impl KeyWriter {
         let head = [slot as u64, body.len() as u64, xxh3_64(body)].map(u64::to_le_bytes);
         self.heads.update(head.as_flattened());
         self.described.keys += keys as u64;
-        self.described.bytes += (HEAD + body.len()) as u64;
+        self.described.bytes += (HEAD_BYTES + body.len()) as u64;
         self.file.write_all(head.as_flattened())?;
         self.file.write_all(body)
     }
 
-    /// The file has yet to be synced.
+    /// The description for the manifest, and the file, which has yet to be synced.
     pub(crate) fn finish(self) -> io::Result<(KeyFile, File)> {
         Ok((KeyFile { xxh3: self.heads.digest(), ..self.described }, self.file.into_inner()?))
     }
@@ -59,39 +62,52 @@ impl KeyFile {
         format!("keys-{}-{}", self.operator, self.worker)
     }
 
-    /// Gives the body of each `wanted` slot to `take`, after checking it.
-    pub(crate) fn read(
+    /// Gives the body of each `wanted` slot to `take`, after checking it. An error names the file.
+    pub(super) fn read(
         &self,
         folder: &Path,
-        wanted: impl Fn(usize) -> bool,
+        wanted: impl FnMut(usize) -> bool,
+        take: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let name = self.name();
+        File::open(folder.join(&name))
+            .and_then(|file| self.read_frames(file, wanted, take))
+            .map_err(|error| in_file(&name, error))
+    }
+
+    fn read_frames(
+        &self,
+        file: File,
+        mut wanted: impl FnMut(usize) -> bool,
         mut take: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let wrong = || io::Error::other("a checksum is wrong");
-        let mut read = || {
-            let mut file = BufReader::new(File::open(folder.join(self.name()))?);
-            let mut left = file.get_ref().metadata()?.len();
-            if left != self.bytes {
-                return Err(io::Error::other(format!(
-                    "it has {left} bytes where {} were written",
-                    self.bytes
-                )));
+        let wrong_checksum = || damage("a checksum is wrong");
+        let mut file = BufReader::new(file);
+        // Reading first makes a file that cannot be read at all fail as that, and not for its length.
+        file.fill_buf()?;
+        let mut left = file.get_ref().metadata()?.len();
+        if left != self.bytes {
+            return Err(damage(format_args!("it has {left} bytes where {} were written", self.bytes)));
+        }
+        let mut heads = Xxh3::new();
+        let mut body = Vec::new();
+        while left > 0 {
+            let mut head = [[0; 8]; 3];
+            file.read_exact(head.as_flattened_mut())?;
+            heads.update(head.as_flattened());
+            let [slot, length, checksum] = head.map(u64::from_le_bytes);
+            left = left.checked_sub(length.saturating_add(HEAD_BYTES as u64)).ok_or_else(wrong_checksum)?;
+            if !wanted(slot as usize) {
+                file.seek_relative(length as i64)?;
+                continue;
             }
-            let (mut head, mut heads, mut body) = ([[0; 8]; 3], Xxh3::new(), Vec::new());
-            while left > 0 {
-                file.read_exact(head.as_flattened_mut())?;
-                heads.update(head.as_flattened());
-                let [slot, len, checksum] = head.map(u64::from_le_bytes);
-                left = left.checked_sub(len.saturating_add(HEAD as u64)).ok_or_else(wrong)?;
-                if wanted(slot as usize) {
-                    body.resize(len as usize, 0);
-                    file.read_exact(&mut body)?;
-                    take(Some(&body).filter(|body| xxh3_64(body) == checksum).ok_or_else(wrong)?)?;
-                } else {
-                    file.seek_relative(len as i64)?;
-                }
+            body.resize(length as usize, 0);
+            file.read_exact(&mut body)?;
+            if xxh3_64(&body) != checksum {
+                return Err(wrong_checksum());
             }
-            if heads.digest() == self.xxh3 { Ok(()) } else { Err(wrong()) }
-        };
-        read().map_err(|error| io::Error::other(format!("{}: {error}", self.name())))
+            take(&body)?;
+        }
+        if heads.digest() == self.xxh3 { Ok(()) } else { Err(wrong_checksum()) }
     }
 }

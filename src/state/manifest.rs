@@ -1,6 +1,9 @@
 //! All of a checkpoint but its keys.
+//!
+//! A manifest is JSON, so the names of the fields in these types, and in those that they hold, are in users'
+//! folders. A new field needs a default; anything else needs a new format.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -8,61 +11,78 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::KeyFile;
-use crate::codec::FORMAT;
+use super::{KeyFile, damage, format1, in_file};
+use crate::engine::{Description, SavedOptions};
 use crate::flags::Flags;
-use crate::input::{Input, Progress, ResolvedColumns};
+use crate::input::{ColumnNames, ColumnRequest, Input, Progress, ResolvedColumns};
 use crate::output::{OutputMark, RunSummary};
 
-const NAME: &str = "manifest.json";
+/// The format in which checkpoints are written.
+pub(crate) const FORMAT: u32 = 2;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+const FILE_NAME: &str = "manifest.json";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    /// When, and by which version of kernelflow.
+    /// When the checkpoint was taken, and by which version of kernelflow.
     pub(crate) written: String,
     pub(crate) version: String,
-    pub(crate) operators: Vec<Identity>,
+    pub(crate) operators: Vec<SavedOperator>,
     pub(crate) sources: Vec<SavedSource>,
-    /// All earlier epochs are in it, and no later one.
+    /// The number that the next new source gets.
+    pub(crate) next_source: usize,
+    /// All earlier epochs are in the checkpoint, and no later one.
     pub(crate) epoch: u64,
-    /// The input had ended, and all that was held had been released.
+    /// Whether the input had ended, and all that was held had been released.
     pub(crate) finished: bool,
     pub(crate) processes: usize,
-    /// For each operator, since the input last ended.
-    #[serde(rename = "accounts")]
+    /// For each operator, its rows since the input last ended.
     pub(crate) summaries: Vec<RunSummary>,
     pub(crate) outputs: Vec<OutputMark>,
     pub(crate) key_files: Vec<KeyFile>,
 }
 
-/// What decides an operator's results.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Identity {
+pub(crate) struct SavedOperator {
     pub(crate) name: String,
-    /// The estimator's name, and the version of its state.
-    pub(crate) estimator: (String, u32),
-    /// Its own, and those of the source that it reads.
+    /// The index of the source that its records come from, perhaps through other operators.
+    pub(crate) source: usize,
+    /// The index of the operator whose rows are its records.
+    pub(crate) upstream: Option<usize>,
+    /// The operator's options and its source's as they were typed, for people to read.
     pub(crate) flags: Flags,
+    #[serde(flatten)]
+    pub(crate) description: Description,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SavedSource {
-    pub(crate) choice: ResolvedColumns,
-    /// Every input that it has been given. A record knows its own by the index.
+    pub(crate) name: String,
+    /// The number in the names of its logs, which stays as other sources come and go.
+    pub(crate) number: usize,
+    /// The columns that the options named, and those that were settled on.
+    pub(crate) request: ColumnRequest,
+    pub(crate) columns: ResolvedColumns,
+    /// The options that name no column.
+    pub(crate) options: SavedOptions,
+    /// The columns of the records in log segments of format 1, which do not name their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) format_1_columns: Option<ColumnNames>,
+    /// Every input that the source has been given. A record knows its own input by the index.
     pub(crate) inputs: Vec<Input>,
 }
 
-/// One process's share of a checkpoint, once it is on disk.
+/// One process's share of a checkpoint, once that is on disk.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Part {
-    /// By source and input.
+    /// How far each input has been read, after the indices of its source and of itself.
     pub(crate) positions: Vec<((usize, u32), Progress)>,
     pub(crate) outputs: Vec<OutputMark>,
     pub(crate) summaries: Vec<RunSummary>,
     pub(crate) key_files: Vec<KeyFile>,
 }
 
-/// The checksum covers the text of `checkpoint` exactly as it stands in the file.
+/// The manifest's file. The checksum covers the text of `checkpoint` exactly as it stands there.
 #[derive(Serialize, Deserialize)]
 struct Envelope {
     format: u32,
@@ -79,43 +99,54 @@ impl Manifest {
             for ((source, input), progress) in part.positions {
                 manifest.sources[source].inputs[input as usize].advance(progress);
             }
+            for (sum, summary) in manifest.summaries.iter_mut().zip(&part.summaries) {
+                sum.add(summary);
+            }
             manifest.outputs.extend(part.outputs);
-            manifest.summaries.iter_mut().zip(&part.summaries).for_each(|(summary, part)| summary.add(part));
             manifest.key_files.extend(part.key_files);
         }
         manifest
     }
 
-    pub(super) fn inputs(&self) -> impl Iterator<Item = &Input> {
+    /// The inputs of all the sources.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Input> {
         self.sources.iter().flat_map(|source| &source.inputs)
     }
 
-    /// At the end of a run, which has read its inputs or warned of those that it was not given.
+    /// Marks no input as unread, at the end of a run that has read its inputs and warned of any others.
     pub(crate) fn settle(&mut self) {
-        self.sources.iter_mut().flat_map(|source| &mut source.inputs).for_each(|input| input.unread = false);
+        for input in self.sources.iter_mut().flat_map(|source| &mut source.inputs) {
+            input.unread = false;
+        }
     }
 
     pub(super) fn write(&self, folder: &Path) -> io::Result<()> {
         let checkpoint = RawValue::from_string(serde_json::to_string_pretty(self)?)?;
         let envelope = Envelope { format: FORMAT, xxh3: xxh3_64(checkpoint.get().as_bytes()), checkpoint };
-        let mut file = File::create(folder.join(NAME))?;
+        let mut file = File::create(folder.join(FILE_NAME))?;
         file.write_all((serde_json::to_string(&envelope)? + "\n").as_bytes())?;
         file.sync_all()
     }
 
-    /// An intact manifest of a later format is [`io::ErrorKind::Unsupported`].
-    pub(super) fn read(folder: &Path) -> io::Result<Self> {
-        let damaged = |cause: &dyn std::fmt::Display| io::Error::other(format!("{NAME}: {cause}"));
-        let bytes = std::fs::read(folder.join(NAME)).map_err(|error| damaged(&error))?;
-        let Envelope { format, xxh3, checkpoint } =
-            serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
+    /// The manifest in a checkpoint's folder, and the format that it was written in. An intact manifest of a
+    /// later format is [`io::ErrorKind::Unsupported`].
+    pub(super) fn read(folder: &Path) -> io::Result<(Self, u32)> {
+        let damaged = |cause: serde_json::Error| in_file(FILE_NAME, damage(cause));
+        let bytes = fs::read(folder.join(FILE_NAME)).map_err(|error| in_file(FILE_NAME, error))?;
+        let Envelope { format, xxh3, checkpoint } = serde_json::from_slice(&bytes).map_err(damaged)?;
         if xxh3 != xxh3_64(checkpoint.get().as_bytes()) {
-            return Err(damaged(&"its checksum is wrong"));
-        } else if format != FORMAT {
-            let problem =
-                format!("it has format {format}, and this version of kernelflow reads format {FORMAT}");
-            return Err(io::Error::new(io::ErrorKind::Unsupported, problem));
+            return Err(in_file(FILE_NAME, damage("its checksum is wrong")));
         }
-        serde_json::from_str(checkpoint.get()).map_err(|error| damaged(&error))
+        let manifest = match format {
+            1 => format1::read_manifest(checkpoint.get()),
+            FORMAT => serde_json::from_str(checkpoint.get()),
+            _ => {
+                let problem = format!(
+                    "it has format {format}, and this version of kernelflow reads formats 1 to {FORMAT}"
+                );
+                return Err(io::Error::new(io::ErrorKind::Unsupported, problem));
+            }
+        };
+        Ok((manifest.map_err(damaged)?, format))
     }
 }

@@ -1,20 +1,42 @@
-//! A job's state on disk. `docs/checkpoints.md` specifies the format.
+//! All that a job keeps on disk. `docs/checkpoints.md` specifies the format.
 //!
-//! A [`folder`] holds the latest two checkpoints. Each is a [`manifest`] and, from every worker
-//! and operator, a file of keys, a [`key_file`].
+//! A [`folder`] holds the latest two [`checkpoint`]s, the write-ahead [`log`]s and the stored [`queries`]. A checkpoint
+//! is a [`manifest`] and, from every worker and operator, a [`key_file`], whose bytes the engine makes.
+//! A running job reaches them through its [`storage`]. [`format1`] reads the manifests of earlier versions.
 
+mod checkpoint;
 mod folder;
+mod format1;
 mod key_file;
 mod log;
 mod manifest;
 mod queries;
 mod storage;
 
-pub(crate) use folder::{Checkpoint, Folder};
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
+
+pub(crate) use checkpoint::Checkpoint;
+pub(crate) use folder::Folder;
 pub(crate) use key_file::KeyFile;
 use key_file::KeyWriter;
 pub(crate) use log::logs;
 use log::prune_log;
-pub(crate) use manifest::{Identity, Manifest, Part, SavedSource};
+pub(crate) use manifest::{FORMAT, Manifest, Part, SavedOperator, SavedSource};
 pub(crate) use queries::{QueryFiles, StoredQuery};
-pub(crate) use storage::Storage;
+pub(crate) use storage::{Inheritance, Storage};
+
+/// The error for bytes that are not those that were written.
+fn damage(cause: impl Display) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, cause.to_string())
+}
+
+/// Whether an error shows that a file is wrong or gone. Any other error may pass, and says nothing of the file.
+fn is_damage(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::NotFound | ErrorKind::UnexpectedEof)
+}
+
+/// The same kind of error, with the name of its file in front.
+fn in_file(name: &str, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{name}: {error}"))
+}

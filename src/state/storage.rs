@@ -5,31 +5,42 @@ use std::io;
 use std::time::Duration;
 
 use super::{Checkpoint, Folder, KeyFile, KeyWriter, Manifest};
-use crate::engine::Shard;
+use crate::engine::{Restoration, Shard};
 use crate::error::Error;
 
-/// Where and when a job takes checkpoints.
+/// Where and when a job takes checkpoints, and what it resumes from.
 pub(crate) struct Storage {
     pub(crate) folder: Folder,
+    /// The random number of this start of the job.
     pub(crate) generation: u64,
+    /// The time between checkpoints.
     pub(crate) every: Duration,
     pub(crate) resumed: Option<Checkpoint>,
+    /// For each stage, the keys that it takes from that checkpoint.
+    pub(crate) inheritances: Vec<Option<Inheritance>>,
     /// The next manifest, without the processes' parts.
     pub(crate) base: Manifest,
-    /// One is needed before any row is written, so that a restart knows every file.
+    /// Whether a checkpoint is needed before any row is written, so that a restart knows every file and setting.
     pub(crate) at_start: bool,
+}
+
+/// Which saved keys a stage starts with, and how it takes them up.
+pub(crate) struct Inheritance {
+    /// The index in the manifest of the operator that saved them.
+    pub(crate) operator: usize,
+    pub(crate) restoration: Restoration,
 }
 
 impl Storage {
     /// Fills a worker's `shards`, one for each stage, with the saved keys of the slots that are its own.
     pub(crate) fn restore(&self, shards: &mut [Shard], is_own: impl Fn(usize) -> bool) -> Result<(), Error> {
         let Some(resumed) = &self.resumed else { return Ok(()) };
-        for file in &resumed.manifest.key_files {
-            let shard = &mut shards[file.operator];
-            file.read(&resumed.path, &is_own, |body| shard.load(body).map_err(io::Error::other))
-                .map_err(Error::io(resumed.path.display()))?;
+        for (shard, inheritance) in shards.iter_mut().zip(&self.inheritances) {
+            if let Some(Inheritance { operator, restoration }) = inheritance {
+                resumed.read_slots(*operator, &is_own, |slot| shard.load(slot, restoration))?;
+                shard.finish_loading();
+            }
         }
-        shards.iter_mut().for_each(Shard::loaded);
         Ok(())
     }
 

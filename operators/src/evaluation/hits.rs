@@ -21,7 +21,7 @@ impl Hits {
     }
 
     /// Counts a record of another class that was taken for this one.
-    pub fn add_impostor(&mut self) {
+    pub fn add_false_positive(&mut self) {
         self.false_positives += 1;
     }
 

@@ -1,6 +1,6 @@
 //! Weighted multinomial logistic regression by Newton's method.
 //!
-//! It minimises `-Σ wᵢ ln p(yᵢ | xᵢ) + λ/2 Σₖ |βₖ - β̄|²`, where `βₖ` are class `k`'s slopes and
+//! The fit minimises `-Σ wᵢ ln p(yᵢ | xᵢ) + λ/2 Σₖ |βₖ - β̄|²`, where `βₖ` are class `k`'s slopes and
 //! `β̄` their mean. The last class has all its coefficients at 0, which changes no probability.
 
 use super::cholesky::{self, inner};

@@ -100,7 +100,7 @@ impl Lattice {
 
     /// Like [`review`](Self::review), but it also wants cells as fine as about so many occupied ones allow.
     ///
-    /// It refines only as far as is sure to stay within the `budget`, and coarsens only beyond twice
+    /// A lattice is refined only as far as is sure to stay within the `budget`, and coarsened only beyond twice
     /// that, so the advice for one pool comes to an end.
     pub fn review_within(&self, pool: &Pool, widths: &[f64], budget: usize) -> (bool, Option<Self>) {
         /// The most halvings of the `widths`.

@@ -1,6 +1,6 @@
 //! The search for the widths that minimise a criterion.
 //!
-//! It scans a geometric grid of widths, so that a plateau or a second dip does not trap it, and then
+//! The search scans a geometric grid of widths, so that a plateau or a second dip does not trap it, and then
 //! tries each width a step up and down, in ever smaller steps.
 
 /// A criterion must fall by this share to count as better, so that rounding decides nothing.

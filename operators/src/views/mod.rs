@@ -3,8 +3,9 @@
 mod distribution;
 mod outliers;
 
+pub use crate::capability::{DensitySettings, MixtureSettings};
 pub use crate::estimators::density::curve::Curve;
-pub use crate::estimators::density::smoother::{Fitted, Smoother};
+pub use crate::estimators::density::smoother::{DensityFitter, FittedDensity};
 pub use crate::estimators::mixture::batch::{BatchMixture, likeliest};
 pub use crate::pool::Pool;
 pub use crate::pool::lattice::{Lattice, Place, Sums};
@@ -12,7 +13,7 @@ pub use outliers::{distances, sketch, surprise};
 
 use crate::{Sample, Window};
 
-/// These `columns` of the records that have them all.
+/// A window with these `columns` of the records that have them all.
 pub fn complete(window: &Window, columns: &[usize]) -> Window {
     let mut own = Window::new(columns.len(), window.weights().is_some());
     let mut point = Vec::new();

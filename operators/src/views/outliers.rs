@@ -58,7 +58,7 @@ pub fn sketch(window: &Window, columns: &[usize], buffer: &mut Vec<f64>) -> Opti
 
 /// How far each sketch is from the typical one, whose quantiles are the medians of all of theirs.
 ///
-/// It is the earth mover's distance, in mean absolute deviations of the typical key, for the
+/// The measure is the earth mover's distance, in mean absolute deviations of the typical key, for the
 /// column where that is greatest.
 pub fn distances(sketches: &[&[f64]]) -> Vec<f64> {
     let len = sketches.first().map_or(0, |sketch| sketch.len());

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use table::Table;
+pub(crate) use table::SlidingColumns;
 pub use texts::Texts;
 
 /// How much of a key's past is kept.
@@ -92,9 +92,9 @@ impl Removed<'_> {
 /// A key's recent records, oldest first. Equal times are in order of arrival.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Window {
-    times: Table<i64>,
+    times: SlidingColumns<i64>,
     /// The value columns, and then the weights if there are any.
-    numbers: Table<f64>,
+    numbers: SlidingColumns<f64>,
     dimensions: usize,
     /// Each record's joined cells of text. The queue is empty if the records have none.
     texts: VecDeque<Box<str>>,
@@ -103,8 +103,8 @@ pub struct Window {
 impl Window {
     /// An empty window, which takes no memory until it is filled.
     pub fn new(dimensions: usize, weighted: bool) -> Self {
-        let numbers = Table::new(dimensions + usize::from(weighted));
-        Self { times: Table::new(1), numbers, dimensions, texts: VecDeque::new() }
+        let numbers = SlidingColumns::new(dimensions + usize::from(weighted));
+        Self { times: SlidingColumns::new(1), numbers, dimensions, texts: VecDeque::new() }
     }
 
     /// The number of records.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// the rows move to the front when they reach the end. At least an eighth of the space is
 /// free after a move, so that it costs O(1) for each row.
 #[derive(Clone, Debug)]
-pub(crate) struct Table<T> {
+pub(crate) struct SlidingColumns<T> {
     cells: Vec<T>,
     /// The number of columns.
     width: usize,
@@ -19,7 +19,7 @@ pub(crate) struct Table<T> {
     len: usize,
 }
 
-impl<T: Copy + Default> Table<T> {
+impl<T: Copy + Default> SlidingColumns<T> {
     pub(crate) fn new(width: usize) -> Self {
         Self { cells: Vec::new(), width, stride: 0, start: 0, len: 0 }
     }
@@ -114,13 +114,13 @@ impl<T: Copy + Default> Table<T> {
 }
 
 /// Saved as a list of columns, without the free space.
-impl<T: Copy + Default + Serialize> Serialize for Table<T> {
+impl<T: Copy + Default + Serialize> Serialize for SlidingColumns<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq((0..self.width).map(|column| self.column(column)))
     }
 }
 
-impl<'de, T: Copy + Deserialize<'de>> Deserialize<'de> for Table<T> {
+impl<'de, T: Copy + Deserialize<'de>> Deserialize<'de> for SlidingColumns<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let columns = Vec::<Vec<T>>::deserialize(deserializer)?;
         let len = columns.first().map_or(0, Vec::len);
@@ -140,7 +140,7 @@ mod tests {
         #![proptest_config(crate::numerics::seeded())]
         #[test]
         fn behaves_like_a_vector_of_rows(steps in prop::collection::vec((0..5u8, any::<usize>()), 0..400)) {
-            let (mut table, mut plain) = (Table::new(2), Vec::new());
+            let (mut table, mut plain) = (SlidingColumns::new(2), Vec::new());
             for (step, pick) in steps {
                 if step < 3 || plain.is_empty() {
                     let index = if step == 0 { pick % (plain.len() + 1) } else { plain.len() };

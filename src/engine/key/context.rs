@@ -8,6 +8,7 @@ use crate::{Operator, Reason};
 pub(in crate::engine) struct KeyContext<'a> {
     pub(in crate::engine) operator: &'a Operator,
     pub(in crate::engine) scratch: &'a mut Opaque,
+    /// A buffer for one record's values.
     pub(in crate::engine) values: &'a mut Vec<f64>,
     pub(in crate::engine) results: &'a mut Results,
     pub(in crate::engine) changes: &'a mut ChangeSet,
@@ -18,7 +19,7 @@ pub(in crate::engine) struct KeyContext<'a> {
 }
 
 impl KeyContext<'_> {
-    /// Gives heads to the rows added since the last call.
+    /// Gives the key, the order and this time to the rows added since the last call.
     #[inline(always)]
     pub(super) fn stamp(&mut self, time: i64, places: u8) {
         let Results { heads, rows, .. } = self.results;

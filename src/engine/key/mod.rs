@@ -1,65 +1,72 @@
-//! One key's window and state, and the runs of records that reach them.
+//! One key: how a record is answered, and takes its place in the key's window.
 
-mod answers;
 mod context;
-mod ending;
-mod joining;
-mod labels;
-mod silence;
-mod tags;
+mod unlabelled;
 mod view;
 
 use std::cell::Cell;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::erased::Opaque;
-use super::reorder::{Released, ReorderBuffer};
-use crate::record::Readings;
-use crate::{Operator, Rows, Trace, Window, codec};
+use super::released::{DUPLICATE, Released};
+use super::reorder::ReorderBuffer;
+use super::snapshot;
+use crate::record::{Figure, Reading, Readings};
+use crate::{
+    Answers, Duplicates, Emit, Mark, Operator, Panel, Question, Reason, Rows, Status, Texts, Tone, Trace,
+    Window, WindowSize,
+};
 pub(super) use context::KeyContext;
+pub(super) use unlabelled::Unlabelled;
 pub(crate) use view::KeyView;
 
+/// All that a worker holds for one key of one stage. [`snapshot`] saves and restores it.
 pub(super) struct Key {
-    pub(super) common: KeyState,
-    state: Opaque,
-    /// Kept only if the key is to be drawn.
-    pub(super) trace: Option<Box<Trace>>,
-    /// The length of its window when it was last found to be past warming up.
-    warm_at: Cell<usize>,
-}
-
-/// What the engine itself keeps for a key.
-#[derive(Serialize, Deserialize)]
-pub(super) struct KeyState {
+    /// The records that have been read and have not reached the window yet.
     pub(super) reorder: ReorderBuffer,
-    /// The epoch and order of its first record, by which keys are concluded.
+    /// The epoch and order of the key's first record. Keys write their last rows in this order.
     pub(super) first: u128,
-    /// The shard's live time at its latest record.
+    /// The shard's live time at the key's latest record.
     pub(super) active: i64,
-    window: Window,
-    /// The records that wait for their labels.
-    unlabelled: Option<Box<Window>>,
+    pub(super) window: Window,
+    pub(super) unlabelled: Option<Box<Unlabelled>>,
+    /// The latest value of each of the schema's tags, joined as [`Texts`].
     pub(super) tags: Box<str>,
-    /// The digits after the point of its newest time.
-    places: u8,
-    /// The estimator has heard of the silence since that time.
-    silent: bool,
-    /// Its last rows have been written, and no record has come since.
-    concluded: bool,
+    /// The digits after the point of the newest record's time.
+    pub(super) places: u8,
+    /// Whether the estimator has been told of the silence since the newest record.
+    pub(super) silent: bool,
+    /// Whether the key's last rows have been written, and no record has come since.
+    pub(super) concluded: bool,
     /// The newest record's score, when only the last is written.
-    score: Option<Box<Rows>>,
-    undo: Option<Box<ending::Undo>>,
+    pub(super) score: Option<Box<Rows>>,
+    pub(super) undo: Option<Box<Undo>>,
+    /// The estimator's own state.
+    pub(super) state: Opaque,
+    /// The numbers behind the key's picture, if it is to be drawn. They are not saved.
+    pub(super) trace: Option<Box<Trace>>,
+    /// The length of the window when the key was last found to be past warming up.
+    pub(super) warm_at: Cell<usize>,
 }
 
+/// A key as it was before the end of the input released a record whose clock was in doubt. The
+/// next run may refute that record, which would otherwise make all the later ones late.
+pub(super) struct Undo {
+    /// The time of the record in doubt.
+    pub(super) suspect: i64,
+    /// The latest time before that record.
+    pub(super) latest: i64,
+    pub(super) key: Key,
+}
+
+/// Learning.
 impl Key {
     pub(super) fn new(operator: &Operator, first: u128) -> Self {
-        let common = KeyState {
+        Self {
             reorder: ReorderBuffer::default(),
             first,
             active: 0,
-            window: empty_window(operator),
+            window: operator.empty_window(),
             unlabelled: None,
             tags: Box::default(),
             places: 0,
@@ -67,41 +74,32 @@ impl Key {
             concluded: false,
             score: None,
             undo: None,
-        };
-        Self { common, state: operator.estimator.start(), trace: None, warm_at: Cell::new(usize::MAX) }
-    }
-
-    pub(super) fn save(&self, operator: &Operator, bytes: &mut Vec<u8>) {
-        codec::encode(&self.common, bytes);
-        operator.estimator.save(&self.state, bytes);
-    }
-
-    pub(super) fn load(operator: &Operator, bytes: &mut &[u8]) -> Result<Self, codec::Error> {
-        Ok(Self {
-            common: codec::decode(bytes)?,
-            state: operator.estimator.load(bytes)?,
+            state: operator.estimator.start(),
             trace: None,
             warm_at: Cell::new(usize::MAX),
-        })
+        }
     }
 
-    /// Learns and answers all that the sequencer released. `order` maps a cause to its order.
-    pub(super) fn take(
+    /// Learns and answers all that the reorder buffer released. `order` maps a cause to its order.
+    pub(super) fn take_released(
         &mut self,
         released: &Released,
         order: impl Fn(u32) -> u128,
         context: &mut KeyContext<'_>,
     ) {
-        for (cause, held, reason, detail) in &released.refused {
+        for (cause, record, reason, detail) in &released.refused {
             context.order = order(*cause);
-            context.reject(held.reading(), *reason, *detail);
+            context.reject(record.reading(), *reason, *detail);
         }
         context.results.counters.replaced += released.replaced;
         let run = |indices: Range<usize>| indices.map(|index| (index, order(released.causes[index])));
-        let (restart, end) = (released.restart.unwrap_or(0), released.causes.len());
-        self.take_run(&released.readings, run(0..restart), context);
-        self.restart_if(released.restart.is_some(), context);
-        self.take_run(&released.readings, run(restart..end), context);
+        let mut start = 0;
+        if let Some(restart) = released.restart {
+            self.take_run(&released.readings, run(0..restart), context);
+            self.restart(context);
+            start = restart;
+        }
+        self.take_run(&released.readings, run(start..released.causes.len()), context);
     }
 
     /// Learns and answers some of the `readings`, each given by its index and its order.
@@ -112,10 +110,11 @@ impl Key {
         run: impl Iterator<Item = (usize, u128)>,
         context: &mut KeyContext<'_>,
     ) {
-        let (operator, mut run) = (context.operator, run.peekable());
+        let operator = context.operator;
         let is_bare_label = |index: usize| {
             operator.inputs.label.is_some() && readings.get(index).is_bare_label(operator.schema.texts.len())
         };
+        let mut run = run.peekable();
         while let Some((index, order)) = run.next() {
             context.order = order;
             let mut reading = readings.get(index);
@@ -126,40 +125,320 @@ impl Key {
                 self.attach_label(reading, context);
                 continue;
             }
-            let next = run.peek().map(|next| next.0).filter(|&next| !is_bare_label(next));
-            self.apply(reading, next.map(|next| readings.heads[next].time), context);
+            let next = match run.peek() {
+                Some(&(next, _)) if !is_bare_label(next) => Some(readings.heads[next].time),
+                _ => None,
+            };
+            self.take_record(reading, next, context);
         }
+    }
+
+    /// Takes the tags off a record. An empty tag leaves the key's as it was, and a late record's tags
+    /// only fill those that the key lacks.
+    fn take_tags<'a>(&mut self, reading: Reading<'a>, operator: &Operator) -> Reading<'a> {
+        let (texts, tags) = reading.texts.split_at(operator.schema.texts.len());
+        if tags != self.tags() {
+            let is_late = self.newest().is_some_and(|newest| reading.head.time < newest);
+            let mut latest = Vec::new();
+            for (new, old) in tags.iter().zip(self.tags().iter().chain(std::iter::repeat(""))) {
+                let keeps_old = new.is_empty() || (is_late && !old.is_empty());
+                latest.push(if keeps_old { old } else { new });
+            }
+            self.tags = Texts::join(latest).into();
+        }
+        Reading { texts, ..reading }
+    }
+
+    /// Gives a label that came alone to the first record that waits at its time. If none waits, the
+    /// label counts as a record whose values are missing.
+    #[cold]
+    fn attach_label(&mut self, label: Reading<'_>, context: &mut KeyContext<'_>) {
+        match self.unlabelled.as_mut().and_then(|unlabelled| unlabelled.label(label)) {
+            Some(record) => self.join(record.reading(), true, None, context),
+            None => context.results.counters.missing += 1,
+        }
+    }
+
+    /// Deals with the time that has passed since the newest record, and then lets this one join.
+    #[inline(always)]
+    fn take_record(&mut self, reading: Reading<'_>, next: Option<i64>, context: &mut KeyContext<'_>) {
+        let operator = context.operator;
+        let time = reading.head.time;
+        let newest = self.newest();
+        if let Some(newest) = newest {
+            self.notice_silence(time.saturating_sub(newest), context);
+            if operator.timing.expires(newest, time) {
+                self.conclude(context);
+                self.restart(context);
+            }
+        }
+        if let Some(unlabelled) = &mut self.unlabelled
+            && !operator.lacks_label(reading.texts)
+        {
+            unlabelled.forget(reading, context.values);
+        }
+        let is_late = newest.is_some_and(|newest| time < newest);
+        self.join(reading, is_late, next, context);
+    }
+
+    /// Answers and learns one record. `next` is the time of the one that follows, if that is in the batch.
+    #[inline(always)]
+    fn join(&mut self, reading: Reading<'_>, is_late: bool, next: Option<i64>, context: &mut KeyContext<'_>) {
+        let operator = context.operator;
+        let time = reading.head.time;
+        let awaits_label = operator.lacks_label(reading.texts);
+        let is_behind = self.window.times().last().is_some_and(|&newest| time <= newest);
+        if is_behind && !awaits_label && !self.admit_behind(reading, context) {
+            return;
+        }
+        if let WindowSize::Span(span) = operator.window {
+            while self.window.times().first().is_some_and(|&oldest| time.saturating_sub(oldest) >= span) {
+                self.remove(0, context);
+            }
+        }
+
+        // A record is scored before it is learned.
+        let emits_each = operator.emit == Emit::Each;
+        let scores = operator.plan.answers == Answers::Scores && operator.points.is_none();
+        context.results.rows.about(reading.values);
+        if is_late {
+            context.results.counters.late += 1;
+            if emits_each && !operator.plan.sparse {
+                context.results.rows.push(Status::LATE, []);
+            }
+        } else if scores && emits_each {
+            self.answer(Question::Record(reading.sample()), context);
+        } else if scores && next.is_none_or(|next| next <= time || operator.timing.expires(time, next)) {
+            // No record in the batch is sure to outdate this score.
+            self.keep_score(reading, context);
+        }
+
+        self.concluded = false;
+        if awaits_label {
+            let unlabelled =
+                self.unlabelled.get_or_insert_with(|| Box::new(Unlabelled(operator.empty_window())));
+            unlabelled.insert(reading.sample(), operator, context.values);
+        } else {
+            if matches!(operator.window, WindowSize::Count(count) if self.window.len() >= count) {
+                self.remove(0, context);
+            }
+            context.changes.note(reading.sample(), 1.0);
+            let change = self.window.insert(reading.sample());
+            operator.estimator.learn(&mut self.state, &self.window, change, context.scratch);
+        }
+        if !is_late {
+            self.places = reading.head.places;
+            self.silent = false;
+            self.extend_trace(time, reading.values, context);
+            if emits_each && !scores {
+                self.answer(Question::Window, context);
+            }
+        }
+        context.stamp(time, reading.head.places);
+    }
+
+    /// Settles a record that is not newer than the whole window, and tells whether it may join.
+    fn admit_behind(&mut self, reading: Reading<'_>, context: &mut KeyContext<'_>) -> bool {
+        let times = self.window.times();
+        let time = reading.head.time;
+        let is_too_old = match context.operator.window {
+            WindowSize::Count(count) => times.len() >= count && time < times[0],
+            WindowSize::Span(span) => times[times.len() - 1].saturating_sub(time) >= span,
+            _ => false,
+        };
+        if is_too_old {
+            let detail = "it is older than its key's whole window; see --key, --sort and --lateness";
+            context.reject(reading, Reason::TooOld, detail);
+            return false;
+        }
+        match (context.operator.timing.duplicates, times.binary_search(&time)) {
+            (Duplicates::First, Ok(_)) => {
+                context.reject(reading, Reason::Duplicate, DUPLICATE);
+                return false;
+            }
+            (Duplicates::Last, Ok(index)) => {
+                self.remove(index, context);
+                context.results.counters.replaced += 1;
+            }
+            _ => {}
+        }
+        true
     }
 
     #[inline]
-    fn restart_if(&mut self, wanted: bool, context: &mut KeyContext<'_>) {
-        if wanted {
-            let operator = context.operator;
-            self.log_window(-1.0, context);
-            (self.common.window, self.common.score, self.state) =
-                (empty_window(operator), None, operator.estimator.start());
-            self.common.unlabelled = None;
+    fn remove(&mut self, index: usize, context: &mut KeyContext<'_>) {
+        let removed = self.window.remove(index, context.values);
+        context.changes.note(removed.sample(), -1.0);
+        context.operator.estimator.learn(&mut self.state, &self.window, removed.change(), context.scratch);
+    }
+
+    /// Forgets all that the key has learned.
+    fn restart(&mut self, context: &mut KeyContext<'_>) {
+        context.changes.note_all(&self.window, -1.0, context.values);
+        self.window = context.operator.empty_window();
+        self.unlabelled = None;
+        self.score = None;
+        self.state = context.operator.estimator.start();
+    }
+
+    /// Whether a wait of so many ticks is a silence that the estimator has yet to be told of.
+    #[inline]
+    pub(super) fn falls_silent(&self, waited: i64, operator: &Operator) -> bool {
+        !self.silent && operator.plan.silence.is_some_and(|silence| waited > silence)
+    }
+
+    /// Tells the estimator, once, that the key has gone quiet. The row is dated when the wait became a
+    /// silence, so that a live run and its replay agree.
+    #[inline]
+    pub(super) fn notice_silence(&mut self, waited: i64, context: &mut KeyContext<'_>) {
+        let operator = context.operator;
+        if !self.falls_silent(waited, operator) {
+            return;
+        }
+        let (Some(newest), Some(silence)) = (self.newest(), operator.plan.silence) else { return };
+        let time = newest.saturating_add(silence);
+        self.silent = true;
+        operator.estimator.fall_silent(&mut self.state, time);
+        let lacking = vec![f64::NAN; operator.schema.values.len()];
+        self.extend_trace(time, &lacking, context);
+        if operator.emit == Emit::Each {
+            context.results.rows.about(&lacking);
+            self.answer(Question::Window, context);
+            context.stamp(time, self.places);
         }
     }
 
-    /// Notes that all its records join, or leave if `sign` is -1.
-    pub(super) fn log_window(&self, sign: f64, context: &mut KeyContext<'_>) {
-        context.changes.note_all(&self.common.window, sign, context.values);
+    /// At the end of the input: releases all that is held, and writes the last rows.
+    pub(super) fn finish(&mut self, released: &mut Released, context: &mut KeyContext<'_>) {
+        let operator = context.operator;
+        let order = context.order;
+        if let Some((suspect, latest)) = self.reorder.guard.doubt() {
+            released.clear();
+            self.reorder.flush(&operator.timing, released);
+            self.take_released(released, |_| order, context);
+            let key = snapshot::duplicate(self, operator);
+            self.undo = Some(Box::new(Undo { suspect, latest, key }));
+        }
+        released.clear();
+        self.reorder.finish(&operator.timing, released);
+        self.take_released(released, |_| order, context);
+        self.conclude(context);
     }
 
-    /// The window that holds its newest record.
+    /// Goes back to the [`Undo`], if there is one and the `next` record's time refutes the record in doubt.
+    #[inline]
+    pub(super) fn reconsider(&mut self, next: i64, context: &mut KeyContext<'_>) {
+        let Some(undo) = self.undo.take() else { return };
+        if next.abs_diff(undo.latest) < next.abs_diff(undo.suspect) {
+            context.changes.note_all(&self.window, -1.0, context.values);
+            *self = Self { trace: self.trace.take(), ..undo.key };
+            context.changes.note_all(&self.window, 1.0, context.values);
+            // The record counts as read again, so that this run's summary adds up.
+            context.results.counters.rows += 1;
+            context.results.counters.readings += 1;
+        }
+    }
+}
+
+/// Answering.
+impl Key {
+    /// The latest value of each of the schema's tags; empty if there has been none.
+    pub(super) fn tags(&self) -> Texts<'_> {
+        Texts::new(&self.tags)
+    }
+
+    /// The window that holds the newest record, labelled or not.
     #[inline]
     fn latest_window(&self) -> &Window {
-        let is_later = |waiting: &&Window| waiting.times().last() > self.common.window.times().last();
-        self.common.unlabelled.as_deref().filter(is_later).unwrap_or(&self.common.window)
+        match self.unlabelled.as_deref() {
+            Some(Unlabelled(waiting)) if waiting.times().last() > self.window.times().last() => waiting,
+            _ => &self.window,
+        }
     }
 
+    /// The time of the newest record.
     #[inline]
     fn newest(&self) -> Option<i64> {
         self.latest_window().times().last().copied()
     }
-}
 
-fn empty_window(operator: &Operator) -> Window {
-    Window::new(operator.schema.values.len(), operator.schema.weighted)
+    #[inline]
+    fn answer(&self, question: Question<'_>, context: &mut KeyContext<'_>) {
+        let rows = &mut context.results.rows;
+        context.operator.estimator.answer(&self.state, &self.window, question, context.scratch, rows);
+    }
+
+    /// Scores a record, and keeps the rows in case it turns out to be the last.
+    #[inline]
+    fn keep_score(&mut self, reading: Reading<'_>, context: &mut KeyContext<'_>) {
+        let operator = context.operator;
+        let score = self.score.get_or_insert_with(|| Box::new(Rows::new(operator.columns().len())));
+        score.clear();
+        score.about(reading.values);
+        let question = Question::Record(reading.sample());
+        operator.estimator.answer(&self.state, &self.window, question, context.scratch, score);
+    }
+
+    /// Answers from the window as it stands, at the time of its newest record unless the estimator
+    /// dates its rows.
+    pub(super) fn ask(&self, question: Question<'_>, context: &mut KeyContext<'_>) {
+        let window = self.latest_window();
+        let Some(last) = window.len().checked_sub(1) else { return };
+        let newest = window.get(last, context.values);
+        let time = newest.time;
+        context.results.rows.about(newest.values);
+        self.answer(question, context);
+        context.stamp(time, self.places);
+        let mut end = context.results.heads.len();
+        for (start, time) in context.results.rows.take_dates().into_iter().rev() {
+            for head in &mut context.results.heads[start..end] {
+                head.time = time;
+            }
+            end = start;
+        }
+    }
+
+    /// Writes the rows that follow a key's last record.
+    fn conclude(&mut self, context: &mut KeyContext<'_>) {
+        if self.concluded {
+            return;
+        }
+        self.concluded = true;
+        let operator = context.operator;
+        let score = self.score.take();
+        if let Some(points) = &operator.points {
+            self.ask(Question::Points(points), context);
+        } else if let Some(score) = score {
+            for row in score.iter() {
+                context.results.rows.about(row.values);
+                context.results.rows.push(row.status.clone(), row.cells.iter().cloned());
+            }
+            context.stamp(self.newest().unwrap_or_default(), self.places);
+        } else if operator.emit == Emit::Last {
+            self.ask(Question::Window, context);
+        }
+    }
+
+    #[inline]
+    fn extend_trace(&mut self, time: i64, values: &[f64], context: &mut KeyContext<'_>) {
+        if let Some(trace) = &mut self.trace {
+            values.clone_into(context.values);
+            context.operator.estimator.trace(&self.state, context.values);
+            trace.push(time, context.values);
+        }
+    }
+
+    /// Adds the key's figure, if it is to be drawn.
+    pub(super) fn draw(&self, context: &mut KeyContext<'_>) {
+        let Some(trace) = &self.trace else { return };
+        let operator = context.operator;
+        let mut panels = operator.estimator.draw(&self.state, &self.window, trace, context.scratch);
+        if panels.is_empty() {
+            for (column, name) in operator.schema.values.iter().enumerate() {
+                panels.push(Panel::over_time(name).with("", Tone::Data, Mark::Line(trace.overview(column))));
+            }
+        }
+        let key = context.results.keys.get(context.key).to_owned();
+        context.results.figures.push(Figure { order: self.first, key, panels });
+    }
 }

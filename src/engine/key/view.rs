@@ -21,16 +21,16 @@ impl<'a> KeyView<'a> {
         operator: &'a Operator,
         scratch: &'a mut Opaque,
     ) -> Self {
-        Self { name, operator, window: &key.common.window, key, scratch }
+        Self { name, operator, window: &key.window, key, scratch }
     }
 
     pub(crate) fn tags(&self) -> Texts<'a> {
         self.key.tags()
     }
 
-    /// The digits after the point of its newest time.
+    /// The digits after the point of the newest record's time.
     pub(crate) fn places(&self) -> u8 {
-        self.key.common.places
+        self.key.places
     }
 
     /// The estimator's own score for the newest record, if it has one.
@@ -80,7 +80,7 @@ impl<'a> KeyView<'a> {
         self.operator.estimator.mixture_parameters(&self.key.state, self.window, self.scratch)
     }
 
-    /// There are no rows if the window is empty.
+    /// The estimator's answer, which has no rows if the window is empty.
     pub(crate) fn answer(&mut self, question: Question<'_>) -> Rows {
         let mut rows = Rows::new(self.operator.columns().len());
         if let Some(last) = self.window.len().checked_sub(1) {
@@ -92,21 +92,22 @@ impl<'a> KeyView<'a> {
 
     /// The estimator's answer about the window or, if it scores records, about the newest.
     pub(crate) fn present(&mut self) -> Rows {
-        let (window, mut values) = (self.window, Vec::new());
-        let newest = window.len().checked_sub(1).filter(|_| self.operator.plan.answers == Answers::Scores);
-        self.answer(
-            newest.map_or(Question::Window, |newest| Question::Record(window.get(newest, &mut values))),
-        )
+        let window = self.window;
+        if self.operator.plan.answers == Answers::Scores && !window.is_empty() {
+            self.answer(Question::Record(window.get(window.len() - 1, &mut Vec::new())))
+        } else {
+            self.answer(Question::Window)
+        }
     }
 
-    /// That of its [`present`](Self::present) answer.
+    /// The status of the key's [`present`](Self::present) answer.
     pub(crate) fn status(&mut self) -> Status {
         let is_unscored = self.operator.has(Capability::AnomalyScore) && self.anomaly_score().is_none();
         let rowless = if is_unscored || self.window.is_empty() { Status::WARMING_UP } else { Status::OK };
         self.present().iter().next().map_or(rowless, |row| row.status.clone())
     }
 
-    /// A key that was found warm is not asked again unless its window has shrunk.
+    /// Whether the key is warming up. A key that was found warm is not asked again unless its window has shrunk.
     pub(crate) fn is_warming_up(&mut self) -> bool {
         if self.window.len() < self.key.warm_at.get() {
             if self.status() == Status::WARMING_UP {

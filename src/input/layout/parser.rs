@@ -7,7 +7,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 use super::{Layout, Roles, excerpt, joined_time};
 use crate::input::cells::NumberCell;
 use crate::input::syntax::{Cells, Lines, is_comment};
-use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, is_whole_enough, push_text};
+use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, has_required_values, push_text};
 use crate::{Reason, Reject, Texts};
 
 /// Why a line or a reading is rejected, and the details.
@@ -188,7 +188,7 @@ impl<'a> Parser<'a> {
             reading.head.weight = 1.0;
         }
         if !reading.head.weight.is_nan()
-            && is_whole_enough(reading, &layout.wanted, text_count, layout.clock())
+            && has_required_values(reading, &layout.wanted, text_count, layout.clock())
         {
             return self.builder.push(&self.key, reading);
         }

@@ -49,7 +49,7 @@ struct StoredMessage {
 }
 
 /// What a delivery may hold in place of messages.
-pub(super) enum Report {
+pub(super) enum FeederEvent {
     /// Records that are already parsed, from so many bytes.
     Batch(Box<Batch>, usize),
     /// The columns that a followed file would give the job, if it has none yet.
@@ -61,7 +61,7 @@ pub(super) enum Report {
 /// Either some messages or one report.
 #[derive(Default)]
 pub(super) struct Delivery {
-    pub(super) report: Option<Report>,
+    pub(super) report: Option<FeederEvent>,
     /// The messages' bodies and names, end to end.
     bodies: Vec<u8>,
     names: String,
@@ -75,8 +75,8 @@ pub(super) struct Delivery {
     pub(super) reply: Option<Reply>,
 }
 
-impl From<Report> for Delivery {
-    fn from(report: Report) -> Self {
+impl From<FeederEvent> for Delivery {
+    fn from(report: FeederEvent) -> Self {
         Self { report: Some(report), ..Self::default() }
     }
 }
@@ -124,7 +124,7 @@ impl Delivery {
 
     /// The size of the delivery's text.
     pub(super) fn bytes(&self) -> usize {
-        if let Some(Report::Batch(_, bytes)) = self.report { bytes } else { self.bodies.len() }
+        if let Some(FeederEvent::Batch(_, bytes)) = self.report { bytes } else { self.bodies.len() }
     }
 
     /// About how many bytes of memory the delivery holds.

@@ -4,7 +4,7 @@ use super::decoder::Decoder;
 use super::delivery::Delivery;
 use super::receipt::BatchMark;
 use super::{IdempotencyCache, KeyDigest, Receipt, Refusal};
-use crate::input::{Moves, Position, Progress};
+use crate::input::{InputProgress, Position, Progress};
 use crate::record::BatchBuilder;
 
 /// A delivery, and what its sender is to be told once the epoch is committed.
@@ -16,7 +16,7 @@ pub(super) struct PendingEpoch {
     pub(super) builder: BatchBuilder,
     /// The receipts of the posts that had idempotency keys.
     pub(super) receipts: Vec<(KeyDigest, Receipt)>,
-    pub(super) progress: Moves,
+    pub(super) progress: InputProgress,
     pub(super) answers: Vec<Answer>,
     /// The size of the deliveries, with one more for each, so that empty ones fill an epoch too.
     pub(super) bytes: usize,

@@ -1,6 +1,6 @@
 //! Starts the *feeders*: the threads that fill the inboxes of brokers and followed files.
 
-use super::delivery::Report;
+use super::delivery::FeederEvent;
 use super::follow::Follower;
 #[cfg(feature = "kafka")]
 use super::kafka::Topic;
@@ -8,19 +8,19 @@ use super::mqtt::Subscription;
 use super::{Inbox, Intake};
 use crate::error::Error;
 use crate::health::Link;
-use crate::input::{Planned, ResolvedColumns, Source};
+use crate::input::{PlannedInput, ResolvedColumns, Source};
 use crate::remote::{RetryPolicy, Scheme, Url};
 use crate::supervisor::{self, ShuttingDown, Supervisor};
 
 pub(super) struct LiveInput {
-    pub(super) planned: Planned,
+    pub(super) planned: PlannedInput,
     pub(super) inbox: Inbox,
     /// The input's health, once the intake is open.
     pub(super) link: Option<Link>,
 }
 
 impl LiveInput {
-    pub(super) fn new(planned: Planned) -> Self {
+    pub(super) fn new(planned: PlannedInput) -> Self {
         let inbox = match &planned.source {
             Source::Inbox(inbox) => inbox.clone(),
             source => Inbox::new(source.to_string()),
@@ -121,12 +121,12 @@ impl Intake {
     }
 
     /// Has each followed file propose columns, once it has rows.
-    pub(super) fn start_scouts(&self) -> Result<(), Error> {
+    pub(super) fn start_column_probes(&self) -> Result<(), Error> {
         for input in &self.inputs {
             let Some(follower) = self.follower(input) else { continue };
             self.spawn_feeder(input, move |inbox, mut retry| {
                 let proposal = follower.propose(&mut retry).map(Box::new);
-                inbox.deliver(Report::Proposal(proposal).into());
+                inbox.deliver(FeederEvent::Proposal(proposal).into());
                 Ok(())
             })?;
         }

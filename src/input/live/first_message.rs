@@ -9,14 +9,14 @@ use crate::input::infer::{MessageLayout, describe, message_layout};
 use crate::input::{InputOptions, ResolvedColumns};
 
 /// Fails if the job cannot run on these columns.
-pub(crate) type Check<'a> = &'a dyn Fn(&ResolvedColumns, &InputOptions) -> Result<(), Error>;
+pub(crate) type ColumnCheck<'a> = &'a dyn Fn(&ResolvedColumns, &InputOptions) -> Result<(), Error>;
 
 /// The columns of the delivery's first usable message, with a description of them for the user. If no
 /// message is usable, the error says why the last one is not.
 pub(super) fn columns_of_delivery(
     delivery: &Delivery,
     options: &InputOptions,
-    check: Check<'_>,
+    check: ColumnCheck<'_>,
 ) -> Result<(ResolvedColumns, String), String> {
     let mut last_problem = String::new();
     for message in delivery.messages() {
@@ -32,7 +32,7 @@ fn columns_of_message(
     message: Message<'_>,
     syntax: Option<PostSyntax>,
     options: &InputOptions,
-    check: Check<'_>,
+    check: ColumnCheck<'_>,
 ) -> Result<(ResolvedColumns, String), String> {
     let body = Body::new(message.body, syntax, options)?;
     let mut sample = body.sample(body.rows(), options)?;

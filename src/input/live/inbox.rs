@@ -7,7 +7,7 @@ use std::thread::Thread;
 
 use tokio::sync::watch;
 
-use super::delivery::{Delivery, Reply, Report};
+use super::delivery::{Delivery, FeederEvent, Reply};
 use super::{Post, Refusal};
 use crate::health::Link;
 use crate::limits;
@@ -110,7 +110,7 @@ impl Inbox {
 
     /// Fails the input, after all that has been delivered.
     pub(super) fn fail(&self, problem: impl ToString) {
-        self.deliver(Report::Failure(problem.to_string()).into());
+        self.deliver(FeederEvent::Failure(problem.to_string()).into());
     }
 
     /// Whether a feeder may deliver. Its source keeps what is not taken, so it needs less room than posts do.

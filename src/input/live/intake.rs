@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::decoder::Decoder;
-use super::delivery::{Delivery, Report, now};
+use super::delivery::{Delivery, FeederEvent, now};
 use super::epoch::{Answer, PendingEpoch};
 use super::feeders::LiveInput;
-use super::first_message::{Check, columns_of_delivery};
+use super::first_message::{ColumnCheck, columns_of_delivery};
 use super::log::{LogEntry, LogInput};
 use super::{IdempotencyCache, Refusal};
 use crate::console::Console;
@@ -16,8 +16,8 @@ use crate::error::Error;
 use crate::input::cells::DateOrder;
 use crate::input::epoch_size::EpochSizer;
 use crate::input::ticker::Ticker;
-use crate::input::work::{History, Stop, WorkSink, send};
-use crate::input::{InputOptions, Planned, ResolvedColumns, Source};
+use crate::input::work::{HistoryGuard, Stop, WorkSink, send};
+use crate::input::{InputOptions, PlannedInput, ResolvedColumns, Source};
 use crate::limits;
 use crate::record::Batch;
 
@@ -37,7 +37,7 @@ pub(crate) struct Intake {
     logs: Vec<LogInput>,
     receipts: IdempotencyCache,
     /// The guard to drop once the logs have been replayed.
-    history: Option<History>,
+    history: Option<HistoryGuard>,
     /// Deliveries that have left their inboxes and are in no epoch yet, each with its index in `inputs`.
     backlog: VecDeque<(usize, Delivery)>,
     /// The memory of the unusable deliveries that joined the backlog before the job began.
@@ -50,7 +50,7 @@ pub(crate) struct Intake {
 }
 
 impl Intake {
-    pub(crate) fn new(planned: Vec<Planned>, options: InputOptions, console: Console) -> Self {
+    pub(crate) fn new(planned: Vec<PlannedInput>, options: InputOptions, console: Console) -> Self {
         let mut inputs = Vec::new();
         let mut logs = Vec::new();
         for planned in planned {
@@ -79,7 +79,7 @@ impl Intake {
         self.options.earlier_order = order.or(self.options.earlier_order);
     }
 
-    pub(crate) fn hold_until_replayed(&mut self, history: Option<History>) {
+    pub(crate) fn hold_until_replayed(&mut self, history: Option<HistoryGuard>) {
         self.history = history;
     }
 
@@ -119,12 +119,12 @@ impl Intake {
     /// `None` if none comes within `timeout`. That message is taken later, like any other.
     pub(crate) fn await_columns(
         &mut self,
-        check: Check<'_>,
+        check: ColumnCheck<'_>,
         timeout: Duration,
     ) -> Result<Option<ResolvedColumns>, Error> {
         if !self.opened {
             self.open()?;
-            self.start_scouts()?;
+            self.start_column_probes()?;
         }
         let deadline = Instant::now() + timeout;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
@@ -155,15 +155,15 @@ impl Intake {
         &mut self,
         index: usize,
         mut delivery: Delivery,
-        check: Check<'_>,
+        check: ColumnCheck<'_>,
     ) -> Result<Option<ResolvedColumns>, Error> {
         let name = self.inputs[index].inbox.to_string();
         match delivery.report.take() {
-            Some(Report::Proposal(Ok(columns))) => return Ok(Some(*columns)),
-            Some(Report::Proposal(Err(problem)) | Report::Failure(problem)) => {
+            Some(FeederEvent::Proposal(Ok(columns))) => return Ok(Some(*columns)),
+            Some(FeederEvent::Proposal(Err(problem)) | FeederEvent::Failure(problem)) => {
                 return Err(Error::Input { name, problem });
             }
-            Some(Report::Batch(..)) => unreachable!("a file is followed once the job has its columns"),
+            Some(FeederEvent::Batch(..)) => unreachable!("a file is followed once the job has its columns"),
             None => {}
         }
         let problem = match columns_of_delivery(&delivery, &self.options, check) {
@@ -203,7 +203,7 @@ impl Intake {
         tick_period: Option<Duration>,
         sink: WorkSink<'_>,
     ) -> Result<(), Stop> {
-        self.replay_logs(sink)?;
+        self.replay_logs(&columns, sink)?;
         self.history = None;
         self.logs.retain(LogInput::is_writable);
         let Some(source) = self.inputs.first().map(|input| input.planned.id) else { return Ok(()) };
@@ -231,7 +231,7 @@ impl Intake {
         Err(Stop::Cancelled)
     }
 
-    fn replay_logs(&mut self, sink: WorkSink<'_>) -> Result<(), Stop> {
+    fn replay_logs(&mut self, columns: &ResolvedColumns, sink: WorkSink<'_>) -> Result<(), Stop> {
         let mut followed = Vec::new();
         for LiveInput { planned, .. } in &mut self.inputs {
             if planned.is_followed() {
@@ -245,7 +245,14 @@ impl Intake {
             send(sink, batch.into(), progress)
         };
         for log in &mut self.logs {
-            log.replay(&mut self.receipts, &mut followed, &self.console, &mut send_unless_halted)?;
+            log.replay(
+                columns,
+                &self.options.wanted,
+                &mut self.receipts,
+                &mut followed,
+                &self.console,
+                &mut send_unless_halted,
+            )?;
         }
         Ok(())
     }
@@ -265,12 +272,14 @@ impl Intake {
                 break;
             }
             let fills_epoch = match delivery.report.take() {
-                Some(Report::Failure(problem)) => return Err(Stop::failed(format!("{inbox}: {problem}"))),
-                Some(Report::Batch(batch, _)) => {
+                Some(FeederEvent::Failure(problem)) => {
+                    return Err(Stop::failed(format!("{inbox}: {problem}")));
+                }
+                Some(FeederEvent::Batch(batch, _)) => {
                     epoch.builder.batch = *batch;
                     true
                 }
-                Some(Report::Proposal(_)) | None => false,
+                Some(FeederEvent::Proposal(_)) | None => false,
             };
             epoch.add(planned.id, delivery, decoder, &self.receipts);
             if !fills_epoch && epoch.bytes < sizer.bytes() && self.backlog.is_empty() {

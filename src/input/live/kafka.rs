@@ -18,8 +18,8 @@ use super::{Bookmark, Inbox};
 use crate::input::Progress;
 use crate::input::infer::NameAsKey;
 use crate::input::planned::ResumeState;
-use crate::remote::kafka::{Client, Complaints, Role, describe, fault};
-use crate::remote::{Fault, RetryPolicy, Url};
+use crate::remote::kafka::{Client, LastError, Role, describe, fault};
+use crate::remote::{RemoteError, RetryPolicy, Url};
 
 const ROLE: Role<'_> = Role {
     // By default librdkafka rests for a second whenever its queue has been full.
@@ -50,7 +50,7 @@ pub(super) struct Topic {
 struct TopicReader {
     topic: Topic,
     past: ResumeState,
-    consumer: BaseConsumer<Complaints>,
+    consumer: BaseConsumer<LastError>,
     inbox: Inbox,
     retry: RetryPolicy,
     /// The next offsets, once the cluster is known. They include other processes' partitions, which may
@@ -67,7 +67,7 @@ struct TopicReader {
 /// Why the partitions could not be assigned.
 enum RefreshError {
     /// Trying again may help.
-    Transient(Fault),
+    Transient(RemoteError),
     Fatal(String),
 }
 
@@ -88,7 +88,7 @@ impl Topic {
 
     /// Runs until the inbox closes.
     pub(super) fn run(self, past: ResumeState, inbox: Inbox, retry: RetryPolicy) -> Result<(), String> {
-        let consumer = self.client.config.create_with_context(Complaints::default()).map_err(describe)?;
+        let consumer = self.client.config.create_with_context(LastError::default()).map_err(describe)?;
         let reader = TopicReader {
             topic: self,
             past,
@@ -112,10 +112,10 @@ impl TopicReader {
             if Instant::now() >= refresh_at {
                 let pause = match self.refresh() {
                     Ok(()) => {
-                        self.retry.works();
+                        self.retry.on_success();
                         REFRESH_INTERVAL
                     }
-                    Err(RefreshError::Transient(fault)) => self.retry.fails(fault)?,
+                    Err(RefreshError::Transient(fault)) => self.retry.on_failure(fault)?,
                     Err(RefreshError::Fatal(problem)) => return Err(problem),
                 };
                 refresh_at = Instant::now() + pause;
@@ -127,7 +127,7 @@ impl TopicReader {
             if !self.inbox.has_room() {
                 std::thread::sleep(POLL_INTERVAL / 20);
             } else if let Some(fault) = self.fetch()? {
-                refresh_at = refresh_at.min(Instant::now() + self.retry.fails(fault)?);
+                refresh_at = refresh_at.min(Instant::now() + self.retry.on_failure(fault)?);
             } else if self.out_of_range && self.retry.outage().is_zero() {
                 refresh_at = Instant::now();
             }
@@ -162,7 +162,7 @@ impl TopicReader {
         for partition in topic.partitions() {
             if partition.leader() < 0 && self.partitions.contains(&partition.id()) {
                 let problem = format!("partition {} has no leader", partition.id());
-                return Err(RefreshError::Transient(Fault::Outage(problem)));
+                return Err(RefreshError::Transient(RemoteError::Outage(problem)));
             }
         }
         Ok(())
@@ -262,7 +262,7 @@ impl TopicReader {
     }
 
     /// Delivers the messages that are at hand, and returns the fault that ended them, if one did.
-    fn fetch(&mut self) -> Result<Option<Fault>, String> {
+    fn fetch(&mut self) -> Result<Option<RemoteError>, String> {
         let mut delivery = Delivery::default();
         // Only the first poll waits.
         let mut wait = POLL_INTERVAL;

@@ -10,11 +10,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::{Bookmark, IdempotencyCache, KeyDigest, Receipt};
+use crate::Inputs;
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::planned::ResumeState;
 use crate::input::work::Stop;
-use crate::input::{Moves, Position, Progress};
+use crate::input::{ColumnNames, ResolvedColumns};
+use crate::input::{InputProgress, Position, Progress};
 use crate::record::{Batch, Signal};
 
 /// One epoch of live input.
@@ -37,16 +39,18 @@ pub(crate) trait LogLocation: fmt::Debug + fmt::Display + Send + Sync {
     fn open(&self, next: u64) -> Box<dyn WriteAheadLog>;
 }
 
-/// Takes a replayed entry and the number of the one after it, or ends the replay.
-pub(crate) type EntryVisitor<'a> = &'a mut dyn FnMut(LogEntry, u64) -> ControlFlow<()>;
+/// Takes a replayed entry, the columns of its records and the number of the next entry, or ends the replay.
+pub(crate) type EntryVisitor<'a> = &'a mut dyn FnMut(LogEntry, &ColumnNames, u64) -> ControlFlow<()>;
 
 pub(crate) trait WriteAheadLog: Send {
     /// A random number that stays with the log for good. Asking creates the log if need be, and locks it.
     fn identity(&mut self) -> io::Result<u64>;
 
-    /// Visits every entry after the checkpoint's, and moves all the logged receipts into `cache`.
+    /// Visits every entry after the checkpoint's, and moves all the logged receipts into `cache`. Entries that are
+    /// appended afterwards have these `columns`.
     fn replay(
         &mut self,
+        columns: &ColumnNames,
         cache: &mut IdempotencyCache,
         console: &Console,
         visit: EntryVisitor<'_>,
@@ -94,19 +98,23 @@ impl LogInput {
         Ok((self.id, Progress::Live(Bookmark::Log(next))))
     }
 
-    /// Sends every entry after the checkpoint's. A file's lines are sent only if it is still among
+    /// Sends every entry after the checkpoint's, with the present `columns`. A file's lines are sent only if it is still among
     /// the `followed`, and its position is then moved past them. Otherwise they are left to be read again.
     pub(super) fn replay(
         &mut self,
+        columns: &ResolvedColumns,
+        wanted: &Inputs,
         cache: &mut IdempotencyCache,
         followed: &mut FollowedFiles<'_>,
         console: &Console,
-        send: &mut dyn FnMut(Batch, Moves) -> Result<(), Stop>,
+        send: &mut dyn FnMut(Batch, InputProgress) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let mut rows = 0;
         let mut sent = Ok(());
-        let replayed = self.log.replay(cache, console, &mut |entry, next| {
+        let names = columns.column_names();
+        let replayed = self.log.replay(&names, cache, console, &mut |entry, logged_names, next| {
             let mut batch = entry.batch;
+            names.refit(&mut batch, logged_names, wanted, columns.clock);
             let mut progress = vec![(self.id, Progress::Live(Bookmark::Log(next)))];
             if let Some((file, after)) = entry.followed {
                 match followed.iter_mut().find(|(id, _)| *id == file) {

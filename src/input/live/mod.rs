@@ -24,7 +24,7 @@ mod receipt;
 pub(crate) use bookmark::Bookmark;
 pub(crate) use delivery::{Post, PostSyntax};
 pub(super) use feeders::check_url;
-pub(crate) use first_message::Check;
+pub(crate) use first_message::ColumnCheck;
 pub(crate) use idempotency::{IdempotencyCache, KeyDigest};
 pub(crate) use inbox::Inbox;
 pub(super) use intake::Intake;

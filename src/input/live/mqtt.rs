@@ -10,7 +10,7 @@ use super::delivery::{Delivery, Message, now};
 use super::{Inbox, Refusal};
 use crate::input::infer::NameAsKey;
 use crate::remote::mqtt::{self, Broker, Connection, Packet, Publish, QoS, Session, SubscribeReasonCode};
-use crate::remote::{Fault, RetryPolicy, Url};
+use crate::remote::{RemoteError, RetryPolicy, Url};
 
 /// For how many seconds the broker keeps the messages of a job without a state folder.
 const STATELESS_SESSION_SECONDS: u32 = 600;
@@ -127,14 +127,14 @@ impl Subscriber {
             };
             let Err(fault) = outcome else { return Ok(()) };
             tokio::select! {
-                () = sleep(self.retry.fails(fault)?) => {}
+                () = sleep(self.retry.on_failure(fault)?) => {}
                 () = inbox.closing() => return Ok(()),
             }
         }
     }
 
     /// Delivers the messages of one connection, until it fails or the inbox closes.
-    async fn listen(&mut self, mut connection: Connection) -> Result<(), Fault> {
+    async fn listen(&mut self, mut connection: Connection) -> Result<(), RemoteError> {
         // A retained message comes again with every subscription. Only a new job may want it.
         let is_resumed = connection.resumed;
         let takes_retained = self.subscription.takes_retained && !is_resumed && self.message_count == 0;
@@ -185,7 +185,7 @@ impl Subscriber {
         takes_retained: bool,
         delivery: &mut Delivery,
         ids: &mut Vec<u16>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RemoteError> {
         let mut key = String::new();
         self.earliest_arrival = self.earliest_arrival.max(now());
         while let Some(packet) = connection.packet()? {
@@ -223,12 +223,12 @@ impl Subscriber {
     }
 
     /// Fails unless the broker's answer to the subscription is a success.
-    fn check_subscribed(&mut self, code: Option<&SubscribeReasonCode>) -> Result<(), Fault> {
+    fn check_subscribed(&mut self, code: Option<&SubscribeReasonCode>) -> Result<(), RemoteError> {
         let code = code.unwrap_or(&SubscribeReasonCode::Failure);
         let &SubscribeReasonCode::Success(granted) = code else {
-            return Err(Fault::Refusal(format!("the broker refused the subscription ({code:?})")));
+            return Err(RemoteError::Refusal(format!("the broker refused the subscription ({code:?})")));
         };
-        self.retry.works();
+        self.retry.on_success();
         self.retry.note("subscribed");
         if granted == QoS::AtMostOnce {
             self.retry.warn("the broker grants only QoS 0, so messages can be lost");

@@ -10,7 +10,7 @@ use crate::record::{Batch, Counters};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Receipt {
     pub(crate) rows: u64,
-    /// These three count readings. A row is one, or with `--wide` several.
+    /// `accepted`, `missing` and `rejected` count readings. A row is one, or with `--wide` several.
     pub(crate) accepted: u64,
     pub(crate) missing: u64,
     pub(crate) rejected: u64,

@@ -1,7 +1,4 @@
-//! Turns a typed job into a plan.
-//!
-//! The plan must equal that of the same job as a pipeline file, in the order of its sources and in the
-//! identities of its stages, so that either can go on from the other's checkpoint.
+//! Turns a typed job into the same plan as a pipeline file gives.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -16,22 +13,19 @@ use crate::{SettingError, Span};
 
 const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(10);
 
-pub(super) fn assemble(mut job: Job) -> Result<JobPlan, Error> {
+pub(super) fn assemble(job: Job) -> Result<JobPlan, Error> {
     check_names(&job)?;
     let options = job_options(&job)?;
-    // Sources go by name, so that a checkpoint does not depend on the order in which they were added.
-    job.sources.sort_by(|a, b| a.0.cmp(&b.0));
     let mut sources = Vec::new();
     for (name, source) in &job.sources {
         sources.push(source_plan(name, source, job.serve.is_some())?);
     }
 
-    let has_several = job.operators.len() > 1;
+    let mut estimators = Vec::new();
     let mut stages = Vec::new();
     for (name, operator) in job.operators {
-        let mut stage = connect(name, operator, &sources, &stages)?;
-        identify(&mut stage, &job.sources, &stages, has_several);
-        stages.push(stage);
+        estimators.push(operator.entry.clone());
+        stages.push(connect(name, operator, &sources, &stages)?);
     }
     for (index, source) in sources.iter_mut().enumerate() {
         let reads_it = |stage: &&mut StagePlan| stage.source == index && stage.upstream.is_none();
@@ -43,6 +37,7 @@ pub(super) fn assemble(mut job: Job) -> Result<JobPlan, Error> {
     }
 
     let mut plan = JobPlan::new(sources, stages, options);
+    plan.estimators = estimators;
     // The stop handle is older than the plan, so the plan takes the handle's flag.
     plan.halt = job.stop.0;
     for source in &mut plan.sources {
@@ -82,6 +77,7 @@ fn job_options(job: &Job) -> Result<JobOptions, SettingError> {
         serve: job.serve.clone(),
         state: job.state.clone(),
         checkpoint_every,
+        drop_operator: job.droppable.clone(),
         // A typed job has no peers to wait for.
         hosts: Vec::new(),
         process: 0,
@@ -120,7 +116,7 @@ fn connect(
     sources: &[SourcePlan],
     earlier: &[StagePlan],
 ) -> Result<StagePlan, Error> {
-    let JobOperator { mut stage, origin, values, outputs } = operator;
+    let JobOperator { mut stage, origin, values, outputs, .. } = operator;
     let origin = match (&origin, sources) {
         (Some(origin), _) => origin,
         (None, [only]) => &only.name,
@@ -149,34 +145,4 @@ fn connect(
     stage.identity.name = name;
     stage.values = Some(values);
     Ok(stage)
-}
-
-/// Adds to a stage's identity the columns that it reads and, if the job `has_several` stages, where from.
-fn identify(
-    stage: &mut StagePlan,
-    sources: &[(String, JobSource)],
-    earlier: &[StagePlan],
-    has_several: bool,
-) {
-    let flags = &mut stage.identity.flags.0;
-    if let Some(values) = &stage.values
-        && !values.is_empty()
-    {
-        flags.insert("value".into(), values.clone());
-    }
-    let (source_name, source) = &sources[stage.source];
-    if has_several {
-        let origin = stage.upstream.map_or(source_name, |upstream| &earlier[upstream].identity.name);
-        flags.insert("from".into(), vec![origin.clone()]);
-    }
-    if stage.upstream.is_some() {
-        return;
-    }
-    for (option, columns) in [("time", &source.time), ("key", &source.key), ("value", &source.values)] {
-        if !columns.is_empty() {
-            let name =
-                if flags.contains_key(option) { format!("source-{option}") } else { option.to_owned() };
-            flags.insert(name, columns.clone());
-        }
-    }
 }

@@ -48,6 +48,8 @@ pub struct Job {
     operators: Vec<(String, JobOperator)>,
     state: Option<PathBuf>,
     checkpoint_every: Option<Duration>,
+    /// The operators whose saved state may be discarded.
+    droppable: Vec<String>,
     workers: usize,
     serve: Option<String>,
     stop: StopHandle,
@@ -67,6 +69,7 @@ impl Job {
             operators: Vec::new(),
             state: None,
             checkpoint_every: None,
+            droppable: Vec::new(),
             workers: 1,
             serve: None,
             stop: StopHandle(Arc::default()),
@@ -86,7 +89,7 @@ impl Job {
     }
 
     /// Keeps checkpoints in this folder, and goes on from the newest. The folder can pass between this job
-    /// and a pipeline file with the same names and settings.
+    /// and a pipeline file with the same names. Changed settings are dealt with as the command deals with them.
     pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
         self.state = Some(folder.into());
         self
@@ -95,6 +98,13 @@ impl Job {
     /// Sets the time between checkpoints, which is 10 seconds by default. It needs a [`state`](Self::state).
     pub fn checkpoint_every(mut self, interval: Duration) -> Self {
         self.checkpoint_every = Some(interval);
+        self
+    }
+
+    /// Allows an operator's saved state to be discarded, if the job no longer has the operator or cannot use that
+    /// state. Without this, such a job is refused.
+    pub fn drop_operator(mut self, name: impl Into<String>) -> Self {
+        self.droppable.push(name.into());
         self
     }
 

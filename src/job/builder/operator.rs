@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::flags::Flags;
-use crate::job::{StageOptions, StagePlan};
-use crate::state::Identity;
+use crate::job::{EstimatorEntry, Identity, NoReport, StageOptions, StagePlan};
 use crate::{Estimator, Operator, Settings};
 
 /// An estimator in a [`Job`](crate::Job), with its settings, what it reads and where it writes.
@@ -13,6 +12,8 @@ use crate::{Estimator, Operator, Settings};
 pub struct JobOperator {
     /// The stage as far as the estimator and its settings decide it.
     pub(super) stage: StagePlan,
+    /// The estimator's flags, by which a checkpoint of format 1 describes it.
+    pub(super) entry: EstimatorEntry,
     pub(super) origin: Option<String>,
     pub(super) values: Vec<String>,
     pub(super) outputs: Vec<PathBuf>,
@@ -27,6 +28,7 @@ impl JobOperator {
     {
         Self {
             stage: stage_plan::<E>(params, settings),
+            entry: EstimatorEntry::new::<E, NoReport>(),
             origin: None,
             values: Vec::new(),
             outputs: Vec::new(),

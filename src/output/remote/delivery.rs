@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::outbox::{Outbox, OutgoingRow};
 use super::{Destination, Transport};
 use crate::error::Error;
-use crate::remote::{Fault, RetryPolicy};
+use crate::remote::{RemoteError, RetryPolicy};
 use crate::supervisor;
 
 /// How long an outage may last when the input has an end.
@@ -38,7 +38,7 @@ impl DeliveryWorker {
                 continue;
             }
             match transport.idle() {
-                Ok(true) => self.retry.works(),
+                Ok(true) => self.retry.on_success(),
                 Ok(false) => {}
                 Err(fault) => self.back_off(fault)?,
             }
@@ -54,7 +54,7 @@ impl DeliveryWorker {
                 Err(fault) => self.back_off(fault)?,
             }
         };
-        self.retry.works();
+        self.retry.on_success();
         if let Some(why) = rejected.first() {
             let are_first = self.retry.link.dropped(rejected.len() as u64, why);
             if are_first {
@@ -67,17 +67,17 @@ impl DeliveryWorker {
     }
 
     /// Pauses before the next attempt, or fails if there is to be none.
-    fn back_off(&mut self, fault: Fault) -> Result<(), Error> {
+    fn back_off(&mut self, fault: RemoteError) -> Result<(), Error> {
         let timeout = self.outage_timeout();
         let unsettled = self.outbox.unsettled();
         if unsettled > 0 && self.retry.outage() >= timeout {
             let name = self.retry.link.name();
-            let (Fault::Outage(problem) | Fault::Refusal(problem)) = fault;
+            let (RemoteError::Outage(problem) | RemoteError::Refusal(problem)) = fault;
             return Err(Error::Peer(format!(
                 "{name}: {problem}; {unsettled} results have not been delivered, and with --state a restart sends them"
             )));
         }
-        let pause = self.retry.fails(fault).map_err(|problem| self.refused(problem))?;
+        let pause = self.retry.on_failure(fault).map_err(|problem| self.refused(problem))?;
         Ok(supervisor::sleep(pause.min(timeout))?)
     }
 

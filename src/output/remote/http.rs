@@ -9,7 +9,7 @@ use ureq::tls::{Certificate, TlsConfig};
 
 use super::{OutgoingRow, Rejections, Transport};
 use crate::output::OutputFormat;
-use crate::remote::{Environment, Fault, Url, tls};
+use crate::remote::{Environment, RemoteError, Url, tls};
 
 /// The most lines in one request to InfluxDB.
 const MAX_INFLUX_LINES: usize = 5000;
@@ -51,7 +51,7 @@ impl Endpoint {
     }
 
     /// Returns the response's status, and the start of its body.
-    fn post(&self, rows: &[OutgoingRow]) -> Result<(u16, String), Fault> {
+    fn post(&self, rows: &[OutgoingRow]) -> Result<(u16, String), RemoteError> {
         let mut request = self.agent.post(&self.uri).content_type(match self.format {
             OutputFormat::Jsonl => "application/json",
             OutputFormat::Csv => "text/csv; charset=utf-8; header=absent",
@@ -106,14 +106,14 @@ fn agent(url: &Url, environment: &Environment, timeout: Duration) -> Result<Agen
     Ok(config.build().into())
 }
 
-fn fault_of(error: ureq::Error) -> Fault {
+fn fault_of(error: ureq::Error) -> RemoteError {
     match error {
         ureq::Error::Io(error) => error.into(),
-        ureq::Error::Rustls(error) => Fault::Refusal(format!("TLS: {error}")),
-        ureq::Error::Timeout(_) => Fault::Outage("it did not answer in time".into()),
+        ureq::Error::Rustls(error) => RemoteError::Refusal(format!("TLS: {error}")),
+        ureq::Error::Timeout(_) => RemoteError::Outage("it did not answer in time".into()),
         // This error's own text would repeat the URL.
-        ureq::Error::BadUri(_) => Fault::Refusal("the URL cannot be used".into()),
-        error => Fault::Outage(error.to_string()),
+        ureq::Error::BadUri(_) => RemoteError::Refusal("the URL cannot be used".into()),
+        error => RemoteError::Outage(error.to_string()),
     }
 }
 
@@ -122,7 +122,7 @@ impl Transport for Endpoint {
         if self.is_webhook() { 1 } else { MAX_INFLUX_LINES }
     }
 
-    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, Fault> {
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, RemoteError> {
         let (status, body) = self.post(rows)?;
         let answered = format!("it answered {status}");
         match status {
@@ -135,9 +135,9 @@ impl Transport for Endpoint {
             400 | 413 | 422 if !self.is_webhook() => Ok(vec![format!("{answered}: {body:?}"); rows.len()]),
             // A webhook's answer is not shown, as it may repeat a secret path.
             400 | 409 | 413 | 422 => Ok(vec![answered; rows.len()]),
-            408 | 425 | 429 | 500.. => Err(Fault::Outage(answered)),
-            300..400 => Err(Fault::Refusal(format!("{answered}, and redirects are not followed"))),
-            _ => Err(Fault::Refusal(format!("{answered}; check the URL and the token"))),
+            408 | 425 | 429 | 500.. => Err(RemoteError::Outage(answered)),
+            300..400 => Err(RemoteError::Refusal(format!("{answered}, and redirects are not followed"))),
+            _ => Err(RemoteError::Refusal(format!("{answered}; check the URL and the token"))),
         }
     }
 }

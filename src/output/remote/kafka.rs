@@ -8,8 +8,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 
 use super::{OutgoingRow, Rejections, Transport};
-use crate::remote::kafka::{Client, Complaints, Role, describe};
-use crate::remote::{Fault, Url};
+use crate::remote::kafka::{Client, LastError, Role, describe};
+use crate::remote::{RemoteError, Url};
 
 const POLL_TIMEOUT: Duration = Duration::from_millis(2);
 /// The time between two checks that an idle cluster is still there.
@@ -34,7 +34,7 @@ pub(super) fn client(url: &Url, timeout: Duration) -> Result<Client, String> {
 #[derive(Default)]
 struct DeliveryReports {
     outcomes: Mutex<Vec<Option<KafkaError>>>,
-    complaints: Complaints,
+    complaints: LastError,
 }
 
 impl ClientContext for DeliveryReports {
@@ -105,11 +105,11 @@ impl Transport for Publisher {
         10_000
     }
 
-    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, Fault> {
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, RemoteError> {
         // A producer that has lost track of its sequence numbers takes nothing more.
         if self.producer.client().fatal_error().is_some() {
             let fresh = self.client.config.create_with_context(DeliveryReports::default());
-            self.producer = fresh.map_err(|error| Fault::Outage(describe(error)))?;
+            self.producer = fresh.map_err(|error| RemoteError::Outage(describe(error)))?;
         }
         self.producer.context().complaints.take();
         let mut rejected = Vec::new();
@@ -122,7 +122,7 @@ impl Transport for Publisher {
         Ok(rejected)
     }
 
-    fn idle(&mut self) -> Result<bool, Fault> {
+    fn idle(&mut self) -> Result<bool, RemoteError> {
         if Instant::now() < self.probe_at {
             return Ok(false);
         }

@@ -15,11 +15,11 @@ mod sink;
 use std::time::Duration;
 
 pub(crate) use outbox::FlushBarrier;
-pub(crate) use sink::{Dispatch, RemoteSink};
+pub(crate) use sink::{DeliveryContext, RemoteSink};
 
 use super::OutputFormat;
 use crate::remote::mqtt::Broker;
-use crate::remote::{Fault, Scheme, Url};
+use crate::remote::{RemoteError, Scheme, Url};
 use outbox::OutgoingRow;
 
 /// A client of one kind of server.
@@ -28,10 +28,10 @@ trait Transport {
     fn max_rows(&self) -> usize;
 
     /// Returns once the server has answered for all the rows. After a fault, all of them are sent again.
-    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, Fault>;
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, RemoteError>;
 
     /// Called when there has been nothing to send for a moment. Tells whether the server is known to be there.
-    fn idle(&mut self) -> Result<bool, Fault> {
+    fn idle(&mut self) -> Result<bool, RemoteError> {
         Ok(false)
     }
 }

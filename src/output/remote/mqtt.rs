@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::{OutgoingRow, Rejections, Transport};
 use crate::remote::mqtt::{self, Broker, Connection, Packet, PubAckReason as Reason, Session};
-use crate::remote::{Fault, Url};
+use crate::remote::{RemoteError, Url};
 
 /// An idle connection is read for this long at a time.
 const IDLE_READ_TIMEOUT: Duration = Duration::from_millis(1);
@@ -38,8 +38,8 @@ impl Publisher {
     /// Runs `work` on the connection, which is opened if need be and dropped after a fault.
     fn with_connection<T>(
         &mut self,
-        work: impl AsyncFnOnce(&mut Connection, &str) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+        work: impl AsyncFnOnce(&mut Connection, &str) -> Result<T, RemoteError>,
+    ) -> Result<T, RemoteError> {
         self.runtime.block_on(async {
             let mut connection = match self.connection.take() {
                 Some(connection) => connection,
@@ -56,7 +56,7 @@ impl Publisher {
 async fn await_acknowledgements(
     connection: &mut Connection,
     rejected: &mut Rejections,
-) -> Result<usize, Fault> {
+) -> Result<usize, RemoteError> {
     let mut count = 0;
     while count == 0 {
         connection.flush().await?;
@@ -70,8 +70,10 @@ async fn await_acknowledgements(
                 Reason::ImplementationSpecificError | Reason::PayloadFormatInvalid => {
                     rejected.push(problem())
                 }
-                Reason::NotAuthorized | Reason::TopicNameInvalid => return Err(Fault::Refusal(problem())),
-                _ => return Err(Fault::Outage(problem())),
+                Reason::NotAuthorized | Reason::TopicNameInvalid => {
+                    return Err(RemoteError::Refusal(problem()));
+                }
+                _ => return Err(RemoteError::Outage(problem())),
             }
         }
     }
@@ -83,7 +85,7 @@ impl Transport for Publisher {
         1000
     }
 
-    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, Fault> {
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, RemoteError> {
         let send_timeout = self.timeout;
         self.with_connection(async |connection, topic| {
             let window = connection.window.into();
@@ -105,13 +107,13 @@ impl Transport for Publisher {
                 }
                 match timeout(send_timeout, await_acknowledgements(connection, &mut rejected)).await {
                     Ok(acknowledged) => in_flight = in_flight.saturating_sub(acknowledged?),
-                    Err(_) => return Err(Fault::Outage("the broker did not answer in time".into())),
+                    Err(_) => return Err(RemoteError::Outage("the broker did not answer in time".into())),
                 }
             }
         })
     }
 
-    fn idle(&mut self) -> Result<bool, Fault> {
+    fn idle(&mut self) -> Result<bool, RemoteError> {
         self.with_connection(async |connection, _| {
             timeout(IDLE_READ_TIMEOUT, connection.receive()).await.unwrap_or(Ok(()))?;
             while connection.packet()?.is_some() {}

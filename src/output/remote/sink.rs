@@ -10,13 +10,13 @@ use super::{Destination, FlushBarrier};
 use crate::Cell;
 use crate::console::Console;
 use crate::error::Error;
-use crate::output::{Consumer, Piece};
+use crate::output::{Consumer, RenderedResults};
 use crate::record::Results;
 use crate::remote::RetryPolicy;
 use crate::supervisor::Supervisor;
 
 /// What a job's remote sinks share.
-pub(crate) struct Dispatch<'a> {
+pub(crate) struct DeliveryContext<'a> {
     pub(crate) console: &'a Console,
     pub(crate) supervisor: &'a Supervisor,
     /// Set when the job is asked to stop.
@@ -40,9 +40,9 @@ impl RemoteSink {
     pub(crate) fn start(
         destination: Destination,
         event_cell: Option<usize>,
-        dispatch: &Dispatch<'_>,
+        dispatch: &DeliveryContext<'_>,
     ) -> Result<Self, Error> {
-        let &Dispatch { console, supervisor, halt, endless } = dispatch;
+        let &DeliveryContext { console, supervisor, halt, endless } = dispatch;
         // A webhook gets only the alerts of an operator that raises any.
         let required_cell = if destination.is_webhook() { event_cell } else { None };
         let link = console.health().link(&destination.url);
@@ -84,7 +84,7 @@ impl RemoteSink {
 }
 
 impl Consumer for RemoteSink {
-    fn write(&mut self, piece: &Piece, rows: Range<usize>) -> Result<(), Error> {
+    fn write(&mut self, piece: &RenderedResults, rows: Range<usize>) -> Result<(), Error> {
         let wanted = rows.filter(|&row| self.wants(&piece.results, row));
         Ok(self.outbox.push(wanted.filter_map(|row| outgoing_row(piece, row)))?)
     }
@@ -100,8 +100,8 @@ impl Consumer for RemoteSink {
 }
 
 /// `None` for a row to which the format gave no text.
-fn outgoing_row(piece: &Piece, row: usize) -> Option<OutgoingRow> {
-    let Piece { results, text, bounds, ids } = piece;
+fn outgoing_row(piece: &RenderedResults, row: usize) -> Option<OutgoingRow> {
+    let RenderedResults { results, text, bounds, ids } = piece;
     let (_line_end, body) = text[bounds[row]..bounds[row + 1]].split_last()?;
     Some(OutgoingRow {
         id: ids[row],

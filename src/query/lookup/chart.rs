@@ -3,7 +3,7 @@
 //! The doc comments on types that derive `JsonSchema` are part of the OpenAPI document.
 
 use indexmap::IndexSet;
-use kernelflow_operators::views::{self, BatchMixture, Curve, Smoother};
+use kernelflow_operators::views::{self, BatchMixture, Curve, DensityFitter};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -189,8 +189,8 @@ fn density_curves(recent: &[f64], reference: &[f64]) -> Option<DensityCurves> {
 }
 
 /// A Gaussian smoother for one column.
-fn smoother(bandwidth: Option<Bandwidth>) -> Option<Smoother> {
-    Smoother::new(None, None, bandwidth, &Schema::new([""], Clock::Positions), vec![0]).ok()
+fn smoother(bandwidth: Option<Bandwidth>) -> Option<DensityFitter> {
+    DensityFitter::new(None, None, bandwidth, &Schema::new([""], Clock::Positions), vec![0]).ok()
 }
 
 fn window_of(values: &[f64]) -> Window {

@@ -72,7 +72,7 @@ impl KeyOrder {
 pub(crate) struct KeyList {
     /// The live keys.
     pub(super) total: usize,
-    /// Those that match the search.
+    /// The number of keys that match the search.
     pub(super) matching: usize,
     pub(super) keys: Vec<KeySummary>,
 }
@@ -85,9 +85,9 @@ pub(super) struct KeySummary {
     score: Option<f64>,
     alert: bool,
     status: String,
-    /// Of its newest record.
+    /// The time of the key's newest record.
     time: Option<Box<RawValue>>,
-    /// In its window.
+    /// The number of records in the key's window.
     records: usize,
     tags: IndexMap<String, String>,
 }
@@ -113,7 +113,7 @@ struct KeyInOperator {
     state: KeySummary,
     /// The time of the oldest record in its window.
     since: Option<Box<RawValue>>,
-    /// Those of its newest record.
+    /// The values of the key's newest record.
     values: IndexMap<String, Option<f64>>,
     /// The operator's answer about its window, or about its newest record given that window.
     rows: Vec<Box<RawValue>>,

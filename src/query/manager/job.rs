@@ -8,7 +8,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use super::{CommandSender, QueryManager, RunningDataflow};
 use crate::engine::Stage;
 use crate::error::Error;
-use crate::query::declared::Declared;
+use crate::query::declared::DeclaredQuery;
 use crate::query::descriptor::{QueryDescriptor, QueryId, query_id};
 use crate::query::messages::{Command, ResultItem};
 use crate::query::plan::QueryPlan;
@@ -21,7 +21,7 @@ const SETTLE_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 impl QueryManager {
     /// Lets the manager answer while a job without history waits for its first record.
-    pub(crate) fn start_afresh(&self) {
+    pub(crate) fn mark_new_job(&self) {
         // Going through the result store wakes the requests that wait on it.
         self.results.send_modify(|_| {
             self.is_new_job.get_or_init(|| ());
@@ -95,7 +95,7 @@ impl QueryManager {
     }
 
     /// Keeps the files of the declared queries current while the `job` runs, and then writes every last answer.
-    pub(crate) fn publishing<T>(
+    pub(crate) fn publish_while<T>(
         &self,
         supervisor: &Supervisor,
         job: impl FnOnce() -> Result<T, Error>,
@@ -139,7 +139,7 @@ impl QueryManager {
     }
 
     /// A query's answer, if its latest revision is of `epoch` or later.
-    fn answer_since(&self, query: &Declared, epoch: u64) -> Option<Answer> {
+    fn answer_since(&self, query: &DeclaredQuery, epoch: u64) -> Option<Answer> {
         let results = self.results.borrow();
         let result = results.queries.get(&query_id(&query.name))?;
         if result.time >= epoch { Some(result.answer()) } else { None }

@@ -14,12 +14,12 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::declared::Declared;
+use super::declared::DeclaredQuery;
 use super::descriptor::{QueryDescriptor, query_id};
 use super::messages::Command;
 use super::plan::QueryPlan;
 use super::results::{Answer, QueryResult, ResultStore};
-use super::spec::{Fault, Spec};
+use super::spec::{FieldError, Spec};
 use super::subscription::Subscription;
 use crate::engine::Stage;
 use crate::error::Error;
@@ -58,7 +58,7 @@ struct RunningDataflow {
 pub(crate) struct QueryManager {
     /// The name of each operator, and that of its estimator.
     operators: Vec<(String, String)>,
-    declared: Vec<Declared>,
+    declared: Vec<DeclaredQuery>,
     /// `None` for a job without a state folder.
     files: Option<QueryFiles>,
     process: usize,
@@ -74,7 +74,7 @@ impl QueryManager {
     /// Process 0 takes up the `declared` queries, and those in the `state` folder.
     pub(crate) fn open(
         operators: Vec<(String, String)>,
-        declared: Vec<Declared>,
+        declared: Vec<DeclaredQuery>,
         state: Option<&Path>,
         (process, processes): (usize, usize),
     ) -> Result<Self, Error> {
@@ -188,7 +188,7 @@ impl QueryManager {
     }
 
     /// Runs a `change` that writes to the state folder and then tells the workers, and waits for them.
-    /// It has a thread of its own, so a caller that gives up cannot part the two steps.
+    /// The work has a thread of its own, so a caller that gives up cannot part the two steps.
     async fn commit(
         self: &Arc<Self>,
         change: impl FnOnce(&Self) -> io::Result<()> + Send + 'static,
@@ -207,7 +207,7 @@ impl QueryManager {
     /// Adds a query, and returns its new name.
     pub(crate) async fn add(self: &Arc<Self>, spec: &Spec) -> Result<String, QueryError> {
         let operator = self.validate(spec).map_err(|faults| {
-            QueryError::Invalid(Vec::from_iter(faults.iter().map(Fault::to_string)).join("; "))
+            QueryError::Invalid(Vec::from_iter(faults.iter().map(FieldError::to_string)).join("; "))
         })?;
         let name = format!("{:016x}", random_id()?);
         let query = QueryDescriptor::new(&name, spec, operator);
@@ -224,7 +224,7 @@ impl QueryManager {
     }
 
     /// Checks a query as far as the job is known. Returns the operator that it asks, once the dataflow runs.
-    fn validate(&self, spec: &Spec) -> Result<Option<String>, Vec<Fault>> {
+    fn validate(&self, spec: &Spec) -> Result<Option<String>, Vec<FieldError>> {
         let Some(RunningDataflow { stages, .. }) = self.dataflow.get() else {
             let faults = spec.check(&self.operators());
             return if faults.is_empty() { Ok(None) } else { Err(faults) };

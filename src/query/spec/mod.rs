@@ -80,36 +80,36 @@ impl Spec {
         if is_single { limits::ANSWER_ROWS } else { limits::ANSWER_ROWS_EACH }
     }
 
-    pub(super) fn kernel(&self) -> Result<Option<Kernel>, Fault> {
+    pub(super) fn kernel(&self) -> Result<Option<Kernel>, FieldError> {
         let Some(name) = &self.kernel else { return Ok(None) };
         if let Ok(kernel) = Kernel::from_str(name, true) {
             return Ok(Some(kernel));
         }
         let known = Kernel::value_variants().iter().filter_map(Kernel::to_possible_value);
         let names = Vec::from_iter(known.map(|value| value.get_name().to_owned()));
-        Err(Fault::new("kernel", format!("choose among {}", names.join(", "))))
+        Err(FieldError::new("kernel", format!("choose among {}", names.join(", "))))
     }
 
-    pub(super) fn bandwidth(&self) -> Result<Option<Bandwidth>, Fault> {
+    pub(super) fn bandwidth(&self) -> Result<Option<Bandwidth>, FieldError> {
         let Some(widths) = &self.bandwidth else { return Ok(None) };
         let list = Vec::from_iter(widths.items().iter().map(Scalar::to_string)).join(",");
         parse_field("bandwidth", &list).map(Some)
     }
 
-    pub(super) fn grid(&self) -> Result<Option<Grid>, Fault> {
+    pub(super) fn grid(&self) -> Result<Option<Grid>, FieldError> {
         let Some(grid) = &self.grid else { return Ok(None) };
         parse_field("grid", &grid.to_string()).map(Some)
     }
 
-    pub(super) fn components(&self) -> Result<Option<Components>, Fault> {
+    pub(super) fn components(&self) -> Result<Option<Components>, FieldError> {
         let Some(components) = &self.components else { return Ok(None) };
         parse_field("components", &components.to_string()).map(Some)
     }
 }
 
 /// Parses a field as the flag of the same name is parsed.
-fn parse_field<T: FromStr<Err: fmt::Display>>(field: &'static str, text: &str) -> Result<T, Fault> {
-    text.parse().map_err(|error| Fault::new(field, error))
+fn parse_field<T: FromStr<Err: fmt::Display>>(field: &'static str, text: &str) -> Result<T, FieldError> {
+    text.parse().map_err(|error| FieldError::new(field, error))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -182,18 +182,18 @@ impl<T> OneOrMany<T> {
 /// What is wrong with one field.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{field}: {problem}")]
-pub(crate) struct Fault {
+pub(crate) struct FieldError {
     pub(crate) field: &'static str,
     pub(crate) problem: String,
 }
 
-impl Fault {
+impl FieldError {
     pub(super) fn new(field: &'static str, problem: impl fmt::Display) -> Self {
         Self { field, problem: problem.to_string() }
     }
 }
 
-impl From<SettingError> for Fault {
+impl From<SettingError> for FieldError {
     fn from(error: SettingError) -> Self {
         let (field, allowed) = error.parts();
         Self::new(field, allowed)

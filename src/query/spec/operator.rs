@@ -1,6 +1,6 @@
 //! Which of a job's operators a query asks.
 
-use super::{Fault, Kind, Spec};
+use super::{FieldError, Kind, Spec};
 use crate::engine::Stage;
 use crate::{Backtest, Capability, Classify, Density, Estimator, Forecast, Mixture, Monitor, Rbf, Smooth};
 
@@ -83,17 +83,17 @@ impl Spec {
     /// The index of the operator that the query asks, before the `operators`, each a name and a kind, are built.
     ///
     /// A user's estimator is taken to have the capability that the query requires, until [`fit`](Self::fit) can tell.
-    pub(crate) fn stage(&self, operators: &[(&str, &str)]) -> Result<usize, Fault> {
+    pub(crate) fn stage(&self, operators: &[(&str, &str)]) -> Result<usize, FieldError> {
         self.choose(&Vec::from_iter(operators.iter().map(|&(name, kind)| Candidate::unbuilt(name, kind))))
     }
 
     /// The index of the stage that the query asks.
-    pub(in crate::query) fn choose_stage(&self, stages: &[Stage]) -> Result<usize, Fault> {
+    pub(in crate::query) fn choose_stage(&self, stages: &[Stage]) -> Result<usize, FieldError> {
         self.choose(&Vec::from_iter(stages.iter().map(Candidate::built)))
     }
 
     /// The index of the candidate that the query asks.
-    pub(in crate::query) fn choose(&self, candidates: &[Candidate<'_>]) -> Result<usize, Fault> {
+    pub(in crate::query) fn choose(&self, candidates: &[Candidate<'_>]) -> Result<usize, FieldError> {
         let preference = self.kind.preference();
         let chosen = match &self.operator {
             Some(name) => candidates.iter().position(|candidate| candidate.name == name),
@@ -102,7 +102,7 @@ impl Spec {
         };
         let Some(index) = chosen else {
             let names = Vec::from_iter(candidates.iter().map(|candidate| candidate.name));
-            return Err(Fault::new("operator", format!("choose among {}", names.join(", "))));
+            return Err(FieldError::new("operator", format!("choose among {}", names.join(", "))));
         };
         let may_answer = |candidate: &Candidate<'_>| {
             !preference.is_required
@@ -112,7 +112,7 @@ impl Spec {
         if candidates.get(index).is_some_and(may_answer) {
             Ok(index)
         } else {
-            Err(Fault::new("kind", format!("it needs a {} operator", preference.estimator)))
+            Err(FieldError::new("kind", format!("it needs a {} operator", preference.estimator)))
         }
     }
 }
@@ -151,9 +151,9 @@ mod tests {
     fn an_unbuilt_estimator_of_a_user_may_have_alerts() {
         let spec: Spec = serde_json::from_str(r#"{"kind":"alerts"}"#).unwrap();
         let operators = [("a", "density"), ("b", "mine"), ("c", "yours"), ("d", "monitor")];
-        assert_eq!(spec.stage(&operators[..1]), Err(Fault::new("kind", "it needs a monitor operator")));
+        assert_eq!(spec.stage(&operators[..1]), Err(FieldError::new("kind", "it needs a monitor operator")));
         assert_eq!(spec.stage(&operators[..2]), Ok(1));
-        assert_eq!(spec.stage(&operators[..3]), Err(Fault::new("operator", "choose among a, b, c")));
+        assert_eq!(spec.stage(&operators[..3]), Err(FieldError::new("operator", "choose among a, b, c")));
         assert_eq!(spec.stage(&operators), Ok(3));
     }
 }

@@ -17,7 +17,7 @@ use tokio_rustls::TlsConnector;
 
 use super::packet::{self, Version};
 use super::{Broker, Packet, Publish, QoS};
-use crate::remote::Fault;
+use crate::remote::RemoteError;
 
 /// How long the broker may take to accept a connection, or what is written to one.
 const IO_TIMEOUT: Duration = Duration::from_secs(10);
@@ -74,29 +74,29 @@ pub(crate) fn runtime() -> Result<Runtime, String> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())
 }
 
-fn timed_out() -> Fault {
-    Fault::Outage("the broker does not answer".into())
+fn timed_out() -> RemoteError {
+    RemoteError::Outage("the broker does not answer".into())
 }
 
 /// The fault for a CONNACK that does not accept the connection.
-fn connack_fault(code: Code, broker: &Broker) -> Fault {
+fn connack_fault(code: Code, broker: &Broker) -> RemoteError {
     let problem = format!("the broker refused the connection ({code:?})");
     match code {
         Code::BadUserNamePassword | Code::NotAuthorized => {
             let username = broker.environment.full_name("USERNAME");
             let password = broker.environment.full_name("PASSWORD");
-            Fault::Refusal(format!("{problem}; check {username} and {password}"))
+            RemoteError::Refusal(format!("{problem}; check {username} and {password}"))
         }
         Code::UnsupportedProtocolVersion | Code::ClientIdentifierNotValid | Code::Banned => {
-            Fault::Refusal(problem)
+            RemoteError::Refusal(problem)
         }
-        _ => Fault::Outage(problem),
+        _ => RemoteError::Outage(problem),
     }
 }
 
 impl Connection {
     /// Connects with the first of the broker's versions that it accepts.
-    pub(crate) async fn open(broker: &Broker, session: &Session) -> Result<Self, Fault> {
+    pub(crate) async fn open(broker: &Broker, session: &Session) -> Result<Self, RemoteError> {
         let mut versions = broker.versions.iter().peekable();
         loop {
             let version = *versions.next().expect("the last version returns");
@@ -106,10 +106,12 @@ impl Connection {
             match timeout(IO_TIMEOUT, connection.handshake(broker, session)).await.map_err(|_| timed_out())? {
                 Ok(Code::Success) => return Ok(connection),
                 // An older broker refuses in its own version, which is malformed in this one, or hangs up.
-                Ok(Code::UnsupportedProtocolVersion) | Err(Fault::Outage(_)) if has_fallback => {}
+                Ok(Code::UnsupportedProtocolVersion) | Err(RemoteError::Outage(_)) if has_fallback => {}
                 Ok(code) => return Err(connack_fault(code, broker)),
-                Err(Fault::Outage(problem)) => {
-                    return Err(Fault::Outage(format!("{problem}; check the port, and mqtt:// or mqtts://")));
+                Err(RemoteError::Outage(problem)) => {
+                    return Err(RemoteError::Outage(format!(
+                        "{problem}; check the port, and mqtt:// or mqtts://"
+                    )));
                 }
                 Err(refusal) => return Err(refusal),
             }
@@ -141,7 +143,7 @@ impl Connection {
     }
 
     /// Sends CONNECT, adopts the limits in the broker's CONNACK, and returns its code.
-    async fn handshake(&mut self, broker: &Broker, session: &Session) -> Result<Code, Fault> {
+    async fn handshake(&mut self, broker: &Broker, session: &Session) -> Result<Code, RemoteError> {
         let properties = Some(ConnectProperties {
             session_expiry_interval: Some(session.expiry),
             receive_maximum: Some(u16::MAX),
@@ -150,12 +152,13 @@ impl Connection {
         let keep_alive = broker.keep_alive;
         let client_id = session.client_id.clone();
         let connect = Connect { keep_alive, client_id, clean_start: session.fresh, properties };
-        self.queue(Packet::Connect(connect, None, broker.credentials.clone())).map_err(Fault::Refusal)?;
+        self.queue(Packet::Connect(connect, None, broker.credentials.clone()))
+            .map_err(RemoteError::Refusal)?;
         self.flush().await?;
         let ConnAck { session_present, code, properties } = loop {
             match self.packet()? {
                 Some(Packet::ConnAck(answer)) => break answer,
-                Some(_) => return Err(Fault::Outage("the broker did not begin with CONNACK".into())),
+                Some(_) => return Err(RemoteError::Outage("the broker did not begin with CONNACK".into())),
                 None => self.receive().await?,
             }
         };
@@ -170,10 +173,10 @@ impl Connection {
     }
 
     /// The next of the packets that have been received.
-    pub(crate) fn packet(&mut self) -> Result<Option<Packet>, Fault> {
+    pub(crate) fn packet(&mut self) -> Result<Option<Packet>, RemoteError> {
         match packet::read(&mut self.received, self.version)? {
             Some(Packet::Disconnect(Disconnect { reason_code, .. })) => {
-                Err(Fault::Outage(format!("the broker ended the connection ({reason_code:?})")))
+                Err(RemoteError::Outage(format!("the broker ended the connection ({reason_code:?})")))
             }
             packet => Ok(packet),
         }
@@ -184,23 +187,23 @@ impl Connection {
     }
 
     /// Waits for more bytes, or until a ping is due. Nothing is lost if the future is cancelled.
-    pub(crate) async fn receive(&mut self) -> Result<(), Fault> {
+    pub(crate) async fn receive(&mut self) -> Result<(), RemoteError> {
         self.received.reserve(READ_BYTES);
         let mut stream = (&mut self.stream).take(READ_BYTES as u64);
         tokio::select! {
             biased;
             read = stream.read_buf(&mut self.received) => {
                 self.awaits_reply = false;
-                if read? == 0 { Err(Fault::Outage("the broker closed the connection".into())) } else { Ok(()) }
+                if read? == 0 { Err(RemoteError::Outage("the broker closed the connection".into())) } else { Ok(()) }
             }
             () = sleep_until(self.next_ping) => if self.awaits_reply { Err(timed_out()) } else { Ok(()) },
         }
     }
 
     /// Sends what has been queued, and a ping if one is due.
-    pub(crate) async fn flush(&mut self) -> Result<(), Fault> {
+    pub(crate) async fn flush(&mut self) -> Result<(), RemoteError> {
         if Instant::now() >= self.next_ping {
-            self.queue(Packet::PingReq).map_err(Fault::Outage)?;
+            self.queue(Packet::PingReq).map_err(RemoteError::Outage)?;
             self.next_ping = Instant::now() + self.ping_interval;
             self.awaits_reply = true;
         }
@@ -213,14 +216,14 @@ impl Connection {
         Ok(())
     }
 
-    pub(crate) fn subscribe(&mut self, filter: &str) -> Result<(), Fault> {
+    pub(crate) fn subscribe(&mut self, filter: &str) -> Result<(), RemoteError> {
         let subscribe = Subscribe::new(SubscribeFilter::new(filter, QoS::AtLeastOnce), None);
-        self.queue(Packet::Subscribe(Subscribe { pkid: 1, ..subscribe })).map_err(Fault::Refusal)
+        self.queue(Packet::Subscribe(Subscribe { pkid: 1, ..subscribe })).map_err(RemoteError::Refusal)
     }
 
-    pub(crate) fn acknowledge(&mut self, ids: Vec<u16>) -> Result<(), Fault> {
+    pub(crate) fn acknowledge(&mut self, ids: Vec<u16>) -> Result<(), RemoteError> {
         for id in ids {
-            self.queue(Packet::PubAck(PubAck::new(id, None))).map_err(Fault::Outage)?;
+            self.queue(Packet::PubAck(PubAck::new(id, None))).map_err(RemoteError::Outage)?;
         }
         Ok(())
     }

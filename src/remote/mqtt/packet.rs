@@ -7,7 +7,7 @@ use rumqttc_v5::mqttbytes::v5::{
 };
 use rumqttc_v5::mqttbytes::{self as bytes_v5, QoS};
 
-use crate::remote::Fault;
+use crate::remote::RemoteError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Version {
@@ -17,9 +17,9 @@ pub(super) enum Version {
 }
 
 /// Takes the first packet out of `bytes`, if all of it has come.
-pub(super) fn read(bytes: &mut BytesMut, version: Version) -> Result<Option<Packet>, Fault> {
+pub(super) fn read(bytes: &mut BytesMut, version: Version) -> Result<Option<Packet>, RemoteError> {
     let malformed =
-        |error: &dyn std::fmt::Display| Fault::Outage(format!("what it sent is not MQTT: {error}"));
+        |error: &dyn std::fmt::Display| RemoteError::Outage(format!("what it sent is not MQTT: {error}"));
     match version {
         Version::Five => match Packet::read(bytes, None) {
             Err(bytes_v5::Error::InsufficientBytes(_)) => Ok(None),

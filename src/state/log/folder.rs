@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::durable::{lock, sync_folder};
-use crate::input::{Bookmark, Input, Source};
+use crate::input::{Bookmark, ColumnNames, Input, Source};
 
 /// The file that holds a log's identity. The log's process holds the lock on it.
 const IDENTITY_FILE: &str = "identity";
@@ -18,6 +18,8 @@ pub(super) struct LogFolder {
     pub(super) path: PathBuf,
     /// Whether this process appends to the log, and does not only replay it.
     pub(super) writable: bool,
+    /// The columns of the records in any segments of format 1.
+    pub(super) format_1_columns: Option<ColumnNames>,
 }
 
 /// The logs of the source with the number `source` that one of so many processes is to replay.
@@ -28,12 +30,14 @@ pub(crate) fn logs(
     state: &Path,
     source: usize,
     inputs: &[Source],
+    format_1_columns: Option<&ColumnNames>,
     process: usize,
     processes: usize,
 ) -> io::Result<Vec<Source>> {
     let prefix = format!("log-{source}-");
     let log = |writer: usize, writable| {
-        Source::Log(Arc::new(LogFolder { path: state.join(format!("{prefix}{writer}")), writable }))
+        let path = state.join(format!("{prefix}{writer}"));
+        Source::Log(Arc::new(LogFolder { path, writable, format_1_columns: format_1_columns.cloned() }))
     };
     let writes = inputs.iter().any(Source::is_logged);
     let mut logs = Vec::new();
@@ -53,7 +57,7 @@ pub(crate) fn logs(
 /// removed now is removed after a later checkpoint.
 pub(crate) fn prune_log(state: &Path, input: &Input) {
     let Some(Bookmark::Log(next)) = input.bookmark else { return };
-    let folder = LogFolder { path: state.join(&input.place.name), writable: false };
+    let folder = LogFolder { path: state.join(&input.place.name), writable: false, format_1_columns: None };
     let firsts = folder.segments().unwrap_or_default();
     for pair in firsts.windows(2).take_while(|pair| pair[1] <= next) {
         _ = fs::remove_file(folder.segment_path(pair[0]));

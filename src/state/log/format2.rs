@@ -14,12 +14,16 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::wire::DecodeError;
-use crate::input::{self, IdempotencyCache, KeyDigest, LogEntry};
+use crate::input::{self, ColumnNames, IdempotencyCache, KeyDigest, LogEntry};
 use crate::{Texts, record};
 
 /// What follows the format's number in a segment's first frame.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Opening<'a> {
+    /// The names of a reading's numbers, and of its cells of text, which end with its tags.
+    values: Vec<String>,
+    texts: Vec<String>,
+    tags: Vec<String>,
     /// The remembered receipts, oldest first.
     receipts: Vec<Receipt<'a>>,
 }
@@ -110,12 +114,19 @@ struct Followed {
 }
 
 impl<'a> Opening<'a> {
-    pub(super) fn new(cache: &'a IdempotencyCache) -> Self {
-        Self { receipts: cache.iter().map(|(key, receipt)| Receipt::new(key, receipt)).collect() }
+    pub(super) fn new(columns: &ColumnNames, cache: &'a IdempotencyCache) -> Self {
+        let ColumnNames { values, texts, tags } = columns.clone();
+        Self {
+            values,
+            texts,
+            tags,
+            receipts: cache.iter().map(|(key, receipt)| Receipt::new(key, receipt)).collect(),
+        }
     }
 
-    pub(super) fn into_receipts(self) -> Vec<(KeyDigest, input::Receipt)> {
-        self.receipts.into_iter().map(Receipt::convert).collect()
+    pub(super) fn into_parts(self) -> (ColumnNames, Vec<(KeyDigest, input::Receipt)>) {
+        let Self { values, texts, tags, receipts } = self;
+        (ColumnNames { values, texts, tags }, receipts.into_iter().map(Receipt::convert).collect())
     }
 }
 

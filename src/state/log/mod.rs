@@ -1,7 +1,7 @@
 //! The write-ahead log of what cannot be read again. `docs/checkpoints.md` specifies the format.
 //!
 //! Each source and process has a [`folder`] of [`segment`]s. A segment's first frame, its opening,
-//! holds the number of its format and the remembered receipts, and each later frame holds one entry.
+//! holds the number of its format, the names of its columns and the remembered receipts, and each later frame holds one entry.
 //! One log may have segments in [`format1`], which is only read, and in [`format2`].
 
 mod folder;
@@ -19,11 +19,11 @@ use std::ops::ControlFlow;
 
 use crate::console::Console;
 use crate::error::Error;
-use crate::input::{EntryVisitor, IdempotencyCache, LogEntry, LogLocation, WriteAheadLog};
+use crate::input::{ColumnNames, EntryVisitor, IdempotencyCache, LogEntry, LogLocation, WriteAheadLog};
 use folder::LogFolder;
 pub(crate) use folder::{logs, prune_log};
 use segment::{Frames, SegmentWriter};
-use wire::{DecodeError, Format};
+use wire::{DecodeError, Format, Opening};
 
 /// A segment takes no more entries once they have this many bytes.
 const SEGMENT_BYTES: u64 = 32 << 20;
@@ -34,8 +34,10 @@ struct SegmentedLog {
     next: u64,
     /// The log's identity, and the file whose lock makes the log this process's.
     claim: Option<(u64, File)>,
-    /// The segment that takes new entries. It is always in format 2.
+    /// The segment that takes new entries. It is always in format 2, and has the present columns.
     writer: Option<SegmentWriter>,
+    /// The columns of the records in new entries.
+    columns: ColumnNames,
     /// The size at which a segment is full.
     segment_bytes: u64,
 }
@@ -61,10 +63,12 @@ impl WriteAheadLog for SegmentedLog {
 
     fn replay(
         &mut self,
+        columns: &ColumnNames,
         cache: &mut IdempotencyCache,
         console: &Console,
         visit: EntryVisitor<'_>,
     ) -> Result<(), Error> {
+        self.columns = columns.clone();
         self.replay_segments(cache, console, visit).map_err(Error::io(self.folder.path.display()))
     }
 
@@ -77,7 +81,14 @@ impl WriteAheadLog for SegmentedLog {
 
 impl SegmentedLog {
     fn new(folder: LogFolder, next: u64) -> Self {
-        Self { folder, next, claim: None, writer: None, segment_bytes: SEGMENT_BYTES }
+        Self {
+            folder,
+            next,
+            claim: None,
+            writer: None,
+            columns: ColumnNames::default(),
+            segment_bytes: SEGMENT_BYTES,
+        }
     }
 
     fn replay_segments(
@@ -122,8 +133,11 @@ impl SegmentedLog {
         let mut frames = Frames::new(&bytes, identity);
 
         let opening = frames.next().ok_or_else(|| damaged(format_args!("segment {first} is damaged")))?;
-        let (format, receipts) = wire::decode_opening(opening).map_err(|error| undecodable(first, error))?;
+        let Opening { format, columns, receipts } =
+            wire::decode_opening(opening).map_err(|error| undecodable(first, error))?;
         cache.extend(receipts);
+        let columns =
+            columns.or_else(|| self.folder.format_1_columns.clone()).unwrap_or_else(|| self.columns.clone());
         let entries_start = frames.offset();
 
         let mut next = first;
@@ -131,7 +145,7 @@ impl SegmentedLog {
             let mut entry = wire::decode_entry(format, frame).map_err(|error| undecodable(first, error))?;
             cache.extend(std::mem::take(&mut entry.receipts));
             next += 1;
-            if next > self.next && visit(entry, next).is_break() {
+            if next > self.next && visit(entry, &columns, next).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
@@ -144,7 +158,7 @@ impl SegmentedLog {
             // Reopening cuts off a torn frame and syncs the rest, which an old segment needs too: its
             // last entry must be durable before a new segment follows it.
             let writer = SegmentWriter::reopen(&path, identity, entries_start, frames.offset())?;
-            if format == Format::CURRENT {
+            if format == Format::CURRENT && columns == self.columns {
                 self.writer = Some(writer);
             }
         }
@@ -161,11 +175,12 @@ impl SegmentedLog {
 
     /// A segment opens with the remembered receipts, so that they outlast the entries that brought them.
     ///
-    /// If the last segment is of an older format and has no entries, the new one has the same name
+    /// If the last segment has an older format or other columns, and no entries, the new one has the same name
     /// and replaces it in one step. Nothing is lost, as `cache` has the old opening's receipts.
     fn start_segment(&mut self, cache: &IdempotencyCache) -> io::Result<SegmentWriter> {
         let path = self.folder.segment_path(self.next);
-        SegmentWriter::create(&path, self.identity()?, |body| wire::encode_opening(cache, body))
+        let identity = self.identity()?;
+        SegmentWriter::create(&path, identity, |body| wire::encode_opening(&self.columns, cache, body))
     }
 }
 

@@ -30,10 +30,11 @@ struct Replayed {
 
 /// Replays a log of which a checkpoint covers the entries before `next`.
 fn replay(path: &Path, next: u64) -> Result<Replayed, Error> {
-    let mut log = SegmentedLog::new(LogFolder { path: path.into(), writable: true }, next);
+    let mut log =
+        SegmentedLog::new(LogFolder { path: path.into(), writable: true, format_1_columns: None }, next);
     let mut cache = IdempotencyCache::default();
     let mut entries = Vec::new();
-    log.replay(&mut cache, &Console::silent(), &mut |entry, after| {
+    log.replay(&ColumnNames::default(), &mut cache, &Console::silent(), &mut |entry, _, after| {
         entries.push(entry);
         assert_eq!(after, next + entries.len() as u64);
         ControlFlow::Continue(())
@@ -58,7 +59,7 @@ impl Replayed {
         for first in self.log.folder.segments().unwrap() {
             let bytes = fs::read(self.log.folder.segment_path(first)).unwrap();
             let opening = Frames::new(&bytes, self.log.identity().unwrap()).next().unwrap();
-            segments.push((first, wire::decode_opening(opening).unwrap().0));
+            segments.push((first, wire::decode_opening(opening).unwrap().format));
         }
         segments
     }
@@ -218,13 +219,13 @@ fn what_a_later_version_wrote_is_not_called_damage() {
     let new_count = b"\0\0\0\0\0\x06\0\0\0\0\0\x01\0\0\0\0";
     for (message, unknown) in [
         (refusal(&[3, 255], &[]), "format 3"),
-        (refusal(&[2, 0], &[new_reason]), "the reason \"new\""),
-        (refusal(&[2, 0], &[new_count]), "a count"),
+        (refusal(&[2, 0, 0, 0, 0], &[new_reason]), "the reason \"new\""),
+        (refusal(&[2, 0, 0, 0, 0], &[new_count]), "a count"),
     ] {
         let expected = format!("a later version of kernelflow wrote segment 0, which has {unknown}");
         assert!(message.contains(&expected) && !message.contains("delete"), "{message}");
     }
-    assert!(refusal(&[2, 0], &[b"\x09"]).contains("segment 0 cannot be decoded"));
+    assert!(refusal(&[2, 0, 0, 0, 0], &[b"\x09"]).contains("segment 0 cannot be decoded"));
 }
 
 /// These bytes are in users' state folders. A change that fails this test needs a new format.
@@ -260,8 +261,9 @@ fn format_2_has_these_bytes() {
     let mut cache = IdempotencyCache::default();
     cache.extend(post(key).receipts);
     let mut opening = Vec::new();
-    wire::encode_opening(&cache, &mut opening);
-    assert_eq!(opening, [&b"\x02"[..], receipts].concat());
+    let columns = ColumnNames { values: vec!["x".into()], texts: vec!["t".into()], tags: Vec::new() };
+    wire::encode_opening(&columns, &cache, &mut opening);
+    assert_eq!(opening, [&b"\x02\x01\x01x\x01\x01t\0"[..], receipts].concat());
 
     let mut entry = LogEntry::default();
     entry.batch.signal = Some(Signal::Tick { source: 3, nanos: 50 });

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 
 use super::{format1, format2};
 use crate::codec;
-use crate::input::{IdempotencyCache, KeyDigest, LogEntry, Receipt};
+use crate::input::{ColumnNames, IdempotencyCache, KeyDigest, LogEntry, Receipt};
 
 /// A segment's format. In every format, the opening's body begins with this number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,23 +42,37 @@ impl From<serde_json::Error> for DecodeError {
     }
 }
 
-pub(super) fn encode_opening(cache: &IdempotencyCache, body: &mut Vec<u8>) {
+pub(super) fn encode_opening(columns: &ColumnNames, cache: &IdempotencyCache, body: &mut Vec<u8>) {
     codec::encode(&(Format::CURRENT as u32), body);
-    codec::encode(&format2::Opening::new(cache), body);
+    codec::encode(&format2::Opening::new(columns, cache), body);
 }
 
 pub(super) fn encode_entry(entry: &LogEntry, body: &mut Vec<u8>) {
     codec::encode(&format2::Entry::new(entry), body);
 }
 
-/// A segment's format, and the receipts that were remembered when it was begun.
-pub(super) fn decode_opening(mut body: &[u8]) -> Result<(Format, Vec<(KeyDigest, Receipt)>), DecodeError> {
+/// What a segment's first frame holds.
+pub(super) struct Opening {
+    pub(super) format: Format,
+    /// The columns of the segment's records, which format 1 does not name.
+    pub(super) columns: Option<ColumnNames>,
+    /// The receipts that were remembered when the segment was begun.
+    pub(super) receipts: Vec<(KeyDigest, Receipt)>,
+}
+
+pub(super) fn decode_opening(mut body: &[u8]) -> Result<Opening, DecodeError> {
     let format = Format::from_number(decode(&mut body)?)?;
-    let receipts = match format {
-        Format::One => decode::<format1::Opening>(&mut body)?.into_receipts(),
-        Format::Two => decode::<format2::Opening<'_>>(&mut body)?.into_receipts(),
-    };
-    Ok((format, receipts))
+    Ok(match format {
+        Format::One => Opening {
+            format,
+            columns: None,
+            receipts: decode::<format1::Opening>(&mut body)?.into_receipts(),
+        },
+        Format::Two => {
+            let (columns, receipts) = decode::<format2::Opening<'_>>(&mut body)?.into_parts();
+            Opening { format, columns: Some(columns), receipts }
+        }
+    })
 }
 
 pub(super) fn decode_entry(format: Format, mut body: &[u8]) -> Result<LogEntry, DecodeError> {

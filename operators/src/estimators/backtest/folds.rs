@@ -25,7 +25,7 @@ pub struct FoldsParams<P: clap::Args> {
 /// Without folds, this is `E` itself. With them, every record gets its rows after the key's last,
 /// from a fit to the other folds, and a last column `fold` that counts from 1.
 ///
-/// It has none of `E`'s [`CAPABILITIES`](Estimator::CAPABILITIES), so queries see only its windows and
+/// `Folds` has none of `E`'s [`CAPABILITIES`](Estimator::CAPABILITIES), so queries see only its windows and
 /// its rows.
 #[derive(Debug)]
 pub struct Folds<E> {

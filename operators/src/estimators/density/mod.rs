@@ -8,7 +8,6 @@
 pub(crate) mod curve;
 pub(crate) mod exact;
 mod folding;
-mod grid;
 mod lattice;
 mod picture;
 mod restart;
@@ -19,14 +18,15 @@ mod widths;
 use serde::{Deserialize, Serialize};
 
 use crate::bandwidth::{Moments, Selection, Selector};
+use crate::capability::DensitySettings;
 use crate::domain::{Domain, Domains};
+use crate::grid::{self, Grid};
 use crate::numerics::log_product;
 use crate::{
     Answers, Bandwidth, Capability, Cell, Change, Column, ColumnKind, Distribution, Estimator, Kernel,
     Options, Panel, Plan, Points, Question, Rows, Schema, SettingError, Status, Trace, Window,
 };
 use folding::Folding;
-pub use grid::Grid;
 use lattice::{Accuracy, DensityLattice};
 
 /// The record or point lies outside `--bounds`. Such a record is not learned.
@@ -280,8 +280,9 @@ impl Estimator for Density {
         Some(Box::new(curve::Curve::new(self, state, window)))
     }
 
-    fn density_settings(&self) -> Option<&Density> {
-        Some(self)
+    fn density_settings(&self) -> Option<DensitySettings> {
+        let domains = (0..self.names.len()).map(|column| self.domain(column)).collect();
+        Some(DensitySettings { kernel: self.kernel, bandwidth: self.bandwidth.clone(), domains })
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

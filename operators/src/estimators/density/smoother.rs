@@ -4,29 +4,30 @@ use super::curve::Curve;
 use super::folding::Folding;
 use super::{Density, DensityParams, Grid, Scratch, State, widths};
 use crate::bandwidth::flat_spread;
+use crate::capability::DensitySettings;
 use crate::domain::Domain;
 use crate::pool::Pool;
 use crate::{Bandwidth, Clock, Estimator, Kernel, Sample, Schema, SettingError, Window};
 
 /// A density estimate for some columns of an operator's windows.
 #[derive(Debug)]
-pub struct Smoother {
+pub struct DensityFitter {
     density: Density,
     columns: Vec<usize>,
 }
 
-/// A [`Smoother`]'s estimate from one window or pool.
-pub struct Fitted {
+/// A [`DensityFitter`]'s estimate from one window or pool.
+pub struct FittedDensity {
     /// A pool's own settings, with the widths that the rule gives for all its records.
     density: Option<Density>,
     state: State,
     window: Window,
 }
 
-impl Smoother {
-    /// What is not given is as in `own`, the operator's estimator if that is a density.
+impl DensityFitter {
+    /// What is not given is as in the operator's `own` settings, if it has any.
     pub fn new(
-        own: Option<&Density>,
+        own: Option<&DensitySettings>,
         kernel: Option<Kernel>,
         bandwidth: Option<Bandwidth>,
         schema: &Schema,
@@ -38,7 +39,7 @@ impl Smoother {
             }
             rule => rule.clone(),
         });
-        let domains = columns.iter().map(|&column| own.map_or(Domain::LINE, |own| own.domain(column)));
+        let domains = columns.iter().map(|&column| own.map_or(Domain::LINE, |own| own.domains[column]));
         let names = columns.iter().map(|&column| schema.values[column].clone());
         let kernel = kernel.or(own.map(|own| own.kernel)).unwrap_or_default();
         let bandwidth = bandwidth.or(inherited).unwrap_or_default();
@@ -70,7 +71,7 @@ impl Smoother {
     }
 
     /// The estimate from the records that have all its columns.
-    pub fn fit(&self, window: &Window) -> Fitted {
+    pub fn fit(&self, window: &Window) -> FittedDensity {
         let mut values = Vec::new();
         let mut point = Vec::new();
         let mut scratch = Scratch::default();
@@ -85,7 +86,7 @@ impl Smoother {
                 self.density.learn(&mut state, &own, change, &mut scratch);
             }
         }
-        Fitted { density: None, state, window: own }
+        FittedDensity { density: None, state, window: own }
     }
 
     /// The widths of a pool's estimate. A rule other than Silverman's counts as Scott's.
@@ -111,7 +112,7 @@ impl Smoother {
     }
 
     /// The estimate from a pool of records that it has admitted.
-    pub fn fit_pool(&self, pool: &Pool) -> Fitted {
+    pub fn fit_pool(&self, pool: &Pool) -> FittedDensity {
         let own = &self.density;
         let widths = Bandwidth::Fixed(self.pooled_widths(Some(pool)).unwrap_or_default());
         let domains = (0..own.dimensions).map(|column| own.domain(column));
@@ -121,11 +122,11 @@ impl Smoother {
             columns: (0..own.dimensions).collect(),
         };
         let fitted = whole.fit(&pool.window(|column, value| own.domain(column).confine(value)));
-        Fitted { density: Some(whole.density), ..fitted }
+        FittedDensity { density: Some(whole.density), ..fitted }
     }
 
     /// The curve of an estimate that this smoother has fitted.
-    pub fn curve<'a>(&'a self, fitted: &'a Fitted) -> Curve<'a> {
+    pub fn curve<'a>(&'a self, fitted: &'a FittedDensity) -> Curve<'a> {
         Curve::new(fitted.density.as_ref().unwrap_or(&self.density), &fitted.state, &fitted.window)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::window::Table;
+use crate::window::SlidingColumns;
 use crate::{Sample, Window};
 
 /// How records are put into slots.
@@ -35,9 +35,9 @@ pub(super) enum SlotSource {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct RegularSeries {
     /// The columns [`WEIGHT`], [`RUN`] and [`SOURCE`], then the target and each covariate.
-    slots: Table<f64>,
+    slots: SlidingColumns<f64>,
     /// The time of the latest record in or before each slot. The slot leaves with that record.
-    times: Table<i64>,
+    times: SlidingColumns<i64>,
     /// The time of the record that opened the last slot.
     opened: i64,
     /// At least so many of the last slots, evicted ones included, have the weight 1.
@@ -58,8 +58,14 @@ const SLOTS_PER_RECORD: usize = 4;
 
 impl RegularSeries {
     pub(super) fn new(covariates: usize) -> Self {
-        let slots = Table::new(VALUES + 1 + covariates);
-        Self { slots, times: Table::new(1), opened: 0, unit_weights: 0, known: vec![false; covariates] }
+        let slots = SlidingColumns::new(VALUES + 1 + covariates);
+        Self {
+            slots,
+            times: SlidingColumns::new(1),
+            opened: 0,
+            unit_weights: 0,
+            known: vec![false; covariates],
+        }
     }
 
     pub(super) fn len(&self) -> usize {

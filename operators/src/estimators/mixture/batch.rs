@@ -7,6 +7,7 @@ use super::model::MixtureModel;
 use super::online::{State, normalize};
 use super::search::{Move, WeightedRecords};
 use super::{Components, Mixture, MixtureParams, Scratch};
+use crate::capability::MixtureSettings;
 use crate::pool::Pool;
 use crate::{Cell, Column, Estimator, Question, Rows, Schema, SettingError, Status, Window};
 
@@ -34,17 +35,17 @@ pub fn likeliest(normals: &[[f64; 3]], value: f64) -> Option<usize> {
 pub struct BatchMixture(Mixture);
 
 impl BatchMixture {
-    /// What is not given is as in `own`, the operator's estimator if that is a mixture.
+    /// What is not given is as in the operator's `own` settings, if it has any.
     pub fn new(
-        own: Option<&Mixture>,
+        own: Option<MixtureSettings>,
         components: Option<Components>,
         schema: &Schema,
     ) -> Result<Self, SettingError> {
         let mut params = MixtureParams::default();
-        if let Some(Mixture { shape, auto, .. }) = own {
-            params.max_components = shape.slots;
-            params.covariance = shape.covariance;
-            params.components = if *auto { Components::Auto } else { Components::Fixed(shape.slots) };
+        if let Some(own) = own {
+            params.max_components = own.components;
+            params.covariance = own.covariance;
+            params.components = if own.auto { Components::Auto } else { Components::Fixed(own.components) };
         }
         params.components = components.unwrap_or(params.components);
         params.checked(schema).map(Self)

@@ -19,13 +19,15 @@ mod slotted;
 mod statistics;
 mod steps;
 
+use crate::Covariance;
+use crate::capability::MixtureSettings;
 use crate::{
     Answers, Capability, Cell, Change, Column, ColumnKind, Estimator, Options, Panel, Plan, Points, Question,
     Rows, Schema, SettingError, Status, Trace, Window, WindowSize, limits,
 };
 use model::{MixtureModel, MixtureShape};
 use online::State;
-pub use params::{Components, Covariance, MixtureParams};
+pub use params::{Components, MixtureParams};
 use scale::ColumnScales;
 use search::{BatchEm, Start};
 use steps::Posterior;
@@ -201,8 +203,12 @@ impl Estimator for Mixture {
         Some(batch::parameters(self, state, window, scratch))
     }
 
-    fn mixture_settings(&self) -> Option<&Mixture> {
-        Some(self)
+    fn mixture_settings(&self) -> Option<MixtureSettings> {
+        Some(MixtureSettings {
+            components: self.shape.slots,
+            auto: self.auto,
+            covariance: self.shape.covariance,
+        })
     }
 
     fn draw(&self, state: &State, window: &Window, _: &Trace, scratch: &mut Scratch) -> Vec<Panel> {

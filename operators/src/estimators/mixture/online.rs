@@ -10,7 +10,7 @@ use super::search::{BatchEm, Move, WeightedRecords};
 use super::statistics::Statistics;
 use super::{Mixture, Scratch};
 use crate::numerics::lanes::*;
-use crate::window::Table;
+use crate::window::SlidingColumns;
 use crate::{Sample, Window};
 
 /// EM passes over the whole window while it turns over once.
@@ -27,7 +27,7 @@ pub struct State {
     pub(super) model: MixtureModel,
     statistics: Statistics,
     /// For each record of the window, the mass that each slot took, and last its whole mass.
-    record_masses: Table<f64>,
+    record_masses: SlidingColumns<f64>,
     /// The mass of a new record of weight 1. Forgetting raises it instead of lowering the rest.
     gain: f64,
     /// One record's worth of mass.
@@ -52,7 +52,7 @@ impl State {
         Self {
             model,
             statistics: Statistics::default(),
-            record_masses: Table::new(shape.slots + 1),
+            record_masses: SlidingColumns::new(shape.slots + 1),
             gain: 1.0,
             unit: 1.0,
             scale: ColumnScales::default(),

@@ -7,7 +7,7 @@ use super::Mixture;
 use super::model::MixtureShape;
 use super::search::Start;
 use crate::setting::comma_list;
-use crate::{Schema, SettingError, limits};
+use crate::{Covariance, Schema, SettingError, limits};
 
 /// Score each record by a Gaussian mixture that online EM fits to the window before it
 #[derive(Clone, Debug, clap::Args)]
@@ -91,22 +91,6 @@ impl fmt::Display for Components {
             Self::Fixed(count) => count.fmt(f),
         }
     }
-}
-
-/// The form of a component's covariance matrix.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
-)]
-#[non_exhaustive]
-pub enum Covariance {
-    /// Any matrix
-    #[default]
-    Full,
-    /// A variance for each column, and no correlation
-    #[value(alias = "diag")]
-    Diagonal,
-    /// One variance for all columns
-    Spherical,
 }
 
 impl MixtureParams {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::Domain;
-use crate::window::Table;
+use crate::window::SlidingColumns;
 
 /// Readings in the level and the variability.
 pub(super) const LEVEL_READINGS: usize = 16;
@@ -53,13 +53,13 @@ impl Features {
 /// The readings that one column is judged against, in time order.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Reference {
-    times: Table<i64>,
-    features: Table<f64>,
+    times: SlidingColumns<i64>,
+    features: SlidingColumns<f64>,
 }
 
 impl Reference {
     pub(super) fn new() -> Self {
-        Self { times: Table::new(1), features: Table::new(FEATURES) }
+        Self { times: SlidingColumns::new(1), features: SlidingColumns::new(FEATURES) }
     }
 
     pub(super) fn len(&self) -> usize {

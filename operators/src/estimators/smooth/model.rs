@@ -7,7 +7,7 @@ use super::{Family, FitBuffers, Smooth};
 use crate::numerics::select::median;
 use crate::regression::search::Effort;
 use crate::regression::{RegressionData, sample};
-use crate::window::Table;
+use crate::window::SlidingColumns;
 
 /// The residuals must keep this share of the records as their degrees of freedom.
 const MIN_FREEDOM_RATIO: f64 = 1e-7;
@@ -18,7 +18,7 @@ pub(super) struct WindowModel {
     pub(super) scales: Vec<Vec<f64>>,
     /// A row for each record: its partial residual for each additive term, or its robust weight.
     /// Other fits have no columns and no rows.
-    pub(super) records: Table<f64>,
+    pub(super) records: SlidingColumns<f64>,
     /// An additive fit's intercept, and what is taken off each term to centre it.
     pub(super) intercept: f64,
     pub(super) centres: Vec<f64>,
@@ -38,7 +38,7 @@ impl WindowModel {
 
     /// Sets the records' rows from whole columns.
     pub(super) fn keep(&mut self, columns: &[Vec<f64>]) {
-        self.records = Table::new(columns.len());
+        self.records = SlidingColumns::new(columns.len());
         for record in 0..columns[0].len() {
             self.records.push(columns.iter().map(|column| column[record]));
         }
@@ -56,7 +56,7 @@ impl Smooth {
     ) -> WindowModel {
         let mut model = WindowModel {
             scales: vec![Vec::new(); self.terms.len()],
-            records: Table::new(0),
+            records: SlidingColumns::new(0),
             intercept: 0.0,
             centres: vec![0.0; self.terms.len()],
             converged: true,

@@ -8,16 +8,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Inbox;
-use super::delivery::{Delivery, Report};
+use super::delivery::{Delivery, FeederEvent};
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::layout::reject_row;
 use crate::input::open_input::{OpenInput, reject_torn_line};
 use crate::input::tail::{POLL_INTERVAL, TRUNCATED};
 use crate::input::text::{Cut, too_long};
-use crate::input::{InputOptions, Planned, Position, Progress, ResolvedColumns, Source};
+use crate::input::{InputOptions, PlannedInput, Position, Progress, ResolvedColumns, Source};
 use crate::record::{Batch, BatchBuilder, Origin};
-use crate::remote::{Fault, RetryPolicy};
+use crate::remote::{RemoteError, RetryPolicy};
 use crate::{Clock, Reason, Reject};
 
 /// How often a follower looks for room in a full inbox.
@@ -119,15 +119,15 @@ impl Follower {
     /// Waits for a file and its first rows. Returns `None` if it was rotated before it had any.
     fn open(&self, generation: Generation, retry: &mut RetryPolicy) -> Result<Option<OpenInput>, String> {
         while !generation.path.exists() {
-            retry.fails(Fault::Outage("there is no such file".into()))?;
+            retry.on_failure(RemoteError::Outage("there is no such file".into()))?;
             crate::supervisor::sleep(POLL_INTERVAL).map_err(|cause| cause.to_string())?;
         }
-        retry.works();
+        retry.on_success();
         let source = Source::Followed { path: generation.path, name: self.name.clone() };
         let Self { id, options, console, .. } = self;
         let opened = match generation.position {
             Some(position) => OpenInput::resume(&source, *id, &position, options, console).map(Some),
-            None => OpenInput::infer(&[Planned::unread(source, *id)], 0, options, true, console),
+            None => OpenInput::infer(&[PlannedInput::unread(source, *id)], 0, options, true, console),
         };
         match opened {
             Ok(input) => Ok(input),
@@ -163,7 +163,7 @@ impl Follower {
             position.done = text.cursor();
             position.counted = position.done;
             let length = (position.done.offset - start.offset) as usize;
-            let mut delivery = Delivery::from(Report::Batch(batch.into(), length));
+            let mut delivery = Delivery::from(FeederEvent::Batch(batch.into(), length));
             delivery.progress = Some(Progress::Text(position.clone()));
             while !self.inbox.has_room() {
                 std::thread::sleep(FULL_INBOX_POLL_INTERVAL);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::super::series::{RegularSeries, SlotSource};
 use super::periods::Periods;
 use super::scale::WorkingScale;
-use crate::window::Table;
+use crate::window::SlidingColumns;
 
 /// The column of the target's values.
 pub(super) const TARGET: usize = 0;
@@ -52,7 +52,7 @@ impl Term {
 /// The columns that terms are taken from, with a row for each slot of the series.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct FeatureTable {
-    slots: Table<f64>,
+    slots: SlidingColumns<f64>,
     /// The target's scale, then each covariate's.
     pub(super) scales: Vec<WorkingScale>,
     pub(super) periods: Periods,
@@ -104,7 +104,7 @@ impl Profile {
 impl FeatureTable {
     pub(super) fn new(covariates: usize) -> Self {
         Self {
-            slots: Table::new(COVARIATES + covariates),
+            slots: SlidingColumns::new(COVARIATES + covariates),
             scales: vec![WorkingScale::default(); 1 + covariates],
             periods: Periods::default(),
             profiles: Default::default(),

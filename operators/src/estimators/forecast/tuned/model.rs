@@ -19,7 +19,7 @@ pub(super) struct TunedModel {
     pub(super) lags: Vec<usize>,
     /// The longest lag of any term.
     pub(super) reach: usize,
-    /// Those of the features' periods that chance does not explain.
+    /// The features' periods that chance does not explain.
     pub(super) confirmed: Periods,
     /// The mean weight of a slot that has any.
     unit_weight: f64,

@@ -72,7 +72,7 @@ impl Correlogram {
         Periods { main: Some(main), long: self.longer(main, week) }
     }
 
-    /// Those of the `candidates` that chance does not explain.
+    /// The `candidates` that chance does not explain.
     pub(super) fn confirmed(&self, candidates: Periods, calendar: Option<usize>) -> Periods {
         let needed = if candidates.main == calendar { CALENDAR_EVIDENCE } else { SEARCH_EVIDENCE };
         let Some(main) = candidates.main else { return Periods::default() };

@@ -17,7 +17,7 @@ use crate::domain::{Domain, plane};
 use crate::limits::DIMENSIONS;
 use crate::numerics::cholesky;
 use crate::numerics::lanes::dot;
-use crate::window::Table;
+use crate::window::SlidingColumns;
 
 /// The most coordinates in a point. A circular column takes two.
 const MAX_COORDINATES: usize = 2 * DIMENSIONS;
@@ -32,9 +32,9 @@ const MIN_WIDTH: f64 = 0.1;
 /// The records that have every column, as points of one space.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Joint {
-    times: Table<i64>,
+    times: SlidingColumns<i64>,
     /// Each complete record's coordinates, and then the same whitened.
-    points: Table<f64>,
+    points: SlidingColumns<f64>,
     center: Vec<f64>,
     /// The Cholesky factor of the covariance, or nothing before the first fit.
     factor: Vec<f64>,
@@ -68,8 +68,8 @@ pub(super) fn locate(values: &[f64], domains: &[Domain], point: &mut Vec<f64>) -
 impl Joint {
     pub(super) fn new(size: usize) -> Self {
         Self {
-            times: Table::new(1),
-            points: Table::new(2 * size),
+            times: SlidingColumns::new(1),
+            points: SlidingColumns::new(2 * size),
             center: vec![0.0; size],
             factor: Vec::new(),
             width: 0.0,

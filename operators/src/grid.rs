@@ -54,7 +54,7 @@ impl FromStr for Grid {
 
 impl Grid {
     /// The same grid with an axis for each column.
-    pub(super) fn checked(&self, columns: usize) -> Result<Self, SettingError> {
+    pub(crate) fn checked(&self, columns: usize) -> Result<Self, SettingError> {
         let refuse = |allowed: String| Err(SettingError::new("grid", self.text(), allowed));
         let grid = match self.0[..] {
             [axis] => Self(vec![axis; columns]),
@@ -68,16 +68,16 @@ impl Grid {
     }
 
     /// The grid as `--grid` takes it.
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         comma_list(&self.0)
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.0.iter().fold(1, |size, axis| size.saturating_mul(axis.points))
     }
 
     /// Every point, end to end, with the last column changing fastest.
-    pub(super) fn points<'a>(
+    pub(crate) fn points<'a>(
         &self,
         span: impl Fn(usize) -> (f64, f64),
         points: &'a mut Vec<f64>,
@@ -101,7 +101,7 @@ impl Grid {
 
 /// From the least of `values` to the greatest and the kernel's reach beyond, within the bounds;
 /// or a full turn. `scale` is one over the bandwidth.
-pub(super) fn span(values: &[f64], domain: Domain, scale: f64, kernel: Kernel) -> (f64, f64) {
+pub(crate) fn span(values: &[f64], domain: Domain, scale: f64, kernel: Kernel) -> (f64, f64) {
     let reach = if kernel == Kernel::Gaussian { 3.0 } else { 1.0 };
     let (low, high) = extent(values);
     match domain {

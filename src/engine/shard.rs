@@ -1,0 +1,333 @@
+//! The keys that one worker owns in one stage, and the batches, ticks and endings that reach them.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use indexmap::IndexMap;
+
+use super::change_set::ChangeSet;
+use super::erased::Opaque;
+use super::key::{Key, KeyContext, KeyView};
+use super::released::Released;
+use super::snapshot::{self, Restoration};
+use crate::record::{Batch, Readings, Results, Signal, slot_of_key};
+use crate::{Operator, Question, Reason, Rows, Texts, codec};
+
+/// Keys' last rows are handed on in pieces of about this many, so that they never pile up.
+const PIECE_ROWS: usize = 16_384;
+
+pub(crate) struct Shard {
+    operator: Operator,
+    /// The keys, in order of first appearance.
+    keys: IndexMap<Box<str>, Key, foldhash::fast::RandomState>,
+    /// The keys that have ended and await their last rows, the next one last.
+    ended: Vec<(Box<str>, Key)>,
+    /// Whether the ended keys stay after their last rows, because it is the input that has ended.
+    keeps_ended: bool,
+    /// For each live input, the live time at its latest tick.
+    input_clocks: Vec<i64>,
+    /// The nanoseconds for which live inputs have been waited on, by which idle keys fall silent and expire.
+    live_time: i64,
+    /// The number of keys that have been given a trace.
+    traced: usize,
+    scratch: Opaque,
+    /// A buffer for one record's values.
+    values: Vec<f64>,
+    released: Released,
+    pub(crate) changes: ChangeSet,
+}
+
+/// The [`KeyContext`] for the key with this index in the results. A method could not leave the keys unborrowed.
+macro_rules! key_context {
+    ($shard:ident, $results:ident, $key:expr, $order:expr) => {
+        KeyContext {
+            key: $key,
+            order: $order,
+            operator: &$shard.operator,
+            scratch: &mut $shard.scratch,
+            values: &mut $shard.values,
+            changes: &mut $shard.changes,
+            results: &mut $results,
+        }
+    };
+}
+
+impl Shard {
+    pub(crate) fn new(operator: Operator) -> Self {
+        Self {
+            scratch: operator.estimator.scratch(),
+            operator,
+            keys: IndexMap::default(),
+            ended: Vec::new(),
+            keeps_ended: false,
+            input_clocks: Vec::new(),
+            live_time: 0,
+            traced: 0,
+            values: Vec::new(),
+            released: Released::default(),
+            changes: ChangeSet::default(),
+        }
+    }
+
+    fn empty_results(&self) -> Results {
+        Results { rows: Rows::new(self.operator.columns().len()), ..Results::default() }
+    }
+
+    /// Takes a batch of records, or a signal. While the results are partial, [`Shard::resume`] has more.
+    pub(crate) fn process(&mut self, epoch: u64, batch: Batch) -> Results {
+        match batch.signal {
+            None => self.take(epoch, batch, None),
+            Some(Signal::Tick { source, nanos }) => self.tick(source as usize, nanos),
+            Some(Signal::Finish) => self.finish(),
+            signal => Results { signal, ..self.empty_results() },
+        }
+    }
+
+    /// Works through a batch key by key, which keeps each window in the cache. If the batch was made from
+    /// another stage's rows, `upstream_orders` turns its orders into those of the rows.
+    pub(super) fn take(&mut self, epoch: u64, batch: Batch, upstream_orders: Option<&[u128]>) -> Results {
+        let output_order = |order: u128| upstream_orders.map_or(order, |orders| orders[order as usize]);
+        let Batch { keys, readings, owners, orders, rejects, counters, lenient, .. } = batch;
+        let mut results = Results { keys, rejects, counters, ..self.empty_results() };
+        results.heads.reserve(readings.len());
+
+        let by_key = counting_sort(owners.iter().map(|&owner| owner as usize), results.keys.len());
+        for indices in by_key.chunk_by(|&a, &b| owners[a as usize] == owners[b as usize]) {
+            let owner = owners[indices[0] as usize];
+            let name = results.keys.get(owner);
+            let found = self.keys.get_index_of(name).or_else(|| {
+                // The high half of an order is an epoch, which only an upstream key's last rows have already.
+                let order = output_order(orders[indices[0] as usize].into());
+                self.insert(name, if order >> 64 == 0 { u128::from(epoch) << 64 | order } else { order })
+            });
+            if let Some(key) = found {
+                self.take_for_key(key, owner, &readings, indices, &orders, &mut results);
+                continue;
+            }
+            let detail = format!(
+                "more than {} keys; check --key, or see --max-keys and --expire-after",
+                self.operator.max_keys
+            );
+            let reason = if lenient { Reason::BadKey } else { Reason::Fatal };
+            for &index in indices {
+                let mut context = key_context!(self, results, owner, orders[index as usize].into());
+                context.reject(readings.get(index as usize), reason, &detail);
+            }
+        }
+
+        // The rows were made key by key, and leave in the order of the input.
+        if let (Some(&first), Some(&last)) = (orders.first(), orders.last()) {
+            let offsets = results.heads.iter().map(|head| (head.order as u64 - first) as usize);
+            let sorted = counting_sort(offsets, (last - first) as usize + 1);
+            results.heads = sorted.iter().map(|&index| results.heads[index as usize]).collect();
+        }
+        results.rejects.sort_by_key(|reject| reject.order);
+        if upstream_orders.is_some() {
+            for head in &mut results.heads {
+                head.order = output_order(head.order);
+            }
+            for reject in &mut results.rejects {
+                reject.order = output_order(reject.order);
+            }
+        }
+        results
+    }
+
+    /// Adds a key and returns its index, unless the operator has as many as it may.
+    fn insert(&mut self, name: &str, first: u128) -> Option<usize> {
+        let one_more = |live: usize| (live < self.operator.max_keys).then_some(live + 1);
+        self.operator.live_keys.fetch_update(Relaxed, Relaxed, one_more).ok()?;
+        Some(self.keys.insert_full(name.into(), Key::new(&self.operator, first)).0)
+    }
+
+    /// Gives the `readings` at these `indices` to one key, which is `key` here and `owner` in the results.
+    #[inline]
+    fn take_for_key(
+        &mut self,
+        key: usize,
+        owner: u32,
+        readings: &Readings,
+        indices: &[u32],
+        orders: &[u64],
+        mut results: &mut Results,
+    ) {
+        let key = &mut self.keys[key];
+        let name = results.keys.get(owner);
+        self.changes.open(name, &key.tags);
+        if let Some(plotted) = &self.operator.plotted
+            && key.trace.is_none()
+            && self.traced < plotted.most()
+            && plotted.allows(name)
+        {
+            key.trace = Some(Box::default());
+            self.traced += 1;
+        }
+        let mut context = key_context!(self, results, owner, 0);
+        key.reconsider(readings.heads[indices[0] as usize].time, &mut context);
+        key.active = self.live_time;
+
+        // Records that come in order go straight from the batch to the window, without a copy.
+        let timing = &self.operator.timing;
+        let mut direct = 0;
+        while direct < indices.len()
+            && key.reorder.try_pass(&readings.heads[indices[direct] as usize], timing)
+        {
+            direct += 1;
+        }
+        let run = indices[..direct].iter().map(|&index| (index as usize, orders[index as usize].into()));
+        key.take_run(readings, run, &mut context);
+
+        self.released.clear();
+        for &index in &indices[direct..] {
+            self.released.cause = index;
+            key.reorder.admit(readings.get(index as usize), timing, &mut self.released);
+        }
+        key.take_released(&self.released, |cause| orders[cause as usize].into(), &mut context);
+    }
+
+    /// Lets a live input's wait count toward each key's silence and expiry.
+    fn tick(&mut self, input: usize, nanos: i64) -> Results {
+        // Inputs tick side by side, and one that starts later catches up at once.
+        self.input_clocks.resize(self.input_clocks.len().max(input + 1), 0);
+        self.live_time = self.live_time.max(self.input_clocks[input] + nanos);
+        self.input_clocks[input] = self.live_time;
+
+        let mut results = self.empty_results();
+        for (name, key) in &mut self.keys {
+            let waited = self.live_time - key.active;
+            if key.falls_silent(waited, &self.operator) {
+                self.changes.open(name, &key.tags);
+                key.notice_silence(
+                    waited,
+                    &mut key_context!(self, results, results.keys.push(name), key.first),
+                );
+            }
+        }
+        if let Some(idle) = self.operator.timing.expire_after {
+            let limit = self.live_time - idle;
+            self.keeps_ended = false;
+            self.end_keys(|key| key.active < limit);
+        }
+        results.partial = !self.ended.is_empty();
+        results
+    }
+
+    /// Releases what every key holds, and writes its last rows. While the results are partial,
+    /// [`Shard::resume`] has more.
+    pub(crate) fn finish(&mut self) -> Results {
+        self.keeps_ended = true;
+        self.end_keys(|_| true);
+        self.resume()
+    }
+
+    fn end_keys(&mut self, has_ended: impl Fn(&Key) -> bool) {
+        self.ended.extend(self.keys.extract_if(.., |_, key| has_ended(key)));
+        self.ended.sort_unstable_by_key(|(_, key)| std::cmp::Reverse(key.first));
+    }
+
+    /// The next piece of the last rows of the keys that have ended, in order of first appearance.
+    pub(crate) fn resume(&mut self) -> Results {
+        let mut results = self.empty_results();
+        while results.heads.len().max(results.keys.len()) < PIECE_ROWS
+            && let Some((name, mut key)) = self.ended.pop()
+        {
+            self.changes.open(&name, &key.tags);
+            let mut context = key_context!(self, results, results.keys.push(&name), key.first);
+            key.finish(&mut self.released, &mut context);
+            key.draw(&mut context);
+            if self.keeps_ended {
+                self.keys.insert(name, key);
+            } else {
+                self.changes.note_all(&key.window, -1.0, &mut self.values);
+                self.operator.live_keys.fetch_sub(1, Relaxed);
+            }
+        }
+        results.partial = !self.ended.is_empty();
+        results
+    }
+
+    /// Answers for one key from its window as it stands.
+    pub(super) fn ask(&mut self, name: &str, question: Question<'_>) -> Results {
+        let mut results = self.empty_results();
+        if let Some(key) = self.keys.get(name) {
+            key.ask(question, &mut key_context!(self, results, results.keys.push(name), 0));
+        }
+        results
+    }
+
+    pub(crate) fn view(&mut self, name: &str) -> Option<KeyView<'_>> {
+        let (name, key) = self.keys.get_key_value(name)?;
+        Some(KeyView::new(name, key, &self.operator, &mut self.scratch))
+    }
+
+    pub(crate) fn view_each(&mut self, mut visit: impl FnMut(KeyView<'_>)) {
+        for (name, key) in &self.keys {
+            visit(KeyView::new(name, key, &self.operator, &mut self.scratch));
+        }
+    }
+
+    pub(super) fn tags(&self, name: &str) -> Option<Texts<'_>> {
+        self.keys.get(name).map(Key::tags)
+    }
+
+    /// Gives `write` each slot that has keys: its number, their count, and their bytes.
+    pub(crate) fn save<E>(
+        &self,
+        mut write: impl FnMut(usize, usize, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut by_slot = Vec::from_iter(self.keys.iter().map(|(name, key)| (slot_of_key(name), name, key)));
+        by_slot.sort_by_key(|(slot, ..)| *slot);
+        let mut bytes = Vec::new();
+        for keys in by_slot.chunk_by(|a, b| a.0 == b.0) {
+            bytes.clear();
+            let named = keys.iter().map(|&(_, name, key)| (&**name, key));
+            snapshot::write_slot(self.live_time, named, &self.operator, &mut bytes);
+            write(keys[0].0, keys.len(), &bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Takes the bytes of one slot, or of several end to end. [`Shard::finish_loading`] follows the last.
+    pub(crate) fn load(&mut self, bytes: &[u8], restoration: &Restoration) -> Result<(), codec::Error> {
+        snapshot::read_slots(bytes, &restoration.format, |name, saved, saved_live_time| {
+            if let Some(mut key) = restoration.restore(saved, &self.operator, &mut self.scratch)? {
+                // A silence goes on from where it was. The time between runs does not count.
+                key.active += self.live_time - saved_live_time;
+                self.keys.insert(name.into(), key);
+                self.operator.live_keys.fetch_add(1, Relaxed);
+            }
+            Ok(())
+        })
+    }
+
+    /// Whether every key's state has the shape that the operator's settings give it.
+    pub(super) fn states_suit_operator(&self) -> bool {
+        self.keys.values().all(|key| self.operator.estimator.suits(&key.state, &key.window))
+    }
+
+    pub(crate) fn finish_loading(&mut self) {
+        self.keys.sort_by_cached_key(|_, key| key.first);
+    }
+}
+
+impl Drop for Shard {
+    fn drop(&mut self) {
+        self.operator.live_keys.fetch_sub(self.keys.len() + self.ended.len(), Relaxed);
+    }
+}
+
+/// The indices of `groups`, in the stable order of their groups, each of which is below `count`.
+fn counting_sort(groups: impl ExactSizeIterator<Item = usize> + Clone, count: usize) -> Vec<u32> {
+    let mut starts = vec![0u32; count + 1];
+    for group in groups.clone() {
+        starts[group + 1] += 1;
+    }
+    for group in 1..count {
+        starts[group] += starts[group - 1];
+    }
+    let mut sorted = vec![0; groups.len()];
+    for (index, group) in groups.enumerate() {
+        sorted[starts[group] as usize] = index as u32;
+        starts[group] += 1;
+    }
+    sorted
+}

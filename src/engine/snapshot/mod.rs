@@ -1,0 +1,141 @@
+//! Keys as bytes, for checkpoints and for [`Runner::save`](crate::Runner::save).
+//!
+//! No working type is saved as it is. A key is written as the plain data of [`sections`], and read back as a
+//! [`SavedKey`], which a [`Restoration`] turns into a working key of the same or of another operator.
+//!
+//! In format 2 a slot is the live time, the number of keys, and each key's name and sections: the engine's
+//! part, the window and the estimator's state. A section is its version, its length and its body. So a
+//! reader can pass over a state that it does not know, and each section can change by itself.
+//! A key with an [`Undo`](super::key::Undo) is followed by the sections of its earlier self.
+
+mod format1;
+mod records;
+mod restoration;
+mod sections;
+
+use std::borrow::Cow;
+
+use serde::de::Error as _;
+
+use super::key::Key;
+use crate::{Operator, codec};
+pub(crate) use records::saved_records;
+pub(crate) use restoration::{Restoration, Reuse};
+use sections::{EngineSection, WindowSection};
+
+/// The format in which keys are written.
+pub(crate) const FORMAT: u32 = 2;
+
+/// How saved keys are laid out.
+#[derive(Clone, Debug)]
+pub(crate) enum KeyFormat {
+    /// Format 1 has no lengths, so only an `estimator` of the same kind can tell where a state ends.
+    One {
+        estimator: Box<Operator>,
+        version: u32,
+    },
+    Two,
+}
+
+/// A key as it was saved, in any format.
+pub(super) struct SavedKey<'a> {
+    engine: EngineSection<'static>,
+    window: WindowSection<'static>,
+    /// The estimator's state, and the version of its layout.
+    state: Cow<'a, [u8]>,
+    version: u32,
+    /// The key of its `Undo`, whose times are in the engine's section.
+    earlier: Option<Box<SavedKey<'a>>>,
+}
+
+/// Appends a slot with these keys.
+pub(super) fn write_slot<'a>(
+    live_time: i64,
+    keys: impl ExactSizeIterator<Item = (&'a str, &'a Key)>,
+    operator: &Operator,
+    bytes: &mut Vec<u8>,
+) {
+    codec::encode(&(live_time, keys.len()), bytes);
+    for (name, key) in keys {
+        codec::encode(name, bytes);
+        write_key(key, operator, bytes);
+    }
+}
+
+/// Gives `take` each key of the slots in `bytes`, after its name and before the live time of its slot.
+pub(super) fn read_slots(
+    mut bytes: &[u8],
+    format: &KeyFormat,
+    mut take: impl FnMut(&str, SavedKey<'_>, i64) -> Result<(), codec::Error>,
+) -> Result<(), codec::Error> {
+    while !bytes.is_empty() {
+        let (live_time, count): (i64, usize) = codec::decode(&mut bytes)?;
+        for _ in 0..count {
+            let name: String = codec::decode(&mut bytes)?;
+            let key = match format {
+                KeyFormat::One { estimator, version } => format1::read_key(&mut bytes, estimator, *version)?,
+                KeyFormat::Two => read_key(&mut bytes)?,
+            };
+            take(&name, key, live_time)?;
+        }
+    }
+    Ok(())
+}
+
+/// A copy of a key. An estimator's state need not be `Clone`, so the copy is made through its bytes.
+pub(super) fn duplicate(key: &Key, operator: &Operator) -> Key {
+    let mut bytes = Vec::new();
+    write_key(key, operator, &mut bytes);
+    let saved = read_key(&mut &bytes[..]).expect("these bytes were just written");
+    restoration::unchanged(saved, operator).expect("an estimator reads the state that it writes")
+}
+
+fn write_key(key: &Key, operator: &Operator, bytes: &mut Vec<u8>) {
+    write_section(EngineSection::VERSION, bytes, |bytes| codec::encode(&EngineSection::of(key), bytes));
+    write_section(WindowSection::VERSION, bytes, |bytes| {
+        codec::encode(&WindowSection::of(&key.window), bytes)
+    });
+    write_section(operator.version(), bytes, |bytes| operator.estimator.save(&key.state, bytes));
+    if let Some(undo) = &key.undo {
+        write_key(&undo.key, operator, bytes);
+    }
+}
+
+fn read_key<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
+    let engine: EngineSection<'_> = match read_section(bytes)? {
+        (EngineSection::VERSION, mut body) => codec::decode(&mut body)?,
+        (version, _) => return Err(later("engine's section", version)),
+    };
+    let window = match read_section(bytes)? {
+        (WindowSection::VERSION, mut body) => codec::decode(&mut body)?,
+        (version, _) => return Err(later("window", version)),
+    };
+    let (version, state) = read_section(bytes)?;
+    let earlier = if engine.undo.is_some() { Some(Box::new(read_key(bytes)?)) } else { None };
+    Ok(SavedKey { engine, window, state: state.into(), version, earlier })
+}
+
+fn later(section: &str, version: u32) -> codec::Error {
+    codec::Error::custom(format_args!(
+        "a key's {section} has version {version}, which a later kernelflow wrote"
+    ))
+}
+
+/// A section's head is its version as a little-endian `u32`, and the length of its body as a `u64`.
+fn write_section(version: u32, bytes: &mut Vec<u8>, write_body: impl FnOnce(&mut Vec<u8>)) {
+    bytes.extend(version.to_le_bytes());
+    bytes.extend(0u64.to_le_bytes());
+    let start = bytes.len();
+    write_body(bytes);
+    let length = (bytes.len() - start) as u64;
+    bytes[start - size_of::<u64>()..start].copy_from_slice(&length.to_le_bytes());
+}
+
+fn read_section<'a>(bytes: &mut &'a [u8]) -> Result<(u32, &'a [u8]), codec::Error> {
+    let cut_short = || codec::Error::custom("a key's section is cut short");
+    let (version, rest) = bytes.split_first_chunk().ok_or_else(cut_short)?;
+    let (length, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
+    let (body, rest) = rest.split_at_checked(u64::from_le_bytes(*length) as usize).ok_or_else(cut_short)?;
+    *bytes = rest;
+    Ok((u32::from_le_bytes(*version), body))
+}

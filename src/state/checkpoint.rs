@@ -1,0 +1,46 @@
+//! One published checkpoint, and the reading of its keys.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Manifest;
+use crate::codec;
+use crate::error::Error;
+
+pub(crate) struct Checkpoint {
+    pub(crate) number: u64,
+    pub(crate) path: PathBuf,
+    /// The format that the checkpoint was written in. Its manifest has been converted to the present one.
+    pub(crate) format: u32,
+    pub(crate) manifest: Manifest,
+}
+
+impl Checkpoint {
+    /// Reads the manifest alone.
+    pub(super) fn open(number: u64, path: &Path) -> io::Result<Self> {
+        let (manifest, format) = Manifest::read(path)?;
+        Ok(Self { number, path: path.to_owned(), format, manifest })
+    }
+
+    /// Checks every byte of the key files against its checksum.
+    pub(super) fn verify(&self) -> io::Result<()> {
+        for file in &self.manifest.key_files {
+            file.read(&self.path, |_| true, |_| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    /// Gives `take` the bytes of each `wanted` slot of the operator with this index.
+    pub(crate) fn read_slots(
+        &self,
+        operator: usize,
+        mut wanted: impl FnMut(usize) -> bool,
+        mut take: impl FnMut(&[u8]) -> Result<(), codec::Error>,
+    ) -> Result<(), Error> {
+        for file in self.manifest.key_files.iter().filter(|file| file.operator == operator) {
+            file.read(&self.path, &mut wanted, |body| take(body).map_err(io::Error::other))
+                .map_err(Error::io(self.path.display()))?;
+        }
+        Ok(())
+    }
+}
