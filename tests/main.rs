@@ -18,6 +18,7 @@ mod forecast;
 mod formats;
 mod input;
 mod jobs;
+mod layers;
 mod library;
 mod live;
 mod mixture;
