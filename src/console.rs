@@ -39,7 +39,7 @@ impl Console {
     }
 
     /// A console that shows only warnings.
-    pub(crate) fn silent() -> Self {
+    pub(crate) fn warnings_only() -> Self {
         Self { bar: ProgressBar::hidden(), quiet: true, health: Health::default() }
     }
 

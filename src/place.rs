@@ -32,6 +32,14 @@ impl Place {
         Self { name, path: String::new(), host: String::new(), process }
     }
 
+    /// Whether both are on this machine, and their paths lead to one file that exists, however they are spelled.
+    pub(crate) fn leads_to(&self, other: &Self) -> bool {
+        let here = gethostname::gethostname().display().to_string();
+        self.host == here
+            && other.host == here
+            && same_file::is_same_file(&self.path, &other.path).unwrap_or(false)
+    }
+
     pub(crate) fn is_pipe(&self) -> bool {
         self.path.is_empty()
     }

@@ -153,7 +153,7 @@ pub trait Estimator: Sized + Send + Sync + 'static {
 
     /// The resolved values of its `params`, defaults included, and what a change to each does to saved state.
     ///
-    /// Without them, a job compares the flags that it was given and rebuilds the state if any differs.
+    /// Without them, a job rebuilds the state if any of the flags, or the `Debug` text of the params, differs.
     fn options(&self, _params: &Self::Params) -> Option<Options> {
         None
     }

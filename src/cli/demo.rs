@@ -6,7 +6,7 @@ use super::signals::run_job;
 use crate::SettingError;
 use crate::console::Console;
 use crate::error::Error;
-use crate::input::{Inbox, Post, Refusal, Source};
+use crate::input::{Inbox, InputLocation, Post, Refusal};
 use crate::job::EstimatorEntry;
 use crate::pipeline;
 
@@ -47,7 +47,7 @@ impl DemoOptions {
         let inbox = Inbox::new("the sample");
         let hour = Duration::from_secs(1) / self.speed as u32;
         plan.job.serve = Some(self.serve);
-        plan.sources[0].inputs.push(Source::Inbox(inbox.clone()));
+        plan.sources[0].inputs.push(InputLocation::Inbox(inbox.clone()));
         std::thread::spawn(move || {
             let console = Console::new(None, false);
             match replay(&inbox, hour) {

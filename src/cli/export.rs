@@ -11,8 +11,11 @@ use crate::error::Error;
 use crate::job::{EstimatorEntry, upgrade};
 use crate::output::{is_formula, write_csv, write_json};
 use crate::record::{OwnedRecord, write_number, write_time};
-use crate::state::{Checkpoint, Manifest};
+use crate::state::{Checkpoint, Manifest, SavedSource};
 use crate::{Clock, SettingError, Texts};
+
+/// The names of the columns that every record has, whatever its input called them.
+const OWN_NAMES: [&str; 3] = ["key", "time", "weight"];
 
 #[derive(clap::Args)]
 pub(super) struct ExportOptions {
@@ -22,6 +25,9 @@ pub(super) struct ExportOptions {
     /// The operator whose windows are exported [default: the only one]
     #[arg(long, value_name = "NAME", requires = "export")]
     operator: Option<String>,
+    /// Name the key, time and weight columns as the job's input does, so that the file can be read along with that
+    #[arg(long, requires = "export")]
+    input_names: bool,
     /// In CSV, do not put a ' before text that a spreadsheet would run as a formula
     #[arg(long, requires = "export")]
     raw_text: bool,
@@ -33,6 +39,7 @@ impl ExportOptions {
         path: &Path,
         mut checkpoint: Checkpoint,
         entries: &[EstimatorEntry],
+        is_running: bool,
     ) -> Result<(), Error> {
         let index = self.choose_operator(&checkpoint.manifest)?;
         let key_format = upgrade(&mut checkpoint, entries).swap_remove(index);
@@ -43,8 +50,15 @@ impl ExportOptions {
                 "only a program that has the estimator {estimator} can read its keys in format 1"
             )));
         };
-        let clock = checkpoint.manifest.sources[operator.source].columns.schema().clock;
-        let mut lines = RecordWriter::new(&operator.description, clock, is_json(path)?, self.raw_text);
+        let source = &checkpoint.manifest.sources[operator.source];
+        let own_names = if self.input_names { input_names(source)? } else { OWN_NAMES.map(str::to_owned) };
+        let mut lines = RecordWriter::new(
+            &operator.description,
+            own_names,
+            source.columns.schema().clock,
+            is_json(path)?,
+            self.raw_text,
+        );
         check_destination(path, &checkpoint)?;
 
         let is_stdout = path == Path::new("-");
@@ -76,6 +90,9 @@ impl ExportOptions {
 
         let console = Console::new(None, false);
         console.note(format_args!("{count} records of {keys} keys written to {name}"));
+        if is_running && source.has_log() {
+            console.warn("records that came after the checkpoint are only in the log; to include them, let the job take a checkpoint");
+        }
         if lines.has_escaped {
             console.warn("text that a spreadsheet would run has gained a leading '; see --raw-text");
         }
@@ -93,6 +110,19 @@ impl ExportOptions {
             SettingError::new("operator", self.operator.as_deref().unwrap_or("left out"), allowed)
         })
     }
+}
+
+/// What a source's inputs call the columns in [`OWN_NAMES`].
+fn input_names(source: &SavedSource) -> Result<[String; 3], SettingError> {
+    let columns = source.saved_columns().key_time_and_weight();
+    if source.options.get("wide").is_some() || columns.iter().any(|parts| parts.len() > 1) {
+        let allowed =
+            "the job joins several columns into its key or its time, or has --wide; leave this option out";
+        return Err(SettingError::new("input-names", "here", allowed));
+    }
+    Ok(std::array::from_fn(|index| {
+        columns[index].first().cloned().unwrap_or_else(|| OWN_NAMES[index].to_owned())
+    }))
 }
 
 /// Whether a file's extension asks for JSON Lines, and not for CSV.
@@ -139,10 +169,16 @@ struct RecordWriter {
 }
 
 impl RecordWriter {
-    fn new(operator: &Description, clock: Clock, is_json: bool, raw_text: bool) -> Self {
-        let mut names = vec!["key".to_owned(), "time".to_owned()];
-        let mut taken = HashSet::<String>::from_iter(names.clone());
-        let weight = operator.weighted.then(|| "weight".to_owned());
+    fn new(
+        operator: &Description,
+        [key, time, weight]: [String; 3],
+        clock: Clock,
+        is_json: bool,
+        raw_text: bool,
+    ) -> Self {
+        let mut names = vec![key, time];
+        let mut taken = HashSet::<String>::from_iter(names.iter().map(|name| name.to_lowercase()));
+        let weight = operator.weighted.then_some(weight);
         for name in operator.values.iter().chain(&operator.texts).chain(&operator.tags).chain(&weight) {
             let mut name = name.clone();
             while !taken.insert(name.to_lowercase()) {

@@ -6,7 +6,7 @@ use clap::{ArgMatches, Args, Command};
 
 use crate::Settings;
 use crate::error::Error;
-use crate::input::{InputOptions, Source};
+use crate::input::{InputLocation, InputOptions};
 use crate::job::{
     EstimatorEntry, InputList, JobOptions, JobPlan, SinkOptions, SourcePlan, StageOptions, input_flags,
     parsed,
@@ -48,7 +48,7 @@ impl EstimatorEntry {
                 let problem = "name a file, or - to read standard input".into();
                 return Err(Error::Input { name: "no input".into(), problem });
             }
-            inputs.push(Source::Stdin);
+            inputs.push(InputLocation::Stdin);
         }
         let mut stage = (self.plan)(matches);
         stage.identity.flags.0.extend(input_flags(matches).0);

@@ -8,7 +8,7 @@ use indicatif::DecimalBytes;
 use super::export::ExportOptions;
 use crate::console::Console;
 use crate::error::Error;
-use crate::input::Input;
+use crate::input::SavedInput;
 use crate::job::{EstimatorEntry, upgrade};
 use crate::state::{Checkpoint, Folder, SavedOperator};
 
@@ -27,11 +27,11 @@ impl StateOptions {
         let folder = Folder::new(&self.folder);
         let (newest, damage) = folder.newest()?;
         for damage in damage {
-            Console::silent().warn(damage);
+            Console::warnings_only().warn(damage);
         }
         let mut checkpoint = newest.ok_or_else(|| folder.refusal("it holds no checkpoint"))?;
         if let Some(path) = &self.export.export {
-            return self.export.write(path, checkpoint, entries);
+            return self.export.write(path, checkpoint, entries, folder.is_running());
         }
         upgrade(&mut checkpoint, entries);
         let mut out = io::stdout().lock();
@@ -76,7 +76,7 @@ fn describe(Checkpoint { number, format, manifest, .. }: &Checkpoint) -> Vec<(&'
     lines
 }
 
-fn progress(Input { place, position, bookmark, .. }: &Input) -> String {
+fn progress(SavedInput { place, position, bookmark, .. }: &SavedInput) -> String {
     match position {
         Some(position) if position.ended => format!("read to its end, line {}", position.done.line - 1),
         Some(position) => format!("read up to line {}", position.done.line - 1),

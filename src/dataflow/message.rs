@@ -20,7 +20,7 @@ impl Message {
         Self::Records { source, batch: Box::new(batch) }
     }
 
-    /// One message for each worker, after that worker's index. Records are split by key, with the rejects
+    /// One message for each worker, as `(worker, message)`. Records are split by key, with the rejects
     /// going to the worker at `home`. Anything else is copied.
     pub(super) fn split(self, workers: usize, home: usize) -> Vec<(usize, Self)> {
         match self {

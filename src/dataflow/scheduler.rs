@@ -70,7 +70,7 @@ struct State {
 
 #[derive(Default)]
 struct WorkerQueue {
-    /// Each item after its epoch.
+    /// The items, as `(epoch, item)`.
     items: Vec<(u64, WorkItem)>,
     /// The worker's thread, once it has asked for work.
     thread: Option<Thread>,

@@ -27,7 +27,7 @@ use crate::query::{
     GroupSummary, PlanCache, QueryId, QueryManager, ResultItem, Updates, group_answer, top_entries,
 };
 
-/// One worker's updates, after their epoch. Each branch of the dataflow takes its own field of them.
+/// One worker's updates, as `(epoch, updates)`. Each branch of the dataflow takes its own field of them.
 pub(super) type SharedUpdates = (u64, Rc<RefCell<Updates>>);
 
 /// What is known of each group of each query across keys.

@@ -20,7 +20,7 @@ pub(crate) struct Chain {
     /// The epoch of the batch in progress, and its [`Batch::lenient`].
     epoch: u64,
     lenient: bool,
-    /// The rounds that are left of that batch, each after its stage.
+    /// The rounds that are left of that batch, as `(stage, round)`.
     rounds: VecDeque<(usize, Round)>,
 }
 
@@ -91,7 +91,7 @@ impl Chain {
                 let DerivedBatch { builder, upstream_orders } = std::mem::take(&mut self.derived[stage]);
                 shard.take(epoch, Batch { lenient, ..builder.batch }, Some(&upstream_orders))
             }
-            Round::Rest => shard.resume(),
+            Round::Rest => shard.next_last_rows(),
         };
         if results.partial {
             self.rounds.push_front((stage, Round::Rest));

@@ -13,7 +13,7 @@ pub(super) struct Released {
     pub(super) readings: Readings,
     /// The cause of each reading.
     pub(super) causes: Vec<u32>,
-    /// Each refused record, after its cause.
+    /// The refused records, as `(cause, record, reason, detail)`.
     pub(super) refused: Vec<(u32, OwnedRecord, Reason, &'static str)>,
     /// The number of records that a duplicate has replaced.
     pub(super) replaced: u64,

@@ -65,7 +65,7 @@ impl Runner {
             if !results.partial {
                 return (rows, rejects);
             }
-            results = self.shard.resume();
+            results = self.shard.next_last_rows();
         }
     }
 

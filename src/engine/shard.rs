@@ -72,7 +72,7 @@ impl Shard {
         Results { rows: Rows::new(self.operator.columns().len()), ..Results::default() }
     }
 
-    /// Takes a batch of records, or a signal. While the results are partial, [`Shard::resume`] has more.
+    /// Takes a batch of records, or a signal. While the results are partial, [`Shard::next_last_rows`] has more.
     pub(crate) fn process(&mut self, epoch: u64, batch: Batch) -> Results {
         match batch.signal {
             None => self.take(epoch, batch, None),
@@ -212,11 +212,11 @@ impl Shard {
     }
 
     /// Releases what every key holds, and writes its last rows. While the results are partial,
-    /// [`Shard::resume`] has more.
+    /// [`Shard::next_last_rows`] has more.
     pub(crate) fn finish(&mut self) -> Results {
         self.keeps_ended = true;
         self.end_keys(|_| true);
-        self.resume()
+        self.next_last_rows()
     }
 
     fn end_keys(&mut self, has_ended: impl Fn(&Key) -> bool) {
@@ -225,7 +225,7 @@ impl Shard {
     }
 
     /// The next piece of the last rows of the keys that have ended, in order of first appearance.
-    pub(crate) fn resume(&mut self) -> Results {
+    pub(crate) fn next_last_rows(&mut self) -> Results {
         let mut results = self.empty_results();
         while results.heads.len().max(results.keys.len()) < PIECE_ROWS
             && let Some((name, mut key)) = self.ended.pop()

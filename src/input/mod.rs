@@ -41,10 +41,10 @@ pub(crate) use live::{EntryVisitor, IdempotencyCache, KeyDigest, LogEntry, LogLo
 pub(crate) use options::InputOptions;
 pub(crate) use planned::PlannedInput;
 pub(crate) use points::read_points;
-pub(crate) use position::{Input, Position, Progress, ResolvedColumns};
-pub(crate) use preview::preview;
+pub(crate) use position::{Position, Progress, ResolvedColumns, SavedInput};
+pub(crate) use preview::{Preview, preview};
 pub(crate) use reader::Reader;
 pub(crate) use recognition::{Recognised, recognise};
 pub(crate) use revision::{ColumnRequest, ColumnRevision, SavedColumns};
-pub(crate) use source::Source;
+pub(crate) use source::InputLocation;
 pub(crate) use work::{EpochInput, HistoryGuard, InputProgress};

@@ -11,7 +11,7 @@ use super::options::HeaderLine;
 use super::position::SavedLayout;
 use super::syntax::{Delimiter, Lines};
 use super::text::{BLOCK, Chunk, Cut, Text};
-use super::{InputOptions, InputProgress, PlannedInput, Position, Progress, Source};
+use super::{InputLocation, InputOptions, InputProgress, PlannedInput, Position, Progress};
 use crate::console::Console;
 use crate::error::Error;
 use crate::record::{Batch, BatchBuilder, Origin};
@@ -80,13 +80,13 @@ impl OpenInput {
             is_header_only: sample.rows.is_empty(),
             is_dated: layout.is_dated(&first),
             layout: Arc::new(layout),
-            position: Position { settled, done: start, counted: start, replay: None, ended: false },
+            position: Position { layout: settled, done: start, counted: start, replay: None, ended: false },
         }))
     }
 
     /// Opens a file where an earlier run left it.
     pub(super) fn resume(
-        source: &Source,
+        source: &InputLocation,
         id: u32,
         position: &Position,
         options: &InputOptions,
@@ -96,7 +96,7 @@ impl OpenInput {
         if !text.seek(position.done).map_err(Error::io(source))? {
             return Err(Error::Refused(format!("{source}: it has been replaced since the job started")));
         }
-        let layout = position.settled.layout(id, options);
+        let layout = position.layout.layout(id, options);
         let layout = layout
             .map_err(|problem| Error::Input { name: source.to_string(), problem: problem.to_string() })?;
         console.note(format_args!("{source}: going on from line {}", position.done.line));
@@ -153,7 +153,7 @@ pub(super) fn reject_torn_line(chunk: &Chunk, source: u32) -> Batch {
 
 /// A source's text, and the options as they apply to it.
 pub(super) fn open_text(
-    source: &Source,
+    source: &InputLocation,
     options: &InputOptions,
     console: &Console,
 ) -> io::Result<(Text, InputOptions)> {
@@ -233,14 +233,14 @@ fn scan_dates(
 
 /// `None` if the source is no file, cannot be read, or has other column names than the first did.
 fn scan_file_dates(
-    source: &Source,
+    source: &InputLocation,
     columns: &[usize],
     options: &InputOptions,
     first_names: &mut Option<Vec<String>>,
     evidence: &mut DateEvidence,
 ) -> Option<()> {
     source.len()?;
-    let (mut text, options) = open_text(source, options, &Console::silent()).ok()?;
+    let (mut text, options) = open_text(source, options, &Console::warnings_only()).ok()?;
     fill_prefix(&mut text, false).ok()?;
     let RowSample { syntax, names, fields, data_offset, data_line, .. } =
         sample_prefix(&text, &options).ok()?;

@@ -1,10 +1,10 @@
 //! An input that is to be read, with what the job knows of it.
 
-use super::{Bookmark, Input, Position, Source};
+use super::{Bookmark, InputLocation, Position, SavedInput};
 
 pub(crate) struct PlannedInput {
-    pub(crate) source: Source,
-    /// The input's index in the job.
+    pub(crate) source: InputLocation,
+    /// The input's index among its source's inputs.
     pub(crate) id: u32,
     /// How far an earlier run has read it, if it is a file.
     pub(crate) position: Option<Position>,
@@ -29,8 +29,8 @@ pub(crate) struct ResumeState {
 impl PlannedInput {
     /// Plans the one of the job's `inputs` that has the index `id`. `named` are the indices of those
     /// that any process reads in this run.
-    pub(crate) fn new(source: Source, id: usize, inputs: &[Input], named: &[usize]) -> Self {
-        let Input { place, position, bookmark, .. } = &inputs[id];
+    pub(crate) fn new(source: InputLocation, id: usize, inputs: &[SavedInput], named: &[usize]) -> Self {
+        let SavedInput { place, position, bookmark, .. } = &inputs[id];
         let past = if source.is_text() {
             ResumeState::default()
         } else {
@@ -47,12 +47,12 @@ impl PlannedInput {
     }
 
     /// Plans an input that is to be read from its start.
-    pub(super) fn unread(source: Source, id: u32) -> Self {
+    pub(super) fn unread(source: InputLocation, id: u32) -> Self {
         Self { source, id, position: None, past: ResumeState::default() }
     }
 
     pub(super) fn is_followed(&self) -> bool {
-        matches!(self.source, Source::Followed { .. })
+        matches!(self.source, InputLocation::Followed { .. })
     }
 
     /// A followed file needs no log, but joins one that other inputs keep, so that a replay has the order of the run.

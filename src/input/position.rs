@@ -1,4 +1,6 @@
 //! How far each input has been read, and how it is read, as a checkpoint keeps it.
+//!
+//! Manifests of every format hold these types as JSON, so a field keeps its saved name, and a new one needs a default.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,7 +28,8 @@ pub(crate) struct ResolvedColumns {
     /// The value columns that hold words.
     pub(super) worded: Vec<String>,
     /// The names in the schema of the values, the text and the tags.
-    pub(super) names: Vec<String>,
+    #[serde(rename = "names")]
+    pub(super) value_names: Vec<String>,
     pub(super) texts: Vec<String>,
     pub(super) tags: Vec<String>,
     pub(super) clock: Clock,
@@ -42,7 +45,7 @@ pub(crate) struct ResolvedColumns {
 
 impl ResolvedColumns {
     pub(crate) fn schema(&self) -> Schema {
-        let mut schema = Schema::new(&self.names, self.clock);
+        let mut schema = Schema::new(&self.value_names, self.clock);
         schema.weighted = self.weighted;
         schema.texts.clone_from(&self.texts);
         schema.tags.clone_from(&self.tags);
@@ -50,12 +53,12 @@ impl ResolvedColumns {
     }
 
     pub(crate) fn column_names(&self) -> ColumnNames {
-        ColumnNames { values: self.names.clone(), texts: self.texts.clone(), tags: self.tags.clone() }
+        ColumnNames { values: self.value_names.clone(), texts: self.texts.clone(), tags: self.tags.clone() }
     }
 
     /// The columns of values and text that are read, for a message. A `wide` source's values are its series.
     pub(crate) fn describe(&self, wide: bool) -> String {
-        let mut names = [&self.names[..], &self.texts].concat();
+        let mut names = [&self.value_names[..], &self.texts].concat();
         if wide {
             names[0] =
                 if self.value.is_empty() { "every numeric column".to_owned() } else { self.value.join(", ") };
@@ -66,7 +69,7 @@ impl ResolvedColumns {
 
 /// One of the inputs that a source has been given, now or in an earlier run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Input {
+pub(crate) struct SavedInput {
     pub(crate) place: Place,
     /// How far the input has been read. A pipe has no position, nor has a file that has not been reached.
     pub(crate) position: Option<Position>,
@@ -83,15 +86,20 @@ pub(crate) enum Progress {
     Live(Bookmark),
 }
 
-impl Input {
+impl SavedInput {
     /// Fails if the input has been begun, and lacks a column that these `options` name.
     pub(crate) fn check_columns(&self, options: &InputOptions) -> Result<(), Error> {
-        match self.position.as_ref().map(|position| position.settled.roles(options)) {
+        match self.position.as_ref().map(|position| position.layout.roles(options)) {
             Some(Err(problem)) => {
                 Err(Error::Input { name: self.place.name.clone(), problem: problem.to_string() })
             }
             _ => Ok(()),
         }
+    }
+
+    /// Whether a run was stopped when some of the input's records had gone to the keys in their sorted order.
+    pub(crate) fn is_being_sorted(&self) -> bool {
+        self.position.as_ref().is_some_and(|position| position.replay.is_some())
     }
 
     pub(crate) fn advance(&mut self, progress: Progress) {
@@ -117,19 +125,20 @@ pub(crate) struct TextOffset {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Position {
-    pub(super) settled: Arc<SavedLayout>,
+    #[serde(rename = "settled")]
+    pub(super) layout: Arc<SavedLayout>,
     /// The records before this cursor have gone to the keys.
     pub(crate) done: TextOffset,
     /// The rows before this cursor are accounted for. Those after `done` are waiting to be sorted.
     pub(super) counted: TextOffset,
     /// How many of the waiting rows have gone to the keys in their sorted order.
-    pub(super) replay: Option<Replay>,
+    pub(super) replay: Option<SortProgress>,
     /// Whether the input had no more text.
     pub(crate) ended: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Replay {
+pub(super) struct SortProgress {
     /// The first of the inputs that were sorted together, their number, and this one's place.
     pub(super) group: u32,
     pub(super) members: usize,
@@ -163,9 +172,9 @@ impl InputOptions {
     }
 
     /// Takes the order of day and month from the latest input that had one.
-    pub(crate) fn recall(&mut self, inputs: &[Input]) {
+    pub(crate) fn recall(&mut self, inputs: &[SavedInput]) {
         self.earlier_order =
-            inputs.iter().rev().find_map(|input| input.position.as_ref()?.settled.date_order());
+            inputs.iter().rev().find_map(|input| input.position.as_ref()?.layout.date_order());
     }
 }
 

@@ -89,6 +89,11 @@ impl Reader {
         self.columns = Some(columns.clone());
     }
 
+    /// The names of all the columns of the input that was opened to choose among them.
+    pub(super) fn header(&self) -> &[String] {
+        self.first.as_ref().map_or(&[], |first| &first.layout.names)
+    }
+
     pub(crate) fn options(&self) -> &InputOptions {
         &self.options
     }
@@ -193,8 +198,8 @@ impl Reader {
         for index in 0..self.inputs.len() {
             let input = if self.first.is_some() { self.first.take() } else { self.open_later(index)? };
             let Some(mut input) = input else { continue };
-            self.intake.inherit_date_order(input.position.settled.date_order());
-            if input.position.settled.newest_first && sort_all.is_none() {
+            self.intake.inherit_date_order(input.position.layout.date_order());
+            if input.position.layout.newest_first && sort_all.is_none() {
                 let mut reversal = SortGroup::new(false);
                 self.read_input(&mut input, Some(&mut reversal), sink)?;
                 reversal.send_sorted(0, &self.sizer, &self.options.halt, sink)?;
@@ -260,7 +265,7 @@ impl Reader {
                     };
                     is_torn = false;
                     if let Some(group) = &mut group {
-                        work = group.take_readings(work, input.position.settled.newest_first)?;
+                        work = group.take_readings(work, input.position.layout.newest_first)?;
                     }
                     if recounted == 0 {
                         input.advance_position(group.is_some());

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::open_input::open_text;
-use super::{Input, InputOptions, Source};
+use super::{InputLocation, InputOptions, SavedInput};
 use crate::console::Console;
 use crate::error::Error;
 use crate::place::Place;
@@ -27,8 +27,8 @@ pub(crate) struct Recognised {
 
 /// Matches each of a process's `sources` with at most one of the `known` inputs, and no two with the same.
 pub(crate) fn recognise(
-    sources: &[Source],
-    known: &[Input],
+    sources: &[InputLocation],
+    known: &[SavedInput],
     options: &InputOptions,
     process: usize,
 ) -> Result<Vec<Recognised>, Error> {
@@ -37,8 +37,8 @@ pub(crate) fn recognise(
     for source in sources {
         source.check().map_err(Error::io(source))?;
         let place = match source {
-            Source::File(path) if source.len().is_some() => Place::of_file(path, process),
-            Source::Followed { name, .. } => Place::of_file(name, process),
+            InputLocation::File(path) if source.len().is_some() => Place::of_file(path, process),
+            InputLocation::Followed { name, .. } => Place::of_file(name, process),
             _ => Place::of_pipe(source.to_string(), process),
         };
         let found = matcher.find(source, &place)?;
@@ -70,14 +70,14 @@ impl Match {
 }
 
 struct Matcher<'a> {
-    known: &'a [Input],
+    known: &'a [SavedInput],
     options: &'a InputOptions,
     /// The indices of the known inputs that no source has matched yet.
     unmatched: Vec<usize>,
 }
 
 impl Matcher<'_> {
-    fn find(&self, source: &Source, place: &Place) -> Result<Option<Match>, Error> {
+    fn find(&self, source: &InputLocation, place: &Place) -> Result<Option<Match>, Error> {
         let by_place = self.by_place(source, place);
         if let Some(index) = by_place {
             // A followed file may have been rotated since. Its follower finds out.
@@ -97,9 +97,9 @@ impl Matcher<'_> {
         }
         match source {
             _ if place.is_pipe() => Ok(by_place.map(Match::unfinished)),
-            Source::Followed { path, .. } if !path.exists() => Ok(None),
-            Source::Followed { path, .. } => {
-                let found = self.by_content(&Source::File(path.clone()), &self.unmatched)?;
+            InputLocation::Followed { path, .. } if !path.exists() => Ok(None),
+            InputLocation::Followed { path, .. } => {
+                let found = self.by_content(&InputLocation::File(path.clone()), &self.unmatched)?;
                 Ok(found.map(|found| Match::unfinished(found.index)))
             }
             _ => Ok(self.by_content(source, &self.unmatched)?.or(by_place.map(Match::unfinished))),
@@ -107,20 +107,20 @@ impl Matcher<'_> {
     }
 
     /// The unmatched input that was at the same place.
-    fn by_place(&self, source: &Source, place: &Place) -> Option<usize> {
+    fn by_place(&self, source: &InputLocation, place: &Place) -> Option<usize> {
         self.unmatched.iter().copied().find(|&index| {
             let other = &self.known[index].place;
             if !place.is_pipe() {
                 return other.is_file(place);
             }
             // A log may pass from one process to another.
-            let is_this_process = other.process == place.process || matches!(source, Source::Log(_));
+            let is_this_process = other.process == place.process || matches!(source, InputLocation::Log(_));
             other.is_pipe() && other.name == place.name && is_this_process
         })
     }
 
     /// The one of the `candidates` that was read furthest into the source's text. Takes one pass over the text.
-    fn by_content(&self, source: &Source, candidates: &[usize]) -> Result<Option<Match>, Error> {
+    fn by_content(&self, source: &InputLocation, candidates: &[usize]) -> Result<Option<Match>, Error> {
         let mut positions = Vec::new();
         for &index in candidates {
             if let Some(position) = &self.known[index].position {
@@ -131,7 +131,8 @@ impl Matcher<'_> {
             return Ok(None);
         }
         positions.sort_by_key(|(_, position)| position.counted.offset);
-        let (mut text, _) = open_text(source, self.options, &Console::silent()).map_err(Error::io(source))?;
+        let (mut text, _) =
+            open_text(source, self.options, &Console::warnings_only()).map_err(Error::io(source))?;
         let mut found = None;
         for (index, position) in positions {
             if text.seek(position.counted).map_err(Error::io(source))? {

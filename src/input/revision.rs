@@ -7,9 +7,10 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::infer::names::find_all;
-use super::{Input, InputOptions, ResolvedColumns, Source, find_columns, preview};
+use super::{InputLocation, InputOptions, Preview, ResolvedColumns, SavedInput, find_columns, preview};
 use crate::engine::OptionChange;
 use crate::error::Error;
+use crate::place::Place;
 use crate::{OnChange, Options};
 
 /// The lists of columns that a source's options and operators name, as they were typed.
@@ -24,6 +25,8 @@ pub(crate) struct ColumnRequest {
     extra: Vec<String>,
     /// The label, and the other columns of text.
     text: Vec<String>,
+    /// Whether a row that has only some of the values gives a record.
+    pub(crate) partial: bool,
 }
 
 /// What a checkpoint knows of a source's columns.
@@ -31,7 +34,7 @@ pub(crate) struct ColumnRequest {
 pub(crate) struct SavedColumns<'a> {
     pub(crate) request: &'a ColumnRequest,
     pub(crate) columns: &'a ResolvedColumns,
-    pub(crate) inputs: &'a [Input],
+    pub(crate) inputs: &'a [SavedInput],
 }
 
 /// The columns that a source is to read from now on.
@@ -40,8 +43,23 @@ pub(crate) struct ColumnRevision {
     pub(crate) columns: ResolvedColumns,
     /// The options that name other columns than before, and that the saved records cannot follow.
     pub(crate) conflicts: Vec<[String; 2]>,
+    /// What could not be checked, each as a clause for the user.
+    pub(crate) assumptions: Vec<String>,
     /// Whether this process's files had a say.
     pub(crate) is_previewed: bool,
+}
+
+impl ColumnRequest {
+    /// The request with the names that a file's `header` has for its columns, since a number counts in that file.
+    fn by_name(mut self, header: &[String]) -> Self {
+        let Self { time, key, value, weight, tag, extra, text, partial: _ } = &mut self;
+        for lists in [time, key, value, weight, tag, extra, text] {
+            if let Ok(columns) = find_all(header, lists, "") {
+                *lists = columns.into_iter().map(|column| header[column].clone()).collect();
+            }
+        }
+        self
+    }
 }
 
 impl InputOptions {
@@ -55,6 +73,7 @@ impl InputOptions {
             tag: self.tag.clone(),
             extra: self.wanted.extra.iter().map(|(_, name)| name.clone()).collect(),
             text: self.wanted.label.iter().chain(texts).cloned().collect(),
+            partial: self.wanted.partial,
         }
     }
 
@@ -85,67 +104,135 @@ fn zone_name(zone: &TimeZone) -> Option<String> {
 }
 
 impl SavedColumns<'_> {
-    /// The columns for a run that reads these `sources` with these `options`.
-    pub(crate) fn revise(self, sources: &[Source], options: &InputOptions) -> Result<ColumnRevision, Error> {
+    /// The columns for a run that reads these `inputs` with these `options`.
+    pub(crate) fn revise(
+        self,
+        inputs: &[InputLocation],
+        options: &InputOptions,
+    ) -> Result<ColumnRevision, Error> {
         let request = options.request();
-        let mut revision =
-            ColumnRevision { columns: self.columns.clone(), conflicts: Vec::new(), is_previewed: false };
         if request == *self.request {
-            return Ok(revision);
+            let columns = self.columns.clone();
+            return Ok(ColumnRevision {
+                columns,
+                conflicts: Vec::new(),
+                assumptions: Vec::new(),
+                is_previewed: false,
+            });
         }
+        let options = self.with_inferred(options);
+        let previewed = self.preview(inputs, &options)?;
+        let is_previewed = previewed.is_some();
+        let (options, header) =
+            previewed.map_or((options, Vec::new()), |previewed| (previewed.options, previewed.header));
+        let named = options.request().by_name(&header);
+        let columns = self.revised_columns(&options, &named);
+        let assumptions = if is_previewed { Vec::new() } else { self.assumptions(&options, &columns) };
+        Ok(ColumnRevision { columns, conflicts: self.conflicts(&named), assumptions, is_previewed })
+    }
 
-        // An option that was never given keeps what was inferred. One that has been taken away is inferred now.
-        let mut options = options.clone();
+    /// The names of the parts of the key, of those of the time, and of the weight.
+    pub(crate) fn key_time_and_weight(self) -> [Vec<String>; 3] {
+        [&self.columns.key, &self.columns.time, &self.request.weight].map(|lists| self.resolve(lists))
+    }
+
+    /// An option that was never given keeps what was inferred. One that has been taken away is left to be inferred.
+    fn with_inferred(self, given: &InputOptions) -> InputOptions {
+        let mut options = given.clone();
         options.recall(self.inputs);
-        if request.time.is_empty() && self.request.time.is_empty() {
+        if given.time.is_empty() && self.request.time.is_empty() {
             options.time.clone_from(&self.columns.time);
         }
-        if request.key.is_empty() && self.request.key.is_empty() {
+        if given.key.is_empty() && self.request.key.is_empty() {
             options.key.clone_from(&self.columns.key);
         }
-        if request.value.is_empty() && self.request.value.is_empty() && !options.wide {
-            options.value = self.inferred_values(&request, options.wanted.all_numeric);
+        if given.value.is_empty() && self.request.value.is_empty() && !given.wide {
+            options.value = self.inferred_values(&given.request(), given.wanted.all_numeric);
         }
-        let mut worded = self.columns.worded.clone();
-        if let Some((_, previewed)) = preview(sources, &options)? {
-            revision.is_previewed = true;
-            worded = self.resolve(previewed.worded.as_deref().unwrap_or_default());
-            options = previewed;
-        }
+        options
+    }
 
-        let or_saved =
-            |given: &[String], saved: &[String]| self.resolve(if given.is_empty() { saved } else { given });
+    /// What the files among the `inputs` settle, if any has a row. A new file must fit the `options`. One
+    /// that has been begun is only a fallback, because it keeps its own layout and may never be read again.
+    fn preview(self, inputs: &[InputLocation], options: &InputOptions) -> Result<Option<Preview>, Error> {
+        let (mut begun, mut new) = (Vec::new(), Vec::new());
+        for input in inputs {
+            let (InputLocation::File(path) | InputLocation::Followed { path, .. }) = input else { continue };
+            let place = Place::of_file(path, 0);
+            let is_begun =
+                self.inputs.iter().any(|known| known.position.is_some() && known.place.path == place.path);
+            let files = if is_begun { &mut begun } else { &mut new };
+            files.push(InputLocation::File(path.clone()));
+        }
+        let mut previewed = preview(&new, options)?;
+        if previewed.is_none() {
+            previewed = begun.chunks(1).rev().find_map(|file| preview(file, options).ok().flatten());
+        }
+        Ok(previewed)
+    }
+
+    /// The options, then and now, that name other columns than the saved records were read by.
+    fn conflicts(self, request: &ColumnRequest) -> Vec<[String; 2]> {
         let comparisons = [
-            ("time", self.resolve(&self.columns.time), or_saved(&options.time, &self.columns.time)),
-            ("key", self.resolve(&self.columns.key), or_saved(&options.key, &self.columns.key)),
+            ("time", self.resolve(&self.columns.time), self.resolve_or(&request.time, &self.columns.time)),
+            ("key", self.resolve(&self.columns.key), self.resolve_or(&request.key, &self.columns.key)),
             ("weight", self.resolve(&self.request.weight), self.resolve(&request.weight)),
             ("tag", self.resolve(&self.request.tag), self.resolve(&request.tag)),
         ];
+        let mut conflicts = Vec::new();
         for (option, then, now) in comparisons {
             if then != now {
-                let [then, now] = [then, now].map(|names| (!names.is_empty()).then(|| names.join(",")));
-                let change = OptionChange::new(option, then.as_deref(), now.as_deref(), OnChange::Refuse);
-                revision.conflicts.push(change.typed());
+                let typed = |names: Vec<String>| match option {
+                    _ if !names.is_empty() => Some(names.join(",")),
+                    "time" | "key" => Some("none".to_owned()),
+                    _ => None,
+                };
+                let [then, now] = [then, now].map(typed);
+                conflicts.push(
+                    OptionChange::new(option, then.as_deref(), now.as_deref(), OnChange::Refuse).typed(),
+                );
             }
         }
+        conflicts
+    }
 
-        // The order is that of `Layout::resolved_columns`.
-        let columns = &mut revision.columns;
-        let mut values = if options.wide {
+    /// The saved columns, with the values and text of a `request`, in the order of `Layout::resolved_columns`.
+    fn revised_columns(self, options: &InputOptions, request: &ColumnRequest) -> ResolvedColumns {
+        let mut numbers = if options.wide {
             vec!["value".to_owned()]
         } else {
-            or_saved(&options.value, &self.columns.value)
+            self.resolve_or(&request.value, &self.columns.value)
         };
-        columns.texts = self.resolve(&request.text);
-        worded.retain(|name| values.contains(name) && !columns.texts.contains(name));
-        columns.texts.extend(worded.iter().cloned());
-        values.retain(|name| !columns.texts.contains(name));
-        columns.names = [values, self.resolve(&request.extra)].concat();
-        columns.worded = worded;
-        if options.wide || !options.value.is_empty() {
-            columns.value = options.value;
+        let mut texts = self.resolve(&request.text);
+        let mut worded = self.resolve(options.worded.as_ref().unwrap_or(&self.columns.worded));
+        worded.retain(|name| numbers.contains(name) && !texts.contains(name));
+        texts.extend(worded.iter().cloned());
+        numbers.retain(|name| !texts.contains(name));
+        numbers.extend(self.resolve(&request.extra));
+
+        let is_value_left_open = options.value.is_empty() && !options.wide;
+        let value = if is_value_left_open { self.columns.value.clone() } else { options.value.clone() };
+        ResolvedColumns { value, worded, value_names: numbers, texts, ..self.columns.clone() }
+    }
+
+    /// What has been taken for granted about the revised `columns`, for want of a file.
+    fn assumptions(self, options: &InputOptions, columns: &ResolvedColumns) -> Vec<String> {
+        let mut assumptions = Vec::new();
+        if options.value.is_empty() && !options.wide {
+            assumptions.push(format!(
+                "it still reads only {}; name any other columns in --value",
+                columns.describe(false)
+            ));
         }
-        Ok(revision)
+        let mut new_numbers = columns.value_names.clone();
+        new_numbers.retain(|name| !self.columns.value_names.contains(name));
+        if options.wanted.worded && !new_numbers.is_empty() {
+            assumptions.push(format!(
+                "it takes {} for numbers; name a column of words in --discrete",
+                new_numbers.join(", ")
+            ));
+        }
+        assumptions
     }
 
     /// The value columns that were inferred, apart from those that an estimator's own options now name.
@@ -157,6 +244,11 @@ impl SavedColumns<'_> {
         let named = [self.resolve(&request.extra), self.resolve(&request.text)].concat();
         values.retain(|name| !named.contains(name));
         if values.is_empty() { vec!["none".to_owned()] } else { values }
+    }
+
+    /// The columns that are `given`, or else the `saved` ones.
+    fn resolve_or(self, given: &[String], saved: &[String]) -> Vec<String> {
+        self.resolve(if given.is_empty() { saved } else { given })
     }
 
     /// The columns in these `lists`, spelled as the checkpoint spells them. An unknown one stays as it is.
@@ -180,15 +272,15 @@ impl SavedColumns<'_> {
             columns.into_iter().map(|column| names[column].clone()).collect()
         };
         if let Some(position) = self.inputs.iter().find_map(|input| input.position.as_ref()) {
-            let header = &position.settled.names;
+            let header = &position.layout.names;
             if let Ok(columns) = find_all(header, &[list.to_owned()], "") {
                 return Some(named(header, columns));
             }
         }
-        let ResolvedColumns { time, key, names, texts, tags, .. } = self.columns;
+        let ResolvedColumns { time, key, value_names, texts, tags, .. } = self.columns;
         let typed = time.iter().chain(key).chain(&self.request.weight).flat_map(|list| list.split(','));
         let known: indexmap::IndexSet<_> =
-            [names, texts, tags].into_iter().flatten().map(String::as_str).chain(typed).collect();
+            [value_names, texts, tags].into_iter().flatten().map(String::as_str).chain(typed).collect();
         let known = Vec::from_iter(known.into_iter().filter(|&name| name != "none").map(str::to_owned));
         Some(named(&known, find_columns(&known, list)?))
     }

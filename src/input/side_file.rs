@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::{InputOptions, PlannedInput, Reader, Source};
+use super::{InputLocation, InputOptions, PlannedInput, Reader};
 use crate::Clock;
 use crate::console::Console;
 use crate::error::Error;
@@ -17,9 +17,10 @@ pub(super) struct SideFile {
 
 impl SideFile {
     pub(super) fn open(path: &Path, options: InputOptions) -> Result<Self, Error> {
-        let source = Source::new(path);
+        let source = InputLocation::new(path);
         source.check().map_err(Error::io(&source))?;
-        let mut reader = Reader::new(vec![PlannedInput::unread(source, 0)], options, Console::silent());
+        let mut reader =
+            Reader::new(vec![PlannedInput::unread(source, 0)], options, Console::warnings_only());
         let columns = reader.resolve_columns(false)?.expect("a choice that is not optional is made or fails");
         Ok(Self { reader, clock: columns.clock })
     }

@@ -7,7 +7,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::epoch_size::EpochSizer;
-use super::position::{Position, Progress, Replay};
+use super::position::{Position, Progress, SortProgress};
 use super::sorter::Sorter;
 use super::work::{EpochInput, InputProgress, Stop, WorkSink, send};
 use crate::record::Batch;
@@ -18,7 +18,7 @@ const SHORT_LINE_BYTES: usize = 32;
 /// A sorter, and the inputs whose readings it holds.
 pub(super) struct SortGroup {
     sorter: Sorter,
-    /// The inputs that can be read again, each after its index in the job.
+    /// The inputs that can be read again, each after its index among its source's inputs.
     members: Vec<(u32, Position)>,
 }
 
@@ -71,7 +71,7 @@ impl SortGroup {
             readings += batch.readings.len() as u64;
             if readings > skip {
                 for (place, (_, position)) in members[..to_update].iter_mut().enumerate() {
-                    position.replay = Some(Replay { group, members: count, place, readings });
+                    position.replay = Some(SortProgress { group, members: count, place, readings });
                 }
                 sizer.send_timed(sink, batch.into(), progress_of(&members[..to_update]))?;
                 to_update = to_update.min(1);

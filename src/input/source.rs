@@ -17,7 +17,7 @@ use crate::console::Console;
 use crate::remote::{Scheme, Url};
 
 #[derive(Clone, Debug)]
-pub(crate) enum Source {
+pub(crate) enum InputLocation {
     Stdin,
     File(PathBuf),
     /// A file that grows. After a rotation, the part at `path` no longer has the file's `name`.
@@ -40,7 +40,7 @@ pub(super) struct TextStream {
     pub(super) is_parquet: bool,
 }
 
-impl Source {
+impl InputLocation {
     pub(crate) fn new(path: &Path) -> Self {
         match Url::of(path) {
             Some(url) => Self::Url(url),
@@ -161,7 +161,7 @@ fn unwrap_json_array(text: impl Read + Send + 'static) -> io::Result<Box<dyn Rea
     Ok(if is_array { Box::new(ArrayLines::new(text)) } else { Box::new(text) })
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for InputLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stdin => f.write_str("standard input"),

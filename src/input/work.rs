@@ -31,7 +31,7 @@ impl From<Batch> for EpochInput {
     }
 }
 
-/// Where inputs stand once a piece of work is done, each after its index in the job.
+/// Where inputs stand once a piece of work is done, each after its index among its source's inputs.
 pub(crate) type InputProgress = Vec<(u32, Progress)>;
 
 /// Takes work, or says that no more is wanted.

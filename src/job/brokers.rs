@@ -5,14 +5,15 @@ use std::path::Path;
 use super::plan::JobPlan;
 use crate::SettingError;
 use crate::error::Error;
-use crate::input::{Recognised, Source};
+use crate::input::{InputLocation, Recognised};
 use crate::remote::{Scheme, Url, mqtt};
 
 /// A job must not be given its own results.
 pub(super) fn check_echo(plan: &JobPlan) -> Result<(), SettingError> {
     let inputs = plan.inputs();
     for output in plan.sinks().filter_map(|sink| sink.url()) {
-        let reads_output = |input: &&Source| matches!(input, Source::Url(url) if url.subscribes_to(&output));
+        let reads_output =
+            |input: &&InputLocation| matches!(input, InputLocation::Url(url) if url.subscribes_to(&output));
         if let Some(input) = inputs.iter().find(reads_output) {
             let allowed = format!("the input {input} would read the results back; choose a topic outside it");
             return Err(SettingError::new("output", output, allowed));

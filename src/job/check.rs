@@ -1,13 +1,13 @@
 //! What a job would do with its state folder, found without locking or changing anything.
 
-use super::changes::RestartPlan;
-use super::inputs::check_overwriting;
+use super::inputs::{check_files, check_overwriting};
 use super::outputs::{formats, targets};
-use super::plan::JobPlan;
+use super::plan::{JobPlan, SourcePlan};
+use super::restart::RestartPlan;
 use super::resume::{Resumption, warn_of_damage};
 use crate::console::Console;
 use crate::error::Error;
-use crate::input::{InputOptions, Source, preview, recognise};
+use crate::input::{Preview, preview, recognise};
 use crate::query::check_stored;
 use crate::state::{Folder, SavedSource};
 
@@ -16,19 +16,18 @@ pub(crate) fn check_state(plan: &JobPlan) -> Result<Vec<String>, Error> {
     let Some(state) = plan.job.state.as_deref().filter(|state| state.exists()) else { return Ok(Vec::new()) };
     let folder = Folder::new(state);
     let (checkpoint, damage) = folder.newest()?;
-    warn_of_damage(&damage, &Console::silent());
+    warn_of_damage(&damage, &Console::warnings_only());
     let Some(mut checkpoint) = checkpoint else { return Ok(Vec::new()) };
-    let RestartPlan { sources, stages: mut built, fates, mut notes, .. } =
+    let RestartPlan { sources, stages: mut built, fates, differences: mut notes, .. } =
         RestartPlan::find(plan, &folder, &mut checkpoint, &Ok)?;
     notes.insert(0, format!("it would resume from {}", checkpoint.path.display()));
 
     for (index, (source, saved)) in plan.sources.iter().zip(&sources).enumerate() {
-        let mut options = source.options.clone();
-        let mut new_inputs = source.inputs.clone();
-        if let Some(saved) = saved {
-            new_inputs = check_inputs(plan, &source.inputs, saved, &mut options)?;
-        }
-        let Some((schema, options)) = preview(&new_inputs, &options)? else { continue };
+        let previewed = match saved {
+            Some(saved) => check_inputs(plan, source, saved)?,
+            None => preview(&source.inputs, &source.options)?,
+        };
+        let Some(Preview { schema, options, .. }) = previewed else { continue };
         for (stage, stage_plan) in plan.stages.iter().enumerate() {
             if stage_plan.source == index && built[stage].is_none() {
                 built[stage] = Some(plan.build_stage(stage_plan, schema.clone(), &built, &options)?);
@@ -56,27 +55,14 @@ pub(crate) fn check_state(plan: &JobPlan) -> Result<Vec<String>, Error> {
     Ok(notes)
 }
 
-/// Checks those of a source's `inputs` that have been read before, and returns the others. The `options` take on
-/// what the checkpoint has settled.
-fn check_inputs(
-    plan: &JobPlan,
-    inputs: &[Source],
-    saved: &SavedSource,
-    options: &mut InputOptions,
-) -> Result<Vec<Source>, Error> {
-    let recognised = recognise(inputs, &saved.inputs, options, plan.job.process)?;
+/// Checks a source's inputs against what was `saved` of it, and returns what its new files settle.
+fn check_inputs(plan: &JobPlan, source: &SourcePlan, saved: &SavedSource) -> Result<Option<Preview>, Error> {
+    let mut options = source.options.clone();
+    let recognised = recognise(&source.inputs, &saved.inputs, &options, plan.job.process)?;
     check_overwriting(&plan.target_places(), &saved.inputs)?;
     options.recall(&saved.inputs);
     if !saved.columns.provisional {
         options.adopt(&saved.columns);
     }
-    let mut new_inputs = Vec::new();
-    for (input, recognised) in inputs.iter().zip(recognised) {
-        match recognised.known.map(|id| &saved.inputs[id]) {
-            _ if recognised.exhausted => {}
-            Some(known) if known.position.is_some() => known.check_columns(options)?,
-            _ => new_inputs.push(input.clone()),
-        }
-    }
-    Ok(new_inputs)
+    check_files(&source.inputs, &recognised, saved, &options)
 }

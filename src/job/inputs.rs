@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use super::brokers::check_sharing;
 use super::plan::JobPlan;
+use super::restart::RestartPlan;
 use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::engine::{SavedOptions, Stage};
 use crate::error::Error;
 use crate::input::{
-    ColumnCheck, Input, InputOptions, PlannedInput, Reader, Recognised, ResolvedColumns, recognise,
+    ColumnCheck, InputLocation, InputOptions, PlannedInput, Preview, Reader, Recognised, ResolvedColumns,
+    SavedInput, preview, recognise,
 };
 use crate::place::Place;
 use crate::state::{SavedSource, logs};
@@ -17,19 +19,20 @@ use crate::state::{SavedSource, logs};
 /// How long the processes of a cluster wait for a first message before they ask each other.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Opens one of the plan's sources, which has this `number` in the state folder. It returns a reader of what is
+/// Opens one of the plan's sources. It returns a reader of what is
 /// unread in this process's inputs, and the source as the next checkpoint will have it. `before_waiting` is
 /// called before any wait for a first record.
 pub(super) fn open_source(
     plan: &JobPlan,
     source: usize,
-    number: usize,
-    saved: Option<&SavedSource>,
+    restart: &RestartPlan,
     cluster: &Cluster,
     console: &Console,
     before_waiting: &dyn Fn(),
 ) -> Result<(Reader, SavedSource), Error> {
     let source_plan = &plan.sources[source];
+    let saved = restart.sources[source].as_ref();
+    let number = restart.source_numbers[source];
     let format_1_columns = saved.and_then(|saved| saved.format_1_columns.clone());
     let mut named = source_plan.inputs.clone();
     if let Some(state) = &plan.job.state {
@@ -72,10 +75,11 @@ pub(super) fn open_source(
         }
     };
     reader.adopt(&columns);
-    for (recognised, &id) in everyones[cluster.process].iter().zip(&ids[cluster.process]) {
-        if !recognised.exhausted {
-            inputs[id].check_columns(reader.options())?;
-        }
+    if let Some(saved) = saved
+        && !restart.differences.is_empty()
+    {
+        // Changes cannot be undone, so a file that would stop the run must do so before they are made.
+        check_files(&source_plan.inputs, &everyones[cluster.process], saved, reader.options())?;
     }
     let source = SavedSource {
         name: source_plan.name.clone(),
@@ -89,8 +93,26 @@ pub(super) fn open_source(
     Ok((reader, source))
 }
 
+/// Fails if a file that is still to be read lacks a column that the `options` name. Returns what the new files settle.
+pub(super) fn check_files(
+    inputs: &[InputLocation],
+    recognised: &[Recognised],
+    saved: &SavedSource,
+    options: &InputOptions,
+) -> Result<Option<Preview>, Error> {
+    let mut new_files = Vec::new();
+    for (input, recognised) in inputs.iter().zip(recognised).filter(|(_, recognised)| !recognised.exhausted) {
+        match recognised.known.map(|id| &saved.inputs[id]) {
+            Some(known) if known.position.is_some() => known.check_columns(options)?,
+            _ if input.len().is_some() => new_files.push(input.clone()),
+            _ => {}
+        }
+    }
+    preview(&new_files, options)
+}
+
 /// Adds the new inputs to the list, and returns the indices of each process's own.
-fn enlist(inputs: &mut Vec<Input>, everyones: &[Vec<Recognised>]) -> Result<Vec<Vec<usize>>, Error> {
+fn enlist(inputs: &mut Vec<SavedInput>, everyones: &[Vec<Recognised>]) -> Result<Vec<Vec<usize>>, Error> {
     let mut ids = Vec::<Vec<usize>>::new();
     for (process, given) in everyones.iter().enumerate() {
         let mut own = Vec::new();
@@ -109,7 +131,9 @@ fn enlist(inputs: &mut Vec<Input>, everyones: &[Vec<Recognised>]) -> Result<Vec<
                     inputs[*id].place = place.clone();
                     inputs[*id].unread = unread;
                 }
-                None => inputs.push(Input { place: place.clone(), position: None, unread, bookmark: None }),
+                None => {
+                    inputs.push(SavedInput { place: place.clone(), position: None, unread, bookmark: None })
+                }
             }
         }
         ids.push(own);
@@ -118,7 +142,7 @@ fn enlist(inputs: &mut Vec<Input>, everyones: &[Vec<Recognised>]) -> Result<Vec<
 }
 
 /// Warns of each input that an earlier run left unread, and that is not among the `named`.
-fn warn_of_unread(inputs: &[Input], named: &[usize], console: &Console) {
+fn warn_of_unread(inputs: &[SavedInput], named: &[usize], console: &Console) {
     for (id, input) in inputs.iter().enumerate() {
         if input.unread && !named.contains(&id) {
             let name = &input.place.name;
@@ -131,16 +155,16 @@ fn warn_of_unread(inputs: &[Input], named: &[usize], console: &Console) {
 }
 
 /// Refuses to write over what a peer reads or writes, or over an input of an earlier run.
-fn check_targets(plan: &JobPlan, inputs: &[Input], cluster: &Cluster) -> Result<(), Error> {
+fn check_targets(plan: &JobPlan, inputs: &[SavedInput], cluster: &Cluster) -> Result<(), Error> {
     let targets = cluster.gather(&plan.target_places())?.concat();
     check_overwriting(&targets, inputs)
 }
 
 /// Refuses `targets` of which one is among the `inputs`, or two are one file.
-pub(super) fn check_overwriting(targets: &[Place], inputs: &[Input]) -> Result<(), Error> {
+pub(super) fn check_overwriting(targets: &[Place], inputs: &[SavedInput]) -> Result<(), Error> {
     for (index, target) in targets.iter().enumerate() {
         let name = &target.name;
-        if inputs.iter().any(|input| input.place.is_file(target)) {
+        if inputs.iter().any(|input| input.place.is_file(target) || input.place.leads_to(target)) {
             return Err(Error::Refused(format!(
                 "{name} is one of the job's inputs, and would be overwritten"
             )));

@@ -4,28 +4,26 @@
 //! on a checkpoint, opens the [`inputs`] and builds the operators. [`run`] runs them, under [`supervise`].
 //! A program describes a job through the public [`builder`].
 //!
-//! On a restart, [`changes`] compares the plan with the checkpoint, after [`upgrade`](mod@upgrade) and [`matching`], and
+//! On a restart, [`restart`] compares the plan with the checkpoint, and
 //! [`resume`] then brings the outputs back to it. [`check`] makes the same comparison without running.
 
 mod brokers;
 mod builder;
-mod changes;
 mod check;
 mod columns;
 mod entry;
 mod inputs;
-mod matching;
 mod options;
 mod outputs;
 mod plan;
 mod prepare;
 mod reporting;
+mod restart;
 mod resume;
 mod run;
 mod serving;
 mod sink;
 mod supervise;
-mod upgrade;
 mod wiring;
 
 pub use builder::{Job, JobError, JobOperator, JobSource, StopHandle};
@@ -34,7 +32,7 @@ pub(crate) use entry::{EstimatorEntry, input_flags, parsed};
 pub(crate) use options::{InputList, JobOptions, StageOptions};
 pub(crate) use plan::{Identity, JobPlan, SourcePlan, StagePlan};
 pub(crate) use reporting::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
+pub(crate) use restart::upgrade;
 pub(crate) use sink::SinkOptions;
 pub use supervise::JobOutcome;
 pub(crate) use supervise::{CheckedJob, RunningJob};
-pub(crate) use upgrade::upgrade;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::engine::Plotted;
-use crate::input::Source;
+use crate::input::InputLocation;
 use crate::{Clock, SettingError, Span, limits};
 
 pub(crate) const OUTPUT: &str = "Output and running";
@@ -21,8 +21,8 @@ pub(crate) struct InputList {
 }
 
 impl InputList {
-    pub(crate) fn sources(&self) -> Vec<Source> {
-        let sources = self.input.iter().map(|path| Source::new(path));
+    pub(crate) fn sources(&self) -> Vec<InputLocation> {
+        let sources = self.input.iter().map(|path| InputLocation::new(path));
         sources.map(|source| if self.follow { source.followed() } else { source }).collect()
     }
 }

@@ -93,8 +93,15 @@ impl<'a> PendingOutputs<'a> {
     ) -> Result<Self, Error> {
         let schema = stage.operator.schema().clone();
         let formats = if report.is_none() { formats(plan, stage)? } else { Vec::new() };
-        let plot = plan.options.plot.as_deref().map(|path| Plot::create(path, schema.clock)).transpose()?;
-        Ok(Self { plan, schema, event_cell: stage.operator.plan.event_cell(), formats, report, plot })
+        Ok(Self { plan, schema, event_cell: stage.operator.plan.event_cell(), formats, report, plot: None })
+    }
+
+    /// Creates the plot's file before any other output is changed, so that a bad path costs no rows.
+    pub(super) fn create_plot(&mut self) -> Result<(), Error> {
+        if let Some(path) = &self.plan.options.plot {
+            self.plot = Some(Plot::create(path, self.schema.clock)?);
+        }
+        Ok(())
     }
 
     pub(super) fn targets(&self) -> Vec<Target<'a>> {

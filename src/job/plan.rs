@@ -11,7 +11,7 @@ use super::options::{JobOptions, StageOptions};
 use super::sink::SinkOptions;
 use crate::error::Error;
 use crate::flags::Flags;
-use crate::input::{InputOptions, Source};
+use crate::input::{InputLocation, InputOptions};
 use crate::place::Place;
 use crate::query::DeclaredQuery;
 use crate::report::Report;
@@ -36,7 +36,7 @@ pub(crate) struct JobPlan {
 /// Inputs that have the same columns.
 pub(crate) struct SourcePlan {
     pub(crate) name: String,
-    pub(crate) inputs: Vec<Source>,
+    pub(crate) inputs: Vec<InputLocation>,
     pub(crate) options: InputOptions,
 }
 
@@ -84,12 +84,12 @@ impl JobPlan {
             stage.options.plotted()?;
         }
         self.check_targets()?;
-        let is_followed = |input: &Source| matches!(input, Source::Followed { .. });
+        let is_followed = |input: &InputLocation| matches!(input, InputLocation::Followed { .. });
         if self.sources.iter().any(|source| source.options.sort && source.inputs.iter().any(is_followed)) {
             return Err(SettingError::new("sort", "with --follow", "sorting needs an end; see --lateness"));
         }
         let sorts_a_pipe =
-            |source: &SourcePlan| source.options.sort && source.inputs.iter().any(Source::is_pipe);
+            |source: &SourcePlan| source.options.sort && source.inputs.iter().any(InputLocation::is_pipe);
         if self.job.state.is_some() && self.sources.iter().any(sorts_a_pipe) {
             return Err(SettingError::new(
                 "sort",
@@ -100,18 +100,18 @@ impl JobPlan {
         Ok(())
     }
 
-    pub(crate) fn inputs(&self) -> Vec<Source> {
+    pub(crate) fn inputs(&self) -> Vec<InputLocation> {
         self.sources.iter().flat_map(|source| source.inputs.clone()).collect()
     }
 
     /// The stored size of the inputs, if all are files.
     pub(crate) fn input_bytes(&self) -> Option<u64> {
-        self.inputs().iter().map(Source::len).sum()
+        self.inputs().iter().map(InputLocation::len).sum()
     }
 
     /// Whether a signal ends the job in good order, and not at once.
     pub(crate) fn catches_signals(&self) -> bool {
-        self.job.state.is_some() || self.inputs().iter().any(Source::is_live)
+        self.job.state.is_some() || self.inputs().iter().any(InputLocation::is_live)
     }
 
     pub(crate) fn sinks(&self) -> impl Iterator<Item = &SinkOptions> {
@@ -152,14 +152,15 @@ impl JobPlan {
         let handle = |path: &Path| path.is_file().then(|| same_file::Handle::from_path(path).ok()).flatten();
         let also_read =
             self.stages.iter().flat_map(|stage| stage.options.at.iter().chain(&stage.options.also_read));
-        let read = Vec::from_iter(self.inputs().into_iter().chain(also_read.map(|path| Source::new(path))));
+        let read =
+            Vec::from_iter(self.inputs().into_iter().chain(also_read.map(|path| InputLocation::new(path))));
         let mut taken = Vec::new();
         for (option, target) in self.targets().filter(|&(_, target)| target != Path::new("/dev/null")) {
             let refuse = |allowed| Err(SettingError::new(option, target.display(), allowed));
             let written = handle(target);
-            let is_written = |source: &Source| match source {
-                Source::Stdin => same_file::Handle::stdin().ok() == written,
-                Source::File(path) | Source::Followed { path, .. } => handle(path) == written,
+            let is_written = |source: &InputLocation| match source {
+                InputLocation::Stdin => same_file::Handle::stdin().ok() == written,
+                InputLocation::File(path) | InputLocation::Followed { path, .. } => handle(path) == written,
                 _ => false,
             };
             if written.is_some() && read.iter().any(is_written) {

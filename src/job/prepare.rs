@@ -3,10 +3,10 @@
 
 use std::io::{self, IsTerminal};
 
-use super::changes::RestartPlan;
 use super::inputs::open_source;
 use super::outputs::PendingOutputs;
 use super::plan::JobPlan;
+use super::restart::RestartPlan;
 use super::resume::Resumption;
 use crate::cluster::Cluster;
 use crate::console::Console;
@@ -40,16 +40,16 @@ pub(super) fn prepare<'a>(
     console: &Console,
 ) -> Result<Prepared<'a>, Error> {
     let mut resumption = Resumption::find(plan, cluster, console)?;
-    let mut changes = match &mut resumption {
-        Some(resumption) => resumption.changes(plan, cluster)?,
+    let mut restart = match &mut resumption {
+        Some(resumption) => resumption.plan_restart(plan, cluster)?,
         None => RestartPlan::none(plan),
     };
-    let (mut readers, sources) = open_sources(plan, &changes, cluster, manager, console)?;
-    let (stages, outputs) = build_stages(plan, &mut changes, &sources, &readers)?;
+    let (mut readers, sources) = open_sources(plan, &restart, cluster, manager, console)?;
+    let (stages, mut outputs) = build_stages(plan, &mut restart, &sources, &readers)?;
     pace_readers(plan, &stages, &mut readers);
 
     let stored_queries = match &plan.job.state {
-        Some(state) if cluster.process == 0 => Some(check_stored(state, &changes.fates, &stages)?),
+        Some(state) if cluster.process == 0 => Some(check_stored(state, &restart.fates, &stages)?),
         _ => None,
     };
     if let Some(manager) = manager {
@@ -57,6 +57,13 @@ pub(super) fn prepare<'a>(
     }
 
     let targets = Vec::from_iter(outputs.iter().flat_map(PendingOutputs::targets));
+    let inspections = match &resumption {
+        Some(resumption) => resumption.inspect_outputs(&targets, cluster)?,
+        None => Vec::new(),
+    };
+    for stage_outputs in &mut outputs {
+        stage_outputs.create_plot()?;
+    }
     // A bar between rows on the same terminal would garble both.
     if targets.iter().all(|target| target.path.is_some()) || !io::stdout().is_terminal() {
         console.show_bar();
@@ -67,9 +74,10 @@ pub(super) fn prepare<'a>(
         let summaries = vec![RunSummary::default(); stages.len()];
         return Ok(Prepared { readers, stages, outputs, files, input_names, summaries, storage: None });
     };
-    let summaries = resumption.summaries(&changes, cluster);
-    let base = resumption.next_manifest(plan, &stages, sources);
-    let (files, storage) = resumption.start(plan, changes, base, &targets, cluster, console)?;
+    let summaries = resumption.summaries(&restart, cluster);
+    let base = resumption.next_manifest(plan, &restart, &stages, sources);
+    let inspected = targets.into_iter().zip(inspections).collect();
+    let (files, storage) = resumption.start(plan, restart, base, inspected, cluster, console)?;
     if let Some(stored_queries) = stored_queries {
         stored_queries.apply(manager, console)?;
     }
@@ -79,7 +87,7 @@ pub(super) fn prepare<'a>(
 /// A reader for each source, and the sources as the next checkpoint will have them.
 fn open_sources(
     plan: &JobPlan,
-    changes: &RestartPlan,
+    restart: &RestartPlan,
     cluster: &Cluster,
     manager: Option<&QueryManager>,
     console: &Console,
@@ -91,23 +99,22 @@ fn open_sources(
     };
     let mut readers = Vec::new();
     let mut sources = Vec::new();
-    for (index, (saved, &number)) in changes.sources.iter().zip(&changes.source_numbers).enumerate() {
-        let (reader, source) =
-            open_source(plan, index, number, saved.as_ref(), cluster, console, &before_waiting)?;
+    for index in 0..plan.sources.len() {
+        let (reader, source) = open_source(plan, index, restart, cluster, console, &before_waiting)?;
         readers.push(reader);
         sources.push(source);
     }
     Ok((readers, sources))
 }
 
-/// All the stages, with their outputs. Those that the checkpoint settled are taken from the `changes`.
+/// All the stages, with their outputs. Those that the checkpoint settled are taken from the `restart`.
 fn build_stages<'a>(
     plan: &'a JobPlan,
-    changes: &mut RestartPlan,
+    restart: &mut RestartPlan,
     sources: &[SavedSource],
     readers: &[Reader],
 ) -> Result<(Vec<Stage>, Vec<PendingOutputs<'a>>), Error> {
-    let mut built = std::mem::take(&mut changes.stages);
+    let mut built = std::mem::take(&mut restart.stages);
     for (index, stage) in plan.stages.iter().enumerate() {
         if built[index].is_none() {
             let schema = sources[stage.source].columns.schema();

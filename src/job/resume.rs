@@ -1,14 +1,14 @@
 //! The processes agree on a checkpoint, and bring the outputs back to it.
 
-use super::changes::RestartPlan;
 use super::outputs::Target;
 use super::plan::JobPlan;
+use super::restart::RestartPlan;
 use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::engine::{Description, Stage};
 use crate::error::Error;
-use crate::input::{ColumnRevision, Input, Source};
-use crate::output::{Claim, OutputFile, OutputMark, Recovery, RunSummary};
+use crate::input::{ColumnRevision, InputLocation, SavedInput};
+use crate::output::{Claim, InspectedOutput, OutputFile, OutputMark, Recovery, RunSummary};
 use crate::state::{Checkpoint, Folder, Manifest, SavedOperator, SavedSource, Storage};
 
 /// A job's state folder, before the job has changed anything in it.
@@ -59,7 +59,7 @@ impl Resumption {
     }
 
     /// What the job takes from the checkpoint, or why it cannot go on from there.
-    pub(super) fn changes(&mut self, plan: &JobPlan, cluster: &Cluster) -> Result<RestartPlan, Error> {
+    pub(super) fn plan_restart(&mut self, plan: &JobPlan, cluster: &Cluster) -> Result<RestartPlan, Error> {
         let Some(checkpoint) = &mut self.checkpoint else { return Ok(RestartPlan::none(plan)) };
         // A process that has files to look at knows more about the columns than one that has not.
         let agree = |own: ColumnRevision| {
@@ -71,10 +71,10 @@ impl Resumption {
     }
 
     /// For each stage, the summary of the rows before this run. Process 0 carries it for the cluster.
-    pub(super) fn summaries(&self, changes: &RestartPlan, cluster: &Cluster) -> Vec<RunSummary> {
+    pub(super) fn summaries(&self, restart: &RestartPlan, cluster: &Cluster) -> Vec<RunSummary> {
         let unfinished = self.saved().filter(|saved| cluster.process == 0 && !saved.finished);
         let summary = |counterpart: &Option<usize>| Some(unfinished?.summaries[(*counterpart)?].clone());
-        changes.counterparts.iter().map(|counterpart| summary(counterpart).unwrap_or_default()).collect()
+        restart.continued.iter().map(|counterpart| summary(counterpart).unwrap_or_default()).collect()
     }
 
     pub(super) fn recovery(&self, process: usize) -> Recovery<'_> {
@@ -94,6 +94,7 @@ impl Resumption {
     pub(super) fn next_manifest(
         &self,
         plan: &JobPlan,
+        restart: &RestartPlan,
         stages: &[Stage],
         sources: Vec<SavedSource>,
     ) -> Manifest {
@@ -106,35 +107,50 @@ impl Resumption {
             sources,
             next_source: next_source.unwrap_or(0),
             epoch: saved.map_or(0, |saved| saved.epoch),
-            finished: saved.is_some_and(|saved| saved.finished),
+            // A new stage may hold records back, which the end of the input has yet to release.
+            finished: saved.is_some_and(|saved| saved.finished) && !restart.has_warm_start(),
             summaries: vec![RunSummary::default(); stages.len()],
             ..Manifest::default()
         }
     }
 
-    /// Opens this process's outputs, once every process has found its own in order. This is the first step
-    /// that changes a file.
+    /// Looks at each of this process's outputs, and returns once every process has found its own in order. This is
+    /// the last step that can refuse the job.
+    pub(super) fn inspect_outputs(
+        &self,
+        targets: &[Target<'_>],
+        cluster: &Cluster,
+    ) -> Result<Vec<Option<InspectedOutput>>, Error> {
+        let recovery = self.recovery(cluster.process);
+        let mut inspections = Vec::new();
+        for target in targets {
+            inspections.push(match target.path {
+                Some(path) => recovery.inspect(path, target.format.as_deref())?,
+                None => None,
+            });
+        }
+        // A process that was refused never gets here, so that no other goes further.
+        cluster.gather(&())?;
+        Ok(inspections)
+    }
+
+    /// Says what the job takes from the checkpoint, and brings the inspected outputs back to it. This is the first
+    /// step that changes rows which have been written.
     pub(super) fn start(
         self,
         plan: &JobPlan,
-        changes: RestartPlan,
+        restart: RestartPlan,
         mut base: Manifest,
-        targets: &[Target<'_>],
+        outputs: Vec<(Target<'_>, Option<InspectedOutput>)>,
         cluster: &Cluster,
         console: &Console,
     ) -> Result<(Vec<OutputFile>, Storage), Error> {
         let recovery = self.recovery(cluster.process);
-        let mut inspections = Vec::new();
-        for target in targets {
-            inspections
-                .push(target.path.map_or(Ok(None), |path| recovery.inspect(path, target.format.as_deref()))?);
-        }
-        // A process that was refused never gets here, so that no other goes further.
-        cluster.gather(&())?;
+        let (targets, inspections): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
         if let Some(Checkpoint { path, manifest, .. }) = &self.checkpoint {
             console.note(format_args!("resuming from {}, written at {}", path.display(), manifest.written));
         }
-        for note in &changes.notes {
+        for note in &restart.differences {
             console.note(note);
         }
         if cluster.process == 0 {
@@ -162,26 +178,26 @@ impl Resumption {
         }
         self.roll_back(&unclaimed, cluster, console)?;
         let mut files = Vec::new();
-        for (claim, target) in claims.into_iter().zip(targets) {
+        for (claim, target) in claims.into_iter().zip(&targets) {
             files.push(self.open(claim, target, console)?);
         }
 
         let has_new_outputs =
             everyones.iter().any(|(_, is_new)| *is_new) || unclaimed.iter().any(|mark| mark.open);
-        let has_new_inputs = changes
+        let has_new_inputs = restart
             .sources
             .iter()
             .zip(&base.sources)
             .any(|(saved, source)| has_new_inputs(saved.as_ref(), source));
         let at_start =
-            self.checkpoint.is_none() || !changes.notes.is_empty() || has_new_inputs || has_new_outputs;
+            self.checkpoint.is_none() || !restart.differences.is_empty() || has_new_inputs || has_new_outputs;
         base.outputs = unclaimed.into_iter().map(|mark| mark.clone().closed()).collect();
         let storage = Storage {
             folder: self.folder,
             generation: cluster.generation,
             every: plan.job.checkpoint_every()?,
             resumed: self.checkpoint,
-            inheritances: changes.inheritances,
+            inheritances: restart.inheritances,
             base,
             at_start,
         };
@@ -196,7 +212,8 @@ impl Resumption {
     ) -> Result<OutputFile, Error> {
         let (Some(claim), Some(path)) = (claim, target.path) else { return OutputFile::create(target.path) };
         if self.checkpoint.is_some() && !claim.continues() {
-            console.note(format_args!("{} gets the rows after that checkpoint", path.display()));
+            console
+                .note(format_args!("{} is begun with the rows that follow the checkpoint", path.display()));
         }
         claim.open()
     }
@@ -240,10 +257,10 @@ pub(super) fn warn_of_damage(damage: &[String], console: &Console) {
 /// Whether a source has inputs, or columns, that a restart from the `saved` checkpoint would not know of.
 fn has_new_inputs(saved: Option<&SavedSource>, source: &SavedSource) -> bool {
     let Some(saved) = saved else { return true };
-    let is_new = |(id, input): (usize, &Input)| match saved.inputs.get(id) {
+    let is_new = |(id, input): (usize, &SavedInput)| match saved.inputs.get(id) {
         Some(saved) => input.unread && !saved.unread,
         // A log is replayed with the list of inputs that it was written with. No log holds standard input.
-        None => input.place.name != Source::Stdin.to_string(),
+        None => input.place.name != InputLocation::Stdin.to_string(),
     };
     saved.columns.provisional || source.inputs.iter().enumerate().any(is_new)
 }

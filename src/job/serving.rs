@@ -6,7 +6,7 @@ use super::plan::JobPlan;
 use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::error::Error;
-use crate::input::{Inbox, Source};
+use crate::input::{Inbox, InputLocation};
 use crate::query::QueryManager;
 use crate::service::{Backend, Listener};
 use crate::state::Folder;
@@ -29,7 +29,7 @@ impl BoundService {
         for source in &mut plan.sources {
             let inbox =
                 Inbox::new(if is_single { "posts".into() } else { format!("posts to {}", source.name) });
-            source.inputs.push(Source::Inbox(inbox.clone()));
+            source.inputs.push(InputLocation::Inbox(inbox.clone()));
             inboxes.push((source.name.clone(), inbox));
         }
         Ok(Some(Self { listener, inboxes }))

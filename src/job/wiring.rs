@@ -33,8 +33,8 @@ impl JobPlan {
 }
 
 impl SourcePlan {
-    /// Makes the source read all that its `readers` want. A reader that has it to itself needs no projection.
-    pub(crate) fn serve(&mut self, readers: &mut [&mut StagePlan]) {
+    /// Makes the source read all that its `readers`, the stages that read it directly, want. One that has it to itself needs no projection.
+    pub(crate) fn request_columns_for(&mut self, readers: &mut [&mut StagePlan]) {
         let options = &mut self.options;
         let values = |stage: &StagePlan| stage.values.clone().unwrap_or_default();
         if let [reader] = readers
@@ -53,7 +53,9 @@ impl SourcePlan {
             let Inputs { label, texts, extra, worded, .. } = stage.wanted.clone();
             if wanted.label.is_none() {
                 wanted.label = label;
-            } else if let Some(label) = label {
+            } else if let Some(label) = label
+                && wanted.label.as_ref() != Some(&label)
+            {
                 wanted.texts.push(("label", label));
             }
             wanted.texts.extend(texts);

@@ -16,7 +16,7 @@ mod writer;
 
 pub(crate) use file::{OutputFile, OutputMark};
 pub(crate) use format::{Format, OutputFormat, RenderedResults, Style};
-pub(crate) use recovery::{Claim, Recovery};
+pub(crate) use recovery::{Claim, InspectedOutput, Recovery};
 pub(crate) use reject_log::RejectLog;
 pub(crate) use remote::{DeliveryContext, Destination, FlushBarrier, RemoteSink};
 pub(crate) use sink::{Consumer, Sink};

@@ -2,6 +2,7 @@
 //!
 //! Each file is first inspected, which changes nothing, and only claimed once all have been found in order.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -36,7 +37,7 @@ pub(crate) struct InspectedOutput {
 
 enum Treatment {
     /// The file begins afresh. If the user has moved its predecessor away, this file in the checkpoint notes it.
-    Begin { note: Option<PathBuf> },
+    Begin { moved_marker: Option<PathBuf> },
     /// The file is cut back to this mark, and goes on from there.
     Continue(OutputMark),
     /// The file has other columns. It is completed at this mark and renamed, and a new one begins.
@@ -54,7 +55,7 @@ pub(crate) struct Claim {
 }
 
 impl Recovery<'_> {
-    /// Looks at a file that is to get rows in this `format` or, without one, rejects. The finding is `None` for a
+    /// Looks at a file that is to get rows in this `format` or, without one, rejects. The result is `None` for a
     /// device or a pipe, whose rows cannot be taken back.
     pub(crate) fn inspect(
         &self,
@@ -66,70 +67,96 @@ impl Recovery<'_> {
         }
         let place = Place::of_file(path, self.process);
         let contents = format.map_or("rejects".to_owned(), Format::contents);
-        let expected = self.marks.iter().position(|mark| mark.place.is_file(&place));
         let fresh = OutputMark { place, contents, length: 0, tail_xxh3: 0, trailer: Vec::new(), open: true };
-        let found = |saved, treatment| {
-            Ok(Some(InspectedOutput { path: path.to_owned(), fresh: fresh.clone(), saved, treatment }))
-        };
+        let (saved, treatment) = self.treatment(path, &fresh, format)?;
+        Ok(Some(InspectedOutput { path: path.to_owned(), fresh, saved, treatment }))
+    }
+
+    /// What is to be done with a file, and the index of the saved mark whose place it takes.
+    fn treatment(
+        &self,
+        path: &Path,
+        fresh: &OutputMark,
+        format: Option<&Format>,
+    ) -> Result<(Option<usize>, Treatment), Error> {
         let Some((number, folder)) = self.checkpoint else {
-            return found(None, Treatment::Begin { note: None });
+            return Ok((None, Treatment::Begin { moved_marker: None }));
         };
-        let refuse = |problem: String| {
-            Err(Error::Refused(format!("{}: {problem}; or name another file", path.display())))
-        };
+        let at_this_path = self.marks.iter().position(|mark| mark.place.is_file(&fresh.place));
 
         // A run may have set the file aside, and been killed before its first checkpoint.
         let aside = aside_path(path, number);
-        if expected
+        if at_this_path
             .is_some_and(|index| File::open(&aside).is_ok_and(|file| self.marks[index].is_whole(&file)))
         {
-            return found(expected, Treatment::Begin { note: None });
+            return Ok((at_this_path, Treatment::Begin { moved_marker: None }));
         }
 
-        // A complete file may be moved away, and a new one then begins. Should the run be killed
-        // before its first checkpoint, the note keeps the new one from passing for the old.
-        let note = expected.map(|index| folder.join(format!("moved-{index}")));
+        // The user may move a complete file away, and a new one then begins. Should the run be killed
+        // before its first checkpoint, the marker keeps the new one from passing for the old.
+        let moved_marker = at_this_path.map(|index| folder.join(format!("moved-{index}")));
         let file = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             file => Some(file.map_err(Error::io(path.display()))?),
         };
-        let is_in_place = file.is_some() && !note.as_ref().is_some_and(|note| note.exists());
-        if !is_in_place && !self.finished && expected.is_some_and(|index| self.marks[index].open) {
-            return refuse("it held this job's rows so far, and is gone; put it back".into());
+        let was_moved_away = file.is_none() || moved_marker.as_ref().is_some_and(|marker| marker.exists());
+        if was_moved_away && !self.finished && at_this_path.is_some_and(|index| self.marks[index].open) {
+            return Err(refusal(path, "it held this job's rows so far, and is gone; put it back"));
         }
-        let Some(file) = file else { return found(expected, Treatment::Begin { note }) };
-        let saved = expected.or_else(|| self.marks.iter().position(|mark| mark.has_moved_to(path, &file)));
-        let mark = match saved.map(|index| &self.marks[index]) {
-            Some(mark) if is_in_place || mark.has_moved_to(path, &file) => mark,
-            _ => return found(saved, Treatment::Begin { note }),
-        };
+        let Some(file) = file else { return Ok((at_this_path, Treatment::Begin { moved_marker })) };
 
-        let size = file.metadata().map_err(Error::io(path.display()))?.len();
-        if size < mark.length {
-            let length = mark.length;
-            refuse(format!(
-                "it has been truncated to {size} bytes from the {length} that this job wrote; restore it"
-            ))
-        } else if !mark.fits(&file) {
-            refuse("it has been changed or replaced since this job wrote it; restore it".into())
-        } else if size > mark.whole_length() && !(self.interrupted && mark.open) {
-            refuse(format!("something else has added to it; cut it back to {} bytes", mark.whole_length()))
-        } else if mark.contents != fresh.contents {
-            refuse(format!(
-                "it holds {}, and cannot go on as {}; use the same options",
-                mark.contents, fresh.contents
-            ))
-        } else if mark.length == 0 || format.is_none_or(|format| format.can_continue(&file, &mark.trailer)) {
-            found(saved, Treatment::Continue(mark.clone()))
-        } else if aside.exists() {
-            refuse(format!(
-                "its columns change, and its rows so far cannot move to {}; take that away",
-                aside.display()
-            ))
-        } else {
-            found(saved, Treatment::SetAside(mark.clone(), aside))
+        // The file may also be a marked one under a new name.
+        let saved =
+            at_this_path.or_else(|| self.marks.iter().position(|mark| mark.has_moved_to(path, &file)));
+        let mark = match saved.map(|index| &self.marks[index]) {
+            Some(mark) if !was_moved_away || mark.has_moved_to(path, &file) => mark,
+            _ => return Ok((saved, Treatment::Begin { moved_marker })),
+        };
+        self.check_unchanged(path, &file, mark, &fresh.contents)?;
+        if mark.length == 0 || format.is_none_or(|format| format.can_continue(&file, &mark.trailer)) {
+            return Ok((saved, Treatment::Continue(mark.clone())));
         }
+        if aside.exists() {
+            let aside = aside.display();
+            return Err(refusal(
+                path,
+                format_args!(
+                    "its columns change, and its rows so far cannot move to {aside}; take that away"
+                ),
+            ));
+        }
+        Ok((saved, Treatment::SetAside(mark.clone(), aside)))
     }
+
+    /// Refuses a `file` that is not as its `mark` left it, or that is to get other `contents`.
+    fn check_unchanged(
+        &self,
+        path: &Path,
+        file: &File,
+        mark: &OutputMark,
+        contents: &str,
+    ) -> Result<(), Error> {
+        let size = file.metadata().map_err(Error::io(path.display()))?.len();
+        let problem = if size < mark.length {
+            format!(
+                "it has been truncated to {size} bytes from the {} that this job wrote; restore it",
+                mark.length
+            )
+        } else if !mark.fits(file) {
+            "it has been changed or replaced since this job wrote it; restore it".to_owned()
+        } else if size > mark.whole_length() && !(self.interrupted && mark.open) {
+            format!("something else has added to it; cut it back to {} bytes", mark.whole_length())
+        } else if mark.contents != contents {
+            format!("it holds {}, and cannot go on as {contents}; use the same options", mark.contents)
+        } else {
+            return Ok(());
+        };
+        Err(refusal(path, problem))
+    }
+}
+
+fn refusal(path: &Path, problem: impl Display) -> Error {
+    Error::Refused(format!("{}: {problem}; or name another file", path.display()))
 }
 
 /// Where a file's rows up to the checkpoint with this number go: `out.until-42.csv` for `out.csv`.
@@ -153,11 +180,11 @@ impl InspectedOutput {
     pub(crate) fn claim(self) -> Result<Claim, Error> {
         let Self { path, fresh, saved, treatment } = self;
         let (mark, is_new) = match treatment {
-            Treatment::Begin { note } => {
-                if let Some(note) = note {
-                    File::create(&note)
-                        .and_then(|_| sync_parent(&note))
-                        .map_err(Error::io(note.display()))?;
+            Treatment::Begin { moved_marker } => {
+                if let Some(marker) = moved_marker {
+                    File::create(&marker)
+                        .and_then(|_| sync_parent(&marker))
+                        .map_err(Error::io(marker.display()))?;
                 }
                 (fresh, true)
             }

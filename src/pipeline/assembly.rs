@@ -83,7 +83,7 @@ pub(super) fn assemble(
         for stage in &mut readers {
             add_source_flags(stage, &flags);
         }
-        source.serve(&mut readers);
+        source.request_columns_for(&mut readers);
     }
     if stages.len() > 1 {
         for (stage, table) in stages.iter_mut().zip(&trial.operators) {

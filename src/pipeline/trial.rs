@@ -7,10 +7,9 @@ use super::mistake::Mistake;
 use super::paths::Paths;
 use super::query;
 use super::table::{Section, TomlTable};
-use crate::Schema;
 use crate::cluster::Membership;
 use crate::engine::Stage;
-use crate::input::{InputOptions, preview};
+use crate::input::{InputOptions, Preview, preview};
 use crate::job::{JobPlan, SourcePlan, StagePlan};
 use crate::limits;
 use crate::query::{DeclaredQuery, Spec};
@@ -27,9 +26,6 @@ pub(super) struct Trial<'a> {
     /// The queries whose keys all have the right types.
     pub(super) queries: Vec<(&'a TomlTable, DeclaredQuery)>,
 }
-
-/// The columns of a source, and its options with what was inferred.
-type SourceColumns = (Schema, InputOptions);
 
 impl Trial<'_> {
     /// Adds to `found` every mistake that shows only in the job as a whole, or on its inputs' columns.
@@ -61,7 +57,7 @@ impl Trial<'_> {
     fn build_stages(
         &self,
         pipeline: &JobPlan,
-        columns: &[Option<SourceColumns>],
+        columns: &[Option<Preview>],
         paths: &Paths<'_>,
         found: &mut Vec<Mistake>,
     ) -> Vec<Stage> {
@@ -75,11 +71,12 @@ impl Trial<'_> {
         for (&table, plan) in self.operators.iter().zip(&pipeline.stages) {
             let source = self.links.sources[plan.source];
             let previewed = columns[plan.source].as_ref();
-            let options = previewed.map_or(&pipeline.sources[plan.source].options, |(_, options)| options);
+            let options =
+                previewed.map_or(&pipeline.sources[plan.source].options, |previewed| &previewed.options);
             let upstream = plan.upstream.and_then(|stage| stages[stage].as_ref());
             let schema = match plan.upstream {
                 Some(_) => upstream.map(|stage| stage.operator.schema().clone()),
-                None => previewed.map(|(schema, _)| schema.clone()),
+                None => previewed.map(|previewed| previewed.schema.clone()),
             };
             let is_known = schema.is_some();
             let mut stage = None;
@@ -152,7 +149,7 @@ impl Trial<'_> {
         source: &SourcePlan,
         pipeline: &JobPlan,
         found: &mut Vec<Mistake>,
-    ) -> Option<SourceColumns> {
+    ) -> Option<Preview> {
         let earlier = found.len();
         for input in &source.inputs {
             if let Err(error) = input.check() {

@@ -24,7 +24,7 @@ pub(crate) struct QueryDescriptor {
     /// The operator that the query was found to ask. It takes the place of the default, which may have changed since.
     pub(super) operator: Option<String>,
     /// Whether the query names no key, and so has work to do for every key.
-    pub(super) is_wide: bool,
+    pub(super) is_keyless: bool,
     /// Why the query does not fit the job's columns, which were not known when it was added.
     pub(crate) error: Option<Arc<str>>,
 }
@@ -35,7 +35,7 @@ impl QueryDescriptor {
             name: name.into(),
             json: spec.to_json().into(),
             operator,
-            is_wide: spec.key.is_none(),
+            is_keyless: spec.key.is_none(),
             error: None,
         }
     }

@@ -24,6 +24,8 @@ pub(crate) struct OperatorFate {
     pub(crate) new_name: Option<String>,
     /// Whether the operator's columns, tags or options differ in the new job.
     pub(crate) is_changed: bool,
+    /// Whether the operator's state is dropped, so that a query which does not fit its successor goes too.
+    pub(crate) is_dropped: bool,
 }
 
 /// What must be written to a state folder for its queries to suit the new job.
@@ -97,6 +99,9 @@ fn decide(stored: &StoredQuery<Spec>, saved: &[OperatorFate], stages: &[Stage]) 
     if saved_operator.is_some_and(|operator| operator.is_changed)
         && let Err(fault) = QueryPlan::new(&spec, stages)
     {
+        if saved_operator.is_some_and(|operator| operator.is_dropped) {
+            return Decision::Remove { operator: old_name.to_owned() };
+        }
         return Decision::Refuse { cause: format!("does not fit the changed operator {name} ({fault})") };
     }
     if stored.query.operator.as_deref().or(stored.operator.as_deref()) == Some(name) {

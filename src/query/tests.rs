@@ -218,6 +218,7 @@ fn saved_density(name: &str, new_name: Option<&str>, is_changed: bool) -> Operat
         estimator: "density".into(),
         new_name: new_name.map(Into::into),
         is_changed,
+        is_dropped: new_name.is_none(),
     }
 }
 
@@ -225,7 +226,7 @@ fn saved_density(name: &str, new_name: Option<&str>, is_changed: bool) -> Operat
 fn restart(folder: &Path, saved: &[OperatorFate], stages: &[Stage]) -> Result<Option<Value>, String> {
     let manager = QueryManager::open(Vec::new(), Vec::new(), Some(folder), (0, 1)).unwrap();
     let changes = check_stored(folder, saved, stages).map_err(|error| error.to_string())?;
-    changes.apply(Some(&manager), &Console::silent()).unwrap();
+    changes.apply(Some(&manager), &Console::warnings_only()).unwrap();
     let file: Option<Value> = std::fs::read(folder.join("queries/q.json"))
         .ok()
         .map(|bytes| serde_json::from_slice(&bytes).unwrap());

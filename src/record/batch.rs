@@ -131,7 +131,16 @@ pub(crate) fn has_required_values(reading: Reading<'_>, inputs: &Inputs, texts: 
     if inputs.label.is_some() && reading.is_bare_label(texts) {
         clock != Clock::Positions
     } else if inputs.partial {
+        let has_words = || {
+            reading
+                .texts
+                .iter()
+                .take(texts)
+                .skip(usize::from(inputs.label.is_some()))
+                .any(|word| !word.is_empty())
+        };
         values[..values.len() - inputs.extra.len()].iter().any(|value| !value.is_nan())
+            || (inputs.worded && has_words())
     } else {
         values.iter().all(|value| !value.is_nan())
     }

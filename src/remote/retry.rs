@@ -107,7 +107,7 @@ mod tests {
     #[test]
     fn pauses_double_and_a_refusal_is_final_only_at_first() {
         let health = Health::default();
-        let mut retry = RetryPolicy::new(health.link("broker"), Console::silent());
+        let mut retry = RetryPolicy::new(health.link("broker"), Console::warnings_only());
         assert_eq!(retry.on_failure(RemoteError::Refusal("no".into())), Err("no".into()));
         retry.on_success();
         let pauses =

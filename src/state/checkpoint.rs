@@ -10,7 +10,8 @@ use crate::error::Error;
 pub(crate) struct Checkpoint {
     pub(crate) number: u64,
     pub(crate) path: PathBuf,
-    /// The format that the checkpoint was written in. Its manifest has been converted to the present one.
+    /// The format that the checkpoint was written in. A manifest of format 1 lacks its operators' descriptions and its
+    /// sources' options until the job has upgraded it.
     pub(crate) format: u32,
     pub(crate) manifest: Manifest,
 }

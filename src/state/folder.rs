@@ -4,14 +4,12 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Checkpoint, Manifest, is_damage, prune_log};
+use super::{Checkpoint, LOG_PREFIX, Manifest, is_damage, prune_log};
 use crate::durable::{lock, sync_folder};
 use crate::error::Error;
 
 const PUBLISHED: &str = "checkpoint-";
 const PARTIAL: &str = "partial-";
-/// A log is named by this, the number of its source, a dash and its process.
-const LOG: &str = "log-";
 /// Process 0 holds this file's lock.
 const LOCK: &str = "lock";
 /// Process 0 writes the generation here, and the others read it to see that the folder is shared.
@@ -168,7 +166,7 @@ impl Folder {
     /// Removes the parts of the logs that neither the `newest` checkpoint needs, nor the `previous` one, to which
     /// a restart may fall back. What cannot be removed now is removed after a later checkpoint.
     fn prune_logs(&self, newest: &Manifest, previous: u64) {
-        let logs = self.names(LOG).unwrap_or_default();
+        let logs = self.names(LOG_PREFIX).unwrap_or_default();
         if logs.is_empty() {
             return;
         }
@@ -181,7 +179,7 @@ impl Folder {
             let is_needed =
                 newest.sources.iter().chain(&previous.sources).any(|source| source.number == number);
             if number < previous.next_source && !is_needed {
-                _ = fs::remove_dir_all(self.0.join(format!("{LOG}{name}")));
+                _ = fs::remove_dir_all(self.0.join(format!("{LOG_PREFIX}{name}")));
             }
         }
     }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::{KeyFile, Manifest, SavedOperator, SavedSource};
 use crate::engine::Description;
 use crate::flags::Flags;
-use crate::input::{Input, ResolvedColumns};
+use crate::input::{ResolvedColumns, SavedInput};
 use crate::output::{OutputMark, RunSummary};
 
 #[derive(Deserialize)]
@@ -41,7 +41,7 @@ struct OperatorV1 {
 #[derive(Deserialize)]
 struct SourceV1 {
     choice: ResolvedColumns,
-    inputs: Vec<Input>,
+    inputs: Vec<SavedInput>,
 }
 
 pub(super) fn read_manifest(json: &str) -> serde_json::Result<Manifest> {

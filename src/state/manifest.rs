@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{KeyFile, damage, format1, in_file};
+use super::{KeyFile, LOG_PREFIX, damage, format1, in_file};
 use crate::engine::{Description, SavedOptions};
 use crate::flags::Flags;
-use crate::input::{ColumnNames, ColumnRequest, Input, Progress, ResolvedColumns};
+use crate::input::{ColumnNames, ColumnRequest, Progress, ResolvedColumns, SavedColumns, SavedInput};
 use crate::output::{OutputMark, RunSummary};
 
 /// The format in which checkpoints are written.
@@ -49,7 +49,8 @@ pub(crate) struct SavedOperator {
     pub(crate) source: usize,
     /// The index of the operator whose rows are its records.
     pub(crate) upstream: Option<usize>,
-    /// The operator's options and its source's as they were typed, for people to read.
+    /// The operator's options and its source's as they were typed, for people to read. In format 1 they are the only
+    /// record of the settings.
     pub(crate) flags: Flags,
     #[serde(flatten)]
     pub(crate) description: Description,
@@ -69,13 +70,13 @@ pub(crate) struct SavedSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) format_1_columns: Option<ColumnNames>,
     /// Every input that the source has been given. A record knows its own input by the index.
-    pub(crate) inputs: Vec<Input>,
+    pub(crate) inputs: Vec<SavedInput>,
 }
 
 /// One process's share of a checkpoint, once that is on disk.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Part {
-    /// How far each input has been read, after the indices of its source and of itself.
+    /// How far each input has been read, as `((source, input), progress)`.
     pub(crate) positions: Vec<((usize, u32), Progress)>,
     pub(crate) outputs: Vec<OutputMark>,
     pub(crate) summaries: Vec<RunSummary>,
@@ -88,6 +89,17 @@ struct Envelope {
     format: u32,
     xxh3: u64,
     checkpoint: Box<RawValue>,
+}
+
+impl SavedSource {
+    pub(crate) fn saved_columns(&self) -> SavedColumns<'_> {
+        SavedColumns { request: &self.request, columns: &self.columns, inputs: &self.inputs }
+    }
+
+    /// Whether the source has had a log, which may hold records from after the checkpoint.
+    pub(crate) fn has_log(&self) -> bool {
+        self.inputs.iter().any(|input| input.place.is_pipe() && input.place.name.starts_with(LOG_PREFIX))
+    }
 }
 
 impl Manifest {
@@ -109,12 +121,12 @@ impl Manifest {
     }
 
     /// The inputs of all the sources.
-    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Input> {
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &SavedInput> {
         self.sources.iter().flat_map(|source| &source.inputs)
     }
 
     /// Marks no input as unread, at the end of a run that has read its inputs and warned of any others.
-    pub(crate) fn settle(&mut self) {
+    pub(crate) fn clear_unread(&mut self) {
         for input in self.sources.iter_mut().flat_map(|source| &mut source.inputs) {
             input.unread = false;
         }

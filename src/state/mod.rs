@@ -26,6 +26,9 @@ pub(crate) use manifest::{FORMAT, Manifest, Part, SavedOperator, SavedSource};
 pub(crate) use queries::{QueryFiles, StoredQuery};
 pub(crate) use storage::{Inheritance, Storage};
 
+/// A log's folder is named by this, the number of its source, a dash and its process.
+const LOG_PREFIX: &str = "log-";
+
 /// The error for bytes that are not those that were written.
 fn damage(cause: impl Display) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, cause.to_string())

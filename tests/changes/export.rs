@@ -1,15 +1,18 @@
 //! `kernelflow state --export`.
 
-use super::{last_lines, readings, run_without_effect, two_files};
+use super::{last_lines, run_without_effect, two_files};
 use crate::support::{Folder, Stored, assert_close};
 
 #[test]
 fn exported_windows_warm_a_new_job_as_the_old_one_was() {
     for file in ["windows.csv", "windows.jsonl"] {
-        let folder = two_files().with("next.csv", readings(400..600).replacen("sensor", "key", 1));
+        let folder = two_files();
         folder.run("density --value x,y --window 50 a.csv --state state --workers 2").output();
-        folder.run(&format!("state state --export {file}")).says("100 records of 2 keys").output();
-        let warmed = folder.run(&format!("density --value x,y --window 50 {file} next.csv"));
+        folder
+            .run(&format!("state state --export {file} --input-names"))
+            .says("100 records of 2 keys")
+            .output();
+        let warmed = folder.run(&format!("density --value x,y --window 50 {file} b.csv"));
         let resumed = folder.run("density --value x,y --window 50 b.csv --state state");
         assert_close(&warmed.numbers("log_density")[100..], &resumed.numbers("log_density"), 1e-9);
     }

@@ -4,18 +4,19 @@ use std::fs;
 
 use kernelflow::{
     Answers, Cell, Change, Clock, Column, ColumnKind, Density, DensityParams, Estimator, Job, JobOperator,
-    JobSource, Operator, Plan, Question, Record, RestoreError, Rows, Runner, Schema, SettingError, Settings,
-    Status, Window,
+    JobSource, Operator, Options, Plan, Question, Record, RestoreError, Rows, Runner, Schema, SettingError,
+    Settings, Status, Window, WindowSetting,
 };
 use serde::{Deserialize, Deserializer};
 
-use super::{files, run_without_effect, two_files};
+use super::{files, readings, run_without_effect, two_files};
 use crate::support::{Shape, Stored, numbers, operator, schema};
 
-/// A later version of `density`, which only counts records. It migrates the state of the real one if `MIGRATES`.
-struct Counter<const MIGRATES: bool>;
+/// A later version of `density`, which only counts records. It migrates the state of the real one if `MIGRATES`,
+/// and says that none of its parameters matters if `LISTS_OPTIONS`.
+struct Counter<const MIGRATES: bool, const LISTS_OPTIONS: bool = true>;
 
-impl<const MIGRATES: bool> Estimator for Counter<MIGRATES> {
+impl<const MIGRATES: bool, const LISTS_OPTIONS: bool> Estimator for Counter<MIGRATES, LISTS_OPTIONS> {
     const NAME: &'static str = "density";
     const VERSION: u32 = 2;
     type Params = DensityParams;
@@ -28,6 +29,10 @@ impl<const MIGRATES: bool> Estimator for Counter<MIGRATES> {
 
     fn plan(&self) -> Plan {
         Plan::new(Answers::Updates, vec![Column::new("count", ColumnKind::Integer)])
+    }
+
+    fn options(&self, _: &DensityParams) -> Option<Options> {
+        LISTS_OPTIONS.then(Options::default)
     }
 
     fn start(&self) -> i64 {
@@ -113,6 +118,30 @@ fn a_job_migrates_its_state_or_is_refused_before_anything_is_touched() {
     assert!(folder.read("out.csv").ends_with(",1000600,ok\n"));
     run_without_effect(&folder, "density --value y --state state")
         .fails_with("saved with version 2 of density");
+}
+
+#[test]
+fn a_job_rebuilds_an_estimator_that_lists_no_options_when_a_parameter_changes() {
+    let folder = two_files().with("c.csv", readings(600..601));
+    let last_count = |input: &str, tolerance: f64| {
+        let mut params = DensityParams::default();
+        params.tolerance = tolerance;
+        let mut settings = Settings::default();
+        settings.window = Some(WindowSetting::Count(10));
+        let counter =
+            JobOperator::new::<Counter<true, false>>(params, settings).output(folder.path("out.csv"));
+        let source = JobSource::new([folder.path(input)]).values(["y"]);
+        Job::new()
+            .source("plant", source)
+            .operator("count", counter)
+            .state(folder.path("state"))
+            .run()
+            .unwrap();
+        folder.read("out.csv").lines().last().unwrap().split(',').nth(3).unwrap().to_owned()
+    };
+    assert_eq!(last_count("a.csv", 0.0), "400");
+    assert_eq!(last_count("b.csv", 0.0), "600");
+    assert_eq!(last_count("c.csv", 0.01), "11");
 }
 
 #[test]

@@ -126,8 +126,8 @@ fn what_the_saved_records_cannot_follow_is_refused_before_anything_is_touched() 
     folder.run("density --value x --state state a.csv -o out.csv").output();
     for (job, message) in [
         ("density --value x --resample 5m", "saved with no --resample, and this run has --resample 5m"),
-        ("density --value x --key none", "saved with --key sensor, and this run has no --key"),
-        ("density --value x --time none", "saved with --time time, and this run has no --time"),
+        ("density --value x --key none", "saved with --key sensor, and this run has --key none"),
+        ("density --value x --time none", "saved with --time time, and this run has --time none"),
         ("density --value x --timezone europe/berlin", "this run has --timezone Europe/Berlin"),
         ("density --value x --weight y", "this run has --weight y"),
         ("density --value x --wide", "this run has --wide"),
@@ -139,10 +139,32 @@ fn what_the_saved_records_cannot_follow_is_refused_before_anything_is_touched() 
         ("density --value x --window 9 --format jsonl", "it holds csv, and cannot go on as jsonl"),
         ("density --value x --window 0", "invalid --window 0"),
     ] {
-        let refused =
-            run_without_effect(&folder, &format!("{job} --state state b.csv -o out.csv --rejects bad.csv"));
+        let refused = run_without_effect(
+            &folder,
+            &format!("{job} --state state b.csv -o out.csv --rejects bad.csv --plot plot.svg"),
+        );
         assert_eq!(refused.fails_with(message).code, Some(2));
     }
+}
+
+#[test]
+fn a_file_that_would_stop_the_run_does_so_before_a_change_is_made() {
+    let folder = two_files().with("bad.csv", readings(400..600).replacen("sensor", "device", 1));
+    folder.run("density --value x --state state a.csv -o out.csv").output();
+    let job = "density --value x --window 9 --explain --state state b.csv bad.csv -o out.csv";
+    assert_eq!(run_without_effect(&folder, job).fails_with("bad.csv: --key").code, Some(2));
+    fs::create_dir(folder.path("elsewhere")).unwrap();
+    run_without_effect(&folder, "density --value x --state state b.csv -o elsewhere/../a.csv")
+        .fails_with("one of the job's inputs");
+}
+
+#[test]
+fn a_columns_number_counts_in_the_file_that_is_to_be_read() {
+    let folder = two_files().with("swapped.csv", "time,sensor,y,x\n2026-01-05T06:40:00Z,b,5,20\n");
+    folder.run("density --value x --state state a.csv").output();
+    run_without_effect(&folder, "density --value 3 --state state swapped.csv")
+        .fails_with("columns x, and this run has y");
+    assert_eq!(folder.run("density --value 4 --state state swapped.csv").numbers("x"), [20.0]);
 }
 
 #[test]
@@ -150,7 +172,7 @@ fn another_estimator_starts_from_the_windows_of_the_one_that_it_replaces() {
     let folder = two_files();
     let second = "density --value y --window 80 --drop-operator monitor";
     let replaced = restart(&folder, "monitor", second);
-    replaced.says("its state is dropped; it starts from the windows that monitor saved");
+    replaced.says("the state of monitor is dropped").says("it starts from the windows that monitor saved");
     let fresh = folder.run("density --value y --window 80 a.csv b.csv");
     assert_close(&replaced.numbers("log_density"), &fresh.numbers("log_density")[800..], 1e-9);
 

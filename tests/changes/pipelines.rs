@@ -158,6 +158,7 @@ fn posts_that_only_the_log_holds_survive_new_columns_and_a_new_source() {
     server.post(&readings(0..20));
     server.post(&readings(20..50));
     server.process.kill();
+    folder.run("state state --export -").says("only in the log").output();
 
     // The new source comes first in the order of names, and the new column before the old.
     let spread = "[operator.spread]\nkind = 'density'\nfrom = 'plant'\nvalue = 'y'\n";
@@ -200,8 +201,73 @@ fn a_stored_query_stays_with_its_operator_and_goes_with_it() {
     assert_eq!(server.rows(&query), answer);
     server.stop().output();
 
+    write_job(&folder, "a.csv", &[LEVEL, ("spread", "kind = 'mixture'\nvalue = 'y'\nwindow = 60")]);
+    let server = folder.serve("run job.toml --drop-operator spread");
+    assert_eq!(server.rows(&query).len(), 1);
+    server.stop().output();
+
     write_job(&folder, "a.csv", &[LEVEL]);
     let server = folder.serve("run job.toml --drop-operator spread");
     assert_eq!(server.get("/v1/queries").json(200)["queries"], json!([]));
     server.stop().says(&query);
+}
+
+#[test]
+fn an_operator_is_not_left_with_the_windows_of_an_upstream_that_was_dropped() {
+    let folder = two_files();
+    let errors = ("errors", "kind = 'density'\nfrom = 'ahead'\nvalue = 'forecast'");
+    run(&folder, "a.csv", &[("ahead", "kind = 'forecast'\nvalue = 'x'\norder = 2"), errors]).output();
+    write_job(&folder, "b.csv", &[("ahead", "kind = 'forecast'\nvalue = 'y'\norder = 2"), errors]);
+    run_without_effect(&folder, "run job.toml --drop-operator ahead").fails_with("--drop-operator errors");
+    let dropped = folder.run("run job.toml --drop-operator ahead --drop-operator errors");
+    assert_eq!(dropped.stderr.matches("it starts empty").count(), 2, "{}", dropped.stderr);
+    dropped.output();
+}
+
+#[test]
+fn a_finished_file_need_not_have_a_column_that_is_added() {
+    let folder =
+        two_files().with("old.csv", "time,sensor,x\n2026-01-05T00:00:00Z,a,20\n2026-01-05T00:00:00Z,b,21\n");
+    run(&folder, "old.csv", &[LEVEL]).output();
+    write_job(&folder, "b.csv", &[LEVEL, SPREAD]);
+    fs::write(folder.path("job.toml"), folder.read("job.toml").replace("'b.csv'", "['old.csv', 'b.csv']"))
+        .unwrap();
+    folder.run("run job.toml").output();
+    assert_eq!(folder.read("spread.csv"), folder.run("density --value y --window 60 b.csv").output());
+}
+
+#[test]
+fn a_classifier_of_words_loses_no_record_to_the_operators_that_join_it() {
+    let rows = |steps: std::ops::Range<usize>| {
+        let row = |step: usize| {
+            format!(
+                "{step},{},{},{}\n",
+                ["up", "down"][step % 2],
+                ["red", "blue", "green"][step % 3],
+                ["", "1", "2", "4"][step % 4]
+            )
+        };
+        "time,class,colour,x\n".to_owned() + &String::from_iter(steps.map(row))
+    };
+    let folder = Folder::new().with("a.csv", rows(0..40)).with("b.csv", rows(40..80));
+    let words = ("words", "kind = 'classify'\nlabel = 'class'\nvalue = 'colour'\nmethod = 'naive-bayes'");
+    let second = ("second", "kind = 'classify'\nlabel = 'class'\nvalue = 'x'");
+    let job = |input, operators: &[_]| {
+        write_job(&folder, input, operators);
+        fs::write(
+            folder.path("job.toml"),
+            folder.read("job.toml").replace("[source.plant]", "[source.plant]\nkey = 'none'"),
+        )
+        .unwrap();
+        folder.run("run job.toml").output();
+    };
+    job("a.csv", &[words]);
+    job("b.csv", &[words, second, LEVEL]);
+    assert_eq!(
+        folder.read("words.csv"),
+        folder
+            .run("classify --method naive-bayes --label class --value colour --key none a.csv b.csv")
+            .output()
+    );
+    assert_eq!(folder.read("second.csv").lines().count(), 31);
 }

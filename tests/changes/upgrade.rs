@@ -21,7 +21,7 @@ fn no_stored_job_finds_a_change_in_its_own_settings() {
     }
 }
 
-/// Format 1 has only the options that were typed. If this fails, `job/upgrade.rs` must supply the old default.
+/// Format 1 has only the options that were typed. If this fails, `job/restart/upgrade.rs` must supply the old default.
 #[test]
 fn the_defaults_of_format_1_are_still_known() {
     let mut resolved = String::new();

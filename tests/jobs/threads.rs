@@ -38,7 +38,7 @@ fn leaves_nothing(jobs: impl FnOnce()) {
     assert_eq!(count("/proc/self/task"), threads);
 }
 
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 struct FaultyParams {}
 
 /// Panics at a key's hundredth record.

@@ -107,6 +107,23 @@ impl Window {
         Self { times: SlidingColumns::new(1), numbers, dimensions, texts: VecDeque::new() }
     }
 
+    /// A window of records that are in time order. `numbers` has each value column and then any weights, and `texts`
+    /// has each record's joined cells, or nothing.
+    #[doc(hidden)]
+    pub fn from_columns(
+        times: &[i64],
+        numbers: &[&[f64]],
+        dimensions: usize,
+        texts: VecDeque<Box<str>>,
+    ) -> Self {
+        Self {
+            times: SlidingColumns::of(&[times], times.len()),
+            numbers: SlidingColumns::of(numbers, times.len()),
+            dimensions,
+            texts,
+        }
+    }
+
     /// The number of records.
     #[inline]
     pub fn len(&self) -> usize {

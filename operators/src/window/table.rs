@@ -24,6 +24,12 @@ impl<T: Copy + Default> SlidingColumns<T> {
         Self { cells: Vec::new(), width, stride: 0, start: 0, len: 0 }
     }
 
+    /// These `columns`, each of which has `len` cells.
+    pub(crate) fn of(columns: &[&[T]], len: usize) -> Self {
+        assert!(columns.iter().all(|column| column.len() == len), "columns are equally long");
+        Self { cells: columns.concat(), width: columns.len(), stride: len, start: 0, len }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.len
     }

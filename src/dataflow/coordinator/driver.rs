@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::leader::{Checkpoint, CheckpointPolicy, Leader, LeaderAction, LeaderEvent};
+use super::leader::{CheckpointHeader, CheckpointPolicy, Leader, LeaderAction, LeaderEvent};
 use super::protocol::ControlMessage;
 use crate::cluster::Cluster;
 use crate::dataflow::scheduler::EpochScheduler;
@@ -32,13 +32,13 @@ impl LeaderDriver {
         manager: Option<Arc<QueryManager>>,
     ) -> Result<Self, Error> {
         let mut policy = None;
-        let mut latest = Checkpoint::default();
+        let mut latest = CheckpointHeader::default();
         let mut published = None;
         if let Some(storage) = &storage {
             policy = Some(CheckpointPolicy { interval: storage.every, at_start: storage.at_start });
             // The folder may hold a damaged checkpoint that is newer than the one resumed.
             let number = storage.folder.numbers()?.first().copied().unwrap_or(0);
-            latest = Checkpoint { number, epoch: storage.base.epoch, finished: storage.base.finished };
+            latest = CheckpointHeader { number, epoch: storage.base.epoch, finished: storage.base.finished };
             published = storage.resumed.as_ref().map(|resumed| resumed.number);
         }
         let leader = Leader::new(cluster.processes(), policy, latest, Instant::now());
@@ -81,7 +81,7 @@ impl LeaderDriver {
             }
             LeaderAction::End { finished } => {
                 if let Some(manager) = &self.manager {
-                    manager.settle();
+                    manager.wait_for_declared();
                 }
                 self.scheduler.signal(Signal::End { finished });
             }
@@ -89,12 +89,12 @@ impl LeaderDriver {
         Ok(())
     }
 
-    fn publish(&mut self, checkpoint: Checkpoint, completes_input: bool) -> Result<(), Error> {
+    fn publish(&mut self, checkpoint: CheckpointHeader, completes_input: bool) -> Result<(), Error> {
         let storage = self.storage.as_ref().expect("only a job with a state folder takes checkpoints");
         let parts = std::mem::take(&mut self.parts);
         let mut manifest = storage.base.with(checkpoint.epoch, checkpoint.finished, parts);
         if completes_input {
-            manifest.settle();
+            manifest.clear_unread();
         }
         let previous = self.published.replace(checkpoint.number);
         storage.folder.publish(checkpoint.number, storage.generation, &manifest, previous)

@@ -15,7 +15,7 @@ pub(super) struct CheckpointPolicy {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Checkpoint {
+pub(super) struct CheckpointHeader {
     pub(super) number: u64,
     /// The epoch of the checkpoint's signal.
     pub(super) epoch: u64,
@@ -44,7 +44,7 @@ pub(super) enum LeaderAction {
     /// Signal a checkpoint, and answer with [`LeaderEvent::CheckpointScheduled`].
     BeginCheckpoint { number: u64 },
     /// Write the manifest. `completes_input` tells that this run has read its inputs to their end.
-    Publish { checkpoint: Checkpoint, completes_input: bool },
+    Publish { checkpoint: CheckpointHeader, completes_input: bool },
     /// Signal that nothing follows.
     End { finished: bool },
 }
@@ -70,7 +70,7 @@ pub(super) struct Leader {
     /// All of those processes were at the end of their input.
     input_ended: bool,
     /// The latest checkpoint, which may still be under way.
-    latest: Checkpoint,
+    latest: CheckpointHeader,
     latest_began: Instant,
     /// The parts that the checkpoint under way still needs, or 0 if none is under way.
     missing_parts: usize,
@@ -81,7 +81,7 @@ impl Leader {
     pub(super) fn new(
         processes: usize,
         policy: Option<CheckpointPolicy>,
-        latest: Checkpoint,
+        latest: CheckpointHeader,
         now: Instant,
     ) -> Self {
         Self {
@@ -193,18 +193,18 @@ mod tests {
     const PROCESSES: usize = 2;
     const PERIODIC: CheckpointPolicy =
         CheckpointPolicy { interval: Duration::from_secs(10), at_start: false };
-    const RESUMED: Checkpoint = Checkpoint { number: 3, epoch: 100, finished: false };
+    const RESUMED: CheckpointHeader = CheckpointHeader { number: 3, epoch: 100, finished: false };
 
     /// A leader, and the time at which its job began.
     struct Scenario(Leader, Instant);
 
     impl Scenario {
-        fn new(policy: Option<CheckpointPolicy>, latest: Checkpoint) -> Self {
+        fn new(policy: Option<CheckpointPolicy>, latest: CheckpointHeader) -> Self {
             let start = Instant::now();
             Self(Leader::new(PROCESSES, policy, latest, start), start)
         }
 
-        fn reading(policy: Option<CheckpointPolicy>, latest: Checkpoint) -> Self {
+        fn reading(policy: Option<CheckpointPolicy>, latest: CheckpointHeader) -> Self {
             let mut job = Self::new(policy, latest);
             assert_eq!(job.poll(0, latest.epoch), [StartReading]);
             job
@@ -227,13 +227,13 @@ mod tests {
     }
 
     fn publish(number: u64, epoch: u64, finished: bool, completes_input: bool) -> [LeaderAction; 1] {
-        [Publish { checkpoint: Checkpoint { number, epoch, finished }, completes_input }]
+        [Publish { checkpoint: CheckpointHeader { number, epoch, finished }, completes_input }]
     }
 
     #[test]
     fn the_readers_wait_for_the_checkpoint_at_the_start() {
         let policy = CheckpointPolicy { at_start: true, ..PERIODIC };
-        let mut job = Scenario::new(Some(policy), Checkpoint { finished: true, ..RESUMED });
+        let mut job = Scenario::new(Some(policy), CheckpointHeader { finished: true, ..RESUMED });
         assert_eq!(job.poll(0, 100), [BeginCheckpoint { number: 4 }]);
         assert_eq!(job.poll(1, 101), []);
         assert_eq!(job.complete_checkpoint(101), publish(4, 101, true, false));
@@ -283,7 +283,7 @@ mod tests {
 
     #[test]
     fn a_finished_job_is_not_finished_twice() {
-        let mut job = Scenario::reading(Some(PERIODIC), Checkpoint { finished: true, ..RESUMED });
+        let mut job = Scenario::reading(Some(PERIODIC), CheckpointHeader { finished: true, ..RESUMED });
         job.stop_readers(true);
         job.stop_readers(true);
         assert_eq!(job.poll(1, 100), [End { finished: true }]);
@@ -303,7 +303,7 @@ mod tests {
 
     #[test]
     fn a_job_without_a_state_folder_takes_no_checkpoints() {
-        let mut job = Scenario::reading(None, Checkpoint::default());
+        let mut job = Scenario::reading(None, CheckpointHeader::default());
         assert_eq!(job.poll(60, 10), []);
         job.stop_readers(true);
         job.stop_readers(true);

@@ -96,7 +96,7 @@ impl Key {
         let mut start = 0;
         if let Some(restart) = released.restart {
             self.take_run(&released.readings, run(0..restart), context);
-            self.restart(context);
+            self.reset(context);
             start = restart;
         }
         self.take_run(&released.readings, run(start..released.causes.len()), context);
@@ -154,7 +154,7 @@ impl Key {
     #[cold]
     fn attach_label(&mut self, label: Reading<'_>, context: &mut KeyContext<'_>) {
         match self.unlabelled.as_mut().and_then(|unlabelled| unlabelled.label(label)) {
-            Some(record) => self.join(record.reading(), true, None, context),
+            Some(record) => self.score_and_learn(record.reading(), true, None, context),
             None => context.results.counters.missing += 1,
         }
     }
@@ -169,7 +169,7 @@ impl Key {
             self.notice_silence(time.saturating_sub(newest), context);
             if operator.timing.expires(newest, time) {
                 self.conclude(context);
-                self.restart(context);
+                self.reset(context);
             }
         }
         if let Some(unlabelled) = &mut self.unlabelled
@@ -178,12 +178,18 @@ impl Key {
             unlabelled.forget(reading, context.values);
         }
         let is_late = newest.is_some_and(|newest| time < newest);
-        self.join(reading, is_late, next, context);
+        self.score_and_learn(reading, is_late, next, context);
     }
 
     /// Answers and learns one record. `next` is the time of the one that follows, if that is in the batch.
     #[inline(always)]
-    fn join(&mut self, reading: Reading<'_>, is_late: bool, next: Option<i64>, context: &mut KeyContext<'_>) {
+    fn score_and_learn(
+        &mut self,
+        reading: Reading<'_>,
+        is_late: bool,
+        next: Option<i64>,
+        context: &mut KeyContext<'_>,
+    ) {
         let operator = context.operator;
         let time = reading.head.time;
         let awaits_label = operator.lacks_label(reading.texts);
@@ -273,7 +279,7 @@ impl Key {
     }
 
     /// Forgets all that the key has learned.
-    fn restart(&mut self, context: &mut KeyContext<'_>) {
+    fn reset(&mut self, context: &mut KeyContext<'_>) {
         context.changes.note_all(&self.window, -1.0, context.values);
         self.window = context.operator.empty_window();
         self.unlabelled = None;

@@ -62,7 +62,7 @@ pub(super) fn write_slot<'a>(
     }
 }
 
-/// Gives `take` each key of the slots in `bytes`, after its name and before the live time of its slot.
+/// Calls `take(name, key, live_time)` for each key of the slots in `bytes`.
 pub(super) fn read_slots(
     mut bytes: &[u8],
     format: &KeyFormat,

@@ -40,7 +40,7 @@ pub(super) struct WindowSection<'a> {
     pub(super) texts: Vec<Cow<'a, str>>,
 }
 
-/// The fields of [`ReorderBuffer`] and of its parts.
+/// The fields of [`ReorderBuffer`] and of its parts. Format 1 has the same layout.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedReorderBuffer {
     seen: Option<(i64, i64)>,
@@ -138,9 +138,9 @@ impl<'a> WindowSection<'a> {
     }
 
     pub(super) fn to_window(&self) -> Window {
-        let mut window = Window::new(self.values.len(), self.weights.is_some());
-        self.visit_records(|sample| _ = window.insert(sample));
-        window
+        let numbers = Vec::from_iter(self.values.iter().chain(&self.weights).map(|column| &column[..]));
+        let texts = self.texts.iter().map(|joined| Box::from(&**joined)).collect();
+        Window::from_columns(&self.times, &numbers, self.values.len(), texts)
     }
 }
 

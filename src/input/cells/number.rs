@@ -155,7 +155,7 @@ fn to_half_width(c: char) -> char {
 /// whole part in threes.
 fn parse_with_mark(cell: &str, mark: DecimalMark) -> Option<f64> {
     let (decimal, other) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
-    let is_grouping = |c: char| c == other || " '\u{2019}\u{a0}\u{202f}".contains(c);
+    let is_grouping = |c: char| c == other || matches!(c, ' ' | '\'' | '\u{2019}' | '\u{a0}' | '\u{202f}');
     let digits = cell.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(cell);
     let (whole, fraction) = digits.split_once(decimal).unwrap_or((digits, ""));
     if whole.contains(is_grouping) && !are_thousands(whole.split(is_grouping)) {

@@ -93,7 +93,7 @@ fn conform_to_job(
     {
         options.decimal.get_or_insert(mark);
     }
-    add_lacking_columns(sample, if options.wide { &[] } else { &job.names }, &job.texts)?;
+    add_lacking_columns(sample, if options.wide { &[] } else { &job.value_names }, &job.texts)?;
     for tag in &job.tags {
         if !sample.has_column(tag) && sample.syntax.delimiter().is_none() {
             sample.add_blank_column(tag);

@@ -32,7 +32,7 @@ pub(super) struct Roles {
 
 #[derive(Debug)]
 pub(crate) struct Layout {
-    /// The input's index in the job.
+    /// The input's index among its source's inputs.
     pub(super) source: u32,
     pub(super) syntax: Syntax,
     pub(super) names: Vec<String>,
@@ -91,7 +91,8 @@ impl Layout {
             worded: named(&texts[texts.len() - worded..]),
             texts: named(texts),
             tags: named(tags),
-            names: [if self.wide { vec!["value".to_owned()] } else { named(values) }, named(extra)].concat(),
+            value_names: [if self.wide { vec!["value".to_owned()] } else { named(values) }, named(extra)]
+                .concat(),
             clock: self.clock(),
             weighted: weight.is_some(),
             date_order: self.date_order(),

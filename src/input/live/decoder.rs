@@ -105,7 +105,7 @@ impl Decoder {
     fn parse_table(&mut self, body: &Body<'_>, message: &Message<'_>) -> Result<Option<ParsedLines>, String> {
         let Some(first_row) = body.lines().next() else {
             // A post may be an empty table, but a line that names no value is a record without a header.
-            let is_empty_table = message.number.is_none() && body.header_has_any(&self.columns.names);
+            let is_empty_table = message.number.is_none() && body.header_has_any(&self.columns.value_names);
             if is_empty_table || message.body.trim_ascii().is_empty() {
                 return Ok(None);
             }

@@ -8,7 +8,7 @@ use crate::input::{InputProgress, Position, Progress};
 use crate::record::BatchBuilder;
 
 /// A delivery, and what its sender is to be told once the epoch is committed.
-pub(super) type Answer = (Delivery, Result<Receipt, Refusal>);
+pub(super) type PendingReply = (Delivery, Result<Receipt, Refusal>);
 
 /// An epoch that has not been committed. Its deliveries are all from one input.
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub(super) struct PendingEpoch {
     /// The receipts of the posts that had idempotency keys.
     pub(super) receipts: Vec<(KeyDigest, Receipt)>,
     pub(super) progress: InputProgress,
-    pub(super) answers: Vec<Answer>,
+    pub(super) answers: Vec<PendingReply>,
     /// The size of the deliveries, with one more for each, so that empty ones fill an epoch too.
     pub(super) bytes: usize,
     /// Whether the epoch goes into the log, if there is one.

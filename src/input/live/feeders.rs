@@ -8,7 +8,7 @@ use super::mqtt::Subscription;
 use super::{Inbox, Intake};
 use crate::error::Error;
 use crate::health::Link;
-use crate::input::{PlannedInput, ResolvedColumns, Source};
+use crate::input::{InputLocation, PlannedInput, ResolvedColumns};
 use crate::remote::{RetryPolicy, Scheme, Url};
 use crate::supervisor::{self, ShuttingDown, Supervisor};
 
@@ -22,7 +22,7 @@ pub(super) struct LiveInput {
 impl LiveInput {
     pub(super) fn new(planned: PlannedInput) -> Self {
         let inbox = match &planned.source {
-            Source::Inbox(inbox) => inbox.clone(),
+            InputLocation::Inbox(inbox) => inbox.clone(),
             source => Inbox::new(source.to_string()),
         };
         // A failure is the one thing that ends the intake's wait for a first record.
@@ -90,7 +90,7 @@ impl Intake {
     /// Subscribes to each broker. `log` is the identity of this process's log, if it has one.
     pub(super) fn start_brokers(&self, log: Option<u64>) -> Result<(), Error> {
         for input in &self.inputs {
-            let Source::Url(url) = &input.planned.source else { continue };
+            let InputLocation::Url(url) = &input.planned.source else { continue };
             let feeder =
                 Feeder::new(url).map_err(|problem| Error::Input { name: url.to_string(), problem })?;
             let drain_guard = self.console.health().drain_guard();
@@ -110,7 +110,7 @@ impl Intake {
 
     /// A follower for `input`, if that is a followed file.
     fn follower(&self, input: &LiveInput) -> Option<Follower> {
-        let Source::Followed { name, .. } = &input.planned.source else { return None };
+        let InputLocation::Followed { name, .. } = &input.planned.source else { return None };
         Some(Follower {
             name: name.clone(),
             id: input.planned.id,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::decoder::Decoder;
 use super::delivery::{Delivery, FeederEvent, now};
-use super::epoch::{Answer, PendingEpoch};
+use super::epoch::{PendingEpoch, PendingReply};
 use super::feeders::LiveInput;
 use super::first_message::{ColumnCheck, columns_of_delivery};
 use super::log::{LogEntry, LogInput};
@@ -17,7 +17,7 @@ use crate::input::cells::DateOrder;
 use crate::input::epoch_size::EpochSizer;
 use crate::input::ticker::Ticker;
 use crate::input::work::{HistoryGuard, Stop, WorkSink, send};
-use crate::input::{InputOptions, PlannedInput, ResolvedColumns, Source};
+use crate::input::{InputLocation, InputOptions, PlannedInput, ResolvedColumns};
 use crate::limits;
 use crate::record::Batch;
 
@@ -55,7 +55,7 @@ impl Intake {
         let mut logs = Vec::new();
         for planned in planned {
             match planned.source {
-                Source::Log(location) => logs.push(LogInput::new(location, planned.id, &planned.past)),
+                InputLocation::Log(location) => logs.push(LogInput::new(location, planned.id, &planned.past)),
                 _ => inputs.push(LiveInput::new(planned)),
             }
         }
@@ -89,7 +89,7 @@ impl Intake {
             self.opened = true;
             for LiveInput { planned, inbox, link } in &mut self.inputs {
                 let link = link.insert(self.console.health().link(&inbox));
-                if let Source::Inbox(_) = planned.source {
+                if let InputLocation::Inbox(_) = planned.source {
                     link.up();
                 }
                 inbox.report_to(link.clone());
@@ -323,7 +323,7 @@ impl Intake {
 }
 
 /// Tells each sender its outcome or, if the epoch was not taken, that the job is stopping.
-fn acknowledge(answers: Vec<Answer>, is_taken: bool) {
+fn acknowledge(answers: Vec<PendingReply>, is_taken: bool) {
     for (mut delivery, outcome) in answers {
         delivery.answer(if is_taken { outcome } else { Err(Refusal::Stopping) });
     }

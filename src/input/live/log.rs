@@ -30,7 +30,7 @@ pub(crate) struct LogEntry {
     pub(crate) followed: Option<(u32, Position)>,
 }
 
-/// Where a log is kept. It displays as the log's name among the job's inputs.
+/// Where a log is kept. It displays as the log's name among its source's inputs.
 pub(crate) trait LogLocation: fmt::Debug + fmt::Display + Send + Sync {
     /// Whether this process appends to the log, and does not only replay it.
     fn is_writable(&self) -> bool;
@@ -61,14 +61,14 @@ pub(crate) trait WriteAheadLog: Send {
     fn append(&mut self, entry: &LogEntry, cache: &IdempotencyCache) -> Result<u64, Error>;
 }
 
-/// The followed files, each by its index in the job, with its position.
+/// The followed files, each by its index among its source's inputs, with its position.
 pub(super) type FollowedFiles<'a> = [(u32, &'a mut Option<Position>)];
 
 /// A log as one of the job's inputs.
 pub(super) struct LogInput {
     location: Arc<dyn LogLocation>,
     log: Box<dyn WriteAheadLog>,
-    /// The log's index among the job's inputs.
+    /// The log's index among its source's inputs.
     id: u32,
     /// How many inputs the job has.
     input_count: u32,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Job, JobOperator, JobSource};
 use crate::error::Error;
-use crate::input::{InputOptions, Source};
+use crate::input::{InputLocation, InputOptions};
 use crate::job::{JobOptions, JobPlan, SinkOptions, SourcePlan, StagePlan};
 use crate::{SettingError, Span};
 
@@ -33,7 +33,7 @@ pub(super) fn assemble(job: Job) -> Result<JobPlan, Error> {
         if readers.is_empty() {
             return Err(Error::Refused(format!("no operator reads the source {:?}", source.name)));
         }
-        source.serve(&mut readers);
+        source.request_columns_for(&mut readers);
     }
 
     let mut plan = JobPlan::new(sources, stages, options);
@@ -95,7 +95,7 @@ fn source_plan(name: &str, source: &JobSource, takes_posts: bool) -> Result<Sour
     }
     let mut inputs = Vec::new();
     for path in &source.inputs {
-        let input = Source::new(path);
+        let input = InputLocation::new(path);
         if input.is_pipe() {
             let problem = "a job in a program cannot read a pipe; name a file or a URL".into();
             return Err(Error::Input { name: input.to_string(), problem });

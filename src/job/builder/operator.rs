@@ -1,11 +1,12 @@
 //! One operator of a typed job, with what it reads and where it writes.
 
+use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::flags::Flags;
 use crate::job::{EstimatorEntry, Identity, NoReport, StageOptions, StagePlan};
-use crate::{Estimator, Operator, Settings};
+use crate::{Estimator, OnChange, Operator, Settings};
 
 /// An estimator in a [`Job`](crate::Job), with its settings, what it reads and where it writes.
 #[must_use = "an operator does nothing until it is added to a job"]
@@ -24,7 +25,7 @@ impl JobOperator {
     /// of its input are known.
     pub fn new<E>(params: E::Params, settings: Settings) -> Self
     where
-        E: Estimator<Params: clap::Args + Send + Sync + 'static>,
+        E: Estimator<Params: clap::Args + Debug + Send + Sync + 'static>,
     {
         Self {
             stage: stage_plan::<E>(params, settings),
@@ -56,7 +57,7 @@ impl JobOperator {
 }
 
 /// The estimator as a stage that has no name, input or sink of its own yet.
-fn stage_plan<E: Estimator<Params: Send + Sync + 'static>>(
+fn stage_plan<E: Estimator<Params: Debug + Send + Sync + 'static>>(
     params: E::Params,
     settings: Settings,
 ) -> StagePlan {
@@ -67,7 +68,13 @@ fn stage_plan<E: Estimator<Params: Send + Sync + 'static>>(
         upstream: None,
         values: None,
         wanted: E::inputs(&params),
-        build: Arc::new(move |schema, _| Ok((Operator::new::<E>(&params, schema, &settings)?, None))),
+        build: Arc::new(move |schema, _| {
+            let mut operator = Operator::new::<E>(&params, schema, &settings)?;
+            if !operator.lists_own_options {
+                operator.options.set("params", Some(format_args!("{params:?}")), OnChange::Rebuild);
+            }
+            Ok((operator, None))
+        }),
         options: StageOptions { at: None, plot: None, plot_key: Vec::new(), rejects: None, also_read: None },
         sinks: Vec::new(),
     }

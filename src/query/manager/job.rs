@@ -77,7 +77,7 @@ impl QueryManager {
     }
 
     /// Blocks until the declared queries' answers cover every epoch scheduled so far.
-    pub(crate) fn settle(&self) {
+    pub(crate) fn wait_for_declared(&self) {
         if self.declared.is_empty() {
             return;
         }

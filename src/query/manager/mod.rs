@@ -238,7 +238,9 @@ impl QueryManager {
     }
 
     fn check_room_for(&self, query: &QueryDescriptor) -> Result<(), QueryError> {
-        if self.count() >= limits::QUERIES || (query.is_wide && self.wide_count() >= limits::WIDE_QUERIES) {
+        if self.count() >= limits::QUERIES
+            || (query.is_keyless && self.keyless_count() >= limits::WIDE_QUERIES)
+        {
             return Err(QueryError::Conflict(format!(
                 "a job has at most {} queries, and {} without a key; remove one",
                 limits::QUERIES,
@@ -270,8 +272,8 @@ impl QueryManager {
         self.results.borrow().queries.len()
     }
 
-    fn wide_count(&self) -> usize {
-        self.results.borrow().queries.values().filter(|result| result.descriptor.is_wide).count()
+    fn keyless_count(&self) -> usize {
+        self.results.borrow().queries.values().filter(|result| result.descriptor.is_keyless).count()
     }
 
     /// Every query, in the order of their names.

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::durable::{lock, sync_folder};
-use crate::input::{Bookmark, ColumnNames, Input, Source};
+use crate::input::{Bookmark, ColumnNames, InputLocation, SavedInput};
+use crate::state::LOG_PREFIX;
 
 /// The file that holds a log's identity. The log's process holds the lock on it.
 const IDENTITY_FILE: &str = "identity";
@@ -29,17 +30,21 @@ pub(super) struct LogFolder {
 pub(crate) fn logs(
     state: &Path,
     source: usize,
-    inputs: &[Source],
+    inputs: &[InputLocation],
     format_1_columns: Option<&ColumnNames>,
     process: usize,
     processes: usize,
-) -> io::Result<Vec<Source>> {
-    let prefix = format!("log-{source}-");
+) -> io::Result<Vec<InputLocation>> {
+    let prefix = format!("{LOG_PREFIX}{source}-");
     let log = |writer: usize, writable| {
         let path = state.join(format!("{prefix}{writer}"));
-        Source::Log(Arc::new(LogFolder { path, writable, format_1_columns: format_1_columns.cloned() }))
+        InputLocation::Log(Arc::new(LogFolder {
+            path,
+            writable,
+            format_1_columns: format_1_columns.cloned(),
+        }))
     };
-    let writes = inputs.iter().any(Source::is_logged);
+    let writes = inputs.iter().any(InputLocation::is_logged);
     let mut logs = Vec::new();
     for writer in numbers_after(&prefix, state)? {
         let writer = writer as usize;
@@ -55,7 +60,7 @@ pub(crate) fn logs(
 
 /// If `input` is a log, removes the segments that lie wholly before its bookmark. What cannot be
 /// removed now is removed after a later checkpoint.
-pub(crate) fn prune_log(state: &Path, input: &Input) {
+pub(crate) fn prune_log(state: &Path, input: &SavedInput) {
     let Some(Bookmark::Log(next)) = input.bookmark else { return };
     let folder = LogFolder { path: state.join(&input.place.name), writable: false, format_1_columns: None };
     let firsts = folder.segments().unwrap_or_default();

@@ -34,7 +34,7 @@ fn replay(path: &Path, next: u64) -> Result<Replayed, Error> {
         SegmentedLog::new(LogFolder { path: path.into(), writable: true, format_1_columns: None }, next);
     let mut cache = IdempotencyCache::default();
     let mut entries = Vec::new();
-    log.replay(&ColumnNames::default(), &mut cache, &Console::silent(), &mut |entry, _, after| {
+    log.replay(&ColumnNames::default(), &mut cache, &Console::warnings_only(), &mut |entry, _, after| {
         entries.push(entry);
         assert_eq!(after, next + entries.len() as u64);
         ControlFlow::Continue(())

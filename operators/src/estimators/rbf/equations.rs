@@ -146,10 +146,11 @@ impl Block {
         self.data.resize(size * STRIDE, 0.0);
         for first in (0..frame.len()).step_by(BLOCK) {
             self.weights.clear();
+            let data = &mut self.data[..];
             for (place, record) in (first..frame.len()).take(BLOCK).enumerate() {
                 fill(record, &mut row);
                 for (start, &value) in starts.iter().zip(&row) {
-                    self.data[start + place] = value;
+                    data[start + place] = value;
                 }
                 self.weights.push(frame.weight(record));
             }

@@ -15,7 +15,7 @@ use crate::input::layout::reject_row;
 use crate::input::open_input::{OpenInput, reject_torn_line};
 use crate::input::tail::{POLL_INTERVAL, TRUNCATED};
 use crate::input::text::{Cut, too_long};
-use crate::input::{InputOptions, PlannedInput, Position, Progress, ResolvedColumns, Source};
+use crate::input::{InputLocation, InputOptions, PlannedInput, Position, Progress, ResolvedColumns};
 use crate::record::{Batch, BatchBuilder, Origin};
 use crate::remote::{RemoteError, RetryPolicy};
 use crate::{Clock, Reason, Reject};
@@ -27,7 +27,7 @@ const FULL_INBOX_POLL_INTERVAL: Duration = Duration::from_millis(5);
 pub(super) struct Follower {
     /// The path that is followed.
     pub(super) name: PathBuf,
-    /// The input's index in the job.
+    /// The input's index among its source's inputs.
     pub(super) id: u32,
     pub(super) options: InputOptions,
     pub(super) console: Console,
@@ -44,7 +44,7 @@ struct Generation {
 impl Follower {
     /// Waits for the file's first rows, and returns the columns that they would give the job.
     pub(super) fn propose(mut self, retry: &mut RetryPolicy) -> Result<ResolvedColumns, String> {
-        self.console = Console::silent();
+        self.console = Console::warnings_only();
         loop {
             if let Some(input) = self.open(self.newest(), retry)? {
                 return Ok(input.layout.resolved_columns(&self.options, input.is_dated, false));
@@ -75,7 +75,7 @@ impl Follower {
                     "of this file and the job's first, one has dates for times and the other numbers".into(),
                 );
             }
-            self.options.earlier_order = input.position.settled.date_order().or(self.options.earlier_order);
+            self.options.earlier_order = input.position.layout.date_order().or(self.options.earlier_order);
             if let Err(error) = self.read_to_end(&mut input, bytes)
                 && error.kind() != TRUNCATED
             {
@@ -123,7 +123,7 @@ impl Follower {
             crate::supervisor::sleep(POLL_INTERVAL).map_err(|cause| cause.to_string())?;
         }
         retry.on_success();
-        let source = Source::Followed { path: generation.path, name: self.name.clone() };
+        let source = InputLocation::Followed { path: generation.path, name: self.name.clone() };
         let Self { id, options, console, .. } = self;
         let opened = match generation.position {
             Some(position) => OpenInput::resume(&source, *id, &position, options, console).map(Some),

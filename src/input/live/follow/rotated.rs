@@ -6,14 +6,15 @@ use std::time::SystemTime;
 
 use crate::console::Console;
 use crate::input::open_input::open_text;
-use crate::input::{InputOptions, Position, Source};
+use crate::input::{InputLocation, InputOptions, Position};
 
 /// Whether a file starts with the text that was read up to `position`.
 pub(super) fn holds(path: &Path, position: &Position, options: &InputOptions) -> bool {
     if !path.is_file() {
         return false;
     }
-    let Ok((mut text, _)) = open_text(&Source::File(path.into()), options, &Console::silent()) else {
+    let Ok((mut text, _)) = open_text(&InputLocation::File(path.into()), options, &Console::warnings_only())
+    else {
         return false;
     };
     text.seek(position.done).unwrap_or(false)

@@ -1,19 +1,20 @@
 //! Completes a manifest of format 1, which has only the flags that were typed, by parsing those again.
 //!
-//! An option that was left out takes today's default, which `tests/stored` holds to be format 1's. If a default
+//! An option that was left out takes today's default, which `tests/changes/upgrade.rs` holds to be format 1's. If a default
 //! changes, its old value must be added to the flags here.
 
 use clap::{ArgMatches, Args, Command};
 
-use super::{EstimatorEntry, SourcePlan, StagePlan, parsed};
-use crate::Operator;
 use crate::engine::{Description, KeyFormat, SavedOptions};
 use crate::flags::Flags;
 use crate::input::InputOptions;
+use crate::job::{EstimatorEntry, SourcePlan, StagePlan, parsed};
 use crate::state::{Checkpoint, FORMAT, Manifest};
+use crate::{Operator, Schema};
 
 /// Brings a checkpoint's manifest up to date in memory, and returns how each operator's keys are read. That is
-/// `None` for an operator of format 1 whose estimator is not among the `entries`.
+/// `None` for an operator of format 1 that cannot be built again, or that reads one that cannot: its estimator is not
+/// among the `entries`, or no longer takes its flags.
 pub(crate) fn upgrade(checkpoint: &mut Checkpoint, entries: &[EstimatorEntry]) -> Vec<Option<KeyFormat>> {
     let manifest = &mut checkpoint.manifest;
     let mut formats = vec![None; manifest.operators.len()];
@@ -40,20 +41,23 @@ pub(crate) fn upgrade(checkpoint: &mut Checkpoint, entries: &[EstimatorEntry]) -
 }
 
 /// The flags of the operators that read a source directly.
-fn readers(manifest: &Manifest, source: usize) -> impl Iterator<Item = &Flags> {
+fn direct_stage_flags(manifest: &Manifest, source: usize) -> impl Iterator<Item = &Flags> {
     let operators = manifest.operators.iter();
     operators
         .filter(move |operator| operator.source == source && operator.upstream.is_none())
         .map(|operator| &operator.flags)
 }
 
-/// What the source's own `--value` may have been, the likelier first. Where every reader has the same `value`
-/// and none has a `source-value`, format 1 does not say whose that was.
+/// What the source's own `--value` may have been, the likelier first.
+///
+/// Where every stage has the same `value` and none has a `source-value`, format 1 does not say whose that was. A
+/// forecast with `value = ["x", "y"]` and `with = "y"` shows that it was the source's, since as the forecast's own
+/// it would have `y` twice.
 fn source_values(manifest: &Manifest, source: usize) -> Vec<Vec<String>> {
-    if let Some(values) = readers(manifest, source).find_map(|flags| flags.0.get("source-value")) {
+    if let Some(values) = direct_stage_flags(manifest, source).find_map(|flags| flags.0.get("source-value")) {
         return vec![values.clone()];
     }
-    let shared = readers(manifest, source).next().and_then(|flags| flags.0.get("value"));
+    let shared = direct_stage_flags(manifest, source).next().and_then(|flags| flags.0.get("value"));
     [Vec::new()].into_iter().chain(shared.cloned()).collect()
 }
 
@@ -69,53 +73,72 @@ struct Reconstruction {
 impl Reconstruction {
     /// `values` is the source's own `--value`.
     fn of(manifest: &Manifest, source: usize, values: Vec<String>, entries: &[EstimatorEntry]) -> Self {
-        let command = InputOptions::augment_args(Command::new("source"));
-        let matches = readers(manifest, source).next().and_then(|flags| parse(command, flags));
-        let mut options: InputOptions = matches.as_ref().map(parsed).unwrap_or_default();
-        options.value.clone_from(&values);
-
-        let mut plans = Vec::new();
-        for (index, saved) in
-            manifest.operators.iter().enumerate().filter(|(_, saved)| saved.source == source)
-        {
-            let Some(mut plan) = plan_of(&saved.description.estimator, &saved.flags, entries) else {
-                continue;
-            };
-            let has_own_values =
-                saved.upstream.is_some() || values.is_empty() || saved.flags.0.contains_key("source-value");
-            let own_values = if has_own_values { saved.flags.0.get("value") } else { None };
-            plan.values = Some(own_values.cloned().unwrap_or_default());
-            plan.upstream = saved.upstream;
-            plans.push((index, plan));
-        }
-        let mut source_plan = SourcePlan { name: String::new(), inputs: Vec::new(), options };
+        let mut plans = stage_plans(manifest, source, !values.is_empty(), entries);
+        let mut source_plan = SourcePlan {
+            name: String::new(),
+            inputs: Vec::new(),
+            options: source_options(manifest, source, values),
+        };
         let mut direct =
             Vec::from_iter(plans.iter_mut().map(|(_, plan)| plan).filter(|plan| plan.upstream.is_none()));
-        if direct.len() == readers(manifest, source).count() {
-            source_plan.serve(&mut direct);
+        if direct.len() == direct_stage_flags(manifest, source).count() {
+            source_plan.request_columns_for(&mut direct);
         }
 
         let mut operators = vec![None; manifest.operators.len()];
         let mut is_sound = true;
         for (index, plan) in &plans {
             let upstream = plan.upstream.and_then(|upstream| Option::as_ref(&operators[upstream]));
-            if plan.upstream.is_some() && upstream.is_none() {
-                continue;
+            if plan.upstream.is_none() || upstream.is_some() {
+                let operator =
+                    build(plan, manifest.sources[source].columns.schema(), upstream, &source_plan.options);
+                is_sound &= operator.as_ref().is_some_and(has_distinct_values);
+                operators[*index] = operator;
             }
-            let schema = plan.schema(manifest.sources[source].columns.schema(), upstream);
-            let mut operator = schema
-                .ok()
-                .and_then(|(schema, _)| (plan.build)(schema, &source_plan.options).ok())
-                .map(|built| built.0);
-            if plan.options.at.is_some() {
-                // The points were not saved, and leave no mark on the state.
-                operator = operator.map(|operator| operator.with_points(&[]));
-            }
-            is_sound &= operator.as_ref().is_some_and(has_distinct_values);
-            operators[*index] = operator;
         }
         Self { options: source_plan.options, operators, is_sound }
     }
+}
+
+/// A source's options, which are among the flags of each stage that reads it directly.
+fn source_options(manifest: &Manifest, source: usize, values: Vec<String>) -> InputOptions {
+    let command = InputOptions::augment_args(Command::new("source"));
+    let matches = direct_stage_flags(manifest, source).next().and_then(|flags| parse(command, flags));
+    let mut options: InputOptions = matches.as_ref().map(parsed).unwrap_or_default();
+    options.value = values;
+    options
+}
+
+/// The plans of the stages on a source whose flags can be parsed, each with its index in the manifest.
+fn stage_plans(
+    manifest: &Manifest,
+    source: usize,
+    source_has_values: bool,
+    entries: &[EstimatorEntry],
+) -> Vec<(usize, StagePlan)> {
+    let mut plans = Vec::new();
+    for (index, saved) in manifest.operators.iter().enumerate().filter(|(_, saved)| saved.source == source) {
+        let Some(mut plan) = plan_of(&saved.description.estimator, &saved.flags, entries) else { continue };
+        let has_own_values =
+            saved.upstream.is_some() || !source_has_values || saved.flags.0.contains_key("source-value");
+        let own_values = if has_own_values { saved.flags.0.get("value") } else { None };
+        plan.values = Some(own_values.cloned().unwrap_or_default());
+        plan.upstream = saved.upstream;
+        plans.push((index, plan));
+    }
+    plans
+}
+
+fn build(
+    plan: &StagePlan,
+    source: Schema,
+    upstream: Option<&Operator>,
+    input: &InputOptions,
+) -> Option<Operator> {
+    let (schema, _) = plan.schema(source, upstream).ok()?;
+    let (operator, _) = (plan.build)(schema, input).ok()?;
+    // The points of `--at` were not saved, and leave no mark on the state.
+    Some(if plan.options.at.is_some() { operator.with_points(&[]) } else { operator })
 }
 
 fn has_distinct_values(operator: &Operator) -> bool {

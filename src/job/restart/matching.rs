@@ -1,6 +1,6 @@
 //! Which of a checkpoint's operators and sources are the job's own, whatever has changed about them.
 
-use super::JobPlan;
+use crate::job::JobPlan;
 use crate::state::Manifest;
 
 /// For each of the job's stages and sources, the index of its counterpart in the manifest.
@@ -27,22 +27,6 @@ impl Matching {
             }
         }
         Self { operators, sources }
-    }
-
-    /// Whether the job's `stage` reads the same source or operator as the saved `operator` did.
-    pub(super) fn has_same_input(
-        &self,
-        plan: &JobPlan,
-        stage: usize,
-        saved: &Manifest,
-        operator: usize,
-    ) -> bool {
-        let (stage, operator) = (&plan.stages[stage], &saved.operators[operator]);
-        let has_same_upstream = match stage.upstream {
-            Some(upstream) => operator.upstream.is_some() && self.operators[upstream] == operator.upstream,
-            None => operator.upstream.is_none(),
-        };
-        has_same_upstream && self.sources[stage.source] == Some(operator.source)
     }
 }
 
