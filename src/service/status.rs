@@ -78,7 +78,7 @@ impl Service {
     fn condition(&self) -> JobCondition {
         if !self.job.manager.is_ready() {
             JobCondition::Starting
-        } else if self.job.health.links().iter().all(|link| link.connected) {
+        } else if self.job.health.links().iter().all(|link| link.problem().is_none()) {
             JobCondition::Ok
         } else {
             JobCondition::Degraded
