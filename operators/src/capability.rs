@@ -59,6 +59,12 @@ pub trait Distribution {
     /// Only an estimator with one value column is asked.
     fn quantile(&self, level: f64) -> Option<f64>;
 
+    /// The [`quantile`](Self::quantile) at each of the `levels`.
+    #[doc(hidden)]
+    fn quantiles(&self, levels: &[f64]) -> Vec<Option<f64>> {
+        levels.iter().map(|&level| self.quantile(level)).collect()
+    }
+
     /// A row for each of the `points`, which lie end to end, with the log density in its first cell.
     #[doc(hidden)]
     fn log_densities(&self, points: &[f64], dimensions: usize) -> Rows {

@@ -76,8 +76,7 @@ pub(super) fn write_distribution(
             writer.end_row(&status_of(probability));
         }
         DistributionQuestion::Quantiles(levels) => {
-            for &level in levels {
-                let quantile = distribution.quantile(level);
+            for (&level, quantile) in levels.iter().zip(distribution.quantiles(levels)) {
                 writer.number("level", Some(level));
                 writer.number("quantile", quantile);
                 writer.end_row(&status_of(quantile));

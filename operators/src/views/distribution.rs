@@ -21,6 +21,13 @@ impl Distribution for Curve<'_> {
         Curve::quantile(self, level)
     }
 
+    fn quantiles(&self, levels: &[f64]) -> Vec<Option<f64>> {
+        match Curve::quantiles(self, levels) {
+            Some(quantiles) => quantiles.into_iter().map(Some).collect(),
+            None => vec![None; levels.len()],
+        }
+    }
+
     fn log_densities(&self, points: &[f64], _dimensions: usize) -> Rows {
         self.densities(points)
     }

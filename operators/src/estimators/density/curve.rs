@@ -1,17 +1,12 @@
 //! A kernel density as a whole distribution.
 //!
-//! A range's probability sums the kernel's distribution function over the records, and a quantile
-//! inverts that by Newton's method. Each costs O(window).
+//! A range's probability sums the kernel's distribution function over the records, at a cost of O(window).
+//! Quantiles invert a [`Cumulative`] by Newton's method, so one pass over the window serves all levels.
 
-use std::f64::consts::SQRT_2;
-
+use super::cumulative::{Cumulative, REACH, cumulative};
 use super::{Density, Grid, State};
 use crate::domain::Domain;
-use crate::numerics::lanes::extent;
-use crate::{Estimator, Kernel, Rows, Window};
-
-/// Past so many bandwidths, a kernel holds less than 1e-18 of its mass.
-const REACH: f64 = 9.0;
+use crate::{Estimator, Rows, Window};
 
 /// An estimate, ready to be asked.
 pub struct Curve<'a> {
@@ -58,8 +53,16 @@ impl<'a> Curve<'a> {
     /// The probability of the first column from `low` to `high`, which may be infinite. On a
     /// circle the range runs upward from `low`, past the full turn if need be.
     pub fn probability(&self, low: f64, high: f64) -> Option<f64> {
+        self.scales.first()?;
+        let mut mass = 0.0;
+        self.visit_images(low, high, |[low, high], _| mass += self.mass(low, high));
+        Some(mass.min(1.0))
+    }
+
+    /// A range has an image in each copy of the domain that a kernel reaches. `visit` gets the ends of each image,
+    /// and the index of the one that is the image of `high`.
+    fn visit_images(&self, low: f64, high: f64, mut visit: impl FnMut([f64; 2], usize)) {
         let domain = self.density.domain(0);
-        let scale = *self.scales.first()?;
         let (ends, length) = (domain.ends(), domain.length());
         let (low, high) = match domain {
             Domain::Circle(turn) if low.is_finite() && high.is_finite() && high - low < turn => {
@@ -68,22 +71,26 @@ impl<'a> Curve<'a> {
             Domain::Circle(_) if (high - low).is_finite() => ends,
             _ => (low.clamp(ends.0, ends.1), high.clamp(ends.0, ends.1)),
         };
-        // The range has an image in each copy of the domain that a kernel reaches.
-        let copies = if domain == Domain::LINE { 0 } else { 1 + (REACH / (length * scale)).ceil() as usize };
+        let copies =
+            if domain == Domain::LINE { 0 } else { 1 + (REACH / (length * self.scales[0])).ceil() as usize };
         let mut below = [low, high];
         let mut above = [low, high];
-        let mut mass = self.mass(low, high);
+        let mut image_of_high = 1;
+        visit([low, high], image_of_high);
         for _ in 0..copies {
             (below, above) = match domain {
                 Domain::Circle(turn) => (below.map(|end| end - turn), above.map(|end| end + turn)),
-                Domain::Interval(..) => (
-                    [above[1], above[0]].map(|end| 2.0 * ends.0 - end),
-                    [below[1], below[0]].map(|end| 2.0 * ends.1 - end),
-                ),
+                Domain::Interval(..) => {
+                    image_of_high = 1 - image_of_high;
+                    (
+                        [above[1], above[0]].map(|end| 2.0 * ends.0 - end),
+                        [below[1], below[0]].map(|end| 2.0 * ends.1 - end),
+                    )
+                }
             };
-            mass += self.mass(below[0], below[1]) + self.mass(above[0], above[1]);
+            visit(below, image_of_high);
+            visit(above, image_of_high);
         }
-        Some(mass.min(1.0))
     }
 
     /// The kernels' mass in a range, without folding. It is 0 unless `low` is below `high`.
@@ -101,26 +108,41 @@ impl<'a> Curve<'a> {
 
     /// The value of the first column below which lies the share `level`. A circle starts at 0.
     pub fn quantile(&self, level: f64) -> Option<f64> {
-        let domain = self.density.domain(0);
-        let width = 1.0 / self.scales.first()?;
-        let values = self.records().column(0);
-        let (mut low, mut high) = match (domain, extent(values)) {
-            (Domain::Circle(turn), _) => (0.0, turn),
-            (_, (least, most)) => {
-                (domain.confine(least - REACH * width), domain.confine(most + REACH * width))
-            }
+        self.quantiles(&[level])?.pop()
+    }
+
+    /// The [quantile](Self::quantile) at each of the `levels`.
+    pub fn quantiles(&self, levels: &[f64]) -> Option<Vec<f64>> {
+        let function = Cumulative::new(self.records(), self.density.kernel, *self.scales.first()?);
+        Some(levels.iter().map(|&level| self.invert(&function, level)).collect())
+    }
+
+    fn invert(&self, function: &Cumulative, level: f64) -> f64 {
+        let width = 1.0 / self.scales[0];
+        let (mut low, mut high) = match self.density.domain(0) {
+            Domain::Circle(turn) => (0.0, turn),
+            domain => (
+                domain.confine(function.value_at_rank(0.0) - REACH * width),
+                domain.confine(function.value_at_rank(1.0) + REACH * width),
+            ),
         };
-        let rank = ((level * values.len() as f64) as usize).min(values.len() - 1);
-        let mut x = *values.to_vec().select_nth_unstable_by(rank, f64::total_cmp).1;
+        let mut x = function.value_at_rank(level);
         // Enough to bisect across the whole range of an f64.
         for _ in 0..2200 {
-            let excess = self.probability(f64::NEG_INFINITY, x)? - level;
+            let mut excess = -level;
+            let mut slope = 0.0;
+            self.visit_images(f64::NEG_INFINITY, x, |ends, image_of_x| {
+                let at_ends = ends.map(|end| function.at(end));
+                if ends[0] < ends[1] {
+                    excess += at_ends[1].share - at_ends[0].share;
+                }
+                slope += at_ends[image_of_x].density;
+            });
             if excess < 0.0 {
                 low = x;
             } else {
                 high = x;
             }
-            let slope = self.densities(&[x]).get(0).cells[0].number().map_or(0.0, f64::exp);
             let newton = x - excess / slope;
             let next = if (low..=high).contains(&newton) { newton } else { low.midpoint(high) };
             let moved = (x - next).abs();
@@ -129,20 +151,6 @@ impl<'a> Curve<'a> {
                 break;
             }
         }
-        Some(x)
-    }
-}
-
-/// The distribution function of a kernel in one dimension, at `t` bandwidths.
-fn cumulative(kernel: Kernel, t: f64) -> f64 {
-    let u = t.clamp(-1.0, 1.0);
-    let cube = t.abs().min(1.0).powi(3);
-    match kernel {
-        Kernel::Gaussian if t > REACH => 1.0,
-        Kernel::Gaussian => 0.5 * libm::erfc(-t / SQRT_2),
-        _ if t.abs() >= 1.0 => f64::from(t > 0.0),
-        Kernel::Uniform => 0.5 + 0.5 * u,
-        Kernel::Epanechnikov => 0.5 + 0.75 * u * (1.0 - u * u / 3.0),
-        Kernel::Tricube => 0.5 + 70.0 / 81.0 * u * (1.0 - cube * (0.75 - cube * (3.0 / 7.0 - cube / 10.0))),
+        x
     }
 }

@@ -5,6 +5,7 @@
 //! Gaussian kernel in one or two dimensions costs O(1) wherever [`lattice`] can bound its error.
 //! Bounded and circular columns are handled by [`folding`].
 
+mod cumulative;
 pub(crate) mod curve;
 pub(crate) mod exact;
 mod folding;
