@@ -12,7 +12,7 @@ mod seasonal;
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::forecast::{self, Forecast, ForecastParams};
 use crate::{
@@ -75,6 +75,17 @@ pub struct State {
     /// The paths that wait for their outcomes, oldest first.
     origins: VecDeque<ForecastOrigin>,
     /// The forecast, lower and upper that were made for the newest record at the shortest step.
+    nearest: Option<[f64; 3]>,
+}
+
+/// Version 1 differs only in its forecasts.
+#[derive(Deserialize)]
+struct StateV1 {
+    forecasts: [forecast::StateV1; 2],
+    seasonal: Seasonal,
+    records: u64,
+    newest: Option<i64>,
+    origins: VecDeque<ForecastOrigin>,
     nearest: Option<[f64; 3]>,
 }
 
@@ -153,7 +164,7 @@ impl Backtest {
 
 impl Estimator for Backtest {
     const NAME: &'static str = "backtest";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     type Params = BacktestParams;
     type State = State;
     type Scratch = Scratch;
@@ -281,6 +292,24 @@ impl Estimator for Backtest {
 
     fn rebuild(&self, saved: State, window: &Window, changed: &[&str], scratch: &mut Scratch) -> State {
         self.carry_over(saved, window, changed, scratch)
+    }
+
+    fn migrate<'de, D: Deserializer<'de>>(
+        &self,
+        version: u32,
+        saved: D,
+        _: &Window,
+    ) -> Result<State, D::Error> {
+        let StateV1 { forecasts, seasonal, records, newest, origins, nearest } =
+            forecast::read_version_1(version, saved)?;
+        Ok(State {
+            forecasts: forecasts.map(forecast::State::from),
+            seasonal,
+            records,
+            newest,
+            origins,
+            nearest,
+        })
     }
 
     fn suits(&self, state: &State, window: &Window) -> bool {

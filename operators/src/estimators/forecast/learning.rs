@@ -104,6 +104,7 @@ impl Forecast {
             kernel: self.kernel,
             calendar: self.calendar_period(state),
             min_slots: self.warm_up,
+            staggered_from: state.staggered_from,
         }
     }
 }

@@ -11,6 +11,7 @@ mod conformal;
 mod explanation;
 mod learning;
 mod members;
+mod migration;
 mod pairs;
 mod params;
 mod path;
@@ -22,7 +23,7 @@ mod series;
 mod single;
 mod tuned;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
     Answers, Capability, Change, Clock, Column, ColumnKind, Estimator, Inputs, Interval, Kernel, Options,
@@ -31,13 +32,14 @@ use crate::{
 use cadence::Cadence;
 use conformal::CoverageLevel;
 use explanation::Explanation;
+pub(super) use migration::{StateV1, read_version_1};
 use pairs::Pairs;
 pub use params::ForecastParams;
 use path::Path;
 use scoring::Scoring;
 use series::RegularSeries;
 use single::{AdaptiveWidth, SingleFit};
-use tuned::Tuner;
+use tuned::{STAGGERED_FROM, Tuner};
 
 /// The `forecast` estimator. Its columns are `step`, `target_time`, `forecast`, `lower` and
 /// `upper`, and then `residual` and those of an explanation if they are asked for.
@@ -79,6 +81,8 @@ pub struct State {
     scoring: Scoring,
     /// The first step from the window as it stands, if learning has worked it out.
     first_step: Option<(f64, Status)>,
+    /// The key's age, in records, from which its tunings are staggered.
+    staggered_from: usize,
 }
 
 /// A worker's buffers.
@@ -157,7 +161,7 @@ impl Forecast {
 
 impl Estimator for Forecast {
     const NAME: &'static str = "forecast";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const CAPABILITIES: &'static [Capability] = &[Capability::Forecast];
     type Params = ForecastParams;
     type State = State;
@@ -210,6 +214,7 @@ impl Estimator for Forecast {
             tuner: self.needs_tuner().then(|| Box::new(Tuner::new(self.covariates.len(), 0))),
             scoring: Scoring::default(),
             first_step: None,
+            staggered_from: STAGGERED_FROM,
         }
     }
 
@@ -265,6 +270,15 @@ impl Estimator for Forecast {
 
     fn rebuild(&self, saved: State, window: &Window, changed: &[&str], scratch: &mut Scratch) -> State {
         self.carry_over(saved, window, changed, scratch)
+    }
+
+    fn migrate<'de, D: Deserializer<'de>>(
+        &self,
+        version: u32,
+        saved: D,
+        _: &Window,
+    ) -> Result<State, D::Error> {
+        read_version_1::<D, StateV1>(version, saved).map(State::from)
     }
 
     fn suits(&self, state: &State, _: &Window) -> bool {

@@ -15,6 +15,7 @@ mod neighbors;
 mod periods;
 mod scale;
 mod selection;
+mod stagger;
 mod tuning;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,8 @@ use candidates::RECENT_LAGS;
 use features::VALID;
 use forecaster::Forecaster;
 use model::TunedModel;
+pub(super) use stagger::STAGGERED_FROM;
+use stagger::staggered;
 pub(super) use tuning::TunerConfig;
 use tuning::TuningScratch;
 
@@ -73,6 +76,11 @@ impl Tuner {
             refit_due: 0,
             outliers: 0,
         }
+    }
+
+    /// The records so far.
+    pub(super) fn age(&self) -> usize {
+        self.age
     }
 
     /// The target's lags, ascending; none before the first tuning.
@@ -209,7 +217,11 @@ impl Tuner {
             }
             scratch.tuning.tune(&mut self.model, series, config);
             self.outliers = 0;
-            self.tuning_due = self.age + (self.age / 8).min(len / 2).max(8);
+            let mut wait = (self.age / 8).min(len / 2).max(8);
+            if self.age >= config.staggered_from {
+                wait = staggered(wait, series.values());
+            }
+            self.tuning_due = self.age + wait;
         } else if config.blended && self.age >= self.refit_due {
             self.model.refit(series, &mut scratch.tuning.design);
         } else {

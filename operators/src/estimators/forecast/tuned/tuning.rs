@@ -33,6 +33,8 @@ pub(in super::super) struct TunerConfig<'a> {
     pub(in super::super) calendar: Option<usize>,
     /// The fewest slots that a model is tuned from.
     pub(in super::super) min_slots: usize,
+    /// The age from which tunings are staggered.
+    pub(in super::super) staggered_from: usize,
 }
 
 /// Buffers for tuning.
