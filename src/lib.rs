@@ -38,6 +38,7 @@ mod health;
 mod input;
 mod job;
 mod limits;
+mod memory;
 mod output;
 mod pipeline;
 mod place;

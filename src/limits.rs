@@ -62,10 +62,16 @@ pub(crate) const POOLED_MIXTURE_COLUMNS: usize = 8;
 pub(crate) const QUERIES: usize = 10_000;
 /// Standing queries that name no key.
 pub(crate) const WIDE_QUERIES: usize = 256;
+/// Rows in all the queries that name no key, when another is added.
+pub(crate) const QUERY_ROWS: u64 = 5_000_000;
+/// Evaluations of a kernel that answering all those queries afresh may take.
+pub(crate) const QUERY_WORK: u64 = 100_000_000_000;
 /// Requests that wait for the workers.
 pub(crate) const WAITING_REQUESTS: usize = 4096;
-/// Bodies that are being received at one time.
-pub(crate) const UPLOADS: usize = 64;
+/// Bytes in all the bodies that are being received at one time.
+pub(crate) const UPLOAD_BYTES: usize = 128 << 20;
+/// Connections to the service, if the process may open twice as many files.
+pub(crate) const CONNECTIONS: usize = 4096;
 /// Bytes in a body of records, before and after gzip.
 pub(crate) const POST_BYTES: usize = 16 << 20;
 /// Bytes in a query.

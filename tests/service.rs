@@ -1,7 +1,11 @@
 //! The HTTP service: ingest, keys, health and its limits.
 
 mod access;
+mod admission;
+mod connections;
 mod durability;
+mod heavy_queries;
+mod late_sources;
 mod pressure;
 
 use std::io::Write;

@@ -2,12 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::signals::run_job;
 use crate::SettingError;
-use crate::console::Console;
+use crate::console::{Console, LogFormat};
 use crate::error::Error;
 use crate::input::{Inbox, InputLocation, Post, Refusal};
-use crate::job::EstimatorEntry;
+use crate::job::{EstimatorEntry, JobPlan};
 use crate::pipeline;
 
 const SAMPLE: &str = include_str!("../../examples/data/weather.csv");
@@ -41,12 +40,14 @@ pub(super) struct DemoOptions {
 }
 
 impl DemoOptions {
-    pub(super) fn run(self, entries: &[EstimatorEntry]) -> Result<(), Error> {
+    /// Starts to post the sample, and returns the job that is to take it.
+    pub(super) fn start(self, entries: &[EstimatorEntry]) -> Result<JobPlan, Error> {
         SettingError::within("speed", self.speed, 1..=1000)?;
         let mut plan = pipeline::built_in(&format!("serve = 0\n{PIPELINE}"), entries)?;
         let inbox = Inbox::new("the sample");
         let hour = Duration::from_secs(1) / self.speed as u32;
         plan.job.serve = Some(self.serve);
+        plan.job.log_format = Some(LogFormat::Plain);
         plan.sources[0].inputs.push(InputLocation::Inbox(inbox.clone()));
         std::thread::spawn(move || {
             let console = Console::new(None, false);
@@ -56,7 +57,7 @@ impl DemoOptions {
                 Err(refusal) => console.warn(format_args!("the sample was refused: {refusal}")),
             }
         });
-        run_job(plan)
+        Ok(plan)
     }
 }
 
@@ -79,7 +80,7 @@ fn replay(inbox: &Inbox, hour: Duration) -> Result<(), Refusal> {
 fn post(inbox: &Inbox, header: &str, rows: &[&str]) -> Result<(), Refusal> {
     let (reply, receipt) = crossbeam_channel::bounded(1);
     let body = [&[header], rows].concat().join("\n").into_bytes();
-    let post = Post { body, syntax: None, idempotency_key: None };
+    let post = Post { body, syntax: None, idempotency_key: None, id: None };
     inbox.post(post, Box::new(move |outcome| _ = reply.send(outcome)));
     receipt.recv().unwrap_or(Err(Refusal::Stopping))?;
     Ok(())

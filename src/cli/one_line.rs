@@ -24,7 +24,7 @@ impl EstimatorEntry {
             command = InputList::augment_args(command);
             command = SinkOptions::augment_args(command);
             command = StageOptions::augment_args(command);
-            command = JobOptions::augment_args(command);
+            command = JobOptions::augment_beside(command);
         }
         command
             .about(about)

@@ -1,7 +1,6 @@
 //! The estimators that the command line offers.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
@@ -9,11 +8,11 @@ use clap::{ArgMatches, Args, Command};
 
 use super::completions::Completions;
 use super::demo::DemoOptions;
-use super::signals::run_job;
+use super::signals::{STANDARD_OUTPUT, exit_code, run_job};
 use super::state::StateOptions;
-use crate::error::Error;
+use crate::console::Console;
 use crate::job::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
-use crate::job::{EstimatorEntry, parsed};
+use crate::job::{EstimatorEntry, JobOptions, parsed};
 use crate::pipeline;
 use crate::report::{LabelReport, LikelihoodReport, RegressionReport};
 use crate::{
@@ -97,26 +96,26 @@ impl Registry {
         let command = command.subcommand(StateOptions::augment_args(Command::new("state")));
         let command = command.subcommand(Completions::augment_args(Command::new("completions")));
         let matches = command.clone().get_matches();
-        let outcome = match matches.subcommand() {
-            Some(("run", matches)) => pipeline::plan(&self.entries, matches).and_then(run_job),
-            Some(("check", matches)) => pipeline::check(&self.entries, matches),
-            Some(("schema", _)) => pipeline::schema(&self.entries),
-            Some(("demo", matches)) => parsed::<DemoOptions>(matches).run(&self.entries),
-            Some(("completions", matches)) => parsed::<Completions>(matches).print(command),
-            Some(("state", matches)) => parsed::<StateOptions>(matches).run(&self.entries),
+        let report = |outcome| exit_code(outcome, Some(STANDARD_OUTPUT), &Console::warnings_only());
+        let (plan, matches) = match matches.subcommand() {
+            Some(("check", matches)) => return report(pipeline::check(&self.entries, matches)),
+            Some(("schema", _)) => return report(pipeline::schema(&self.entries)),
+            Some(("completions", matches)) => return report(parsed::<Completions>(matches).print(command)),
+            Some(("state", matches)) => return report(parsed::<StateOptions>(matches).run(&self.entries)),
+            Some(("demo", matches)) => (parsed::<DemoOptions>(matches).start(&self.entries), matches),
+            Some(("run", matches)) => (pipeline::plan(&self.entries, matches), matches),
             _ => {
                 let (entry, matches) = self.chosen(&matches);
-                entry.job(matches, &self.entries).and_then(run_job)
+                (entry.job(matches, &self.entries), matches)
             }
         };
-        match outcome {
-            Ok(()) => ExitCode::SUCCESS,
-            // Whoever reads the results has seen enough.
-            Err(Error::Io { error, .. }) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
-            Err(error) => {
-                _ = writeln!(io::stderr(), "error: {error}");
-                ExitCode::from(error.exit_code())
-            }
+        match plan {
+            Ok(plan) => run_job(plan),
+            Err(error) => exit_code(
+                Err(error),
+                None,
+                &Console::warnings_only().with_format(JobOptions::log_format_in(matches)),
+            ),
         }
     }
 

@@ -38,13 +38,7 @@ pub trait Estimate<'scope> {
 
 impl<'scope> Estimate<'scope> for StreamVec<'scope, u64, Record> {
     fn estimate(self, operator: &Operator) -> (StreamVec<'scope, u64, Row>, StreamVec<'scope, u64, Reject>) {
-        let stage = Stage {
-            name: operator.kind().into(),
-            operator: operator.clone(),
-            source: 0,
-            upstream: None,
-            projection: None,
-        };
+        let stage = Stage::alone(operator.kind().into(), operator.clone());
         let messages = into_messages(self, operator.clone());
         let (results, _) = keyed(messages, Chain::new([stage].into()), None, ());
         let rows = results.clone().flat_map(|results| results.owned_rows().collect::<Vec<_>>());

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::StreamVec;
@@ -15,7 +16,8 @@ use timely::dataflow::operators::{Capability, OkErr, Operator as _};
 
 use super::message::Message;
 use super::views::SharedUpdates;
-use crate::engine::Chain;
+use crate::engine::{Chain, Stage};
+use crate::input::ResolvedColumns;
 use crate::query::QueryEvaluator;
 use crate::record::{Batch, Results, Signal};
 
@@ -25,6 +27,14 @@ pub(super) trait Hooks: 'static {
     fn observe(&self, _epoch: u64, _changes_state: bool) {}
     /// The checkpoint with this number is due: `chain` has taken all earlier epochs, and no later one.
     fn checkpoint(&self, _number: u64, _chain: &Chain) {}
+    /// All the stages, with those of this source built on its columns. `None` if the job has failed.
+    fn build(&self, _source: usize, _columns: &ResolvedColumns) -> Option<Arc<[Stage]>> {
+        None
+    }
+    /// Whether an epoch after this one waits.
+    fn has_later_work(&self, _epoch: u64) -> bool {
+        false
+    }
 }
 
 impl Hooks for () {}
@@ -124,9 +134,22 @@ impl<H: Hooks> Processor<H> {
                 }
                 self.chain.begin(epoch, None, Batch { signal: Some(signal), ..Batch::default() });
             }
+            Message::Build { source, columns } => {
+                if let Some(stages) = self.hooks.build(source, &columns) {
+                    self.chain.take_built(source, &stages);
+                }
+                if let Some(evaluator) = &mut self.evaluator {
+                    evaluator.take_built(epoch, &mut self.chain);
+                }
+                self.chain.begin(
+                    epoch,
+                    None,
+                    Batch { signal: Some(Signal::Built(source)), ..Batch::default() },
+                );
+            }
             Message::Command(command) => {
                 let evaluator = self.evaluator.as_mut().expect("a job with queries has evaluators");
-                evaluator.execute(*command, &mut self.chain);
+                evaluator.execute(epoch, *command, &mut self.chain, &|| self.hooks.has_later_work(epoch));
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::input::ResolvedColumns;
 use crate::query::Command;
 use crate::record::{Batch, Signal};
 
@@ -11,6 +12,8 @@ pub(super) enum Message {
     Records { source: usize, batch: Box<Batch> },
     /// A signal for all the stages of the job.
     Signal(Signal),
+    /// The source with this index has got its columns, so its stages are to be built.
+    Build { source: usize, columns: Box<ResolvedColumns> },
     /// A command about standing queries, which gives no results.
     Command(Box<Command>),
 }
@@ -41,7 +44,7 @@ impl Message {
     pub(super) fn first_order(&self) -> Option<u64> {
         match self {
             Self::Records { batch, .. } => batch.orders.first().copied(),
-            Self::Signal(_) | Self::Command(_) => None,
+            Self::Signal(_) | Self::Build { .. } | Self::Command(_) => None,
         }
     }
 }

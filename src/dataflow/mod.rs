@@ -19,7 +19,7 @@
 //! 3. The [`keyed`] operator splits the message by key and exchanges the parts. Once the epoch is
 //!    complete, each worker runs the estimators on its own keys.
 //! 4. Each worker formats its rows, and the writer in [`execution`] merges them into the order of the input.
-//! 5. The completed epoch returns its credit to the scheduler.
+//! 5. The epoch, once it is complete and written, returns its credit to the scheduler.
 //!
 //! # A checkpoint
 //!
@@ -39,6 +39,7 @@
 mod coordinator;
 mod estimate;
 mod execution;
+mod hosts;
 mod keyed;
 mod message;
 mod network;
@@ -49,4 +50,5 @@ mod worker;
 
 pub use estimate::Estimate;
 pub(crate) use execution::Execution;
+pub(crate) use hosts::{OutputHost, StageHost};
 pub use {differential_dataflow, timely};

@@ -3,8 +3,9 @@
 //! Of P processes, number p owns the epochs p, p + P, and so on. A process skips past every epoch that it
 //! sees from another, like a Lamport clock, so an idle process holds nobody back.
 //!
-//! Each epoch of input takes a *credit*, which returns when the epoch is complete on all workers. The
-//! credits are the back-pressure that timely lacks. Signals and commands need none.
+//! Each epoch of input takes a *credit*, which returns when the epoch is complete on all workers, and this process
+//! has written its rows. The credits are the back-pressure that timely lacks. A stalled sink therefore stops the
+//! readers and leaves the workers idle. Signals and commands need no credit, so queries are still answered.
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
@@ -19,6 +20,11 @@ use crate::record::Signal;
 
 /// The epochs of input that a process may have in flight, for each of its workers.
 pub(super) const CREDITS_PER_WORKER: usize = 4;
+
+/// A job without credits is backed up once its writer has been blocked for this long, or its workers busy with one
+/// epoch for that long.
+const BACKED_UP_STALL: Duration = Duration::from_millis(500);
+const BACKED_UP_LAG: Duration = Duration::from_secs(5);
 
 const POISONED: &str = "nothing panics while it holds the lock";
 
@@ -54,10 +60,12 @@ struct State {
     queues: Vec<WorkerQueue>,
     /// The worker that got the last item. The workers take turns.
     last_worker: usize,
-    /// The epochs that hold a credit, each with the time when its reader offered it.
+    /// The epochs that hold a credit, each with the time when it was scheduled.
     in_flight: VecDeque<(u64, Instant)>,
     /// How the epochs that have not been written yet move the inputs' positions.
     unwritten: VecDeque<EpochMoves>,
+    /// Since when the writer has been at work on one piece of results, and the index of their stage.
+    writing: Option<(Instant, usize)>,
     /// When input was last scheduled, or `None` while some waits for a credit.
     idle_since: Option<Instant>,
     /// No more input is taken, though signals and commands are.
@@ -78,13 +86,23 @@ struct WorkerQueue {
 
 struct EpochMoves {
     epoch: u64,
+    scheduled: Instant,
     source: usize,
     moves: InputProgress,
 }
 
 impl State {
     fn has_credit(&self) -> bool {
-        self.in_flight.len() < CREDITS_PER_WORKER * self.queues.len()
+        self.in_flight.len().max(self.unwritten.len()) < CREDITS_PER_WORKER * self.queues.len()
+    }
+
+    fn lag(&self) -> Duration {
+        let computing = self.in_flight.front().map(|(_, scheduled)| scheduled.elapsed());
+        computing.max(self.unwritten.front().map(|moves| moves.scheduled.elapsed())).unwrap_or_default()
+    }
+
+    fn stall(&self) -> Duration {
+        self.writing.map_or(Duration::ZERO, |(since, _)| since.elapsed())
     }
 
     fn wake_workers(&self) {
@@ -140,29 +158,39 @@ impl EpochScheduler {
         state.latest
     }
 
-    /// Waits for a credit, and schedules a reader's `work`. Breaks once the scheduler is sealed.
-    pub(super) fn submit(&self, source: usize, work: EpochInput, moves: InputProgress) -> ControlFlow<()> {
+    /// Waits until there is a credit. Several readers may be let through on the same one.
+    pub(super) fn await_credit(&self) {
         let mut state = self.state();
-        let offered = Instant::now();
-        state.idle_since = None;
         while !state.has_credit() && !state.is_closed {
+            state.idle_since = None;
             state = self.credit_returned.wait(state).expect(POISONED);
         }
+        state.idle_since = Some(Instant::now());
+    }
+
+    /// Schedules the `work` of a reader that has awaited a credit. Breaks once the scheduler is sealed.
+    pub(super) fn submit(&self, source: usize, work: EpochInput, moves: InputProgress) -> ControlFlow<()> {
+        let mut state = self.state();
+        let scheduled = Instant::now();
         if state.is_sealed {
             return ControlFlow::Break(());
         }
         let epoch = self.enqueue(&mut state, WorkItem::Input(source, work));
         state.last_change = epoch;
-        state.in_flight.push_back((epoch, offered));
-        state.unwritten.push_back(EpochMoves { epoch, source, moves });
-        state.idle_since = Some(Instant::now());
+        state.in_flight.push_back((epoch, scheduled));
+        state.unwritten.push_back(EpochMoves { epoch, scheduled, source, moves });
+        state.idle_since = Some(scheduled);
         ControlFlow::Continue(())
     }
 
-    /// Sends a signal to all workers, after every epoch seen so far. Returns the signal's epoch.
     pub(super) fn signal(&self, signal: Signal) -> u64 {
+        self.broadcast(Message::Signal(signal))
+    }
+
+    /// Sends a message to all workers, after every epoch seen so far. Returns the message's epoch.
+    pub(super) fn broadcast(&self, message: Message) -> u64 {
         let mut state = self.state();
-        state.last_change = self.enqueue(&mut state, WorkItem::Ready(Message::Signal(signal)));
+        state.last_change = self.enqueue(&mut state, WorkItem::Ready(message));
         state.last_change
     }
 
@@ -221,7 +249,7 @@ impl EpochScheduler {
             return None;
         }
         while state.in_flight.pop_front_if(|(epoch, _)| *epoch < frontier).is_some() {
-            self.credit_returned.notify_one();
+            self.credit_returned.notify_all();
         }
         let queue = &mut state.queues[worker];
         queue.thread.get_or_insert_with(thread::current);
@@ -235,11 +263,22 @@ impl EpochScheduler {
         let mut state = self.state();
         let mut positions = Vec::new();
         while let Some(written) = state.unwritten.pop_front_if(|moves| moves.epoch <= epoch) {
+            self.credit_returned.notify_all();
             for (input, position) in written.moves {
                 positions.push(((written.source, input), position));
             }
         }
         positions
+    }
+
+    /// Notes that the writer begins to write a piece of this `stage`'s results or, without one, to wait for more.
+    pub(super) fn set_writing(&self, stage: Option<usize>) {
+        self.state().writing = stage.map(|stage| (Instant::now(), stage));
+    }
+
+    /// How long the writer has been at work on one piece of results, and the index of their stage.
+    pub(super) fn writing(&self) -> Option<(Duration, usize)> {
+        self.state().writing.map(|(since, stage)| (since.elapsed(), stage))
     }
 }
 
@@ -253,6 +292,15 @@ impl CommandSender for EpochScheduler {
     }
 
     fn lag(&self) -> Duration {
-        self.state().in_flight.front().map_or(Duration::ZERO, |(_, offered)| offered.elapsed())
+        self.state().lag()
+    }
+
+    fn stall(&self) -> Duration {
+        self.state().stall()
+    }
+
+    fn is_backed_up(&self) -> bool {
+        let state = self.state();
+        !state.has_credit() && (state.stall() >= BACKED_UP_STALL || state.lag() >= BACKED_UP_LAG)
     }
 }

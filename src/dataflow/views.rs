@@ -22,9 +22,9 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Operator as _;
 use timely::dataflow::operators::vec::Map;
 
-use crate::engine::Stage;
+use crate::engine::StageTable;
 use crate::query::{
-    GroupSummary, PlanCache, QueryId, QueryManager, ResultItem, Updates, group_answer, top_entries,
+    GroupSummary, Pacer, PlanCache, QueryId, QueryManager, ResultItem, Updates, group_answer, top_entries,
 };
 
 /// One worker's updates, as `(epoch, updates)`. Each branch of the dataflow takes its own field of them.
@@ -65,18 +65,26 @@ fn collection<'scope, D: Clone + 'static, T: 'static, R: Clone + 'static>(
     updates.clone().flat_map(take).as_collection()
 }
 
-fn pools<'scope>(updates: &StreamVec<'scope, u64, SharedUpdates>) -> GroupSummaries<'scope> {
+fn pools<'scope>(
+    updates: &StreamVec<'scope, u64, SharedUpdates>,
+    pacer: Arc<Pacer>,
+) -> GroupSummaries<'scope> {
     collection(updates, |updates| &mut updates.cells, CellDelta)
-        .reduce(|key, cells, output| {
+        .reduce(move |key, cells, output| {
+            let _timer = pacer.time(key.query);
             let pool = Pool::new(&key.lattice, cells.iter().map(|(place, delta)| (*place, &delta.0)));
             output.push((GroupSummary::Pool(Arc::new((key.lattice.clone(), pool))), 1isize));
         })
         .map(|(key, summary)| (key.query, (key.group, summary)))
 }
 
-fn rankings<'scope>(updates: &StreamVec<'scope, u64, SharedUpdates>) -> GroupSummaries<'scope> {
+fn rankings<'scope>(
+    updates: &StreamVec<'scope, u64, SharedUpdates>,
+    pacer: Arc<Pacer>,
+) -> GroupSummaries<'scope> {
     collection(updates, |updates| &mut updates.ranks, |diff| diff)
-        .reduce(|partition, entries, output| {
+        .reduce(move |partition, entries, output| {
+            let _timer = pacer.time(partition.query);
             for entry in top_entries(partition, entries) {
                 output.push((entry, 1isize));
             }
@@ -87,16 +95,19 @@ fn rankings<'scope>(updates: &StreamVec<'scope, u64, SharedUpdates>) -> GroupSum
 /// The queries and their answers.
 pub(super) fn result_items<'scope>(
     updates: &StreamVec<'scope, u64, SharedUpdates>,
-    stages: Arc<[Stage]>,
+    stages: StageTable,
+    pacer: &Arc<Pacer>,
 ) -> VecCollection<'scope, u64, (QueryId, ResultItem)> {
-    let summaries = pools(updates).concat(rankings(updates));
+    let summaries = pools(updates, Arc::clone(pacer)).concat(rankings(updates, Arc::clone(pacer)));
+    let pacer = Arc::clone(pacer);
     let queries = collection(updates, |updates| &mut updates.queries, |diff| diff);
     let mut plans = PlanCache::new(stages);
     let group_answers = summaries
         .join_map(queries, |id, (group, summary), query| {
             ((*id, Arc::clone(group)), (summary.clone(), query.clone()))
         })
-        .reduce(move |(_, group), input, output| {
+        .reduce(move |(id, group), input, output| {
+            let _timer = pacer.time(*id);
             // Every summary of a group is paired with the same query.
             let ((_, query), _) = input[0];
             let summaries = input.iter().map(|((summary, _), _)| summary);

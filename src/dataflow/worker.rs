@@ -9,6 +9,7 @@ use timely::dataflow::{InputHandleVec, ProbeHandle};
 use timely::worker::Worker;
 
 use super::coordinator::LocalEvent;
+use super::hosts::StageHost;
 use super::keyed::{Hooks, keyed};
 use super::message::Message;
 use super::network::start_workers;
@@ -17,17 +18,20 @@ use super::views::{deliver, result_items};
 use crate::cluster::Cluster;
 use crate::engine::{Chain, Stage};
 use crate::error::Error;
-use crate::output::{Format, RenderedResults};
-use crate::query::{QueryEvaluator, QueryManager};
+use crate::health::RestoreGuard;
+use crate::input::ResolvedColumns;
+use crate::memory::MemoryBudget;
+use crate::output::RenderedResults;
+use crate::query::{CommandSender, Pacer, QueryEvaluator, QueryManager};
 use crate::record::{Results, worker_of_slot};
 use crate::state::Storage;
 use crate::supervisor::Supervisor;
 
 /// What a process's workers share.
 pub(super) struct WorkerContext {
-    pub(super) stages: Arc<[Stage]>,
-    /// For each stage, the formats of its sinks.
-    pub(super) formats: Vec<Vec<Arc<Format>>>,
+    pub(super) host: Arc<dyn StageHost>,
+    /// The stages as the job starts, which all workers must agree on.
+    pub(super) first_stages: Arc<[Stage]>,
     /// The number of workers in each process.
     pub(super) workers: usize,
     pub(super) storage: Option<Arc<Storage>>,
@@ -35,7 +39,10 @@ pub(super) struct WorkerContext {
     pub(super) manager: Option<Arc<QueryManager>>,
     /// The first worker of each process that has a query manager. A job without queries has none.
     pub(super) manager_workers: Arc<[usize]>,
+    pub(super) pacer: Arc<Pacer>,
+    pub(super) budget: Arc<MemoryBudget>,
     pub(super) events: Sender<LocalEvent>,
+    pub(super) supervisor: Supervisor,
 }
 
 impl WorkerContext {
@@ -43,28 +50,31 @@ impl WorkerContext {
     pub(super) fn start(
         self,
         cluster: &Cluster,
-        supervisor: &Supervisor,
+        restoring: Option<RestoreGuard>,
     ) -> Result<Vec<Receiver<Vec<RenderedResults>>>, Error> {
         let workers = self.workers;
+        let supervisor = self.supervisor.clone();
+        // Every epoch that has a credit fits, and a checkpoint and the end, with up to two rounds for each stage.
+        let capacity = (CREDITS_PER_WORKER * workers + 2) * 2 * self.first_stages.len();
         // Each worker takes its own sender, so that the writer never waits for one that has left.
         let mut senders = Vec::new();
         let mut receivers = Vec::new();
         for _ in 0..workers {
-            let (sender, receiver) = bounded(CREDITS_PER_WORKER * workers);
-            senders.push(Some(sender));
+            let (sender, receiver) = bounded(capacity);
+            senders.push(Some((sender, restoring.clone())));
             receivers.push(receiver);
         }
         let senders = Mutex::new(senders);
         let context = Arc::new(self);
-        let reporter = supervisor.clone();
-        start_workers(cluster, workers, supervisor, move |worker| {
+        start_workers(cluster, workers, &supervisor, move |worker| {
             let own = senders.lock().expect("nothing panics while it holds the lock")
                 [worker.index() % workers]
                 .take();
-            let pieces = own.expect("each worker starts once");
+            let (pieces, restoring) = own.expect("each worker starts once");
             // `pieces` outlives the report of an error, since the writer takes a hang-up for a panic.
-            reporter.report_failure_of(|| {
+            context.supervisor.report_failure_of(|| {
                 let chain = context.restore(worker)?;
+                drop(restoring);
                 context.run(worker, chain, pieces.clone());
                 Ok(())
             });
@@ -74,7 +84,7 @@ impl WorkerContext {
 
     /// The worker's stages, with its own keys from the checkpoint that the job resumes.
     fn restore(&self, worker: &Worker) -> Result<Chain, Error> {
-        let mut chain = Chain::new(Arc::clone(&self.stages));
+        let mut chain = Chain::new(Arc::clone(&self.first_stages));
         if let Some(storage) = &self.storage {
             let is_own = |slot| worker_of_slot(slot, worker.peers()) == worker.index();
             storage.restore(&mut chain.shards, is_own)?;
@@ -114,21 +124,23 @@ impl WorkerContext {
     ) -> InputHandleVec<u64, Message> {
         let index = worker.index();
         let has_queries = !self.manager_workers.is_empty();
-        let evaluator = has_queries.then(|| QueryEvaluator::new(Arc::clone(&self.stages), index == 0));
+        let evaluator = has_queries.then(|| {
+            QueryEvaluator::new(chain.stages(), index == 0, Arc::clone(&self.pacer), Arc::clone(&self.budget))
+        });
         let hooks = WorkerHooks { context: Arc::clone(self), index };
         worker.dataflow(|scope| {
             let (input, messages) = scope.new_input::<Vec<_>>();
             let (results, updates) = keyed(messages, chain, evaluator, hooks);
             if has_queries {
                 let manager = if self.manager_workers.contains(&index) { self.manager.clone() } else { None };
-                let result_items = result_items(&updates, Arc::clone(&self.stages));
+                let result_items = result_items(&updates, self.host.table().clone(), &self.pacer);
                 deliver(result_items, Arc::clone(&self.manager_workers), manager).probe_with(probe);
             }
             let context = Arc::clone(self);
             results.probe_with(probe).sink(Pipeline, "Format", move |(input, _)| {
                 input.for_each(|_, batch| {
                     for results in batch.drain(..) {
-                        // A stalled sink blocks this worker, and with it every reader of the job.
+                        // Other processes' epochs and keys' last rows need no credit here, so they may block on a stalled sink.
                         _ = pieces.send(context.format(results));
                     }
                 });
@@ -140,7 +152,7 @@ impl WorkerContext {
     /// One piece for each sink of the results' stage, and at least one.
     fn format(&self, results: Results) -> Vec<RenderedResults> {
         let results = Arc::new(results);
-        match &self.formats[results.stage][..] {
+        match &self.host.formats(results.stage)[..] {
             [] => vec![results.into()],
             formats => formats.iter().map(|format| format.render(Arc::clone(&results))).collect(),
         }
@@ -164,5 +176,15 @@ impl Hooks for WorkerHooks {
             self.context.storage.as_ref().expect("only a job with a state folder takes checkpoints");
         let saved = storage.save(number, self.index, &chain.shards);
         _ = self.context.events.send(LocalEvent::KeysSaved(saved));
+    }
+
+    fn build(&self, source: usize, columns: &ResolvedColumns) -> Option<Arc<[Stage]>> {
+        let WorkerContext { host, supervisor, .. } = &*self.context;
+        host.build(source, columns).map_err(|error| supervisor.end(Err(error))).ok()?;
+        Some(host.table().get())
+    }
+
+    fn has_later_work(&self, epoch: u64) -> bool {
+        self.context.scheduler.latest() > epoch
     }
 }

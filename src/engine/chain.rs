@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::projection::DerivedBatch;
 use super::{Shard, Stage};
-use crate::record::{Batch, Results, Signal};
+use crate::record::{Batch, Provenance, Results, Signal};
 
 pub(crate) struct Chain {
     stages: Arc<[Stage]>,
@@ -17,9 +17,10 @@ pub(crate) struct Chain {
     pub(crate) shards: Vec<Shard>,
     /// For each stage, the records from what its upstream stage has written in this epoch.
     derived: Vec<DerivedBatch>,
-    /// The epoch of the batch in progress, and its [`Batch::lenient`].
+    /// The epoch of the batch in progress, and its fields that all its rounds share.
     epoch: u64,
     lenient: bool,
+    provenance: Provenance,
     /// The rounds that are left of that batch, as `(stage, round)`.
     rounds: VecDeque<(usize, Round)>,
 }
@@ -41,16 +42,32 @@ impl Chain {
             stages,
             epoch: 0,
             lenient: false,
+            provenance: Provenance::default(),
             rounds: VecDeque::new(),
         }
+    }
+
+    /// Puts the `stages` of a `source` that has got its columns in the place of their stand-ins.
+    pub(crate) fn take_built(&mut self, source: usize, stages: &[Stage]) {
+        let mut merged = self.stages.to_vec();
+        for (index, stage) in stages.iter().enumerate().filter(|(_, stage)| stage.source == source) {
+            merged[index] = stage.clone();
+            self.shards[index] = Shard::new(stage.operator.clone());
+        }
+        self.stages = merged.into();
+    }
+
+    pub(crate) fn stages(&self) -> Arc<[Stage]> {
+        Arc::clone(&self.stages)
     }
 
     /// Queues the rounds for a batch from a `source` or, without one, for a signal to the whole job.
     pub(crate) fn begin(&mut self, epoch: u64, source: Option<usize>, mut batch: Batch) {
         self.epoch = epoch;
         self.lenient = batch.lenient;
+        self.provenance = std::mem::take(&mut batch.provenance);
         let signal = batch.signal;
-        if let Some(Signal::Checkpoint(_) | Signal::End { .. }) = signal {
+        if let Some(Signal::Checkpoint(_) | Signal::Built(_) | Signal::End { .. }) = signal {
             // These signals are for the writer, which needs to hear them only once.
             self.rounds.push_back((0, Round::Batch(Box::new(batch))));
             return;
@@ -108,6 +125,8 @@ impl Chain {
                 );
             }
         }
-        Some(Results { epoch, stage, ..results })
+        let provenance =
+            if self.is_idle() { std::mem::take(&mut self.provenance) } else { self.provenance.clone() };
+        Some(Results { epoch, stage, provenance, ..results })
     }
 }

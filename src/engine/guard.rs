@@ -1,5 +1,6 @@
 //! Keeps a record with a wrong clock out of its key's window, without reading the wall clock.
 
+use super::jumps::Jumps;
 use super::settings::Timing;
 use crate::record::{Head, OwnedRecord, Reading};
 
@@ -10,12 +11,18 @@ const LONG_JUMP: u64 = 400 * 86_400 * 1_000_000_000;
 /// A key's first record is wrong if it lies this many times further from the second than the third does.
 const FIRST_GAP_RATIO: u64 = 20;
 
+/// Why the records that followed a jump are rejected after all.
+pub(super) const OUTVOTED: &str =
+    "the time jumped, and the key's later records went on from before the jump; see --max-jump";
+
 /// What the guard decides about a record.
 pub(super) enum Verdict<'a> {
     Pass(Reading<'a>),
     Refuse(Reading<'a>, &'static str),
     /// The key's first record was passed, and has turned out to be wrong.
     Retract(Reading<'a>),
+    /// The key returns to the clock of this record, which follows. All later times were on a wrong one.
+    Rewind(Head),
 }
 
 #[derive(Debug, Default)]
@@ -28,6 +35,7 @@ pub(super) struct ClockGuard {
     pub(super) first: Option<Box<OwnedRecord>>,
     /// A record that jumped, until the next one confirms or refutes it.
     pub(super) suspect: Option<Box<OwnedRecord>>,
+    pub(super) jumps: Jumps,
 }
 
 impl ClockGuard {
@@ -69,6 +77,11 @@ impl ClockGuard {
             self.settle(&suspect, time, latest, verdict);
         }
         let (earliest, latest) = self.seen.unwrap_or((time, time));
+        if time < latest && !self.jumps.recent.is_empty() && self.rewinds_to(&reading.head, timing, verdict) {
+            self.seen = Some((earliest.min(time), time));
+            self.pass(reading, verdict);
+            return;
+        }
         let jumps = if time >= latest {
             self.is_far(time.abs_diff(latest), timing, true)
         } else {
@@ -79,9 +92,25 @@ impl ClockGuard {
         } else if time > latest || self.first.is_some() {
             self.suspect = Some(Box::new(reading.to_record()));
         } else {
+            self.jumps.note_far_before(time, earliest);
             let detail = "the time lies far before the key's other records; see --max-jump and --sort";
             verdict(Verdict::Refuse(reading, detail));
         }
+    }
+
+    /// Counts a record that is out of order against the key's jumps, and tells whether it undoes one.
+    #[cold]
+    fn rewinds_to(&mut self, head: &Head, timing: &Timing, verdict: &mut impl FnMut(Verdict<'_>)) -> bool {
+        let mut jumps = std::mem::take(&mut self.jumps);
+        let is_outvoted = jumps.is_outvoted_by(head.time, |ahead| self.is_far(ahead, timing, true));
+        self.jumps = jumps;
+        if is_outvoted {
+            if let Some(suspect) = self.suspect.take() {
+                verdict(Verdict::Refuse(suspect.reading(), OUTVOTED));
+            }
+            verdict(Verdict::Rewind(*head));
+        }
+        is_outvoted
     }
 
     /// If a record is held: its time, and the latest time before it.
@@ -92,7 +121,7 @@ impl ClockGuard {
     /// Releases a suspect that nothing has refuted.
     pub(super) fn finish(&mut self, verdict: &mut impl FnMut(Verdict<'_>)) {
         if let Some(suspect) = self.suspect.take() {
-            self.pass(suspect.reading(), verdict);
+            self.pass_suspect(&suspect, verdict);
         }
     }
 
@@ -124,6 +153,15 @@ impl ClockGuard {
             verdict(Verdict::Retract(first.reading()));
             self.seen = None;
         }
+        self.pass_suspect(suspect, verdict);
+    }
+
+    fn pass_suspect(&mut self, suspect: &OwnedRecord, verdict: &mut impl FnMut(Verdict<'_>)) {
+        if let Some((_, latest)) = self.seen
+            && suspect.head.time > latest
+        {
+            self.jumps.note(latest, suspect.head.time);
+        }
         self.pass(suspect.reading(), verdict);
     }
 
@@ -152,6 +190,9 @@ impl ClockGuard {
     #[inline]
     fn observe(&mut self, time: i64) {
         let (earliest, latest) = self.seen.unwrap_or((time, time));
+        if time >= latest {
+            self.jumps.count_in_order();
+        }
         if time > latest {
             self.gaps.copy_within(..6, 1);
             self.gaps[0] = time.abs_diff(latest);

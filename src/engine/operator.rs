@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use super::Plotted;
 use super::erased::Erased;
+use super::key::Key;
 use super::settings::{Timing, list_options};
+use super::{KeyGate, Plotted};
 use crate::record::{Batch, Reading, has_required_values};
 use crate::{
     Answers, Capability, Clock, Column, Emit, Estimator, Inputs, OnChange, Options, Plan, Points, Record,
@@ -34,6 +35,8 @@ pub struct Operator {
     pub(super) max_keys: usize,
     /// The number of keys in all the shards of this process.
     pub(super) live_keys: Arc<AtomicUsize>,
+    /// A job's limit on memory.
+    pub(crate) gate: Option<Arc<dyn KeyGate>>,
 }
 
 impl Operator {
@@ -78,6 +81,7 @@ impl Operator {
             plotted: None,
             max_keys,
             live_keys: Arc::default(),
+            gate: None,
         })
     }
 
@@ -199,6 +203,18 @@ impl Operator {
     /// The most rows that one record gives rise to.
     pub(crate) fn rows_per_record(&self) -> usize {
         if self.emit == Emit::Each { self.plan.rows_per_answer.max(1) } else { 1 }
+    }
+
+    /// An estimate, on the high side, of the memory that a key takes once it has its first few records.
+    pub(crate) fn new_key_bytes(&self) -> usize {
+        /// A window, the estimator's lists and the record that the guard keeps all allocate for each column.
+        const BYTES_PER_COLUMN: usize = 512;
+        let state = self.estimator.start();
+        let mut saved = Vec::new();
+        self.estimator.save(&state, &mut saved);
+        // The shard's table doubles as it grows, and a zero is saved in an eighth of its size.
+        let fixed = 2 * size_of::<Key>() + size_of_val(&*state) + 8 * saved.len();
+        fixed + BYTES_PER_COLUMN * (1 + self.schema.values.len() + self.schema.texts.len())
     }
 
     /// The fewest nanoseconds after which an idle key falls silent or is forgotten.

@@ -1,7 +1,7 @@
 //! The records that a reorder buffer hands on to its key, or refuses.
 
 use crate::Reason;
-use crate::record::{OwnedRecord, Reading, Readings};
+use crate::record::{Head, OwnedRecord, Reading, Readings};
 
 pub(super) const DUPLICATE: &str = "the key already has a record at this time";
 
@@ -17,8 +17,17 @@ pub(super) struct Released {
     pub(super) refused: Vec<(u32, OwnedRecord, Reason, &'static str)>,
     /// The number of records that a duplicate has replaced.
     pub(super) replaced: u64,
-    /// The key starts afresh before the reading at this index.
-    pub(super) restart: Option<usize>,
+    /// What the key must take back, each before the reading at its index.
+    pub(super) corrections: Vec<(usize, Correction)>,
+}
+
+/// Something that a key has learned on a wrong clock.
+#[derive(Clone, Copy)]
+pub(super) enum Correction {
+    /// All of it, so the key starts afresh.
+    Restart,
+    /// The records after the time in this head, whose own record is the `cause`.
+    Rewind { head: Head, cause: u32 },
 }
 
 impl Released {
@@ -32,11 +41,15 @@ impl Released {
         self.refused.push((self.cause, reading.to_record(), reason, detail));
     }
 
+    pub(super) fn correct(&mut self, correction: Correction) {
+        self.corrections.push((self.readings.len(), correction));
+    }
+
     pub(super) fn clear(&mut self) {
         self.readings.clear();
         self.causes.clear();
         self.refused.clear();
         self.replaced = 0;
-        self.restart = None;
+        self.corrections.clear();
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::guard::{ClockGuard, Verdict};
-use super::released::Released;
+use super::guard::{ClockGuard, OUTVOTED, Verdict};
+use super::released::{Correction, Released};
 use super::resampler::Bucket;
 use super::settings::Timing;
 use crate::record::{Head, OwnedRecord, Reading};
@@ -89,9 +89,18 @@ impl LatenessQueue {
             Verdict::Refuse(reading, detail) => released.refuse(reading, Reason::WrongClock, detail),
             Verdict::Retract(first) => {
                 *self = Self::default();
-                released.restart = Some(released.readings.len());
+                released.correct(Correction::Restart);
                 let detail = "the key's first time lies far from those that follow it; see --max-jump";
                 released.refuse(first, Reason::WrongClock, detail);
+            }
+            Verdict::Rewind(head) => {
+                for record in self.waiting.split_off(&(head.time, u64::MAX)).values() {
+                    released.refuse(record.reading(), Reason::WrongClock, OUTVOTED);
+                }
+                if let Some(bucket) = self.bucket.take_if(|bucket| bucket.mean.head.time > head.time) {
+                    released.refuse(bucket.latest.reading(), Reason::WrongClock, OUTVOTED);
+                }
+                released.correct(Correction::Rewind { head, cause: released.cause });
             }
         }
     }

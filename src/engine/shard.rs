@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::change_set::ChangeSet;
 use super::erased::Opaque;
+use super::gate::NO_MEMORY;
 use super::key::{Key, KeyContext, KeyView};
 use super::released::Released;
 use super::snapshot::{self, Restoration};
@@ -34,6 +35,12 @@ pub(crate) struct Shard {
     values: Vec<f64>,
     released: Released,
     pub(crate) changes: ChangeSet,
+}
+
+/// What keeps a shard from adding a key.
+enum Limit {
+    Keys,
+    Memory,
 }
 
 /// The [`KeyContext`] for the key with this index in the results. A method could not leave the keys unborrowed.
@@ -94,21 +101,29 @@ impl Shard {
         for indices in by_key.chunk_by(|&a, &b| owners[a as usize] == owners[b as usize]) {
             let owner = owners[indices[0] as usize];
             let name = results.keys.get(owner);
-            let found = self.keys.get_index_of(name).or_else(|| {
-                // The high half of an order is an epoch, which only an upstream key's last rows have already.
-                let order = output_order(orders[indices[0] as usize].into());
-                self.insert(name, if order >> 64 == 0 { u128::from(epoch) << 64 | order } else { order })
-            });
-            if let Some(key) = found {
-                self.take_for_key(key, owner, &readings, indices, &orders, &mut results);
-                continue;
-            }
-            let detail = format!(
-                "more than {} keys; check --key, or see --max-keys and --expire-after",
-                self.operator.max_keys
-            );
-            let reason = if lenient { Reason::BadKey } else { Reason::Fatal };
+            let found = match self.keys.get_index_of(name) {
+                Some(key) => Ok(key),
+                None => {
+                    // The high half of an order is an epoch, which only an upstream key's last rows have already.
+                    let order = output_order(orders[indices[0] as usize].into());
+                    self.insert(name, if order >> 64 == 0 { u128::from(epoch) << 64 | order } else { order })
+                }
+            };
+            let (reason, detail) = match found {
+                Ok(key) => {
+                    self.take_for_key(key, owner, &readings, indices, &orders, &mut results);
+                    continue;
+                }
+                Err(Limit::Memory) => (Reason::BadKey, NO_MEMORY.to_owned()),
+                Err(Limit::Keys) => {
+                    let most = self.operator.max_keys;
+                    let detail =
+                        format!("more than {most} keys; check --key, or see --max-keys and --expire-after");
+                    (if lenient { Reason::BadKey } else { Reason::Fatal }, detail)
+                }
+            };
             for &index in indices {
+                results.refused.push(orders[index as usize]);
                 let mut context = key_context!(self, results, owner, orders[index as usize].into());
                 context.reject(readings.get(index as usize), reason, &detail);
             }
@@ -132,11 +147,18 @@ impl Shard {
         results
     }
 
-    /// Adds a key and returns its index, unless the operator has as many as it may.
-    fn insert(&mut self, name: &str, first: u128) -> Option<usize> {
+    /// Adds a key and returns its index, unless a limit has been reached.
+    fn insert(&mut self, name: &str, first: u128) -> Result<usize, Limit> {
+        let gate = self.operator.gate.as_deref();
+        if gate.is_some_and(|gate| !gate.has_room()) {
+            return Err(Limit::Memory);
+        }
         let one_more = |live: usize| (live < self.operator.max_keys).then_some(live + 1);
-        self.operator.live_keys.fetch_update(Relaxed, Relaxed, one_more).ok()?;
-        Some(self.keys.insert_full(name.into(), Key::new(&self.operator, first)).0)
+        self.operator.live_keys.fetch_update(Relaxed, Relaxed, one_more).map_err(|_| Limit::Keys)?;
+        if let Some(gate) = gate {
+            gate.key_added(name);
+        }
+        Ok(self.keys.insert_full(name.into(), Key::new(&self.operator, first)).0)
     }
 
     /// Gives the `readings` at these `indices` to one key, which is `key` here and `owner` in the results.
@@ -177,10 +199,16 @@ impl Shard {
         key.take_run(readings, run, &mut context);
 
         self.released.clear();
+        let mut held = None;
         for &index in &indices[direct..] {
             self.released.cause = index;
+            let doubt = key.reorder.guard.doubt();
             key.reorder.admit(readings.get(index as usize), timing, &mut self.released);
+            if key.reorder.guard.doubt() != doubt {
+                held = key.reorder.guard.doubt().map(|_| orders[index as usize]);
+            }
         }
+        context.results.held.extend(held);
         key.take_released(&self.released, |cause| orders[cause as usize].into(), &mut context);
     }
 
@@ -239,6 +267,9 @@ impl Shard {
             } else {
                 self.changes.note_all(&key.window, -1.0, &mut self.values);
                 self.operator.live_keys.fetch_sub(1, Relaxed);
+                if let Some(gate) = &self.operator.gate {
+                    gate.key_removed(&name);
+                }
             }
         }
         results.partial = !self.ended.is_empty();
@@ -257,6 +288,10 @@ impl Shard {
     pub(crate) fn view(&mut self, name: &str) -> Option<KeyView<'_>> {
         let (name, key) = self.keys.get_key_value(name)?;
         Some(KeyView::new(name, key, &self.operator, &mut self.scratch))
+    }
+
+    pub(crate) fn key_names(&self) -> impl Iterator<Item = &str> {
+        self.keys.keys().map(|name| &**name)
     }
 
     pub(crate) fn view_each(&mut self, mut visit: impl FnMut(KeyView<'_>)) {
@@ -294,6 +329,9 @@ impl Shard {
                 key.active += self.live_time - saved_live_time;
                 self.keys.insert(name.into(), key);
                 self.operator.live_keys.fetch_add(1, Relaxed);
+                if let Some(gate) = &self.operator.gate {
+                    gate.key_added(name);
+                }
             }
             Ok(())
         })

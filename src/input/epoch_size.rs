@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::text::BLOCK;
-use super::work::{EpochInput, InputProgress, Stop, WorkSink, send};
+use super::work::{EpochInput, InputProgress, Stop, WorkSink, submit};
 
 /// An epoch grows after a shorter wait than this.
 const SHORT_WAIT: Duration = Duration::from_millis(20);
@@ -45,10 +45,15 @@ impl EpochSizer {
         work: EpochInput,
         progress: InputProgress,
     ) -> Result<(), Stop> {
+        self.await_credit(sink);
+        submit(sink, work, progress)
+    }
+
+    /// Waits for room, and sizes the next epoch by how long that took.
+    pub(super) fn await_credit(&self, sink: WorkSink<'_>) {
         let start = Instant::now();
-        let outcome = send(sink, work, progress);
+        sink.await_credit();
         self.adapt(start.elapsed());
-        outcome
     }
 
     fn adapt(&self, wait: Duration) {

@@ -44,6 +44,25 @@ pub(crate) struct ResolvedColumns {
 }
 
 impl ResolvedColumns {
+    /// What a checkpoint holds for a source that has had no record yet.
+    pub(crate) fn unknown() -> Self {
+        Self {
+            time: Vec::new(),
+            key: Vec::new(),
+            value: Vec::new(),
+            worded: Vec::new(),
+            value_names: Vec::new(),
+            texts: Vec::new(),
+            tags: Vec::new(),
+            clock: Clock::Positions,
+            dated: false,
+            weighted: false,
+            date_order: None,
+            decimal: None,
+            provisional: true,
+        }
+    }
+
     pub(crate) fn schema(&self) -> Schema {
         let mut schema = Schema::new(&self.value_names, self.clock);
         schema.weighted = self.weighted;

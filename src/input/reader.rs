@@ -11,7 +11,7 @@ use super::sort_group::SortGroup;
 use super::text::Cut;
 use super::ticker::Ticker;
 use super::work::{EpochInput, HistoryGuard, Stop, WorkSink, send};
-use super::{ColumnCheck, InputOptions, PlannedInput, ResolvedColumns};
+use super::{Admission, ColumnCheck, InputOptions, PlannedInput, ResolvedColumns};
 use crate::console::Console;
 use crate::error::Error;
 use crate::record::{Batch, BatchBuilder, Origin};
@@ -83,6 +83,28 @@ impl Reader {
         self.intake.await_columns(check, timeout)
     }
 
+    /// Seeks the columns of a source that the job has started without. A pipe is waited for, and otherwise a message
+    /// for up to `timeout`.
+    pub(crate) fn seek_columns(
+        &mut self,
+        check: ColumnCheck<'_>,
+        timeout: Duration,
+    ) -> Result<Option<ResolvedColumns>, Error> {
+        match self.resolve_columns(self.intake.has_inputs())? {
+            Some(columns) => Ok(Some(columns)),
+            None => self.await_columns(check, timeout),
+        }
+    }
+
+    pub(crate) fn has_columns(&self) -> bool {
+        self.columns.is_some()
+    }
+
+    /// Has the live inputs check what they take by these rules.
+    pub(crate) fn admit_by(&mut self, admission: Admission) {
+        self.intake.admission = Some(admission);
+    }
+
     /// Takes columns that were chosen elsewhere: by an earlier run, a message or another process.
     pub(crate) fn adopt(&mut self, columns: &ResolvedColumns) {
         self.options.adopt(columns);
@@ -127,7 +149,7 @@ impl Reader {
         if let Err(Stop::Failed(detail, origin)) = &outcome {
             let mut builder = BatchBuilder::default();
             builder.reject(Reject::new(Reason::Fatal, detail, "", *origin), 0);
-            _ = sink(builder.batch.into(), Vec::new());
+            _ = send(sink, builder.batch.into(), Vec::new());
         }
         outcome.is_ok()
     }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::{InputLocation, InputOptions, PlannedInput, Reader};
+use super::{EpochInput, InputLocation, InputOptions, PlannedInput, Reader};
 use crate::Clock;
 use crate::console::Console;
 use crate::error::Error;
@@ -28,7 +28,7 @@ impl SideFile {
     /// Gives each batch to `take`, and fails at the first bad line or the first problem that `take` finds.
     pub(super) fn read(self, mut take: impl FnMut(&Batch) -> Result<(), String>) -> Result<(), String> {
         let mut outcome = Ok(());
-        self.reader.run(&mut |work, _| {
+        self.reader.run(&mut |work: EpochInput, _| {
             let batch = work.into_batch();
             outcome = match batch.rejects.first() {
                 Some(reject) => Err(format!("line {}: {}", reject.origin.line, reject.detail)),

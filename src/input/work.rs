@@ -34,8 +34,25 @@ impl From<Batch> for EpochInput {
 /// Where inputs stand once a piece of work is done, each after its index among its source's inputs.
 pub(crate) type InputProgress = Vec<(u32, Progress)>;
 
-/// Takes work, or says that no more is wanted.
-pub(crate) type WorkSink<'a> = &'a mut dyn FnMut(EpochInput, InputProgress) -> ControlFlow<()>;
+/// Takes a reader's work.
+pub(crate) trait EpochSink {
+    /// Waits until the dataflow has room for another epoch.
+    fn await_credit(&mut self);
+
+    /// Takes work at once, or says that no more is wanted.
+    fn submit(&mut self, work: EpochInput, progress: InputProgress) -> ControlFlow<()>;
+}
+
+/// A closure takes work as soon as it comes.
+impl<F: FnMut(EpochInput, InputProgress) -> ControlFlow<()>> EpochSink for F {
+    fn await_credit(&mut self) {}
+
+    fn submit(&mut self, work: EpochInput, progress: InputProgress) -> ControlFlow<()> {
+        self(work, progress)
+    }
+}
+
+pub(crate) type WorkSink<'a> = &'a mut dyn EpochSink;
 
 /// A guard that a reader drops once it has sent the job's history: its files and its logs.
 pub(crate) type HistoryGuard = Arc<dyn Send + Sync>;
@@ -54,6 +71,13 @@ impl Stop {
     }
 }
 
+/// Waits for room, and sends work.
 pub(super) fn send(sink: WorkSink<'_>, work: EpochInput, progress: InputProgress) -> Result<(), Stop> {
-    sink(work, progress).continue_value().ok_or(Stop::Cancelled)
+    sink.await_credit();
+    submit(sink, work, progress)
+}
+
+/// Sends work for which the reader has awaited a credit.
+pub(super) fn submit(sink: WorkSink<'_>, work: EpochInput, progress: InputProgress) -> Result<(), Stop> {
+    sink.submit(work, progress).continue_value().ok_or(Stop::Cancelled)
 }

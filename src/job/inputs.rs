@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::brokers::check_sharing;
-use super::plan::JobPlan;
+use super::plan::{JobPlan, SourcePlan};
 use super::restart::RestartPlan;
 use crate::cluster::Cluster;
 use crate::console::Console;
@@ -18,10 +18,13 @@ use crate::state::{SavedSource, logs};
 
 /// How long the processes of a cluster wait for a first message before they ask each other.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long the start of a job waits for the first row of a followed file that is not empty, so that a mistake in its
+/// columns is refused before any output is touched.
+const FOLLOWED_FILE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Opens one of the plan's sources. It returns a reader of what is
 /// unread in this process's inputs, and the source as the next checkpoint will have it. `before_waiting` is
-/// called before any wait for a first record.
+/// called before the job waits for a first record. A job of several sources does not wait, and the reader then has no columns.
 pub(super) fn open_source(
     plan: &JobPlan,
     source: usize,
@@ -66,15 +69,18 @@ pub(super) fn open_source(
     }
     let mut reader = Reader::new(unread, options, console.clone());
     let columns = match saved {
-        Some(saved) if !saved.columns.provisional => saved.columns.clone(),
+        Some(saved) if !saved.columns.provisional => Some(saved.columns.clone()),
         _ => {
             let check = |columns: &ResolvedColumns, options: &InputOptions| {
                 check_stages(plan, source, columns, options)
             };
-            choose_columns(&mut reader, &everyones, cluster, before_waiting, &check)?
+            choose_columns(plan, source, &mut reader, &everyones, cluster, before_waiting, &check)?
         }
     };
-    reader.adopt(&columns);
+    match &columns {
+        Some(columns) => reader.adopt(columns),
+        None => console.note(format_args!("the source {} waits for its first record", source_plan.name)),
+    }
     if let Some(saved) = saved
         && !restart.differences.is_empty()
     {
@@ -85,7 +91,7 @@ pub(super) fn open_source(
         name: source_plan.name.clone(),
         number,
         request: source_plan.options.request(),
-        columns,
+        columns: columns.unwrap_or_else(ResolvedColumns::unknown),
         options: SavedOptions::of(&source_plan.options.resolved()),
         format_1_columns,
         inputs,
@@ -180,7 +186,7 @@ pub(super) fn check_overwriting(targets: &[Place], inputs: &[SavedInput]) -> Res
 }
 
 /// Fails if one of a source's stages cannot run on these columns.
-fn check_stages(
+pub(super) fn check_stages(
     plan: &JobPlan,
     source: usize,
     columns: &ResolvedColumns,
@@ -200,13 +206,17 @@ fn check_stages(
 }
 
 /// The columns of the first process whose files or pipes have a row, or else those of the first message.
+///
+/// The result is `None` if the job is to start without them, since it has other sources that must not wait.
 fn choose_columns(
+    plan: &JobPlan,
+    source: usize,
     reader: &mut Reader,
     everyones: &[Vec<Recognised>],
     cluster: &Cluster,
     before_waiting: &dyn Fn(),
     check: ColumnCheck<'_>,
-) -> Result<ResolvedColumns, Error> {
+) -> Result<Option<ResolvedColumns>, Error> {
     let is_live = everyones.iter().flatten().any(|input| input.live);
     let mut choosers = Vec::new();
     for (process, given) in everyones.iter().enumerate() {
@@ -217,24 +227,40 @@ fn choose_columns(
     // A pipe may keep everyone waiting for its first row, so files are asked first.
     choosers.sort_unstable();
     for (turn, &(is_pipe, process)) in choosers.iter().enumerate() {
+        let is_endless =
+            |other: &SourcePlan| other.inputs.iter().any(|input| input.is_live() || input.is_pipe());
+        if is_pipe
+            && cluster.processes() == 1
+            && plan.sources.iter().filter(|other| is_endless(other)).count() > 1
+        {
+            return Ok(None);
+        }
         if is_pipe {
             before_waiting();
         }
         let is_optional = is_live || turn + 1 < choosers.len();
         let own = if process == cluster.process { reader.resolve_columns(is_optional)? } else { None };
         if let Some(columns) = cluster.gather(&own)?.swap_remove(process) {
-            return Ok(columns);
+            return Ok(Some(columns));
         }
     }
     if !is_live {
         return Err(Error::Refused("no process has an input; name a file, or - for standard input".into()));
+    }
+    if plan.sources.len() > 1 {
+        let has_text = |input: &InputLocation| matches!(input, InputLocation::Followed { path, .. } if path.metadata().is_ok_and(|file| file.len() > 0));
+        let mut own = None;
+        if plan.sources[source].inputs.iter().any(has_text) {
+            own = reader.await_columns(check, FOLLOWED_FILE_TIMEOUT)?;
+        }
+        return Ok(cluster.gather(&own)?.into_iter().flatten().next());
     }
     before_waiting();
     let timeout = if cluster.processes() > 1 { POLL_INTERVAL } else { Duration::from_secs(3600) };
     loop {
         let own = reader.await_columns(check, timeout)?;
         if let Some(columns) = cluster.gather(&own)?.into_iter().flatten().next() {
-            return Ok(columns);
+            return Ok(Some(columns));
         }
     }
 }

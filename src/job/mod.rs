@@ -12,6 +12,7 @@ mod builder;
 mod check;
 mod columns;
 mod entry;
+mod host;
 mod inputs;
 mod options;
 mod outputs;
@@ -24,6 +25,7 @@ mod run;
 mod serving;
 mod sink;
 mod supervise;
+mod watchdog;
 mod wiring;
 
 pub use builder::{Job, JobError, JobOperator, JobSource, StopHandle};

@@ -3,11 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::{ArgMatches, Args, Command};
+
+use crate::console::LogFormat;
 use crate::engine::Plotted;
 use crate::input::InputLocation;
 use crate::{Clock, SettingError, Span, limits};
 
 pub(crate) const OUTPUT: &str = "Output and running";
+/// A smaller `--memory` has probably lost its unit.
+const MIN_MEMORY_BYTES: u64 = 1 << 20;
 const RECOVERY: &str = "Checkpoints and clusters";
 
 #[derive(Debug, clap::Args)]
@@ -60,6 +65,12 @@ pub(crate) struct JobOptions {
     /// Write nothing but errors to standard error
     #[arg(short, long)]
     pub(crate) quiet: bool,
+    /// How messages are written to standard error [default: text with a live input or --serve, else plain]
+    #[arg(id = "job_log_format", long = "log-format", value_enum, ignore_case = true, value_name = "FORMAT")]
+    pub(crate) log_format: Option<LogFormat>,
+    /// Refuse new keys and queries that would take this process past this much memory, such as 512M or 4G [default: 3/4 of the cgroup's or the machine's]
+    #[arg(id = "job_memory", long = "memory", value_name = "SIZE", value_parser = memory_size)]
+    pub(crate) memory: Option<u64>,
     /// Serve the HTTP API and the dashboard at HOST:PORT, or at a port of 127.0.0.1, until a signal; off loopback, set KERNELFLOW_TOKEN
     #[arg(long, value_name = "ADDR")]
     pub(crate) serve: Option<String>,
@@ -84,6 +95,25 @@ pub(crate) struct JobOptions {
 }
 
 impl JobOptions {
+    /// Adds these options to a `command` that has an estimator's own. A user's estimator that has `--memory` or
+    /// `--log-format` keeps it, and the job's option then starts with `job-`.
+    pub(crate) fn augment_beside(command: Command) -> Command {
+        let is_taken = |long| command.get_arguments().any(|arg| arg.get_long() == Some(long));
+        let mut renamed =
+            vec![("memory", "job_memory", "job-memory"), ("log-format", "job_log_format", "job-log-format")];
+        renamed.retain(|(long, ..)| is_taken(*long));
+        let mut command = Self::augment_args(command);
+        for (_, id, long) in renamed {
+            command = command.mut_arg(id, |arg| arg.long(long));
+        }
+        command
+    }
+
+    /// The `--log-format` of a command line from which no job could be made.
+    pub(crate) fn log_format_in(matches: &ArgMatches) -> LogFormat {
+        matches.try_get_one("job_log_format").ok().flatten().copied().unwrap_or_default()
+    }
+
     pub(crate) fn check(&self) -> Result<(), SettingError> {
         SettingError::within("workers", self.workers, 1..=limits::WORKERS)?;
         self.checkpoint_every().and(self.connect_timeout()).map(drop)
@@ -116,7 +146,36 @@ impl StageOptions {
     }
 }
 
+/// Units count in powers of 1,024, as in systemd and Docker.
+fn memory_size(text: &str) -> Result<u64, &'static str> {
+    match parse_size::Config::new().with_binary().parse_size(text) {
+        Ok(bytes) if bytes >= MIN_MEMORY_BYTES => Ok(bytes),
+        _ => Err("expected a size of at least 1M, with a unit such as 512M or 4G"),
+    }
+}
+
 /// A bare number counts seconds.
 pub(crate) fn duration(span: &Span, option: &'static str) -> Result<Duration, SettingError> {
     Ok(Duration::from_nanos(span.positive_on(Clock::Numbers { decimals: 9 }, option)?.ticks() as u64))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Arg, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn an_estimator_keeps_its_own_memory_option() {
+        let command = JobOptions::augment_beside(Command::new("mine").arg(Arg::new("memory").long("memory")));
+        let matches = command.get_matches_from(["mine", "--memory", "long", "--job-memory", "1.5G"]);
+        assert_eq!(matches.get_one::<String>("memory").unwrap(), "long");
+        assert_eq!(JobOptions::from_arg_matches(&matches).unwrap().memory, Some(3 << 29));
+    }
+
+    #[test]
+    fn a_size_needs_its_unit() {
+        assert_eq!(["512m", "512MB", "512 MiB", "536870912"].map(memory_size), [Ok(512 << 20); 4]);
+        assert!(memory_size("512").is_err() && memory_size("-1G").is_err());
+    }
 }

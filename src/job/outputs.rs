@@ -15,7 +15,8 @@ use crate::console::Console;
 use crate::engine::Stage;
 use crate::error::Error;
 use crate::output::{
-    Consumer, DeliveryContext, Format, OutputFile, RejectLog, RemoteSink, RunSummary, Sink, Writer,
+    Consumer, DeliveryContext, Format, OutputFile, RejectLog, RemoteSink, ReservedFile, RunSummary, Sink,
+    Writer,
 };
 use crate::plot::Plot;
 use crate::record::Figure;
@@ -38,6 +39,8 @@ pub(super) struct PendingOutputs<'a> {
     pub(super) formats: Vec<Arc<Format>>,
     report: Option<Box<dyn Report>>,
     plot: Option<Plot>,
+    /// Whether the stage is a stand-in, whose files are only reserved.
+    is_unbuilt: bool,
 }
 
 /// A stage's open outputs.
@@ -59,6 +62,7 @@ pub(super) struct StageTotals {
 enum OpenSink {
     File(Box<Sink>),
     Remote(RemoteSink),
+    Reserved(Box<ReservedFile>),
 }
 
 /// A format for each of a stage's sinks.
@@ -93,7 +97,15 @@ impl<'a> PendingOutputs<'a> {
     ) -> Result<Self, Error> {
         let schema = stage.operator.schema().clone();
         let formats = if report.is_none() { formats(plan, stage)? } else { Vec::new() };
-        Ok(Self { plan, schema, event_cell: stage.operator.plan.event_cell(), formats, report, plot: None })
+        Ok(Self {
+            plan,
+            schema,
+            event_cell: stage.operator.plan.event_cell(),
+            formats,
+            report,
+            plot: None,
+            is_unbuilt: stage.unbuilt.is_some(),
+        })
     }
 
     /// Creates the plot's file before any other output is changed, so that a bad path costs no rows.
@@ -117,32 +129,66 @@ impl<'a> PendingOutputs<'a> {
         strict: bool,
         dispatch: &DeliveryContext<'_>,
     ) -> Result<StageOutputs<'a>, Error> {
-        let mut sinks = Vec::new();
-        for (sink, format) in self.plan.sinks.iter().zip(&self.formats) {
-            sinks.push(match sink.destination()? {
-                Some(destination) => {
-                    OpenSink::Remote(RemoteSink::start(destination, self.event_cell, dispatch)?)
-                }
-                None => {
-                    let file = files.next().expect("each target has a file");
-                    OpenSink::File(Box::new(Sink::new(file, format)?))
-                }
-            });
-        }
+        let sinks = self.open_sinks(files, dispatch)?;
         let rejects = if self.plan.options.rejects.is_some() { files.next() } else { None };
         let raw_text = self.plan.sinks.first().is_some_and(|sink| sink.raw_text);
         let reject_log = RejectLog::new(input_names, rejects, summary, strict, raw_text)?;
         Ok(StageOutputs { pending: self, sinks, reject_log, figures: Vec::new() })
     }
+
+    fn open_sinks(
+        &self,
+        files: &mut impl Iterator<Item = OutputFile>,
+        dispatch: &DeliveryContext<'_>,
+    ) -> Result<Vec<OpenSink>, Error> {
+        let mut sinks = Vec::new();
+        for (sink, format) in self.plan.sinks.iter().zip(&self.formats) {
+            match sink.destination()? {
+                Some(_) if self.is_unbuilt => {}
+                Some(destination) => {
+                    sinks.push(OpenSink::Remote(RemoteSink::start(destination, self.event_cell, dispatch)?))
+                }
+                None => {
+                    let file = files.next().expect("each target has a file");
+                    sinks.push(if self.is_unbuilt {
+                        OpenSink::Reserved(Box::new(ReservedFile(file)))
+                    } else {
+                        OpenSink::File(Box::new(Sink::new(file, format)?))
+                    });
+                }
+            }
+        }
+        Ok(sinks)
+    }
 }
 
 impl StageOutputs<'_> {
+    /// Opens the sinks of a stage that was a stand-in until now, on the files that were reserved for them.
+    pub(super) fn take_built(
+        &mut self,
+        stage: &Stage,
+        report: Option<Box<dyn Report>>,
+        dispatch: &DeliveryContext<'_>,
+    ) -> Result<(), Error> {
+        self.pending = PendingOutputs::new(self.pending.plan, stage, report)?;
+        self.pending.create_plot()?;
+        let mut files = Vec::new();
+        for sink in self.sinks.drain(..) {
+            if let OpenSink::Reserved(reserved) = sink {
+                files.push(reserved.0);
+            }
+        }
+        self.sinks = self.pending.open_sinks(&mut files.into_iter(), dispatch)?;
+        Ok(())
+    }
+
     pub(super) fn writer(&mut self) -> Writer<'_> {
         let mut consumers = Vec::<&mut dyn Consumer>::new();
         for sink in &mut self.sinks {
             match sink {
                 OpenSink::File(sink) => consumers.push(&mut **sink),
                 OpenSink::Remote(sink) => consumers.push(sink),
+                OpenSink::Reserved(file) => consumers.push(&mut **file),
             }
         }
         if let Some(report) = &mut self.pending.report {
@@ -160,6 +206,7 @@ impl StageOutputs<'_> {
             outcomes.push(match sink {
                 OpenSink::File(sink) => sink.close(),
                 OpenSink::Remote(sink) => sink.close(),
+                OpenSink::Reserved(_) => Ok(()),
             });
         }
         first_error(outcomes)

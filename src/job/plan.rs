@@ -109,9 +109,14 @@ impl JobPlan {
         self.inputs().iter().map(InputLocation::len).sum()
     }
 
+    /// Whether only a signal ends the job.
+    pub(crate) fn is_long_running(&self) -> bool {
+        self.job.serve.is_some() || self.inputs().iter().any(InputLocation::is_live)
+    }
+
     /// Whether a signal ends the job in good order, and not at once.
     pub(crate) fn catches_signals(&self) -> bool {
-        self.job.state.is_some() || self.inputs().iter().any(InputLocation::is_live)
+        self.job.state.is_some() || self.is_long_running()
     }
 
     pub(crate) fn sinks(&self) -> impl Iterator<Item = &SinkOptions> {

@@ -5,9 +5,10 @@ use std::io::{self, IsTerminal};
 
 use super::inputs::open_source;
 use super::outputs::PendingOutputs;
-use super::plan::JobPlan;
+use super::plan::{Identity, JobPlan};
 use super::restart::RestartPlan;
 use super::resume::Resumption;
+use super::wiring::BuiltStage;
 use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::engine::Stage;
@@ -39,14 +40,16 @@ pub(super) fn prepare<'a>(
     manager: Option<&QueryManager>,
     console: &Console,
 ) -> Result<Prepared<'a>, Error> {
+    // Finding a checkpoint reads all of it.
+    let restoring = plan.job.state.as_ref().map(|_| console.health().restore_guard());
     let mut resumption = Resumption::find(plan, cluster, console)?;
     let mut restart = match &mut resumption {
         Some(resumption) => resumption.plan_restart(plan, cluster)?,
         None => RestartPlan::none(plan),
     };
-    let (mut readers, sources) = open_sources(plan, &restart, cluster, manager, console)?;
+    drop(restoring);
+    let (readers, sources) = open_sources(plan, &restart, cluster, manager, console)?;
     let (stages, mut outputs) = build_stages(plan, &mut restart, &sources, &readers)?;
-    pace_readers(plan, &stages, &mut readers);
 
     let stored_queries = match &plan.job.state {
         Some(state) if cluster.process == 0 => Some(check_stored(state, &restart.fates, &stages)?),
@@ -107,7 +110,8 @@ fn open_sources(
     Ok((readers, sources))
 }
 
-/// All the stages, with their outputs. Those that the checkpoint settled are taken from the `restart`.
+/// All the stages, with their outputs. Those that the checkpoint settled are taken from the `restart`. Those
+/// of a source that has no columns yet are stand-ins.
 fn build_stages<'a>(
     plan: &'a JobPlan,
     restart: &mut RestartPlan,
@@ -116,7 +120,11 @@ fn build_stages<'a>(
 ) -> Result<(Vec<Stage>, Vec<PendingOutputs<'a>>), Error> {
     let mut built = std::mem::take(&mut restart.stages);
     for (index, stage) in plan.stages.iter().enumerate() {
-        if built[index].is_none() {
+        if built[index].is_none() && !readers[stage.source].has_columns() {
+            let Identity { name, estimator, .. } = stage.identity.clone();
+            let stand_in = Stage::stand_in(name, estimator, stage.source, stage.upstream);
+            built[index] = Some(BuiltStage { stage: stand_in, report: None });
+        } else if built[index].is_none() {
             let schema = sources[stage.source].columns.schema();
             built[index] = Some(plan.build_stage(stage, schema, &built, readers[stage.source].options())?);
         }
@@ -128,16 +136,6 @@ fn build_stages<'a>(
         stages.push(built.stage);
     }
     Ok((stages, outputs))
-}
-
-/// Tells each reader how much work a record makes for its stages, and how soon idle keys must be noticed.
-fn pace_readers(plan: &JobPlan, stages: &[Stage], readers: &mut [Reader]) {
-    for (source, reader) in readers.iter_mut().enumerate() {
-        let operators = stages.iter().filter(|stage| stage.source == source).map(|stage| &stage.operator);
-        let rows: usize = operators.clone().map(|operator| operator.rows_per_record()).sum();
-        let idle_limit = operators.filter_map(|operator| operator.shortest_idle_limit()).min();
-        reader.pace(rows.max(1), plan.job.state.is_some(), idle_limit);
-    }
 }
 
 fn names_of_inputs(source: &SavedSource) -> Vec<String> {

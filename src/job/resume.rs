@@ -5,7 +5,7 @@ use super::plan::JobPlan;
 use super::restart::RestartPlan;
 use crate::cluster::Cluster;
 use crate::console::Console;
-use crate::engine::{Description, Stage};
+use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::{ColumnRevision, InputLocation, SavedInput};
 use crate::output::{Claim, InspectedOutput, OutputFile, OutputMark, Recovery, RunSummary};
@@ -273,7 +273,7 @@ fn saved_operators(plan: &JobPlan, stages: &[Stage]) -> Vec<SavedOperator> {
             source: stage.source,
             upstream: stage.upstream,
             flags: plan.identity.flags.clone(),
-            description: Description::of(&stage.operator),
+            description: stage.description(),
         });
     }
     operators

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::host::{JobOutputs, JobStages};
 use super::outputs::{StageOutputs, StageTotals, first_error};
 use super::plan::JobPlan;
 use super::prepare::{Prepared, prepare};
@@ -9,6 +10,7 @@ use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::dataflow::Execution;
 use crate::error::Error;
+use crate::memory::MemoryBudget;
 use crate::output::DeliveryContext;
 use crate::query::QueryManager;
 use crate::supervisor::Supervisor;
@@ -16,9 +18,10 @@ use crate::supervisor::Supervisor;
 /// Tells whether the input ended; otherwise the job was stopped. `on_start` is called once the job has
 /// nothing more to wait for, and heeds its halt flag.
 pub(super) fn run(
-    plan: &JobPlan,
+    plan: &Arc<JobPlan>,
     cluster: &Arc<Cluster>,
     manager: Option<Arc<QueryManager>>,
+    budget: Arc<MemoryBudget>,
     console: &Console,
     supervisor: &Supervisor,
     on_start: impl FnOnce(),
@@ -37,18 +40,22 @@ pub(super) fn run(
     let folder = storage.as_ref().map(|storage| storage.folder.clone());
     on_start();
 
+    let stages =
+        Arc::new(JobStages::new(plan, (stages, formats), &budget, manager.clone(), cluster, console));
     let execution = Execution {
         readers,
-        stages: stages.into(),
-        formats,
+        host: Arc::clone(&stages) as _,
         workers: plan.job.workers,
         cluster: Arc::clone(cluster),
         storage,
         manager: manager.clone(),
+        budget: Arc::clone(&budget),
+        health: console.health().clone(),
         halt: Arc::clone(&plan.halt),
         supervisor: supervisor.clone(),
     };
-    let execute = || execution.run(&mut Vec::from_iter(outputs.iter_mut().map(StageOutputs::writer)));
+    let execute =
+        || execution.run(&mut JobOutputs { outputs: &mut outputs, stages: &stages, dispatch: &dispatch });
     let outcome = match manager {
         Some(manager) => manager.publish_while(supervisor, execute),
         None => execute(),
@@ -70,6 +77,9 @@ pub(super) fn run(
     }
     cluster.leave();
     console.health().await_drained();
+    if budget.refusals().keys > 0 {
+        console.warn("the records of some new keys were rejected for want of memory; see --memory");
+    }
     conclude(plan, outputs, &totals, finished, console)?;
     Ok(finished)
 }

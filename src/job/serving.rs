@@ -7,6 +7,7 @@ use crate::cluster::Cluster;
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::{Inbox, InputLocation};
+use crate::memory::MemoryBudget;
 use crate::query::QueryManager;
 use crate::service::{Backend, Listener};
 use crate::state::Folder;
@@ -42,6 +43,7 @@ pub(super) fn open_query_manager(
     plan: &JobPlan,
     service: Option<BoundService>,
     cluster: &Cluster,
+    budget: &Arc<MemoryBudget>,
     console: &Console,
     supervisor: &Supervisor,
 ) -> Result<Option<Arc<QueryManager>>, Error> {
@@ -52,15 +54,24 @@ pub(super) fn open_query_manager(
     let operators = plan.identities().into_iter().map(|stage| (stage.name, stage.estimator.0)).collect();
     let state = plan.job.state.as_deref();
     let place = (cluster.process, cluster.processes());
-    let manager = Arc::new(QueryManager::open(operators, plan.queries.clone(), state, place)?);
+    let manager =
+        Arc::new(QueryManager::open(operators, plan.queries.clone(), state, place, Arc::clone(budget))?);
+    console.health().add_probe({
+        let manager = Arc::clone(&manager);
+        move || manager.problem()
+    });
     if let Some(BoundService { listener, inboxes }) = service {
         let backend = Backend {
             manager: Arc::clone(&manager),
             inboxes,
             health: console.health().clone(),
             folder: state.map(Folder::new),
-            is_alone: cluster.processes() == 1,
+            budget: Arc::clone(budget),
+            key_files: plan.job.workers * plan.stages.len(),
         };
+        if let Some(warning) = listener.warning() {
+            console.warn(warning);
+        }
         console.note(format_args!("serving on http://{}/", listener.address));
         listener.start(backend, supervisor)?;
     }

@@ -13,10 +13,12 @@ use crossbeam_channel::Receiver;
 use super::plan::JobPlan;
 use super::run::run;
 use super::serving::{BoundService, open_query_manager};
+use super::watchdog::log_problems;
 use crate::cluster::{Cluster, Membership};
 use crate::console::Console;
 use crate::error::Error;
 use crate::flags::Flags;
+use crate::memory::MemoryBudget;
 use crate::state::Folder;
 use crate::supervisor::Supervisor;
 
@@ -52,7 +54,7 @@ impl CheckedJob {
     }
 
     /// Locks the state folder, and starts the job's main thread.
-    pub(crate) fn start(self) -> Result<RunningJob, Error> {
+    pub(crate) fn start(self, console: Console) -> Result<RunningJob, Error> {
         let options = &self.plan.job;
         let state_lock = match &options.state {
             Some(path) if options.process == 0 => Some(Folder::new(path).lock()?),
@@ -63,7 +65,7 @@ impl CheckedJob {
         supervisor.on_shutdown(move || halt.store(true, Relaxed));
         let shared = Arc::new(SharedWithJob {
             supervisor,
-            console: Console::new(self.plan.input_bytes(), options.quiet),
+            console,
             cluster: OnceLock::new(),
             has_started: AtomicBool::new(false),
             has_finished: AtomicBool::new(false),
@@ -80,9 +82,21 @@ impl CheckedJob {
         let (operators, flags) = shared_settings(&plan);
         let cluster = membership.join(&operators, flags, supervisor)?;
         let cluster = shared.cluster.get_or_init(|| Arc::new(cluster));
-        let manager = open_query_manager(&plan, service, cluster, console, supervisor)?;
+        let budget = MemoryBudget::new(plan.job.memory, cluster.processes());
+        console.health().add_probe({
+            let budget = Arc::clone(&budget);
+            move || budget.problem()
+        });
+        if plan.is_long_running() {
+            let console = console.clone();
+            supervisor.spawn("watchdog", move || {
+                log_problems(&console);
+                Ok(())
+            })?;
+        }
+        let manager = open_query_manager(&plan, service, cluster, &budget, console, supervisor)?;
         let on_start = || shared.has_started.store(true, Relaxed);
-        let finished = run(&plan, cluster, manager, console, supervisor, on_start)?;
+        let finished = run(&Arc::new(plan), cluster, manager, budget, console, supervisor, on_start)?;
         shared.has_finished.store(finished, Relaxed);
         supervisor.end(Ok(()));
         Ok(())
@@ -110,7 +124,9 @@ pub(crate) struct RunningJob {
 impl RunningJob {
     /// The job's outcome, or `None` if there is none within `timeout`.
     pub(crate) fn wait(&self, timeout: Duration) -> Option<Result<JobOutcome, Error>> {
-        Some(match self.outcomes.recv_timeout(timeout).ok()? {
+        let outcome = self.outcomes.recv_timeout(timeout).ok()?;
+        self.console().health().await_replies();
+        Some(match outcome {
             Ok(()) if self.shared.has_finished.load(Relaxed) => Ok(JobOutcome::Finished),
             Ok(()) => Ok(JobOutcome::Stopped),
             Err(error) => Err(error),

@@ -95,7 +95,8 @@ impl StagePlan {
         }
         operator.plotted = self.options.plotted()?;
         let name = self.identity.name.clone();
-        let stage = Stage { name, operator, source: self.source, upstream: self.upstream, projection };
+        let stage =
+            Stage { name, operator, source: self.source, upstream: self.upstream, projection, unbuilt: None };
         Ok(BuiltStage { stage, report })
     }
 

@@ -30,8 +30,8 @@ impl RejectLog {
         Ok(Self { sources, file, strict, raw_text, summary })
     }
 
-    /// Keeps a reject, and fails if the run is to stop at it.
-    pub(super) fn reject(&mut self, reject: &Reject) -> Result<(), Error> {
+    /// Keeps a reject, and fails if the run is to stop at it. `--strict` has had its say on one that `is_replayed`.
+    pub(super) fn reject(&mut self, reject: &Reject, is_replayed: bool) -> Result<(), Error> {
         let source = &self.sources[reject.origin.source as usize];
         if let Some(file) = &mut self.file {
             file.append(&csv_row(source, reject, self.raw_text))?;
@@ -39,7 +39,7 @@ impl RejectLog {
         if reject.reason == Reason::Fatal {
             return Err(Error::Stopped(describe(source, reject)));
         }
-        if self.strict && reject.reason.is_fault() {
+        if self.strict && !is_replayed && reject.reason.is_fault() {
             return Err(Error::Stopped(format!("{} (stopped by --strict)", describe(source, reject))));
         }
         self.summary.examples.entry(reject.reason).or_insert_with(|| describe(source, reject));

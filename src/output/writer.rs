@@ -91,7 +91,8 @@ impl<'a> Writer<'a> {
                 let next_of_others = upcoming.iter().flatten().map(|key| key.order).min();
                 self.write_rows(cursor, next_of_others.unwrap_or(u128::MAX))?;
             } else {
-                self.reject_log.reject(&cursor.results().rejects[cursor.reject])?;
+                let Results { rejects, provenance, .. } = cursor.results();
+                self.reject_log.reject(&rejects[cursor.reject], provenance.is_replayed)?;
                 cursor.reject += 1;
             }
             if cursor.needs_refill() {

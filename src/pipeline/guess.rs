@@ -47,6 +47,7 @@ pub(super) fn guess(
                         source: plan.source,
                         upstream: plan.upstream,
                         projection: None,
+                        unbuilt: None,
                     });
                 }
                 Err(error) => first_error = first_error.or(Some(error)),

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use kernelflow_operators::views::Lattice;
 
 use super::answers::key_rows;
+use super::backlog::Backlog;
 use super::descriptor::QueryId;
 use super::json_row::JsonRow;
 use super::messages::{ResultItem, Updates};
@@ -13,11 +14,20 @@ use super::plan::{Computation, QueryPlan};
 use super::pooling::PoolBinner;
 use super::ranking::{RankEntry, TopKPartition, rank_entry};
 use crate::engine::{KeyView, Shard, Touched};
+use crate::memory::MemoryBudget;
+
+/// The memory that a row takes beside its text, on its worker and in a result store.
+const ROW_OVERHEAD_BYTES: usize = 160;
 
 pub(super) struct ActiveQuery {
     id: QueryId,
     pub(super) plan: Arc<QueryPlan>,
     emitted: Emitted,
+    /// The keys whose changes are yet to be emitted. A pooled query lists its groups.
+    backlog: Backlog,
+    /// The keys that have no rows, for want of memory.
+    omitted: HashSet<Box<str>>,
+    budget: Arc<MemoryBudget>,
 }
 
 /// What a query has emitted and not retracted, by key.
@@ -32,8 +42,15 @@ enum Emitted {
 }
 
 impl ActiveQuery {
-    /// Starts a query, and answers it from the windows as they stand.
-    pub(super) fn start(id: QueryId, plan: Arc<QueryPlan>, shard: &mut Shard, updates: &mut Updates) -> Self {
+    /// Starts a query at this `epoch`, with all its keys in its backlog. Pools are filled at once.
+    pub(super) fn start(
+        id: QueryId,
+        plan: Arc<QueryPlan>,
+        epoch: u64,
+        shard: &mut Shard,
+        budget: Arc<MemoryBudget>,
+        updates: &mut Updates,
+    ) -> Self {
         let emitted = match plan.computation {
             _ if plan.is_pooled => Emitted::Cells(PoolBinner::new(&plan)),
             Computation::Anomalies { .. } | Computation::Outliers { .. } => {
@@ -41,13 +58,22 @@ impl ActiveQuery {
             }
             _ => Emitted::Rows(HashMap::default()),
         };
-        let mut query = Self { id, plan: Arc::clone(&plan), emitted };
+        let mut query = Self {
+            id,
+            plan: Arc::clone(&plan),
+            emitted,
+            backlog: Backlog::default(),
+            omitted: HashSet::default(),
+            budget,
+        };
         if let Some(name) = &plan.key {
-            query.recompute(name, shard.view(name).as_mut(), updates);
+            query.backlog.push(name, epoch);
         } else if plan.is_pooled {
             query.add_windows(shard, 1.0, |_| true, updates);
         } else {
-            shard.view_each(|mut key| query.recompute(key.name, Some(&mut key), updates));
+            for name in shard.key_names() {
+                query.backlog.push(name, epoch);
+            }
         }
         query
     }
@@ -59,7 +85,9 @@ impl ActiveQuery {
     /// Retracts all that differential holds for the query. Its rows go when the result stores drop it.
     pub(super) fn stop(mut self, shard: &mut Shard, updates: &mut Updates) {
         match self.emitted {
-            Emitted::Rows(_) => {}
+            Emitted::Rows(rows) => {
+                self.budget.replace_rows(rows.values().map(|rows| memory_of(rows)).sum(), 0)
+            }
             Emitted::Ranks { entries, .. } => {
                 updates.ranks.extend(entries.into_values().map(|entry| (entry, -1)))
             }
@@ -100,24 +128,25 @@ impl ActiveQuery {
         binner.flush(self.id, updates);
     }
 
-    /// Follows a change to a key whose records have `dimensions` values. `key` is `None` if the key has gone.
-    /// Call [`flush`](Self::flush) after the last key.
+    /// Notes a change at this `epoch` to a key whose records have `dimensions` values.
     pub(super) fn key_changed(
         &mut self,
         touched: &Touched<'_>,
+        epoch: u64,
         dimensions: usize,
-        key: Option<&mut KeyView<'_>>,
-        updates: &mut Updates,
+        shard: &mut Shard,
     ) {
         let Emitted::Cells(binner) = &mut self.emitted else {
-            self.recompute(touched.name, key, updates);
+            self.backlog.push(touched.name, epoch);
             return;
         };
         let plan = &*self.plan;
         let old_group = plan.group(touched.tags).unwrap_or_default();
+        self.backlog.push(old_group, epoch);
         binner.add(plan, old_group, touched.records.chunks(dimensions + 1));
         // A key whose tag has changed takes its whole window to the new group.
-        if let Some(key) = key
+        if plan.group_tag.is_some()
+            && let Some(key) = shard.view(touched.name)
             && let Some(new_group) = plan.group(key.tags())
             && new_group != old_group
         {
@@ -126,18 +155,49 @@ impl ActiveQuery {
         }
     }
 
-    pub(super) fn flush(&mut self, updates: &mut Updates) {
+    pub(super) fn is_behind(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    /// Emits the changes of one key in the backlog, and of more for as long as it `has_time`.
+    pub(super) fn revise(&mut self, shard: &mut Shard, has_time: impl Fn() -> bool, updates: &mut Updates) {
         if let Emitted::Cells(binner) = &mut self.emitted {
             binner.flush(self.id, updates);
+            while self.backlog.pop().is_some() {}
         }
+        while let Some(name) = self.backlog.pop() {
+            self.recompute(&name, shard.view(&name).as_mut(), updates);
+            if !has_time() {
+                break;
+            }
+        }
+    }
+
+    pub(super) fn report_backlog(&mut self, updates: &mut Updates) {
+        self.backlog.report(self.id, updates);
     }
 
     /// Emits the difference between what a key gives now and what it gave before.
     fn recompute(&mut self, name: &str, key: Option<&mut KeyView<'_>>, updates: &mut Updates) {
         match &mut self.emitted {
             Emitted::Rows(rows) => {
-                let new = key.map(|key| key_rows(&self.plan, key)).unwrap_or_default();
                 let old = rows.get(name).map(Vec::as_slice).unwrap_or_default();
+                // Alerts are few, and must never be left out.
+                let is_omitted = key.is_some()
+                    && old.is_empty()
+                    && !matches!(self.plan.computation, Computation::Alerts)
+                    && !self.budget.has_room_for_rows();
+                if is_omitted {
+                    if self.omitted.insert(name.into()) {
+                        updates.items.push(((self.id, ResultItem::Omitted), 1));
+                    }
+                    return;
+                }
+                if self.omitted.remove(name) {
+                    updates.items.push(((self.id, ResultItem::Omitted), -1));
+                }
+                let new = key.map(|key| key_rows(&self.plan, key)).unwrap_or_default();
+                self.budget.replace_rows(memory_of(old), memory_of(&new));
                 emit_differing_rows(self.id, old, &new, -1, updates);
                 emit_differing_rows(self.id, &new, old, 1, updates);
                 if new.is_empty() {
@@ -165,6 +225,11 @@ impl ActiveQuery {
             Emitted::Cells(_) => {}
         }
     }
+}
+
+/// About how much memory rows take. A row's text is held once, and copied into a reply.
+fn memory_of(rows: &[JsonRow]) -> u64 {
+    rows.iter().map(|row| (ROW_OVERHEAD_BYTES + 2 * row.json.len()) as u64).sum()
 }
 
 /// Emits, with `diff`, each of the `rows` that `others` does not have at the same position.

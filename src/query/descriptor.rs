@@ -44,12 +44,15 @@ impl QueryDescriptor {
         query_id(&self.name)
     }
 
-    /// Parses the query and binds it to the job's columns.
-    pub(super) fn plan(&self, stages: &[Stage]) -> Result<QueryPlan, String> {
+    /// Parses the query and binds it to the job's columns. The result is `None` while those are not known.
+    pub(super) fn plan(&self, stages: &[Stage]) -> Result<Option<QueryPlan>, String> {
         let mut spec: Spec = serde_json::from_str(&self.json).map_err(|error| error.to_string())?;
         if spec.operator.is_none() {
             spec.operator.clone_from(&self.operator);
         }
-        QueryPlan::new(&spec, stages).map_err(|fault| fault.to_string())
+        if spec.awaits_stage(stages) {
+            return Ok(None);
+        }
+        QueryPlan::new(&spec, stages).map(Some).map_err(|fault| fault.to_string())
     }
 }

@@ -20,6 +20,10 @@ pub(crate) enum Command {
     /// Moves some of a pooled query's groups to other lattices.
     Rebin(QueryId, Vec<(Arc<str>, Lattice)>),
     Lookup(QueryId, Lookup),
+    /// Asks what a query that names no key would cost. The replies go under this number, as a lookup's do.
+    Estimate(QueryId, QueryDescriptor),
+    /// Spends a slice of time on the queries that are behind.
+    WorkOnBacklogs,
     /// A process has replayed all the records that it had acknowledged before this run.
     CaughtUp,
 }
@@ -30,6 +34,12 @@ pub(crate) enum ResultItem {
     Query(QueryDescriptor),
     Row(JsonRow),
     Rebin(RebinRequest),
+    /// A key whose rows lack the changes since this epoch.
+    Stale {
+        since: u64,
+    },
+    /// A key that has no rows, for want of memory.
+    Omitted,
     /// One worker's part of the answer to a lookup, as JSON.
     Reply(String),
     CaughtUp,

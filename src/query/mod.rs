@@ -7,19 +7,27 @@
 //! deltas ([`pooling`], [`ranking`]), which differential reduces to a [`summary`] of each group and then to rows.
 //! [`results`] holds the answers as of the latest complete epoch.
 //!
+//! A query is admitted by its [`cost`]. One that takes long keeps a [`backlog`] of keys, which the workers go through
+//! between other epochs, as the [`pacer`] allows.
+//!
 //! A [`lookup`] takes the same way through the dataflow, but is answered only once.
 
 mod active;
 mod answers;
+mod backlog;
+mod cost;
 mod declared;
 mod descriptor;
 mod evaluator;
+mod index;
 mod json_row;
 mod lookup;
 mod manager;
 mod messages;
+mod pacer;
 mod plan;
 mod pooling;
+mod posts;
 mod ranking;
 mod results;
 mod shared;
@@ -36,7 +44,9 @@ pub(crate) use evaluator::QueryEvaluator;
 pub(crate) use lookup::{KeyChart, KeyDetails, KeyList, KeyOrder, KeySearch, Stats};
 pub(crate) use manager::{CommandSender, QueryError, QueryManager};
 pub(crate) use messages::{Command, ResultItem, Updates};
+pub(crate) use pacer::Pacer;
 pub(crate) use ranking::top_entries;
+pub(crate) use results::Behind;
 pub(crate) use shared::PlanCache;
 pub(crate) use spec::{FieldError, Spec};
 pub(crate) use stored::{OperatorFate, check_stored};

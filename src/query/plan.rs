@@ -22,6 +22,8 @@ pub(super) struct QueryPlan {
     pub(super) columns: Vec<usize>,
     /// Whether the operator's own state has the answer for a key, so that nothing needs to be fitted.
     pub(super) uses_operator_state: bool,
+    /// The number of points that the query names.
+    pub(super) point_count: usize,
     pub(super) computation: Computation,
 }
 
@@ -60,6 +62,11 @@ impl Spec {
         QueryPlan::new(self, std::slice::from_ref(stage))?;
         Ok(())
     }
+
+    /// Whether the query asks a stage that has not been built, so that it cannot be bound to any columns yet.
+    pub(super) fn awaits_stage(&self, stages: &[Stage]) -> bool {
+        self.choose_stage(stages).is_ok_and(|stage| stages[stage].unbuilt.is_some())
+    }
 }
 
 impl QueryPlan {
@@ -88,6 +95,7 @@ impl QueryPlan {
             is_pooled,
             group_tag,
             uses_operator_state: operator_has_model && reads_every_column,
+            point_count: spec.at.as_ref().map_or(0, |points| points.items().len()),
             computation: computation(spec, operator, &columns)?,
             columns,
         })

@@ -3,13 +3,30 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::descriptor::{QueryDescriptor, QueryId};
 use super::json_row::JsonRow;
 use super::messages::{Command, RebinRequest, ResultItem};
 use super::subscription::{Revision, Subscriber, Subscription};
+
+/// A query that is behind keeps its last whole answer for this long, and then shows each key's rows as they come.
+const MAX_HOLD: Duration = Duration::from_secs(1);
+
+/// How far an answer is from covering every record.
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+pub(crate) struct Behind {
+    /// The age of the oldest change that the answer lacks.
+    pub(crate) seconds: f64,
+    /// The keys or pools that wait to be revised.
+    pub(crate) keys: u64,
+    /// The keys that have no rows, for want of memory.
+    pub(crate) omitted_keys: u64,
+}
 
 /// A snapshot of one query's rows.
 pub(crate) struct Answer {
@@ -18,6 +35,7 @@ pub(crate) struct Answer {
     pub(crate) time: u64,
     /// Each row as a JSON object.
     pub(crate) rows: Vec<Arc<str>>,
+    pub(crate) behind: Option<Behind>,
 }
 
 /// One process's copy of all answers.
@@ -32,6 +50,10 @@ pub(super) struct ResultStore {
     pub(super) replies: HashMap<QueryId, Vec<String>>,
     /// The queries that have rebin requests.
     rebinning: BTreeSet<QueryId>,
+    /// The queries that have stale keys.
+    lagging: BTreeSet<QueryId>,
+    /// The epoch of the latest command to work on those.
+    last_backlog_epoch: u64,
 }
 
 impl ResultStore {
@@ -69,6 +91,7 @@ impl ResultStore {
         }
         self.rebinning
             .retain(|id| self.queries.get(id).is_some_and(|result| !result.rebin_requests.is_empty()));
+        self.lagging.retain(|id| self.queries.get(id).is_some_and(|result| !result.stale.is_empty()));
     }
 
     fn apply_item(&mut self, id: QueryId, item: ResultItem, diff: isize) {
@@ -89,6 +112,17 @@ impl ResultStore {
                     self.rebinning.insert(id);
                 }
             }
+            ResultItem::Stale { since } => {
+                if let Some(result) = self.queries.get_mut(&id) {
+                    result.count_stale(since, diff);
+                    self.lagging.insert(id);
+                }
+            }
+            ResultItem::Omitted => {
+                if let Some(result) = self.queries.get_mut(&id) {
+                    result.omitted += diff;
+                }
+            }
             ResultItem::Reply(reply) => {
                 if let Some(replies) = self.replies.get_mut(&id) {
                     replies.push(reply);
@@ -98,8 +132,12 @@ impl ResultStore {
         }
     }
 
-    /// Sends the commands that move groups to the lattices that they need. `send` returns a command's epoch.
-    pub(super) fn send_rebin_commands(&mut self, send: impl Fn(Command) -> u64) {
+    /// Sends the commands that work on backlogs, and that move groups to the lattices that they need. `send` returns
+    /// a command's epoch.
+    pub(super) fn send_follow_ups(&mut self, send: impl Fn(Command) -> u64) {
+        if !self.lagging.is_empty() && self.last_backlog_epoch < self.frontier {
+            self.last_backlog_epoch = send(Command::WorkOnBacklogs);
+        }
         for id in &self.rebinning {
             let Some(result) = self.queries.get_mut(id) else { continue };
             let is_in_flight = result.last_rebin_epoch >= self.frontier;
@@ -140,11 +178,16 @@ pub(super) struct QueryResult {
     /// The epoch of the latest revision.
     pub(super) time: u64,
     rows: BTreeSet<JsonRow>,
-    /// The changes that are held back while a group awaits a finer lattice.
+    /// The changes that are held back while a group awaits a finer lattice, or keys are stale.
     pending: BTreeMap<JsonRow, isize>,
     rebin_requests: BTreeMap<RebinRequest, isize>,
     /// The epoch of the latest command that answered rebin requests.
     last_rebin_epoch: u64,
+    /// For each epoch, the number of keys that have been stale since, and when that became known.
+    stale: BTreeMap<u64, (isize, Instant)>,
+    /// The oldest change that `rows` lack: its epoch, and when it became known.
+    uncovered: Option<(u64, Instant)>,
+    omitted: isize,
     subscribers: Vec<Subscriber>,
 }
 
@@ -157,18 +200,53 @@ impl QueryResult {
             pending: BTreeMap::new(),
             rebin_requests: BTreeMap::new(),
             last_rebin_epoch: 0,
+            stale: BTreeMap::new(),
+            uncovered: None,
+            omitted: 0,
             subscribers: Vec::new(),
         }
     }
 
-    /// Whether the rows are those of the latest epoch.
-    pub(super) fn is_settled(&self) -> bool {
-        !self.rebin_requests.keys().any(|request| request.is_urgent)
+    fn count_stale(&mut self, since: u64, diff: isize) {
+        let (count, known) = self.stale.entry(since).or_insert_with(|| (0, Instant::now()));
+        *count += diff;
+        self.uncovered.get_or_insert((since, *known));
+        if *count == 0 {
+            self.stale.remove(&since);
+        }
+    }
+
+    fn awaits_lattice(&self) -> bool {
+        self.rebin_requests.keys().any(|request| request.is_urgent)
+    }
+
+    /// Whether the rows cover every change up to `epoch`.
+    pub(super) fn covers(&self, epoch: u64) -> bool {
+        !self.awaits_lattice() && self.uncovered.is_none_or(|(since, _)| since > epoch)
+    }
+
+    /// Whether the query is so far behind that nobody is to wait for it.
+    pub(super) fn is_far_behind(&self) -> bool {
+        self.uncovered.is_some_and(|(_, known)| known.elapsed() >= MAX_HOLD)
+    }
+
+    /// What the rows lack of the changes up to `epoch`, if anything.
+    pub(super) fn behind(&self, epoch: u64) -> Option<Behind> {
+        let age = self.uncovered.filter(|(since, _)| *since <= epoch).map(|(_, known)| known.elapsed());
+        (age.is_some() || self.omitted > 0).then(|| Behind {
+            seconds: age.unwrap_or_default().as_secs_f64(),
+            keys: self.stale.values().map(|(count, _)| count).sum::<isize>() as u64,
+            omitted_keys: self.omitted as u64,
+        })
     }
 
     /// Makes the pending changes a revision of `epoch`, unless they must be held back.
     fn publish(&mut self, epoch: u64) {
-        if self.pending.is_empty() || !self.is_settled() {
+        if self.awaits_lattice() || (!self.stale.is_empty() && !self.is_far_behind()) {
+            return;
+        }
+        self.uncovered = self.stale.first_key_value().map(|(&since, &(_, known))| (since, known));
+        if self.pending.is_empty() {
             return;
         }
         self.time = epoch;
@@ -189,9 +267,10 @@ impl QueryResult {
         }
     }
 
-    pub(super) fn answer(&self) -> Answer {
+    /// The answer to a request that came at this `epoch`.
+    pub(super) fn answer(&self, epoch: u64) -> Answer {
         let rows = self.rows.iter().map(|row| Arc::clone(&row.json)).collect();
-        Answer { query: self.descriptor.clone(), time: self.time, rows }
+        Answer { query: self.descriptor.clone(), time: self.time, rows, behind: self.behind(epoch) }
     }
 
     pub(super) fn subscribe(&mut self) -> Subscription {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::descriptor::QueryDescriptor;
 use super::plan::QueryPlan;
-use crate::engine::Stage;
+use crate::engine::StageTable;
 
 /// A query with its plan. Clones share both, and values compare by their descriptors alone.
 #[derive(Clone, Serialize, Deserialize)]
@@ -60,13 +60,13 @@ impl fmt::Debug for SharedQuery {
 
 /// One worker's plans for the queries that have come from other processes.
 pub(crate) struct PlanCache {
-    stages: Arc<[Stage]>,
+    stages: StageTable,
     /// A plan lives for as long as differential holds a copy of its query.
     plans: BTreeMap<QueryDescriptor, Weak<QueryPlan>>,
 }
 
 impl PlanCache {
-    pub(crate) fn new(stages: Arc<[Stage]>) -> Self {
+    pub(crate) fn new(stages: StageTable) -> Self {
         Self { stages, plans: BTreeMap::new() }
     }
 
@@ -79,7 +79,13 @@ impl PlanCache {
             return plan;
         }
         self.plans.retain(|_, plan| plan.strong_count() > 0);
-        let plan = Arc::new(descriptor.plan(&self.stages).expect("only a query that fits the job is shared"));
+        let plan = Arc::new(
+            descriptor
+                .plan(&self.stages.get())
+                .ok()
+                .flatten()
+                .expect("only a query that fits the job is shared"),
+        );
         self.plans.insert(descriptor.clone(), Arc::downgrade(&plan));
         plan
     }

@@ -97,6 +97,7 @@ fn decide(stored: &StoredQuery<Spec>, saved: &[OperatorFate], stages: &[Stage]) 
     spec.operator = Some(name.to_owned());
     // A query that an unchanged operator does not suit was added before the columns were known, and stops nothing.
     if saved_operator.is_some_and(|operator| operator.is_changed)
+        && !spec.awaits_stage(stages)
         && let Err(fault) = QueryPlan::new(&spec, stages)
     {
         if saved_operator.is_some_and(|operator| operator.is_dropped) {

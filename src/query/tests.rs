@@ -10,7 +10,8 @@ use super::lookup::Lookup;
 use super::shared::SharedQuery;
 use super::*;
 use crate::console::Console;
-use crate::engine::{Chain, Stage};
+use crate::engine::{Chain, Stage, StageTable};
+use crate::memory::MemoryBudget;
 use crate::state::QueryFiles;
 use crate::{
     Alert, Answers, Capability, Cell, Change, Clock, Column, ColumnKind, Distribution, Estimator, Operator,
@@ -108,7 +109,7 @@ fn stage(name: &str, estimator: &str, column: &str) -> Stage {
         Threshold::NAME => Operator::new::<Threshold>(&(), schema, &Settings::default()).unwrap(),
         built_in => Registry::default().operator([built_in], schema).unwrap(),
     };
-    Stage { name: name.into(), operator, source: 0, upstream: None, projection: None }
+    Stage::alone(name.into(), operator)
 }
 
 fn descriptor(query: Value) -> QueryDescriptor {
@@ -116,15 +117,19 @@ fn descriptor(query: Value) -> QueryDescriptor {
 }
 
 /// The updates that a command gives on a job whose second operator is a `Threshold` with three keys.
-fn run_command(command: Command) -> (Updates, Arc<[Stage]>) {
+fn run_command(command: Command) -> (Updates, StageTable) {
     let stages: Arc<[Stage]> = Arc::new([stage("first", "mixture", "x"), stage("mine", "threshold", "x")]);
     let mut chain = Chain::new(Arc::clone(&stages));
     let records = [("a", 1, 2.0), ("a", 2, 4.0), ("b", 3, 20.0), ("c", 4, 8.0)];
     let records = records.map(|(key, time, value)| Record::new(key, time, [value]));
     chain.shards[1].process(1, stages[1].operator.batch(records, 0));
-    let mut evaluator = QueryEvaluator::new(Arc::clone(&stages), true);
-    evaluator.execute(command, &mut chain);
-    (evaluator.take_updates().unwrap(), stages)
+    let mut evaluator =
+        QueryEvaluator::new(Arc::clone(&stages), true, Arc::new(Pacer::new(1)), MemoryBudget::new(None, 1));
+    evaluator.execute(2, command, &mut chain, &|| false);
+    while evaluator.is_behind() {
+        evaluator.execute(3, Command::WorkOnBacklogs, &mut chain, &|| false);
+    }
+    (evaluator.take_updates().unwrap(), StageTable::new(stages))
 }
 
 fn rows_of(items: impl IntoIterator<Item = ResultItem>) -> Vec<Value> {
@@ -224,7 +229,8 @@ fn saved_density(name: &str, new_name: Option<&str>, is_changed: bool) -> Operat
 
 /// Restarts a job with a manager, and returns the query's file if it is still there.
 fn restart(folder: &Path, saved: &[OperatorFate], stages: &[Stage]) -> Result<Option<Value>, String> {
-    let manager = QueryManager::open(Vec::new(), Vec::new(), Some(folder), (0, 1)).unwrap();
+    let manager =
+        QueryManager::open(Vec::new(), Vec::new(), Some(folder), (0, 1), MemoryBudget::new(None, 1)).unwrap();
     let changes = check_stored(folder, saved, stages).map_err(|error| error.to_string())?;
     changes.apply(Some(&manager), &Console::warnings_only()).unwrap();
     let file: Option<Value> = std::fs::read(folder.join("queries/q.json"))
@@ -235,7 +241,7 @@ fn restart(folder: &Path, saved: &[OperatorFate], stages: &[Stage]) -> Result<Op
     let listed = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(manager.list());
     assert_eq!(listed.len(), usize::from(file.is_some()));
     if let Some(file) = &file {
-        assert_eq!(listed[0].operator.as_deref(), file["operator"].as_str());
+        assert_eq!(listed[0].0.operator.as_deref(), file["operator"].as_str());
     }
     Ok(file)
 }
@@ -251,7 +257,7 @@ fn a_stored_query_keeps_its_operator_when_the_default_changes() {
     assert_eq!(restart(folder.path(), &saved, &stages), expected);
 
     let stored = QueryDescriptor { operator: Some("old".into()), ..descriptor(query) };
-    assert_eq!(stored.plan(&stages).unwrap().stage, 1);
+    assert_eq!(stored.plan(&stages).unwrap().unwrap().stage, 1);
 }
 
 #[test]

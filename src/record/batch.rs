@@ -1,12 +1,13 @@
 //! The records of one epoch, as they travel between workers.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Counters, Head, Keys, Reading, Readings, Reason, Record, Reject};
+use super::{Counters, Head, Keys, Provenance, Reading, Readings, Reason, Record, Reject};
 use crate::{Clock, Inputs, Schema, Texts, limits};
 
 /// Keys go to slots by a hash that never changes, and slots to workers.
@@ -27,6 +28,7 @@ pub(crate) struct Batch {
     pub(crate) counters: Counters,
     /// The batch comes from a live input, whose records never stop the job.
     pub(crate) lenient: bool,
+    pub(crate) provenance: Provenance,
     /// A batch with a signal holds nothing else.
     pub(crate) signal: Option<Signal>,
 }
@@ -40,6 +42,8 @@ pub(crate) enum Signal {
     Finish,
     /// Save the keys for the checkpoint with this number.
     Checkpoint(u64),
+    /// The source with this index has got its columns, so its stages have been built.
+    Built(usize),
     /// Nothing follows.
     End { finished: bool },
 }
@@ -60,7 +64,13 @@ impl Batch {
             return vec![self];
         }
         let mut parts: Vec<_> = (0..workers)
-            .map(|worker| Self { worker, signal: self.signal, lenient: self.lenient, ..Self::default() })
+            .map(|worker| Self {
+                worker,
+                signal: self.signal,
+                lenient: self.lenient,
+                provenance: self.provenance.clone(),
+                ..Self::default()
+            })
             .collect();
         // For each key, its worker and its index in that worker's batch.
         let mut routes = Vec::with_capacity(self.keys.len());
@@ -82,6 +92,29 @@ impl Batch {
         self.readings.push(reading);
         self.owners.push(owner);
         self.orders.push(order);
+    }
+
+    /// Turns the readings of the keys that are `refused`, by their indices, into rejects at the same places.
+    pub(crate) fn reject_keys(&mut self, refused: &[bool], clock: Clock, detail: &str) {
+        let keys = std::mem::take(&mut self.keys);
+        let readings = std::mem::take(&mut self.readings);
+        let owners = std::mem::take(&mut self.owners);
+        let orders = std::mem::take(&mut self.orders);
+        let mut new_owners = Vec::with_capacity(keys.len());
+        for (key, &is_refused) in keys.iter().zip(refused) {
+            new_owners.push(if is_refused { None } else { Some(self.keys.push(key)) });
+        }
+        for (index, (owner, order)) in owners.into_iter().zip(orders).enumerate() {
+            let reading = readings.get(index);
+            if let Some(new_owner) = new_owners[owner as usize] {
+                self.push(new_owner, order, reading);
+            } else {
+                let reject = Reject::of(keys.get(owner), reading, clock, Reason::BadKey, detail);
+                self.rejects.push(Reject { order: order.into(), ..reject });
+                self.counters.reject(Reason::BadKey, 1);
+            }
+        }
+        self.rejects.sort_unstable_by_key(|reject| reject.order);
     }
 
     /// A batch of a library user's records, whose orders count from `first`. A record that does not fit
@@ -108,6 +141,13 @@ impl Batch {
         }
         builder.batch
     }
+}
+
+/// Those of the `rejects`, which are in order, whose orders lie in this range.
+pub(crate) fn rejects_in<'a>(rejects: &'a [Reject], orders: &Range<u64>) -> &'a [Reject] {
+    let [start, end] =
+        [orders.start, orders.end].map(|order| rejects.partition_point(|reject| reject.order < order.into()));
+    &rejects[start..end]
 }
 
 /// Checks that a record has a value for each of the schema's columns, and that none that is needed is NaN.
@@ -229,6 +269,11 @@ impl BatchBuilder {
         self.batch.push(owner, self.order, reading);
         self.order += 1;
         Ok(())
+    }
+
+    /// The order that the next reading or reject will get.
+    pub(crate) fn next_order(&self) -> u64 {
+        self.order
     }
 
     /// Adds a reject that stands for this many readings.

@@ -3,6 +3,7 @@
 mod batch;
 mod counters;
 mod keys;
+mod provenance;
 mod reading;
 mod results;
 mod text;
@@ -11,11 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Cell, Status};
 pub(crate) use batch::{
-    Batch, BatchBuilder, Signal, has_required_values, push_text, slot_of_key, worker_of_slot,
+    Batch, BatchBuilder, Signal, has_required_values, push_text, rejects_in, slot_of_key, worker_of_slot,
 };
 pub(crate) use counters::Counters;
 pub use counters::{Reason, Reject};
 pub(crate) use keys::Keys;
+pub(crate) use provenance::{PostSpan, Provenance};
 pub(crate) use reading::{Head, Origin, OwnedRecord, Reading, Readings};
 pub(crate) use results::{Figure, Results, RowHead};
 pub(crate) use text::{write_number, write_time};

@@ -1,6 +1,6 @@
 //! What one worker makes of one batch.
 
-use super::{Counters, Keys, Reject, Row, Signal};
+use super::{Counters, Keys, Provenance, Reject, Row, Signal};
 use crate::{Cell, Panel, RowView, Rows};
 
 /// The rows that are brought into the cache at one time.
@@ -43,6 +43,11 @@ pub(crate) struct Results {
     pub(crate) rows: Rows,
     /// The rejects, in the order of output.
     pub(crate) rejects: Vec<Reject>,
+    /// The orders of the batch's readings that jumped ahead, and now wait for their keys' next records.
+    pub(crate) held: Vec<u64>,
+    /// The orders of the batch's readings whose keys could not be made.
+    pub(crate) refused: Vec<u64>,
+    pub(crate) provenance: Provenance,
     pub(crate) figures: Vec<Figure>,
     pub(crate) counters: Counters,
     /// More results follow in the same round.

@@ -38,6 +38,13 @@ impl Access {
         Ok(Self { token_digest: Some(Sha256::digest(token).into()) })
     }
 
+    /// A variable that is set and empty was probably meant to hold a token.
+    pub(super) fn warning(&self) -> Option<String> {
+        let is_empty = self.token_digest.is_none() && std::env::var_os(TOKEN_VARIABLE).is_some();
+        is_empty
+            .then(|| format!("{TOKEN_VARIABLE} is empty, so any program on this machine may use the service"))
+    }
+
     fn check(&self, headers: &HeaderMap) -> Result<(), Failure> {
         match &self.token_digest {
             Some(digest) => check_token(headers, digest),

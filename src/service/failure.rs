@@ -49,6 +49,7 @@ impl From<QueryError> for Failure {
             QueryError::Conflict(_) => StatusCode::CONFLICT,
             QueryError::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             QueryError::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            QueryError::Stalled => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, error)
     }
@@ -59,6 +60,8 @@ impl From<Refusal> for Failure {
         let status = match refusal {
             Refusal::Overloaded => StatusCode::TOO_MANY_REQUESTS,
             Refusal::Unreadable(_) => StatusCode::BAD_REQUEST,
+            Refusal::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            Refusal::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::Stopping => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, refusal)

@@ -8,7 +8,7 @@ use prometheus::{GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 use super::State;
 use super::failure::{Failure, HandlerResult};
 use super::status::{JobCondition, OperatorStatus, Status};
-use crate::health::LinkState;
+use crate::health::{LinkState, ProblemKind};
 
 /// The values of a metric's labels, and the metric's own value.
 type MetricSample<'a> = (Vec<&'a str>, f64);
@@ -84,6 +84,8 @@ impl MetricWriter<'_> {
         )?;
         let help = "Accepted readings that came after newer ones.";
         self.by_operator("late_rows_total", help, |operator| operator.rows.late as usize)?;
+        let help = "Readings that have jumped far ahead in time, and wait for their keys' next records.";
+        self.by_operator("held_rows", help, |operator| operator.rows.held as usize)?;
         self.by_operator("keys", "Live keys.", |operator| operator.keys)?;
         let help = "Keys with too few records for an answer.";
         self.by_operator("keys_warming_up", help, |operator| operator.warming_up)?;
@@ -100,7 +102,34 @@ impl MetricWriter<'_> {
         if let Some(age) = status.checkpoint_age_seconds {
             self.single("checkpoint_age_seconds", "The time since the newest checkpoint.", age)?;
         }
+        self.single(
+            "query_lag_seconds",
+            "How far behind the query is that is furthest.",
+            status.query_lag_seconds,
+        )?;
         self.single("queries", "Standing queries.", status.queries as f64)
+    }
+
+    fn add_health_metrics(&self) -> prometheus::Result<()> {
+        let Status { status, problems, memory, .. } = self.status;
+        self.single(
+            "degraded",
+            "Whether the job runs with problems.",
+            (*status == JobCondition::Degraded).into(),
+        )?;
+        let count = |kind| problems.iter().filter(|problem| problem.kind == kind).count() as f64;
+        let counts = ProblemKind::ALL.map(|kind| (vec![kind.name()], count(kind)));
+        self.add("problems", "This process's problems, by kind.", &["kind"], &counts)?;
+        self.single("memory_bytes", "What this process has in RAM.", memory.bytes as f64)?;
+        if let Some(limit) = memory.limit_bytes {
+            self.single("memory_limit_bytes", "This process's limit on memory.", limit as f64)?;
+        }
+        self.single(
+            "refused_keys_total",
+            "New keys for which there was no memory.",
+            memory.refused_keys as f64,
+        )?;
+        self.single("refused_queries_total", "Queries that cost too much.", memory.refused_queries as f64)
     }
 
     fn add_link_metrics(&self) -> prometheus::Result<()> {
@@ -116,6 +145,7 @@ fn render(status: &Status) -> prometheus::Result<String> {
     let writer = MetricWriter { registry: Registry::new_custom(Some("kernelflow".into()), None)?, status };
     writer.add_operator_metrics()?;
     writer.add_process_metrics()?;
+    writer.add_health_metrics()?;
     writer.add_link_metrics()?;
     TextEncoder::new().encode_to_string(&writer.registry.gather())
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod changes;
+mod connections;
 mod dashboard;
 mod failure;
 mod keys;
@@ -10,6 +11,7 @@ mod openapi;
 mod queries;
 mod records;
 mod status;
+mod upload;
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -19,20 +21,21 @@ use std::time::Instant;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use serde::Serialize;
 use tokio::sync::{Semaphore, oneshot};
 
+use crate::SettingError;
 use crate::error::Error;
 use crate::health::Health;
 use crate::input::Inbox;
+use crate::memory::MemoryBudget;
 use crate::query::{QueryManager, Stats};
 use crate::state::Folder;
 use crate::supervisor::Supervisor;
-use crate::{SettingError, limits};
 use access::Access;
 use failure::Failure;
+use upload::Uploads;
 
 /// The job, as the service sees it.
 pub(crate) struct Backend {
@@ -41,8 +44,9 @@ pub(crate) struct Backend {
     pub(crate) inboxes: Vec<(String, Inbox)>,
     pub(crate) health: Health,
     pub(crate) folder: Option<Folder>,
-    /// The job has only this process.
-    pub(crate) is_alone: bool,
+    pub(crate) budget: Arc<MemoryBudget>,
+    /// The files that the process's workers have open during a checkpoint.
+    pub(crate) key_files: usize,
 }
 
 /// What the handlers share.
@@ -50,8 +54,9 @@ struct Service {
     job: Backend,
     access: Access,
     started: Instant,
-    /// A permit for each body that is being received.
-    uploads: Semaphore,
+    uploads: Uploads,
+    /// One permit, for the large answer that is being turned into a reply.
+    large_answers: Arc<Semaphore>,
     /// The latest statistics of the keys, which stand in while the job is too busy to give newer ones.
     stats: Mutex<Stats>,
     /// For each operator, the most accepted readings that the metrics have shown.
@@ -90,16 +95,22 @@ impl Listener {
         Ok(Self { socket, address, access })
     }
 
+    /// What the user should be told about who may use the service, if anything.
+    pub(crate) fn warning(&self) -> Option<String> {
+        self.access.warning()
+    }
+
     /// Serves on a thread of its own, until the supervisor shuts down.
     pub(crate) fn start(self, job: Backend, supervisor: &Supervisor) -> Result<(), Error> {
         let operators = job.manager.operators().len();
         let service = Arc::new(Service {
-            job,
             access: self.access,
             started: Instant::now(),
-            uploads: Semaphore::new(limits::UPLOADS),
+            uploads: Uploads::new(job.budget.limit()),
+            large_answers: Arc::new(Semaphore::new(1)),
             stats: Mutex::new(vec![Default::default(); operators]),
             accepted: Mutex::new(vec![0; operators]),
+            job,
         });
         let (request_shutdown, shutdown) = oneshot::channel();
         supervisor.on_shutdown(move || _ = request_shutdown.send(()));
@@ -117,10 +128,10 @@ fn serve(
     socket.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        let listener =
-            tokio::net::TcpListener::from_std(socket)?.tap_io(|stream| _ = stream.set_nodelay(true));
+        let listener = tokio::net::TcpListener::from_std(socket)?;
+        let capacity = connections::capacity(service.job.key_files);
         tokio::select! {
-            served = axum::serve(listener, routes(service)) => served,
+            never = connections::accept(listener, routes(service), capacity) => match never {},
             _ = shutdown => Ok(()),
         }
     })

@@ -38,7 +38,8 @@ impl DocumentBuilder {
     /// An operation that needs access. Its `responses` gain the failures that any may have.
     fn operation(&mut self, id: &str, summary: &str, parameters: &[Value], mut responses: Value) -> Value {
         responses["4XX"] = self.body::<Failure>("The request is refused. After 429, send it again later.");
-        responses["5XX"] = self.body::<Failure>("The job is stopping, or its state folder has failed.");
+        responses["5XX"] =
+            self.body::<Failure>("The job is stopping or held up, or its state folder has failed.");
         json!({"operationId": id, "summary": summary, "parameters": parameters, "responses": responses})
     }
 
@@ -58,7 +59,13 @@ impl DocumentBuilder {
         ];
         let responses = json!({
             "200": self.body::<Receipt>("The good rows are taken and, in a job with a state folder, are on disk."),
-            "422": self.body::<Receipt>("Every row is bad."),
+            "422": {
+                "description": "Every row is bad, or under --strict any. Or the idempotency key has been used for another body.",
+                "content": {"application/json": {"schema": {"anyOf": [
+                    self.generator.subschema_for::<Receipt>(),
+                    self.generator.subschema_for::<Failure>(),
+                ]}}},
+            },
         });
         let mut post = self.operation("postRecords", "Take records", &parameters, responses);
         let content = Map::from_iter(MEDIA_TYPES.iter().map(|(name, _)| (name.to_string(), json!({}))));
@@ -82,7 +89,9 @@ impl DocumentBuilder {
         let list = self.body::<QueryList<'_>>("The queries.");
         self.add_get("/v1/queries", "listQueries", "List the standing queries", &[], list);
 
-        let answer = self.body::<AnswerBody<'_>>("It covers every record acknowledged so far.");
+        let answer = self.body::<AnswerBody<'_>>(
+            "It covers every record acknowledged so far, or says how far it is behind.",
+        );
         self.add_get("/v1/queries/{id}", "getAnswer", "Read a query's answer", &id, answer);
 
         let events = json!({

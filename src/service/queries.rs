@@ -1,5 +1,7 @@
 //! `/v1/queries`: adding, listing, reading and removing standing queries.
 
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
@@ -12,7 +14,7 @@ use serde_json::value::RawValue;
 use super::failure::{Failure, HandlerResult};
 use super::{State, json};
 use crate::limits;
-use crate::query::Spec;
+use crate::query::{Behind, Spec};
 
 pub(super) type QueryName = Result<Path<String>, PathRejection>;
 
@@ -36,6 +38,8 @@ struct ListedQuery<'a> {
     /// Why it does not fit the job's columns, which were not known when it was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    behind: Option<Behind>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -47,6 +51,9 @@ pub(super) struct AnswerBody<'a> {
     /// Their fields depend on the query's kind.
     #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
     rows: Vec<&'a RawValue>,
+    /// Left out if the answer covers every record that was acknowledged before it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    behind: Option<Behind>,
 }
 
 pub(super) fn raw_json(json: &str) -> &RawValue {
@@ -54,7 +61,7 @@ pub(super) fn raw_json(json: &str) -> &RawValue {
 }
 
 pub(super) async fn add(service: State, body: Body) -> HandlerResult {
-    let body = service.receive(body, limits::QUERY_BYTES).await?;
+    let body = service.uploads.receive(body, limits::QUERY_BYTES).await?;
     let spec: Spec = serde_json::from_slice(&body).map_err(Failure::invalid)?;
     let id = service.job.manager.add(&spec).await?;
     let headers = [(header::LOCATION, format!("/v1/queries/{id}"))];
@@ -64,11 +71,12 @@ pub(super) async fn add(service: State, body: Body) -> HandlerResult {
 pub(super) async fn list(service: State) -> HandlerResult {
     let descriptors = service.job.manager.list().await;
     let mut queries = Vec::new();
-    for query in &descriptors {
+    for (query, behind) in &descriptors {
         queries.push(ListedQuery {
             id: &query.name,
             query: raw_json(&query.json),
             error: query.error.as_deref(),
+            behind: *behind,
         });
     }
     Ok(json(StatusCode::OK, &QueryList { queries }))
@@ -76,8 +84,25 @@ pub(super) async fn list(service: State) -> HandlerResult {
 
 pub(super) async fn answer(service: State, name: QueryName) -> HandlerResult {
     let answer = service.job.manager.answer(&name?).await?;
-    let rows = answer.rows.iter().map(|row| raw_json(row)).collect();
-    Ok(json(StatusCode::OK, &AnswerBody { id: &answer.query.name, time: answer.time, rows }))
+    let is_large = answer.rows.len() > limits::ANSWER_ROWS;
+    let render = move || {
+        let rows = answer.rows.iter().map(|row| raw_json(row)).collect();
+        json(
+            StatusCode::OK,
+            &AnswerBody { id: &answer.query.name, time: answer.time, rows, behind: answer.behind },
+        )
+    };
+    if !is_large {
+        return Ok(render());
+    }
+    // Other requests go on meanwhile. The permit bounds the copies that are being made.
+    let turn = Arc::clone(&service.large_answers).acquire_owned().await;
+    let rendered = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        render()
+    })
+    .await;
+    rendered.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))
 }
 
 pub(super) async fn remove(service: State, name: QueryName) -> HandlerResult {

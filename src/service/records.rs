@@ -1,23 +1,25 @@
-//! `POST /v1/records`, and the reading of any request's body.
+//! `POST /v1/records`.
 
-use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use axum::http::{HeaderMap, StatusCode, header};
-use futures_util::StreamExt;
 use serde::Deserialize;
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use super::failure::{Failure, HandlerResult};
 use super::{Service, State, json};
 use crate::input::{Inbox, Post, PostSyntax, Refusal};
 use crate::limits;
 
-/// How long a body may take to arrive.
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// How often a post that waits in its inbox looks whether the job is backed up.
+const BACK_PRESSURE_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How long the reply to a post that has been taken waits to hear what the keys made of it.
+const OUTCOME_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The media types, with the syntax of each. Without one, the body shows it.
 pub(super) const MEDIA_TYPES: [(&str, Option<PostSyntax>); 10] = [
@@ -39,20 +41,7 @@ pub(super) struct PostParams {
     source: Option<String>,
 }
 
-fn too_large(limit: usize) -> Failure {
-    Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a body has at most {limit} bytes"))
-}
-
 impl Service {
-    /// Reads a request's body, of at most `limit` bytes.
-    pub(super) async fn receive(&self, body: Body, limit: usize) -> Result<Vec<u8>, Failure> {
-        let _permit = self.uploads.try_acquire().map_err(|_| Refusal::Overloaded)?;
-        match tokio::time::timeout(UPLOAD_TIMEOUT, read_body(body, limit)).await {
-            Ok(outcome) => outcome,
-            Err(_) => Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time")),
-        }
-    }
-
     /// The inbox of the `source` that a post names. A job with one source needs no name.
     fn inbox(&self, source: Option<&str>) -> Result<&Inbox, Failure> {
         let inboxes = &self.job.inboxes;
@@ -67,36 +56,6 @@ impl Service {
         };
         Ok(inbox)
     }
-}
-
-async fn read_body(body: Body, limit: usize) -> Result<Vec<u8>, Failure> {
-    let announced = body.size_hint().lower();
-    if announced > limit as u64 {
-        return Err(too_large(limit));
-    }
-    let mut bytes = Vec::with_capacity(announced as usize);
-    let mut chunks = body.into_data_stream();
-    while let Some(chunk) = chunks.next().await {
-        let chunk = chunk.map_err(Failure::invalid)?;
-        if bytes.len() + chunk.len() > limit {
-            return Err(too_large(limit));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
-}
-
-fn gunzip(body: &[u8]) -> Result<Vec<u8>, Failure> {
-    let limit = limits::POST_BYTES;
-    let mut text = Vec::new();
-    let mut decoder = flate2::bufread::MultiGzDecoder::new(body).take(limit as u64 + 1);
-    decoder
-        .read_to_end(&mut text)
-        .map_err(|error| Failure::invalid(format!("the body is not gzip: {error}")))?;
-    if text.len() > limit {
-        return Err(too_large(limit));
-    }
-    Ok(text)
 }
 
 fn lossy_header(headers: &HeaderMap, name: &str) -> Option<String> {
@@ -145,18 +104,35 @@ pub(super) async fn post(
     let is_gzip = is_gzip(&headers)?;
     let idempotency_key = idempotency_key(&headers)?;
 
-    let mut body = service.receive(body, limits::POST_BYTES).await?;
+    let mut body = service.uploads.receive(body, limits::POST_BYTES).await?;
     if is_gzip {
-        let _permit = service.uploads.try_acquire().map_err(|_| Refusal::Overloaded)?;
-        body = tokio::task::spawn_blocking(move || gunzip(&body)).await.map_err(|_| Refusal::Stopping)??;
+        body = service.uploads.gunzip(body).await?;
     }
-    let (reply, receipt) = oneshot::channel();
-    inbox.post(Post { body, syntax, idempotency_key }, Box::new(move |outcome| _ = reply.send(outcome)));
-    let receipt = receipt.await.unwrap_or(Err(Refusal::Stopping))?;
-    if !service.job.is_alone {
-        // The other processes must have seen the epoch, for their answers to wait for it.
-        service.job.manager.sync().await;
+    let manager = &service.job.manager;
+    if manager.is_backed_up() {
+        return Err(inbox.refuse().into());
     }
+
+    let owed = service.job.health.reply_guard();
+    let outcomes = manager.expect_replies()?;
+    let (reply, mut answer) = oneshot::channel();
+    let post = Post { body, syntax, idempotency_key, id: Some(outcomes.id) };
+    inbox.post(post, Box::new(move |outcome| _ = reply.send(outcome)));
+    let mut receipt = loop {
+        match timeout(BACK_PRESSURE_POLL_INTERVAL, &mut answer).await {
+            Ok(outcome) => break outcome.unwrap_or(Err(Refusal::Stopping))?,
+            Err(_) if manager.is_backed_up() => inbox.withdraw(outcomes.id),
+            Err(_) => {}
+        }
+    };
     let is_all_rejected = receipt.rejected > 0 && receipt.accepted + receipt.missing == 0;
-    Ok(json(if is_all_rejected { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, &receipt))
+    let status = if is_all_rejected { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
+    if receipt.accepted > 0 {
+        // The post is taken whether or not the workers get to it in time. In a cluster, this wait also lets the
+        // other processes see the post's epoch, so that their answers wait for it.
+        _ = timeout(OUTCOME_TIMEOUT, outcomes.complete(&mut receipt)).await;
+    }
+    let mut response = json(status, &receipt);
+    response.extensions_mut().insert(Arc::new(owed));
+    Ok(response)
 }

@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Service, State, json};
-use crate::health::LinkState;
+use crate::health::{LinkState, Problem, ProblemKind};
+use crate::memory::Refusals;
 use crate::record::Counters;
 
 /// How long a report waits for the workers. A job that is stalled must still be able to say so.
@@ -21,7 +22,7 @@ pub(super) enum JobCondition {
     /// The job is restoring its state, or reading its files.
     Starting,
     Ok,
-    /// A broker or another endpoint is out of reach.
+    /// The job runs, and has problems.
     Degraded,
 }
 
@@ -29,9 +30,13 @@ pub(super) enum JobCondition {
 #[schemars(rename = "Healthiness")]
 pub(super) struct HealthReport {
     status: JobCondition,
+    /// The kinds of the job's problems, if it has any. The status has their details.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    problems: Vec<ProblemKind>,
 }
 
-/// Counts are those of the whole job, since it last started. The lag and the links are this process's own.
+/// Counts are those of the whole job, since it last started. The lag, the memory, the problems and the
+/// links are this process's own.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Status {
     pub(super) status: JobCondition,
@@ -43,7 +48,22 @@ pub(super) struct Status {
     pub(super) lag_seconds: f64,
     pub(super) checkpoint_age_seconds: Option<f64>,
     pub(super) queries: usize,
+    /// How far behind the query is that is furthest.
+    pub(super) query_lag_seconds: f64,
+    pub(super) memory: MemoryStatus,
+    pub(super) problems: Vec<Problem>,
     pub(super) links: Vec<LinkState>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct MemoryStatus {
+    /// What the process has in RAM.
+    pub(super) bytes: u64,
+    pub(super) limit_bytes: Option<u64>,
+    /// A key counts again each time that it is refused.
+    pub(super) refused_keys: u64,
+    /// The queries that were refused for their cost or their number.
+    pub(super) refused_queries: u64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,6 +80,9 @@ pub(super) struct OperatorStatus {
 #[schemars(rename = "Outcomes")]
 pub(super) struct RowCounts {
     pub(super) accepted: u64,
+    /// Waiting now for their keys' next records, since they jumped far ahead in time. Left out if there are none.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(super) held: u64,
     pub(super) missing: u64,
     pub(super) replaced: u64,
     pub(super) rejected: u64,
@@ -67,18 +90,29 @@ pub(super) struct RowCounts {
     pub(super) late: u64,
 }
 
-impl From<Counters> for RowCounts {
-    fn from(counters: Counters) -> Self {
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl RowCounts {
+    fn new(counters: Counters, held: u64) -> Self {
         let Counters { missing, replaced, late, .. } = counters;
-        Self { accepted: counters.accepted(), missing, replaced, rejected: counters.rejected(), late }
+        Self {
+            accepted: counters.accepted().saturating_sub(held),
+            held,
+            missing,
+            replaced,
+            rejected: counters.rejected(),
+            late,
+        }
     }
 }
 
 impl Service {
-    fn condition(&self) -> JobCondition {
+    fn condition(&self, problems: &[Problem]) -> JobCondition {
         if !self.job.manager.is_ready() {
             JobCondition::Starting
-        } else if self.job.health.links().iter().all(|link| link.problem().is_none()) {
+        } else if problems.is_empty() {
             JobCondition::Ok
         } else {
             JobCondition::Degraded
@@ -101,7 +135,7 @@ impl Service {
                 keys: stats.keys,
                 warming_up: stats.warming_up,
                 alerts: stats.alerts,
-                rows: stats.counters.into(),
+                rows: RowCounts::new(stats.counters, stats.held),
             });
         }
         operators
@@ -110,24 +144,38 @@ impl Service {
     pub(super) async fn status(&self) -> Status {
         let operators = self.operator_statuses().await;
         let checkpoint_age = self.job.folder.as_ref().and_then(|folder| folder.age());
+        let problems = self.job.health.problems();
+        let budget = &self.job.budget;
+        let Refusals { keys, queries } = budget.refusals();
         Status {
-            status: self.condition(),
+            status: self.condition(&problems),
             uptime_seconds: self.started.elapsed().as_secs_f64(),
             rows: operators.first().map(|operator| operator.rows).unwrap_or_default(),
             operators,
             lag_seconds: self.job.manager.lag().as_secs_f64(),
             checkpoint_age_seconds: checkpoint_age.map(|age| age.as_secs_f64()),
             queries: self.job.manager.count(),
+            query_lag_seconds: self.job.manager.furthest_behind().map_or(0.0, |(_, behind)| behind.seconds),
+            memory: MemoryStatus {
+                bytes: budget.resident(),
+                limit_bytes: budget.limit(),
+                refused_keys: keys,
+                refused_queries: queries,
+            },
+            problems,
             links: self.job.health.links(),
         }
     }
 }
 
 pub(super) async fn health(service: State) -> Response {
-    let status = service.condition();
+    let problems = service.job.health.problems();
+    let status = service.condition(&problems);
+    let mut problems = Vec::from_iter(problems.iter().map(|problem| problem.kind));
+    problems.dedup();
     let code =
         if status == JobCondition::Starting { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
-    json(code, &HealthReport { status })
+    json(code, &HealthReport { status, problems })
 }
 
 pub(super) async fn status(service: State) -> Response {

@@ -69,6 +69,42 @@ fn a_stalled_job_answers_429_and_loses_no_post_that_it_took() {
 }
 
 #[test]
+fn while_an_output_is_blocked_posts_are_refused_reads_answer_and_health_says_so() {
+    let folder = Folder::new();
+    assert!(Command::new("mkfifo").arg(folder.path("out")).status().unwrap().success());
+    let server = folder.serve("density --key key --value x --window 2 --bandwidth 1 -o out");
+    let id = server.add(&json!({"kind": "probability", "key": "a", "low": 1}));
+    let body = "key,x\n".to_owned() + &"a,1\n".repeat(5000);
+    let mut sink = std::thread::scope(|scope| {
+        let sink = scope.spawn(|| std::fs::File::open(folder.path("out")).unwrap());
+        server.post(&body);
+        sink.join().unwrap()
+    });
+    // One client, which waits for each reply, must not be left hanging.
+    let mut taken = 1;
+    while server.send("POST", "/v1/records", &[], &body).status == 200 {
+        taken += 1;
+    }
+    server.send("POST", "/v1/records", &[], "key,x\na,1\n").refuses(429, "again later");
+    assert_eq!(server.rows(&id)[0]["probability"], 0.5);
+    assert_eq!(server.get("/v1/keys").json(200)["total"], 1);
+    server.remove(&id);
+    wait_until(|| server.process.said().contains("warning: the output of density: it has been blocked"));
+    assert_eq!(
+        server.get("/healthz").json(200),
+        json!({"status": "degraded", "problems": ["stalled_output"]})
+    );
+    assert!(server.get("/metrics").text.contains("kernelflow_problems{kind=\"stalled_output\"} 1"));
+
+    let reader = std::thread::spawn(move || std::io::read_to_string(&mut sink).unwrap().lines().count());
+    wait_until(|| server.process.said().contains("it works again"));
+    assert_eq!(server.get("/healthz").json(200), json!({"status": "ok"}));
+    server.post(&body);
+    server.stop().output();
+    assert_eq!(reader.join().unwrap(), 1 + (taken + 1) * 5000);
+}
+
+#[test]
 fn a_slow_subscriber_is_dropped_and_a_quick_one_is_not() {
     let folder = Folder::new();
     let server = folder.serve("density --key key --value x --window 3 --bandwidth 1");

@@ -121,9 +121,15 @@ impl Server {
         assert_eq!(self.send("DELETE", &format!("/v1/queries/{id}"), &[], "").status, 204);
     }
 
+    /// A query's answer, once that does not say that it is behind.
     #[track_caller]
     pub fn answer(&self, id: &str) -> Value {
-        self.get(&format!("/v1/queries/{id}")).json(200)
+        let mut answer = Value::Null;
+        wait_until(|| {
+            answer = self.get(&format!("/v1/queries/{id}")).json(200);
+            answer["behind"].is_null()
+        });
+        answer
     }
 
     #[track_caller]

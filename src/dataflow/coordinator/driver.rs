@@ -1,16 +1,20 @@
 //! Connects the [`Leader`] to the clock, the scheduler, the cluster and the state folder.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::leader::{CheckpointHeader, CheckpointPolicy, Leader, LeaderAction, LeaderEvent};
 use super::protocol::ControlMessage;
 use crate::cluster::Cluster;
+use crate::dataflow::hosts::StageHost;
+use crate::dataflow::message::Message;
 use crate::dataflow::scheduler::EpochScheduler;
 use crate::error::Error;
+use crate::input::ResolvedColumns;
 use crate::query::QueryManager;
 use crate::record::Signal;
-use crate::state::{Part, Storage};
+use crate::state::{Manifest, Part, Storage};
 
 pub(super) struct LeaderDriver {
     leader: Leader,
@@ -18,6 +22,11 @@ pub(super) struct LeaderDriver {
     scheduler: Arc<EpochScheduler>,
     storage: Option<Arc<Storage>>,
     manager: Option<Arc<QueryManager>>,
+    host: Arc<dyn StageHost>,
+    /// The next manifest, without the processes' parts.
+    base: Manifest,
+    /// The first columns that were proposed for each source that starts late.
+    late_columns: BTreeMap<usize, ResolvedColumns>,
     /// The parts so far of the checkpoint under way.
     parts: Vec<Part>,
     /// The number of the latest checkpoint that is known to be good.
@@ -30,6 +39,7 @@ impl LeaderDriver {
         scheduler: Arc<EpochScheduler>,
         storage: Option<Arc<Storage>>,
         manager: Option<Arc<QueryManager>>,
+        host: Arc<dyn StageHost>,
     ) -> Result<Self, Error> {
         let mut policy = None;
         let mut latest = CheckpointHeader::default();
@@ -42,7 +52,19 @@ impl LeaderDriver {
             published = storage.resumed.as_ref().map(|resumed| resumed.number);
         }
         let leader = Leader::new(cluster.processes(), policy, latest, Instant::now());
-        Ok(Self { leader, cluster, scheduler, storage, manager, parts: Vec::new(), published })
+        let base = storage.as_ref().map(|storage| storage.base.clone()).unwrap_or_default();
+        Ok(Self {
+            leader,
+            cluster,
+            scheduler,
+            storage,
+            manager,
+            host,
+            base,
+            late_columns: BTreeMap::new(),
+            parts: Vec::new(),
+            published,
+        })
     }
 
     /// Lets the leader take its next step, if one is due.
@@ -61,6 +83,14 @@ impl LeaderDriver {
         self.handle(LeaderEvent::PartReceived)
     }
 
+    pub(super) fn propose(&mut self, source: usize, columns: ResolvedColumns) -> Result<(), Error> {
+        if self.late_columns.contains_key(&source) {
+            return Ok(());
+        }
+        self.late_columns.insert(source, columns);
+        self.handle(LeaderEvent::ColumnsProposed { source })
+    }
+
     fn handle(&mut self, event: LeaderEvent) -> Result<(), Error> {
         for action in self.leader.step(event) {
             self.perform(action)?;
@@ -71,6 +101,12 @@ impl LeaderDriver {
     fn perform(&mut self, action: LeaderAction) -> Result<(), Error> {
         match action {
             LeaderAction::StartReading => self.cluster.broadcast(&ControlMessage::StartReading),
+            LeaderAction::BuildSource { source } => self.build(source)?,
+            LeaderAction::StartSource { source } => {
+                let columns = Box::new(self.late_columns[&source].clone());
+                let epoch = self.scheduler.last_change();
+                self.cluster.broadcast(&ControlMessage::StartSource { source, columns, epoch });
+            }
             LeaderAction::Finish => _ = self.scheduler.signal(Signal::Finish),
             LeaderAction::BeginCheckpoint { number } => {
                 let epoch = self.scheduler.signal(Signal::Checkpoint(number));
@@ -81,7 +117,7 @@ impl LeaderDriver {
             }
             LeaderAction::End { finished } => {
                 if let Some(manager) = &self.manager {
-                    manager.wait_for_declared();
+                    manager.wait_for_declared()?;
                 }
                 self.scheduler.signal(Signal::End { finished });
             }
@@ -89,10 +125,24 @@ impl LeaderDriver {
         Ok(())
     }
 
+    /// Has every worker build a source's stages, and later checkpoints describe them.
+    fn build(&mut self, source: usize) -> Result<(), Error> {
+        let columns = &self.late_columns[&source];
+        self.host.build(source, columns)?;
+        if self.storage.is_some() {
+            self.base.sources[source].columns = columns.clone();
+            for (saved, stage) in self.base.operators.iter_mut().zip(self.host.table().get().iter()) {
+                saved.description = stage.description();
+            }
+        }
+        self.scheduler.broadcast(Message::Build { source, columns: Box::new(columns.clone()) });
+        Ok(())
+    }
+
     fn publish(&mut self, checkpoint: CheckpointHeader, completes_input: bool) -> Result<(), Error> {
         let storage = self.storage.as_ref().expect("only a job with a state folder takes checkpoints");
         let parts = std::mem::take(&mut self.parts);
-        let mut manifest = storage.base.with(checkpoint.epoch, checkpoint.finished, parts);
+        let mut manifest = self.base.with(checkpoint.epoch, checkpoint.finished, parts);
         if completes_input {
             manifest.clear_unread();
         }

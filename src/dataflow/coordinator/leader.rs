@@ -31,6 +31,8 @@ pub(super) enum LeaderEvent {
     CheckpointScheduled { epoch: u64 },
     /// One process's part of the checkpoint under way is on disk.
     PartReceived,
+    /// A source that the job started without has its columns. This comes once for each such source.
+    ColumnsProposed { source: usize },
     /// One process's readers have stopped. `ended` tells whether at the end of their input.
     ReadersStopped { ended: bool },
 }
@@ -39,6 +41,10 @@ pub(super) enum LeaderEvent {
 pub(super) enum LeaderAction {
     /// Tell all processes to start their readers.
     StartReading,
+    /// Have all workers build the stages of a source that has got its columns.
+    BuildSource { source: usize },
+    /// Tell all processes to start that source's readers.
+    StartSource { source: usize },
     /// Signal that the input has ended, so that the keys release all that they hold.
     Finish,
     /// Signal a checkpoint, and answer with [`LeaderEvent::CheckpointScheduled`].
@@ -74,6 +80,10 @@ pub(super) struct Leader {
     latest_began: Instant,
     /// The parts that the checkpoint under way still needs, or 0 if none is under way.
     missing_parts: usize,
+    /// The sources that have got their columns, and wait to be built.
+    unbuilt: Vec<usize>,
+    /// The sources that are to start once the checkpoint under way is published.
+    unstarted: Vec<usize>,
 }
 
 impl Leader {
@@ -93,6 +103,8 @@ impl Leader {
             latest,
             latest_began: now,
             missing_parts: 0,
+            unbuilt: Vec::new(),
+            unstarted: Vec::new(),
         }
     }
 
@@ -105,6 +117,10 @@ impl Leader {
                 Vec::new()
             }
             LeaderEvent::PartReceived => self.count_part(),
+            LeaderEvent::ColumnsProposed { source } => {
+                self.unbuilt.push(source);
+                Vec::new()
+            }
             LeaderEvent::ReadersStopped { ended } => {
                 self.stopped_processes += 1;
                 self.input_ended &= ended;
@@ -128,12 +144,32 @@ impl Leader {
                 vec![LeaderAction::StartReading]
             }
             Phase::Reading if self.stopped_processes == self.processes => self.close(now, has_changes),
+            Phase::Reading if !self.unbuilt.is_empty() => self.build_sources(now),
             Phase::Reading if has_changes && self.is_checkpoint_due(now) => {
                 vec![self.begin_checkpoint(now, false)]
             }
             Phase::Closing => vec![self.end()],
             Phase::Reading | Phase::Closed => Vec::new(),
         }
+    }
+
+    /// A restart must know a source's columns before any of its records is logged.
+    fn build_sources(&mut self, now: Instant) -> Vec<LeaderAction> {
+        let mut actions = Vec::new();
+        for source in self.unbuilt.drain(..) {
+            actions.push(LeaderAction::BuildSource { source });
+            self.unstarted.push(source);
+        }
+        if self.policy.is_some() {
+            actions.push(self.begin_checkpoint(now, false));
+        } else {
+            actions.extend(self.start_sources());
+        }
+        actions
+    }
+
+    fn start_sources(&mut self) -> impl Iterator<Item = LeaderAction> {
+        self.unstarted.drain(..).map(|source| LeaderAction::StartSource { source })
     }
 
     fn needs_start_checkpoint(&self) -> bool {
@@ -158,7 +194,9 @@ impl Leader {
             return Vec::new();
         }
         let completes_input = self.latest.finished && self.phase == Phase::Closing;
-        vec![LeaderAction::Publish { checkpoint: self.latest, completes_input }]
+        let mut actions = vec![LeaderAction::Publish { checkpoint: self.latest, completes_input }];
+        actions.extend(self.start_sources());
+        actions
     }
 
     /// The steps after the last reader has stopped.
@@ -224,6 +262,23 @@ mod tests {
             assert_eq!(self.0.step(LeaderEvent::PartReceived), []);
             self.0.step(LeaderEvent::PartReceived)
         }
+    }
+
+    #[test]
+    fn a_late_source_starts_only_after_a_checkpoint_has_its_columns() {
+        let (build, start) =
+            (LeaderAction::BuildSource { source: 1 }, LeaderAction::StartSource { source: 1 });
+        let mut job = Scenario::reading(Some(PERIODIC), RESUMED);
+        assert_eq!(job.poll(10, 101), [BeginCheckpoint { number: 4 }]);
+        assert_eq!(job.0.step(LeaderEvent::ColumnsProposed { source: 1 }), []);
+        assert_eq!(job.poll(10, 101), []);
+        assert_eq!(job.complete_checkpoint(102), publish(4, 102, false, false));
+        assert_eq!(job.poll(11, 102), [build, BeginCheckpoint { number: 5 }]);
+        assert_eq!(job.complete_checkpoint(104), [publish(5, 104, false, false)[0], start]);
+
+        let mut stateless = Scenario::reading(None, CheckpointHeader::default());
+        stateless.0.step(LeaderEvent::ColumnsProposed { source: 1 });
+        assert_eq!(stateless.poll(0, 0), [build, start]);
     }
 
     fn publish(number: u64, epoch: u64, finished: bool, completes_input: bool) -> [LeaderAction; 1] {

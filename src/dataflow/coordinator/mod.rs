@@ -13,6 +13,12 @@
 //!    its part to the leader.
 //! 4. With a part from every process, the leader has the manifest published.
 //!
+//! # A source that starts late
+//!
+//! 1. A reader that finds its source's first record proposes that record's columns. The leader takes the first proposal.
+//! 2. The driver schedules an epoch at which every worker builds the source's stages, and every writer opens their sinks.
+//! 3. A checkpoint follows, so that a restart knows the columns of whatever is logged. Then the source's readers begin.
+//!
 //! # The end
 //!
 //! Each participant reports when its readers have stopped, at the end of their input or at a request. After

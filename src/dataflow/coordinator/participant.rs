@@ -5,19 +5,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender, select};
+use crossbeam_channel::{Receiver, select};
 
 use super::driver::LeaderDriver;
 use super::protocol::{ControlMessage, LocalEvent, MarkedOutputs, SavedKeys};
 use crate::cluster::Cluster;
 use crate::codec;
+use crate::dataflow::hosts::StageHost;
 use crate::dataflow::readers::Readers;
 use crate::dataflow::scheduler::EpochScheduler;
 use crate::error::Error;
+use crate::input::Reader;
 use crate::output::FlushBarrier;
 use crate::query::QueryManager;
 use crate::state::{Part, Storage};
-use crate::supervisor::Supervisor;
 
 /// The longest time between two looks at the halt flag, the clock and the flush barriers.
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -32,13 +33,12 @@ pub(crate) struct Participant {
     pub(crate) scheduler: Arc<EpochScheduler>,
     pub(crate) storage: Option<Arc<Storage>>,
     pub(crate) manager: Option<Arc<QueryManager>>,
+    pub(crate) host: Arc<dyn StageHost>,
+    pub(crate) readers: Arc<Readers>,
     /// The number of workers in this process.
     pub(crate) workers: usize,
     /// Set when the job is asked to stop, here or at a peer.
     pub(crate) halt: Arc<AtomicBool>,
-    pub(crate) supervisor: Supervisor,
-    /// The sending end of `event_queue`, for the readers.
-    pub(crate) events: Sender<LocalEvent>,
     pub(crate) event_queue: Receiver<LocalEvent>,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Participant {
 struct State {
     leader: Option<LeaderDriver>,
     /// The readers, until the leader lets them begin.
-    waiting_readers: Option<Readers>,
+    waiting_readers: Option<Vec<Reader>>,
     /// All processes have been told to stop reading.
     is_halt_announced: bool,
     /// The leader has been told that this process's readers have stopped.
@@ -60,7 +60,7 @@ struct State {
 
 impl Participant {
     /// Runs until the supervisor shuts down, or a checkpoint or a peer fails.
-    pub(crate) fn run(self, readers: Readers) -> Result<(), Error> {
+    pub(crate) fn run(self, readers: Vec<Reader>) -> Result<(), Error> {
         let outcome = self.coordinate(readers);
         if outcome.is_err()
             && self.cluster.process == LEADER
@@ -72,7 +72,7 @@ impl Participant {
         outcome
     }
 
-    fn coordinate(&self, readers: Readers) -> Result<(), Error> {
+    fn coordinate(&self, readers: Vec<Reader>) -> Result<(), Error> {
         let mut state = State { waiting_readers: Some(readers), ..State::default() };
         if self.cluster.process == LEADER {
             state.leader = Some(LeaderDriver::new(
@@ -80,6 +80,7 @@ impl Participant {
                 Arc::clone(&self.scheduler),
                 self.storage.clone(),
                 self.manager.clone(),
+                Arc::clone(&self.host),
             )?);
         }
         let poll_interval = match &self.storage {
@@ -91,8 +92,11 @@ impl Participant {
                 leader.poll()?;
             }
             select! {
-                recv(self.event_queue) -> event => match event.expect("the participant holds a sender") {
+                recv(self.event_queue) -> event => match event.expect("the readers hold a sender") {
                     LocalEvent::ReadersStopped { ended } => self.report_stop(&mut state, ended),
+                    LocalEvent::ColumnsFound { source, columns } => {
+                        self.cluster.send(LEADER, &ControlMessage::ProposeColumns { source, columns });
+                    }
                     LocalEvent::KeysSaved(keys) => state.saved_keys.push(keys),
                     LocalEvent::OutputsMarked(outputs) => state.marked_outputs = Some(outputs),
                     LocalEvent::Shutdown => return Ok(()),
@@ -121,14 +125,21 @@ impl Participant {
                 leader.readers_stopped(last_change, ended)
             }
             (Ok(ControlMessage::Part(part)), Some(leader)) => leader.add_part(*part),
+            (Ok(ControlMessage::ProposeColumns { source, columns }), Some(leader)) => {
+                leader.propose(source, *columns)
+            }
+            (Ok(ControlMessage::StartSource { source, columns, epoch }), _) => {
+                // The source's records must come after that epoch, which may not have arrived yet.
+                self.scheduler.observe(epoch, false);
+                self.readers.release(source, *columns)
+            }
             _ => Err(Error::Peer("a peer fell out of step".into())),
         }
     }
 
     fn start_reading(&self, state: &mut State) -> Result<(), Error> {
         let Some(readers) = state.waiting_readers.take() else { return Ok(()) };
-        let events = self.events.clone();
-        readers.start(&self.supervisor, move |ended| _ = events.send(LocalEvent::ReadersStopped { ended }))
+        self.readers.start(readers)
     }
 
     /// Passes a request to stop on to all processes. A reader that is blocked on a pipe cannot answer it,

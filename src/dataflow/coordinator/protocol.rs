@@ -5,6 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use crate::input::ResolvedColumns;
 use crate::output::FlushBarrier;
 use crate::state::{KeyFile, Part};
 
@@ -12,6 +13,8 @@ use crate::state::{KeyFile, Part};
 pub(crate) enum LocalEvent {
     /// The last reader has stopped. `ended` tells whether all were at the end of their input.
     ReadersStopped { ended: bool },
+    /// A source that the job started without has had a record, with these columns.
+    ColumnsFound { source: usize, columns: Box<ResolvedColumns> },
     /// A worker has written its keys for the checkpoint.
     KeysSaved(SavedKeys),
     /// The writer has reached the checkpoint.
@@ -44,4 +47,8 @@ pub(super) enum ControlMessage {
     ReadersStopped { last_change: u64, ended: bool },
     /// To the leader: a process's part of the checkpoint is on disk.
     Part(Box<Part>),
+    /// To the leader: a source that the job started without has had a record, with these columns.
+    ProposeColumns { source: usize, columns: Box<ResolvedColumns> },
+    /// From the leader: that source's readers may begin. Its stages are built at this `epoch`.
+    StartSource { source: usize, columns: Box<ResolvedColumns>, epoch: u64 },
 }

@@ -1,26 +1,26 @@
 //! One key: how a record is answered, and takes its place in the key's window.
 
 mod context;
+mod correction;
 mod unlabelled;
 mod view;
 
 use std::cell::Cell;
-use std::ops::Range;
 
 use super::erased::Opaque;
-use super::released::{DUPLICATE, Released};
+use super::released::DUPLICATE;
 use super::reorder::ReorderBuffer;
-use super::snapshot;
 use crate::record::{Figure, Reading, Readings};
 use crate::{
     Answers, Duplicates, Emit, Mark, Operator, Panel, Question, Reason, Rows, Status, Texts, Tone, Trace,
     Window, WindowSize,
 };
 pub(super) use context::KeyContext;
+pub(super) use correction::Undo;
 pub(super) use unlabelled::Unlabelled;
 pub(crate) use view::KeyView;
 
-/// All that a worker holds for one key of one stage. [`snapshot`] saves and restores it.
+/// All that a worker holds for one key of one stage. [`snapshot`](super::snapshot) saves and restores it.
 pub(super) struct Key {
     /// The records that have been read and have not reached the window yet.
     pub(super) reorder: ReorderBuffer,
@@ -49,16 +49,6 @@ pub(super) struct Key {
     pub(super) warm_at: Cell<usize>,
 }
 
-/// A key as it was before the end of the input released a record whose clock was in doubt. The
-/// next run may refute that record, which would otherwise make all the later ones late.
-pub(super) struct Undo {
-    /// The time of the record in doubt.
-    pub(super) suspect: i64,
-    /// The latest time before that record.
-    pub(super) latest: i64,
-    pub(super) key: Key,
-}
-
 /// Learning.
 impl Key {
     pub(super) fn new(operator: &Operator, first: u128) -> Self {
@@ -78,28 +68,6 @@ impl Key {
             trace: None,
             warm_at: Cell::new(usize::MAX),
         }
-    }
-
-    /// Learns and answers all that the reorder buffer released. `order` maps a cause to its order.
-    pub(super) fn take_released(
-        &mut self,
-        released: &Released,
-        order: impl Fn(u32) -> u128,
-        context: &mut KeyContext<'_>,
-    ) {
-        for (cause, record, reason, detail) in &released.refused {
-            context.order = order(*cause);
-            context.reject(record.reading(), *reason, *detail);
-        }
-        context.results.counters.replaced += released.replaced;
-        let run = |indices: Range<usize>| indices.map(|index| (index, order(released.causes[index])));
-        let mut start = 0;
-        if let Some(restart) = released.restart {
-            self.take_run(&released.readings, run(0..restart), context);
-            self.reset(context);
-            start = restart;
-        }
-        self.take_run(&released.readings, run(start..released.causes.len()), context);
     }
 
     /// Learns and answers some of the `readings`, each given by its index and its order.
@@ -311,37 +279,6 @@ impl Key {
             context.results.rows.about(&lacking);
             self.answer(Question::Window, context);
             context.stamp(time, self.places);
-        }
-    }
-
-    /// At the end of the input: releases all that is held, and writes the last rows.
-    pub(super) fn finish(&mut self, released: &mut Released, context: &mut KeyContext<'_>) {
-        let operator = context.operator;
-        let order = context.order;
-        if let Some((suspect, latest)) = self.reorder.guard.doubt() {
-            released.clear();
-            self.reorder.flush(&operator.timing, released);
-            self.take_released(released, |_| order, context);
-            let key = snapshot::duplicate(self, operator);
-            self.undo = Some(Box::new(Undo { suspect, latest, key }));
-        }
-        released.clear();
-        self.reorder.finish(&operator.timing, released);
-        self.take_released(released, |_| order, context);
-        self.conclude(context);
-    }
-
-    /// Goes back to the [`Undo`], if there is one and the `next` record's time refutes the record in doubt.
-    #[inline]
-    pub(super) fn reconsider(&mut self, next: i64, context: &mut KeyContext<'_>) {
-        let Some(undo) = self.undo.take() else { return };
-        if next.abs_diff(undo.latest) < next.abs_diff(undo.suspect) {
-            context.changes.note_all(&self.window, -1.0, context.values);
-            *self = Self { trace: self.trace.take(), ..undo.key };
-            context.changes.note_all(&self.window, 1.0, context.values);
-            // The record counts as read again, so that this run's summary adds up.
-            context.results.counters.rows += 1;
-            context.results.counters.readings += 1;
         }
     }
 }

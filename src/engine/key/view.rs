@@ -33,6 +33,11 @@ impl<'a> KeyView<'a> {
         self.key.places
     }
 
+    /// The time of a record that has jumped ahead, and waits for the key's next.
+    pub(crate) fn held_time(&self) -> Option<i64> {
+        self.key.reorder.guard.doubt().map(|(time, _)| time)
+    }
+
     /// The estimator's own score for the newest record, if it has one.
     pub(crate) fn anomaly_score(&self) -> Option<f64> {
         if !self.operator.has(Capability::AnomalyScore) {

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 
 use super::SavedKey;
-use super::sections::{EngineSection, SavedCell, SavedReorderBuffer, SavedRow, WindowSection};
+use super::sections::{EngineSection, SavedCell, SavedJumps, SavedReorderBuffer, SavedRow, WindowSection};
 use crate::{Operator, Status, codec};
 
 #[derive(Deserialize)]
@@ -77,7 +77,7 @@ pub(super) fn read_key(
         score: key.score.map(RowsV1::into_rows),
         undo: key.undo.map(|(times, _)| times),
     };
-    Ok(SavedKey { engine, window, state: state.into(), version, earlier })
+    Ok(SavedKey { engine, jumps: SavedJumps::UNKNOWN, window, state: state.into(), version, earlier })
 }
 
 impl From<WindowV1> for WindowSection<'static> {

@@ -21,7 +21,7 @@ use super::key::Key;
 use crate::{Operator, codec};
 pub(crate) use records::saved_records;
 pub(crate) use restoration::{Restoration, Reuse};
-use sections::{EngineSection, WindowSection};
+use sections::{EngineSection, SavedJumps, WindowSection};
 
 /// The format in which keys are written.
 pub(crate) const FORMAT: u32 = 2;
@@ -40,6 +40,7 @@ pub(crate) enum KeyFormat {
 /// A key as it was saved, in any format.
 pub(super) struct SavedKey<'a> {
     engine: EngineSection<'static>,
+    jumps: SavedJumps,
     window: WindowSection<'static>,
     /// The estimator's state, and the version of its layout.
     state: Cow<'a, [u8]>,
@@ -91,7 +92,9 @@ pub(super) fn duplicate(key: &Key, operator: &Operator) -> Key {
 }
 
 fn write_key(key: &Key, operator: &Operator, bytes: &mut Vec<u8>) {
-    write_section(EngineSection::VERSION, bytes, |bytes| codec::encode(&EngineSection::of(key), bytes));
+    write_section(EngineSection::VERSION, bytes, |bytes| {
+        codec::encode(&(EngineSection::of(key), SavedJumps::from(&key.reorder.guard.jumps)), bytes)
+    });
     write_section(WindowSection::VERSION, bytes, |bytes| {
         codec::encode(&WindowSection::of(&key.window), bytes)
     });
@@ -102,7 +105,8 @@ fn write_key(key: &Key, operator: &Operator, bytes: &mut Vec<u8>) {
 }
 
 fn read_key<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
-    let engine: EngineSection<'_> = match read_section(bytes)? {
+    let (engine, jumps): (EngineSection<'_>, _) = match read_section(bytes)? {
+        (1, mut body) => (codec::decode(&mut body)?, SavedJumps::UNKNOWN),
         (EngineSection::VERSION, mut body) => codec::decode(&mut body)?,
         (version, _) => return Err(later("engine's section", version)),
     };
@@ -112,7 +116,7 @@ fn read_key<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
     };
     let (version, state) = read_section(bytes)?;
     let earlier = if engine.undo.is_some() { Some(Box::new(read_key(bytes)?)) } else { None };
-    Ok(SavedKey { engine, window, state: state.into(), version, earlier })
+    Ok(SavedKey { engine, jumps, window, state: state.into(), version, earlier })
 }
 
 fn later(section: &str, version: u32) -> codec::Error {

@@ -87,12 +87,14 @@ fn with_columns(
     output_columns: &[String],
     operator: &Operator,
 ) -> Result<Key, codec::Error> {
-    let SavedKey { engine, window, state, version, .. } = saved;
+    let SavedKey { engine, jumps, window, state, version, .. } = saved;
+    let mut reorder = ReorderBuffer::from(engine.held);
+    reorder.guard.jumps = jumps.into();
     let window = window.to_window();
     Ok(Key {
         state: operator.estimator.load(&mut &state[..], version, &window)?,
         window,
-        reorder: engine.held.into(),
+        reorder,
         first: engine.first,
         active: engine.active,
         unlabelled: engine.unlabelled.map(|section| Box::new(Unlabelled(section.to_window()))),
@@ -142,6 +144,7 @@ fn warm_start(
     key.places = saved.engine.places;
     key.concluded = true;
     key.reorder = saved.engine.held.into();
+    key.reorder.guard.jumps = saved.jumps.into();
     project_held(&mut key.reorder, projection, operator);
 
     if operator.timing.resample.is_some() && !donor.resamples() {

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::guard::ClockGuard;
+use crate::engine::jumps::{Jump, Jumps};
 use crate::engine::key::Key;
 use crate::engine::reorder::{LatenessQueue, ReorderBuffer};
 use crate::engine::resampler::Bucket;
@@ -28,6 +29,14 @@ pub(super) struct EngineSection<'a> {
     pub(super) score: Option<Vec<SavedRow>>,
     /// The time of the record in doubt, and the latest time before it.
     pub(super) undo: Option<(i64, i64)>,
+}
+
+/// The fields of [`Jumps`], which follow the engine's section from its version 2 on.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedJumps {
+    in_order: u64,
+    dissent: u64,
+    recent: Vec<(i64, i64, u64)>,
 }
 
 /// A window, column by column.
@@ -92,7 +101,7 @@ pub(super) enum SavedCell {
 }
 
 impl<'a> EngineSection<'a> {
-    pub(super) const VERSION: u32 = 1;
+    pub(super) const VERSION: u32 = 2;
 
     pub(super) fn of(key: &'a Key) -> Self {
         Self {
@@ -146,7 +155,7 @@ impl<'a> WindowSection<'a> {
 
 impl From<&ReorderBuffer> for SavedReorderBuffer {
     fn from(ReorderBuffer { guard, queue, arrivals }: &ReorderBuffer) -> Self {
-        let ClockGuard { seen, gaps, first, suspect } = guard;
+        let ClockGuard { seen, gaps, first, suspect, jumps: _ } = guard;
         let LatenessQueue { waiting, queued, bucket } = queue;
         Self {
             seen: *seen,
@@ -166,6 +175,28 @@ impl From<&ReorderBuffer> for SavedReorderBuffer {
     }
 }
 
+impl SavedJumps {
+    /// What is assumed of a key that was saved without its jumps: that it has had many records, and no jump.
+    pub(super) const UNKNOWN: Self = Self { in_order: u32::MAX as u64, dissent: 0, recent: Vec::new() };
+}
+
+impl From<&Jumps> for SavedJumps {
+    fn from(Jumps { in_order, dissent, recent }: &Jumps) -> Self {
+        let recent = recent.iter().map(|jump| (jump.from, jump.to, jump.in_order_before)).collect();
+        Self { in_order: *in_order, dissent: *dissent, recent }
+    }
+}
+
+impl From<SavedJumps> for Jumps {
+    fn from(SavedJumps { in_order, dissent, recent }: SavedJumps) -> Self {
+        let recent = recent
+            .into_iter()
+            .map(|(from, to, in_order_before)| Jump { from, to, in_order_before })
+            .collect();
+        Self { in_order, dissent, recent }
+    }
+}
+
 impl From<SavedReorderBuffer> for ReorderBuffer {
     fn from(saved: SavedReorderBuffer) -> Self {
         let boxed = |record: SavedRecord| Box::new(record.into());
@@ -174,6 +205,7 @@ impl From<SavedReorderBuffer> for ReorderBuffer {
             gaps: saved.gaps,
             first: saved.first.map(boxed),
             suspect: saved.suspect.map(boxed),
+            jumps: Jumps::default(),
         };
         let queue = LatenessQueue {
             waiting: saved.waiting.into_iter().map(|(place, record)| (place, record.into())).collect(),

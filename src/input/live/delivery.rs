@@ -14,6 +14,8 @@ pub(crate) struct Post {
     /// The syntax that the sender stated. Without one, the body shows it.
     pub(crate) syntax: Option<PostSyntax>,
     pub(crate) idempotency_key: Option<String>,
+    /// A number by which the post can be withdrawn, and the workers can tell what they made of it.
+    pub(crate) id: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +70,7 @@ pub(super) struct Delivery {
     messages: Vec<StoredMessage>,
     pub(super) syntax: Option<PostSyntax>,
     pub(super) idempotency_key: Option<String>,
+    pub(super) post_id: Option<u64>,
     /// Whether this is one body whose sender hears of a refusal, so that it need not be kept as a reject.
     pub(super) is_post: bool,
     /// Where the input stands after this delivery.
@@ -95,7 +98,7 @@ impl Delivery {
         });
     }
 
-    pub(super) fn of_post(Post { body, syntax, idempotency_key }: Post, reply: Reply) -> Self {
+    pub(super) fn of_post(Post { body, syntax, idempotency_key, id }: Post, reply: Reply) -> Self {
         let rest = Message { time: now(), ..Message::default() };
         let messages = vec![StoredMessage { body: 0..body.len(), name: 0..0, rest }];
         Self {
@@ -103,6 +106,7 @@ impl Delivery {
             messages,
             syntax,
             idempotency_key,
+            post_id: id,
             is_post: true,
             reply: Some(reply),
             ..Self::default()
@@ -115,6 +119,11 @@ impl Delivery {
             name: &self.names[name.clone()],
             ..*rest
         })
+    }
+
+    /// A checksum of the bodies, which is never 0.
+    pub(super) fn checksum(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(&self.bodies).max(1)
     }
 
     /// The number of messages.

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::Thread;
+use std::time::Instant;
 
 use tokio::sync::watch;
 
 use super::delivery::{Delivery, FeederEvent, Reply};
 use super::{Post, Refusal};
-use crate::health::Link;
+use crate::health::{Link, MAX_LAG, Problem, ProblemKind};
 use crate::limits;
 
 /// The deliveries of one live input that the reader has yet to take. Clones share the queue.
@@ -30,6 +31,8 @@ struct Queue {
     weight: usize,
     /// The number of messages in `deliveries`.
     messages: usize,
+    /// When the queue was last empty, unless it is now.
+    backlog_since: Option<Instant>,
     closed: bool,
     /// The thread that takes the deliveries.
     listener: Option<Thread>,
@@ -41,18 +44,29 @@ impl Queue {
         self.weight += delivery.weight();
         self.messages += delivery.len();
         self.deliveries.push_back(delivery);
+        self.backlog_since.get_or_insert_with(Instant::now);
         self.report_length();
         if let Some(listener) = &self.listener {
             listener.unpark();
         }
     }
 
-    fn pop(&mut self) -> Option<Delivery> {
-        let delivery = self.deliveries.pop_front()?;
+    fn remove(&mut self, index: usize) -> Option<Delivery> {
+        let delivery = self.deliveries.remove(index)?;
+        if self.deliveries.is_empty() {
+            self.backlog_since = None;
+        }
         self.weight -= delivery.weight();
         self.messages -= delivery.len();
         self.report_length();
         Some(delivery)
+    }
+
+    fn refuse(&self) -> Refusal {
+        if let Some(link) = &self.link {
+            link.dropped(1, "a post was turned away, as too much was waiting");
+        }
+        Refusal::Overloaded
     }
 
     fn report_length(&self) {
@@ -85,16 +99,39 @@ impl Inbox {
         let refusal = if queue.closed {
             Refusal::Stopping
         } else if queue.weight >= limits::INBOX_BYTES {
-            if let Some(link) = &queue.link {
-                link.dropped(1, "its queue was full");
-            }
-            Refusal::Overloaded
+            queue.refuse()
         } else {
             queue.push(delivery);
             return;
         };
         drop(queue);
         delivery.answer(Err(refusal));
+    }
+
+    /// Refuses the post with this `id`, if the reader has not taken it yet.
+    pub(crate) fn withdraw(&self, id: u64) {
+        let mut queue = self.queue();
+        let index = queue.deliveries.iter().position(|delivery| delivery.post_id == Some(id));
+        let Some(mut delivery) = index.and_then(|index| queue.remove(index)) else { return };
+        let refusal = queue.refuse();
+        drop(queue);
+        delivery.answer(Err(refusal));
+    }
+
+    /// Counts a post that is turned away before it is queued, since the job is backed up.
+    pub(crate) fn refuse(&self) -> Refusal {
+        self.queue().refuse()
+    }
+
+    /// The problem of an input whose queue has not been empty for a long time.
+    pub(super) fn lag(&self) -> Option<Problem> {
+        let backlog = self.queue().backlog_since?.elapsed();
+        let detail = format!("for {backlog:.0?}, its records have come faster than the job takes them");
+        (backlog >= MAX_LAG).then(|| Problem::new(ProblemKind::Lag, self, detail))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue().deliveries.is_empty()
     }
 
     /// Queues a feeder's delivery. A feeder holds back by itself while there is no room.
@@ -138,7 +175,7 @@ impl Inbox {
     }
 
     pub(super) fn take(&self) -> Option<Delivery> {
-        self.queue().pop()
+        self.queue().remove(0)
     }
 
     /// Refuses what waits, and all that comes later.

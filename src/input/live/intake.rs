@@ -10,16 +10,16 @@ use super::epoch::{PendingEpoch, PendingReply};
 use super::feeders::LiveInput;
 use super::first_message::{ColumnCheck, columns_of_delivery};
 use super::log::{LogEntry, LogInput};
-use super::{IdempotencyCache, Refusal};
+use super::{Admission, IdempotencyCache, Refusal};
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::cells::DateOrder;
 use crate::input::epoch_size::EpochSizer;
 use crate::input::ticker::Ticker;
-use crate::input::work::{HistoryGuard, Stop, WorkSink, send};
+use crate::input::work::{HistoryGuard, Stop, WorkSink, send, submit};
 use crate::input::{InputLocation, InputOptions, PlannedInput, ResolvedColumns};
-use crate::limits;
-use crate::record::Batch;
+use crate::record::{Batch, BatchBuilder};
+use crate::{Reject, limits};
 
 /// How many unusable first messages are warned of. Later ones are only kept.
 const MAX_STARTUP_WARNINGS: usize = 5;
@@ -33,6 +33,8 @@ pub(crate) struct Intake {
     /// The options as the user gave them, without the columns that the job has resolved.
     pub(super) options: InputOptions,
     pub(super) console: Console,
+    /// The checks of live records, once the source's stages have been built.
+    pub(in crate::input) admission: Option<Admission>,
     /// The logs to replay. The one that this process writes, if any, is the last.
     logs: Vec<LogInput>,
     receipts: IdempotencyCache,
@@ -63,6 +65,7 @@ impl Intake {
             inputs,
             options,
             console,
+            admission: None,
             logs,
             receipts: IdempotencyCache::default(),
             history: None,
@@ -79,6 +82,10 @@ impl Intake {
         self.options.earlier_order = order.or(self.options.earlier_order);
     }
 
+    pub(crate) fn has_inputs(&self) -> bool {
+        !self.inputs.is_empty()
+    }
+
     pub(crate) fn hold_until_replayed(&mut self, history: Option<HistoryGuard>) {
         self.history = history;
     }
@@ -93,6 +100,8 @@ impl Intake {
                     link.up();
                 }
                 inbox.report_to(link.clone());
+                let inbox = inbox.clone();
+                self.console.health().add_probe(move || inbox.lag());
             }
             let log = self.logs.last_mut().filter(|log| log.is_writable());
             let identity = log.map(LogInput::identity).transpose();
@@ -122,8 +131,9 @@ impl Intake {
         check: ColumnCheck<'_>,
         timeout: Duration,
     ) -> Result<Option<ResolvedColumns>, Error> {
-        if !self.opened {
-            self.open()?;
+        let was_open = self.opened;
+        self.open()?;
+        if !was_open {
             self.start_column_probes()?;
         }
         let deadline = Instant::now() + timeout;
@@ -208,23 +218,34 @@ impl Intake {
         self.logs.retain(LogInput::is_writable);
         let Some(source) = self.inputs.first().map(|input| input.planned.id) else { return Ok(()) };
         self.start_followers(&columns, sizer.bytes()).map_err(Stop::failed)?;
+        let admission = self.admission.take().expect("a reader has its stages before it runs");
+        let clock = columns.clock;
         let mut decoder = Decoder::new(self.options.clone(), columns);
         let mut ticker = tick_period.map(|period| Ticker::start(source, period));
         // After a crash, logged ticks would come before the records that an unlogged input gives again.
         let logs_ticks = self.inputs.iter().all(|input| input.planned.joins_log());
         while !self.options.halt.load(Relaxed) {
-            decoder.now = now();
-            // A delivery unparks this thread, and so does a halt.
-            match (self.gather(&mut decoder, sizer)?, &ticker) {
-                (Some(epoch), _) => self.commit(epoch, sizer, sink)?,
-                (None, Some(ticker)) => std::thread::park_timeout(ticker.due() - Instant::now()),
-                (None, None) => std::thread::park(),
+            if self.backlog.is_empty() && self.inputs.iter().all(|input| input.inbox.is_empty()) {
+                // A delivery unparks this thread, and so does a halt.
+                match &ticker {
+                    Some(ticker) => std::thread::park_timeout(ticker.due() - Instant::now()),
+                    None => std::thread::park(),
+                }
+            } else {
+                // Deliveries stay in their inboxes during this wait, where a post can still be refused.
+                sizer.await_credit(sink);
+                decoder.now = now();
+                if let Some(mut epoch) = self.gather(&mut decoder, &admission, sizer)? {
+                    epoch.admit(&admission, clock);
+                    self.commit(epoch, sink)?;
+                }
             }
             if let Some(ticker) = &mut ticker {
                 ticker.send_if_due(|tick| {
                     let mut epoch = PendingEpoch::new(logs_ticks);
                     epoch.builder.batch = tick;
-                    self.commit(epoch, sizer, sink)
+                    sink.await_credit();
+                    self.commit(epoch, sink)
                 })?;
             }
         }
@@ -238,10 +259,11 @@ impl Intake {
                 followed.push((planned.id, &mut planned.position));
             }
         }
-        let mut send_unless_halted = |batch: Batch, progress| {
+        let mut send_unless_halted = |mut batch: Batch, progress| {
             if self.options.halt.load(Relaxed) {
                 return Err(Stop::Cancelled);
             }
+            batch.provenance.is_replayed = true;
             send(sink, batch.into(), progress)
         };
         for log in &mut self.logs {
@@ -258,7 +280,12 @@ impl Intake {
     }
 
     /// All that waits at the next input that has anything, up to the size of an epoch.
-    fn gather(&mut self, decoder: &mut Decoder, sizer: &EpochSizer) -> Result<Option<PendingEpoch>, Stop> {
+    fn gather(
+        &mut self,
+        decoder: &mut Decoder,
+        admission: &Admission,
+        sizer: &EpochSizer,
+    ) -> Result<Option<PendingEpoch>, Stop> {
         let Some((index, first)) = self.backlog.pop_front().or_else(|| self.poll_inboxes()) else {
             return Ok(None);
         };
@@ -281,8 +308,9 @@ impl Intake {
                 }
                 Some(FeederEvent::Proposal(_)) | None => false,
             };
-            epoch.add(planned.id, delivery, decoder, &self.receipts);
-            if !fills_epoch && epoch.bytes < sizer.bytes() && self.backlog.is_empty() {
+            epoch.add(planned.id, delivery, decoder, admission, &self.receipts);
+            if !fills_epoch && epoch.fault.is_none() && epoch.bytes < sizer.bytes() && self.backlog.is_empty()
+            {
                 next = inbox.take();
             }
         }
@@ -290,10 +318,14 @@ impl Intake {
     }
 
     /// Logs an epoch, sends it to the workers and acknowledges its deliveries, in that order.
-    fn commit(&mut self, epoch: PendingEpoch, sizer: &EpochSizer, sink: WorkSink<'_>) -> Result<(), Stop> {
-        let has_content = epoch.has_content();
+    /// The caller has awaited a credit.
+    fn commit(&mut self, epoch: PendingEpoch, sink: WorkSink<'_>) -> Result<(), Stop> {
+        let receipts = epoch.receipts();
         let followed = epoch.followed_position();
-        let PendingEpoch { builder, receipts, mut progress, answers, is_logged, .. } = epoch;
+        let PendingEpoch { builder, mut progress, answers, is_logged, fault, .. } = epoch;
+        // This is all that a restart would need.
+        let has_content =
+            builder.batch.counters.rows > 0 || builder.batch.signal.is_some() || !receipts.is_empty();
         let entry = LogEntry { batch: Batch { lenient: true, ..builder.batch }, receipts, followed };
 
         let mut is_durable = false;
@@ -314,17 +346,29 @@ impl Intake {
 
         let mut sent = Ok(());
         if has_content || !progress.is_empty() {
-            sent = sizer.send_timed(sink, entry.batch.into(), progress);
+            sent = submit(sink, entry.batch.into(), progress);
         }
         // What is in the log counts at the next start, even if this job takes no more.
         acknowledge(answers, sent.is_ok() || is_durable);
-        sent
+        sent?;
+        match fault {
+            Some(reject) => stop_at(reject, sink),
+            None => Ok(()),
+        }
     }
+}
+
+/// Has the writer stop the job at a bad row, after all earlier results. The row is not logged.
+fn stop_at(reject: Reject, sink: WorkSink<'_>) -> Result<(), Stop> {
+    let mut builder = BatchBuilder::default();
+    builder.reject(reject, 0);
+    submit(sink, builder.batch.into(), Vec::new())?;
+    Err(Stop::Cancelled)
 }
 
 /// Tells each sender its outcome or, if the epoch was not taken, that the job is stopping.
 fn acknowledge(answers: Vec<PendingReply>, is_taken: bool) {
-    for (mut delivery, outcome) in answers {
+    for PendingReply { mut delivery, outcome, .. } in answers {
         delivery.answer(if is_taken { outcome } else { Err(Refusal::Stopping) });
     }
 }

@@ -1,9 +1,10 @@
 //! Inputs that never end: posts, brokers and files that grow.
 //!
 //! Each input puts one [`delivery`] at a time into its [`inbox`]. The [`intake`] gathers all that waits
-//! into an [`epoch`], and has the [`decoder`] make one batch of it. It appends that batch to the [`log`]
-//! if the input cannot give it again, sends it to the workers, and only then acknowledges it.
+//! into an [`epoch`], and has the [`decoder`] make one batch of it. After its [`admission`], it appends
+//! that batch to the [`log`] if the input cannot give it again, sends it to the workers, and only then acknowledges it.
 
+mod admission;
 mod body;
 mod bookmark;
 mod decoder;
@@ -21,6 +22,7 @@ mod log;
 mod mqtt;
 mod receipt;
 
+pub(crate) use admission::Admission;
 pub(crate) use bookmark::Bookmark;
 pub(crate) use delivery::{Post, PostSyntax};
 pub(super) use feeders::check_url;

@@ -74,6 +74,8 @@ fn job_options(job: &Job) -> Result<JobOptions, SettingError> {
         strict: false,
         workers: job.workers,
         quiet: true,
+        log_format: None,
+        memory: job.memory,
         serve: job.serve.clone(),
         state: job.state.clone(),
         checkpoint_every,

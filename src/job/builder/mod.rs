@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::supervise::{CheckedJob, JobOutcome, RunningJob};
+use crate::console::Console;
 use crate::error::Error;
 pub use operator::JobOperator;
 pub use source::JobSource;
@@ -40,8 +41,9 @@ const STOP_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// A job installs no signal handler, never reads standard input, and prints only warnings, to standard
-/// error. Its settings are checked by [`run`](Self::run), whose errors name them by their flags.
+/// A job installs no signal handler, never reads standard input, and prints nothing of its own. Its notes and
+/// warnings are events with the target `kernelflow`, for the [`tracing`] subscriber of the thread that runs it.
+/// Without a subscriber, warnings go to standard error. Its settings are checked by [`run`](Self::run), whose errors name them by their flags.
 #[must_use = "a job does nothing until it is run"]
 pub struct Job {
     sources: Vec<(String, JobSource)>,
@@ -51,6 +53,7 @@ pub struct Job {
     /// The operators whose saved state may be discarded.
     droppable: Vec<String>,
     workers: usize,
+    memory: Option<u64>,
     serve: Option<String>,
     stop: StopHandle,
 }
@@ -71,6 +74,7 @@ impl Job {
             checkpoint_every: None,
             droppable: Vec::new(),
             workers: 1,
+            memory: None,
             serve: None,
             stop: StopHandle(Arc::default()),
         }
@@ -114,6 +118,13 @@ impl Job {
         self
     }
 
+    /// Refuses new keys and queries that would take the whole process past this many bytes in RAM. The default is
+    /// three quarters of what its control group or its machine allows.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.memory = Some(bytes);
+        self
+    }
+
     /// Serves the HTTP API and the dashboard at `HOST:PORT`, or at a bare port of 127.0.0.1. The job then takes
     /// posts until it is stopped. Off loopback, the environment must hold `KERNELFLOW_TOKEN`.
     pub fn serve(mut self, address: impl Into<String>) -> Self {
@@ -134,7 +145,7 @@ impl Job {
     pub fn run(self) -> Result<JobOutcome, JobError> {
         let stop = self.stop_handle();
         let plan = assembly::assemble(self).map_err(JobError)?;
-        let job = CheckedJob::new(plan).and_then(CheckedJob::start).map_err(JobError)?;
+        let job = CheckedJob::new(plan).and_then(|job| job.start(Console::embedded())).map_err(JobError)?;
         let outcome = await_outcome(&job, &stop);
         job.shut_down();
         outcome.map_err(JobError)

@@ -3,7 +3,7 @@
 use super::{Agreement, Comparison, Findings};
 use crate::OnChange;
 use crate::error::Error;
-use crate::input::{InputLocation, SavedInput};
+use crate::input::SavedInput;
 use crate::state::SavedSource;
 
 /// What was saved of one of the job's sources, with the columns that it is to read now. A new source has nothing.
@@ -15,12 +15,7 @@ pub(super) fn revise(
 ) -> Result<Option<SavedSource>, Error> {
     let plan = &comparison.plan.sources[source];
     let Some(index) = comparison.matching.sources[source] else {
-        let has_file = plan
-            .inputs
-            .iter()
-            .any(|input| matches!(input, InputLocation::File(_) | InputLocation::Followed { .. }));
-        let wait = if has_file { "" } else { "; no source is read until it has had its first record" };
-        findings.differences.push(format!("the source {} is new{wait}", plan.name));
+        findings.differences.push(format!("the source {} is new", plan.name));
         return Ok(None);
     };
     let saved = &comparison.saved.sources[index];

@@ -34,6 +34,9 @@ pub(crate) struct KeyChart {
     alerts: Option<Vec<AlertSpan>>,
     density: Option<DensityCurves>,
     regimes: Option<Regimes>,
+    /// The time of a record that has jumped far ahead, and waits for the key's next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    held: Option<f64>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -114,6 +117,10 @@ impl KeyChart {
             key: longest.key.name.to_owned(),
             dated: clock == Clock::Dates,
             times: window.times()[first_drawn..].iter().map(|&time| chart_time(time, clock)).collect(),
+            held: sources
+                .iter()
+                .find_map(|source| source.key.held_time())
+                .map(|time| chart_time(time, clock)),
             alerts: alerting.map(|source| alert_spans(&source.key, clock)),
             density: density_curves(recent, reference.unwrap_or(window.column(0))),
             forecast: sources.iter_mut().find_map(|source| forecast_fan(source, clock)),

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 
 use crate::record::Counters;
 pub(crate) use chart::KeyChart;
-pub(super) use reply::reply;
+pub(super) use reply::{reply, to_json};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Lookup {
@@ -115,6 +115,9 @@ struct KeyInOperator {
     since: Option<Box<RawValue>>,
     /// The values of the key's newest record.
     values: IndexMap<String, Option<f64>>,
+    /// The time of a record that has jumped far ahead, and waits for the key's next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    held: Option<Box<RawValue>>,
     /// The operator's answer about its window, or about its newest record given that window.
     rows: Vec<Box<RawValue>>,
 }
@@ -127,6 +130,8 @@ pub(crate) struct OperatorStats {
     pub(crate) keys: usize,
     pub(crate) warming_up: usize,
     pub(crate) alerts: usize,
+    /// The readings that wait for their keys' next records.
+    pub(crate) held: u64,
     /// The readings since the job last started.
     pub(crate) counters: Counters,
 }
@@ -136,6 +141,7 @@ impl OperatorStats {
         self.keys += other.keys;
         self.warming_up += other.warming_up;
         self.alerts += other.alerts;
+        self.held += other.held;
         self.counters.add(&other.counters);
     }
 }

@@ -53,7 +53,7 @@ pub(in crate::query) fn reply(
     }
 }
 
-fn to_json(reply: &impl Serialize) -> String {
+pub(in crate::query) fn to_json(reply: &impl Serialize) -> String {
     serde_json::to_string(reply).expect("a reply is plain data")
 }
 
@@ -62,19 +62,21 @@ fn operator_stats(shard: &mut Shard, counters: Counters) -> OperatorStats {
     shard.view_each(|mut key| {
         stats.keys += 1;
         stats.warming_up += usize::from(key.is_warming_up());
+        stats.held += u64::from(key.held_time().is_some());
         stats.alerts += usize::from(key.open_alert().is_some());
     });
     stats
 }
 
-/// The stage whose keys are listed: the first that raises alerts, or else that has a score, or else the first.
+/// The stage whose keys are listed: the first that raises alerts, or else that has a score, or else the first
+/// that has been built.
 fn listed_stage(stages: &[Stage]) -> usize {
     for capability in [Capability::Alerts, Capability::AnomalyScore] {
         if let Some(index) = stages.iter().position(|stage| stage.operator.has(capability)) {
             return index;
         }
     }
-    0
+    stages.iter().position(|stage| stage.unbuilt.is_none()).unwrap_or(0)
 }
 
 /// A key that matches a search, and may be among those listed.
@@ -167,6 +169,7 @@ fn key_in_operator(stage: &Stage, mut key: KeyView<'_>) -> KeyInOperator {
         operator: stage.name.clone(),
         since: window.times().first().and_then(|&time| json_time(&key, time)),
         values: schema.values.iter().cloned().zip(newest_values).collect(),
+        held: key.held_time().and_then(|time| json_time(&key, time)),
         rows,
         state: key_summary(&mut key),
     }

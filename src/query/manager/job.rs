@@ -6,13 +6,13 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use super::{CommandSender, QueryManager, RunningDataflow};
-use crate::engine::Stage;
+use crate::engine::{Stage, StageTable};
 use crate::error::Error;
 use crate::query::declared::DeclaredQuery;
 use crate::query::descriptor::{QueryDescriptor, QueryId, query_id};
 use crate::query::messages::{Command, ResultItem};
 use crate::query::plan::QueryPlan;
-use crate::query::results::{Answer, QueryResult};
+use crate::query::results::Answer;
 use crate::supervisor::Supervisor;
 
 /// How often the file of a declared query is brought up to date.
@@ -31,7 +31,9 @@ impl QueryManager {
     /// Fails if a declared query does not fit the columns.
     pub(crate) fn check(&self, stages: &[Stage]) -> Result<(), Error> {
         for query in &self.declared {
-            if let Err(fault) = QueryPlan::new(&query.spec, stages) {
+            if !query.spec.awaits_stage(stages)
+                && let Err(fault) = QueryPlan::new(&query.spec, stages)
+            {
                 return Err(Error::Refused(format!("query.{}: {fault}", query.name)));
             }
         }
@@ -48,7 +50,7 @@ impl QueryManager {
     }
 
     /// Connects the manager to the dataflow, and sends the workers the queries that have waited.
-    pub(crate) fn attach(&self, sender: Arc<dyn CommandSender>, stages: Arc<[Stage]>) {
+    pub(crate) fn attach(&self, sender: Arc<dyn CommandSender>, stages: StageTable) {
         self.results.send_modify(|results| {
             for result in results.queries.values() {
                 sender.send(Command::Add(result.descriptor.clone()));
@@ -71,27 +73,34 @@ impl QueryManager {
             if self.process == 0
                 && let Some(sender) = self.sender()
             {
-                results.send_rebin_commands(|command| sender.send(command));
+                results.send_follow_ups(|command| sender.send(command));
             }
         });
     }
 
-    /// Blocks until the declared queries' answers cover every epoch scheduled so far.
-    pub(crate) fn wait_for_declared(&self) {
-        if self.declared.is_empty() {
-            return;
-        }
+    /// Blocks until the answers that are to be written cover every epoch scheduled so far. Fails if one leaves out keys.
+    pub(crate) fn wait_for_declared(&self) -> Result<(), Error> {
         let latest = self.sender().map_or(0, CommandSender::latest);
-        while !self.declared_are_settled(latest) {
-            std::thread::sleep(SETTLE_POLL_INTERVAL);
+        for query in self.declared.iter().filter(|query| query.output.is_some()) {
+            let id = query_id(&query.name);
+            let is_covered = || {
+                let results = self.results.borrow();
+                results.frontier > latest
+                    && results.queries.get(&id).is_none_or(|result| result.covers(latest))
+            };
+            while !is_covered() {
+                crate::supervisor::sleep(SETTLE_POLL_INTERVAL)?;
+            }
+            if let Some(behind) =
+                self.results.borrow().queries.get(&id).and_then(|result| result.behind(latest))
+            {
+                return Err(Error::Stopped(format!(
+                    "query.{}: there was no memory for the rows of {} keys; ask for fewer rows, or see --memory",
+                    query.name, behind.omitted_keys
+                )));
+            }
         }
-    }
-
-    fn declared_are_settled(&self, epoch: u64) -> bool {
-        let results = self.results.borrow();
-        let mut declared =
-            self.declared.iter().filter_map(|query| results.queries.get(&query_id(&query.name)));
-        results.frontier > epoch && declared.all(QueryResult::is_settled)
+        Ok(())
     }
 
     /// Keeps the files of the declared queries current while the `job` runs, and then writes every last answer.
@@ -142,6 +151,6 @@ impl QueryManager {
     fn answer_since(&self, query: &DeclaredQuery, epoch: u64) -> Option<Answer> {
         let results = self.results.borrow();
         let result = results.queries.get(&query_id(&query.name))?;
-        if result.time >= epoch { Some(result.answer()) } else { None }
+        if result.time >= epoch { Some(result.answer(u64::MAX)) } else { None }
     }
 }

@@ -3,9 +3,12 @@
 use serde::de::DeserializeOwned;
 
 use super::{QueryError, QueryManager, random_id};
-use crate::query::descriptor::QueryId;
+use crate::input::Receipt;
+use crate::query::cost::Estimate;
+use crate::query::descriptor::{QueryDescriptor, QueryId};
 use crate::query::lookup::{KeyChart, KeyDetails, KeyList, KeySearch, Lookup, OperatorStats, Stats};
 use crate::query::messages::Command;
+use crate::query::posts::PostOutcome;
 
 impl QueryManager {
     pub(crate) async fn stats(&self) -> Result<Stats, QueryError> {
@@ -45,28 +48,54 @@ impl QueryManager {
         }
     }
 
-    /// The replies of the workers that have one. There are none before the dataflow runs.
+    pub(super) async fn estimate(&self, query: &QueryDescriptor) -> Result<Estimate, QueryError> {
+        let mut total = Estimate::default();
+        for part in self.ask::<Estimate>(|id| Command::Estimate(id, query.clone())).await? {
+            total.new.add(part.new);
+            total.standing.add(part.standing);
+        }
+        Ok(total)
+    }
+
     async fn look_up<T: DeserializeOwned>(&self, lookup: Lookup) -> Result<Vec<T>, QueryError> {
+        self.ask(|id| Command::Lookup(id, lookup)).await
+    }
+
+    /// The replies to a `command` of the workers that have one. There are none before the dataflow runs.
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        command: impl FnOnce(QueryId) -> Command,
+    ) -> Result<Vec<T>, QueryError> {
         self.check_load()?;
-        let pending = PendingLookup::register(self, random_id()?);
-        self.send(Command::Lookup(pending.id, lookup));
-        self.sync().await;
+        let pending = self.expect_replies()?;
+        self.send(command(pending.id));
+        self.sync().await?;
         pending.parse_replies()
+    }
+
+    /// Draws a number under which the workers may reply.
+    pub(crate) fn expect_replies(&self) -> Result<PendingReplies<'_>, QueryError> {
+        let id = random_id()?;
+        self.results.send_if_modified(|results| {
+            results.replies.insert(id, Vec::new());
+            false
+        });
+        Ok(PendingReplies { manager: self, id })
     }
 }
 
-/// Has the result store keep a lookup's replies, until it is dropped.
-struct PendingLookup<'a> {
+/// Has the result store keep the replies under one number, until it is dropped.
+pub(crate) struct PendingReplies<'a> {
     manager: &'a QueryManager,
-    id: QueryId,
+    pub(crate) id: QueryId,
 }
 
-impl<'a> PendingLookup<'a> {
-    fn register(manager: &'a QueryManager, id: QueryId) -> Self {
-        manager.results.send_modify(|results| {
-            results.replies.insert(id, Vec::new());
-        });
-        Self { manager, id }
+impl PendingReplies<'_> {
+    /// Waits for the workers to take the post that had this number, and puts what they made of it in its `receipt`.
+    pub(crate) async fn complete(&self, receipt: &mut Receipt) -> Result<(), QueryError> {
+        self.manager.sync().await?;
+        PostOutcome::apply(self.parse_replies()?, receipt);
+        Ok(())
     }
 
     fn parse_replies<T: DeserializeOwned>(&self) -> Result<Vec<T>, QueryError> {
@@ -79,10 +108,11 @@ impl<'a> PendingLookup<'a> {
     }
 }
 
-impl Drop for PendingLookup<'_> {
+impl Drop for PendingReplies<'_> {
     fn drop(&mut self) {
-        self.manager.results.send_modify(|results| {
+        self.manager.results.send_if_modified(|results| {
             results.replies.remove(&self.id);
+            false
         });
     }
 }

@@ -1,11 +1,12 @@
 //! Where one process takes queries and hands out answers.
 //!
 //! The manager opens before the job knows its columns. Queries that are added by then wait in the result store,
-//! and go to the workers when the dataflow starts. This file has what clients call, [`lookups`] has their
-//! one-off questions, and [`job`] has what the job itself calls.
+//! and go to the workers when the dataflow starts. This file adds and removes queries, [`reads`] hands out
+//! their answers, [`lookups`] has one-off questions, and [`job`] has what the job itself calls.
 
 mod job;
 mod lookups;
+mod reads;
 
 use std::io;
 use std::path::Path;
@@ -14,16 +15,17 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::cost::{Cost, Estimate};
 use super::declared::DeclaredQuery;
 use super::descriptor::{QueryDescriptor, query_id};
 use super::messages::Command;
 use super::plan::QueryPlan;
-use super::results::{Answer, QueryResult, ResultStore};
+use super::results::ResultStore;
 use super::spec::{FieldError, Spec};
-use super::subscription::Subscription;
-use crate::engine::Stage;
+use crate::engine::StageTable;
 use crate::error::Error;
 use crate::limits;
+use crate::memory::MemoryBudget;
 use crate::state::QueryFiles;
 
 /// The way into a running dataflow.
@@ -34,6 +36,10 @@ pub(crate) trait CommandSender: Send + Sync {
     fn latest(&self) -> u64;
     /// How long this process's oldest unfinished records have been under way.
     fn lag(&self) -> Duration;
+    /// How long this process's writer has been at work on one piece of results.
+    fn stall(&self) -> Duration;
+    /// Whether new records would have to wait for long.
+    fn is_backed_up(&self) -> bool;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,11 +54,13 @@ pub(crate) enum QueryError {
     Busy(String),
     #[error("{0}")]
     Failed(String),
+    #[error("the job is held up, perhaps by an output that takes nothing; see /v1/status")]
+    Stalled,
 }
 
 struct RunningDataflow {
     sender: Arc<dyn CommandSender>,
-    stages: Arc<[Stage]>,
+    stages: StageTable,
 }
 
 pub(crate) struct QueryManager {
@@ -63,6 +71,7 @@ pub(crate) struct QueryManager {
     files: Option<QueryFiles>,
     process: usize,
     processes: usize,
+    budget: Arc<MemoryBudget>,
     results: watch::Sender<ResultStore>,
     /// Set under the lock of `results`, so that each query either waits there or is sent.
     dataflow: OnceLock<RunningDataflow>,
@@ -77,6 +86,7 @@ impl QueryManager {
         declared: Vec<DeclaredQuery>,
         state: Option<&Path>,
         (process, processes): (usize, usize),
+        budget: Arc<MemoryBudget>,
     ) -> Result<Self, Error> {
         let mut results = ResultStore::default();
         if process == 0 {
@@ -95,6 +105,7 @@ impl QueryManager {
             files: state.map(QueryFiles::new),
             process,
             processes,
+            budget,
             results: watch::Sender::new(results),
             dataflow: OnceLock::new(),
             is_new_job: OnceLock::new(),
@@ -115,6 +126,10 @@ impl QueryManager {
         self.sender().map_or(Duration::ZERO, CommandSender::lag)
     }
 
+    pub(crate) fn is_backed_up(&self) -> bool {
+        self.sender().is_some_and(CommandSender::is_backed_up)
+    }
+
     fn has_caught_up(&self, results: &ResultStore) -> bool {
         let awaits_first_record = self.is_new_job.get().is_some() && self.sender().is_none();
         results.caught_up_processes == self.processes || awaits_first_record
@@ -123,37 +138,6 @@ impl QueryManager {
     /// Whether the answers cover all that earlier runs acknowledged.
     pub(crate) fn is_ready(&self) -> bool {
         self.is_new_job.get().is_some() || self.has_caught_up(&self.results.borrow())
-    }
-
-    async fn wait_until(&self, condition: impl FnMut(&ResultStore) -> bool) {
-        _ = self.results.subscribe().wait_for(condition).await;
-    }
-
-    /// Waits until every worker of the job has finished the epochs scheduled so far.
-    pub(crate) async fn sync(&self) {
-        if let Some(sender) = self.sender() {
-            let latest = sender.latest();
-            self.wait_until(|results| results.frontier > latest).await;
-        }
-    }
-
-    /// Reads a query's result once that covers every record acknowledged so far.
-    async fn read_current<T>(
-        &self,
-        name: &str,
-        read: impl FnOnce(&QueryResult) -> T,
-    ) -> Result<T, QueryError> {
-        self.sync().await;
-        let id = query_id(name);
-        let is_current = |results: &ResultStore| {
-            self.has_caught_up(results) && results.queries.get(&id).is_none_or(QueryResult::is_settled)
-        };
-        let mut receiver = self.results.subscribe();
-        let results = receiver.wait_for(is_current).await.expect("the manager holds the sender");
-        match results.queries.get(&id) {
-            Some(result) if *result.descriptor.name == *name => Ok(read(result)),
-            _ => Err(QueryError::Unknown("query")),
-        }
     }
 
     /// Sends a command or, before the dataflow runs, applies it to the queries that wait.
@@ -168,7 +152,11 @@ impl QueryManager {
                 Command::Remove(id) => {
                     results.queries.remove(&id);
                 }
-                Command::Rebin(..) | Command::Lookup(..) | Command::CaughtUp => {}
+                Command::Rebin(..)
+                | Command::Lookup(..)
+                | Command::Estimate(..)
+                | Command::WorkOnBacklogs
+                | Command::CaughtUp => {}
             }
         });
     }
@@ -200,18 +188,23 @@ impl QueryManager {
             Err(error) => Err(error.into()),
         };
         outcome.map_err(|error| QueryError::Failed(format!("the state folder: {error}")))?;
-        self.sync().await;
+        // The change stands even if the workers cannot take it up yet.
+        _ = self.sync().await;
         Ok(())
     }
 
     /// Adds a query, and returns its new name.
     pub(crate) async fn add(self: &Arc<Self>, spec: &Spec) -> Result<String, QueryError> {
-        let operator = self.validate(spec).map_err(|faults| {
+        let (operator, plan) = self.validate(spec).map_err(|faults| {
             QueryError::Invalid(Vec::from_iter(faults.iter().map(FieldError::to_string)).join("; "))
         })?;
         let name = format!("{:016x}", random_id()?);
         let query = QueryDescriptor::new(&name, spec, operator);
-        self.check_room_for(&query)?;
+        let admitted = self.admit(&query, plan).await;
+        if let Err(QueryError::Conflict(_)) = admitted {
+            self.budget.count_refused_query();
+        }
+        admitted?;
         self.commit(move |manager| {
             if let Some(files) = &manager.files {
                 files.save(&query.name, &query.json, query.operator.as_deref())?;
@@ -223,21 +216,35 @@ impl QueryManager {
         Ok(name)
     }
 
-    /// Checks a query as far as the job is known. Returns the operator that it asks, once the dataflow runs.
-    fn validate(&self, spec: &Spec) -> Result<Option<String>, Vec<FieldError>> {
+    /// Checks a query as far as the job is known. Returns the name of the operator that it asks once the dataflow
+    /// runs, and its plan once that operator has been built.
+    fn validate(&self, spec: &Spec) -> Result<(Option<String>, Option<QueryPlan>), Vec<FieldError>> {
         let Some(RunningDataflow { stages, .. }) = self.dataflow.get() else {
             let faults = spec.check(&self.operators());
-            return if faults.is_empty() { Ok(None) } else { Err(faults) };
+            return if faults.is_empty() { Ok((None, None)) } else { Err(faults) };
         };
-        let faults = spec.check_built(stages);
+        let stages = stages.get();
+        let faults = spec.check_built(&stages);
         if !faults.is_empty() {
             return Err(faults);
         }
-        let plan = QueryPlan::new(spec, stages).map_err(|fault| vec![fault])?;
-        Ok(Some(stages[plan.stage].name.clone()))
+        if spec.awaits_stage(&stages) {
+            return Ok((None, None));
+        }
+        let plan = QueryPlan::new(spec, &stages).map_err(|fault| vec![fault])?;
+        Ok((Some(stages[plan.stage].name.clone()), Some(plan)))
     }
 
-    fn check_room_for(&self, query: &QueryDescriptor) -> Result<(), QueryError> {
+    /// Refuses a query that is one too many, or costs too much on the keys that there are.
+    async fn admit(&self, query: &QueryDescriptor, plan: Option<QueryPlan>) -> Result<(), QueryError> {
+        let estimate = match plan {
+            Some(plan) if plan.key.is_some() => {
+                Estimate { new: Cost::of_one_key(&plan), ..Estimate::default() }
+            }
+            Some(_) => self.estimate(query).await?,
+            None => Estimate::default(),
+        };
+        estimate.check(&self.budget).map_err(QueryError::Conflict)?;
         if self.count() >= limits::QUERIES
             || (query.is_keyless && self.keyless_count() >= limits::WIDE_QUERIES)
         {
@@ -251,7 +258,15 @@ impl QueryManager {
     }
 
     pub(crate) async fn remove(self: &Arc<Self>, name: &str) -> Result<(), QueryError> {
-        self.read_current(name, |_| ()).await?;
+        let id = query_id(name);
+        if !self.results.borrow().queries.contains_key(&id) {
+            // Another process may have added the query, and this one not heard of it yet.
+            self.await_history().await?;
+            self.sync().await?;
+        }
+        if self.results.borrow().queries.get(&id).is_none_or(|result| *result.descriptor.name != *name) {
+            return Err(QueryError::Unknown("query"));
+        }
         if self.declared.iter().any(|query| query.name == name) {
             return Err(QueryError::Conflict(
                 "the pipeline file declares this query; remove it there".into(),
@@ -274,47 +289,6 @@ impl QueryManager {
 
     fn keyless_count(&self) -> usize {
         self.results.borrow().queries.values().filter(|result| result.descriptor.is_keyless).count()
-    }
-
-    /// Every query, in the order of their names.
-    pub(crate) async fn list(&self) -> Vec<QueryDescriptor> {
-        self.sync().await;
-        self.wait_until(|results| self.has_caught_up(results)).await;
-        let mut queries =
-            Vec::from_iter(self.results.borrow().queries.values().map(|result| result.descriptor.clone()));
-        queries.sort();
-        queries
-    }
-
-    pub(crate) async fn answer(&self, name: &str) -> Result<Answer, QueryError> {
-        let answer = self.read_current(name, QueryResult::answer).await?;
-        check_fits(&answer.query)?;
-        Ok(answer)
-    }
-
-    pub(crate) async fn subscribe(&self, name: &str) -> Result<Subscription, QueryError> {
-        self.read_current(name, |result| check_fits(&result.descriptor)).await??;
-        let mut subscription = Err(QueryError::Unknown("query"));
-        self.results.send_modify(|results| {
-            if results.prune_subscribers() >= limits::SUBSCRIBERS {
-                subscription = Err(QueryError::Busy(format!(
-                    "a process has at most {} subscribers",
-                    limits::SUBSCRIBERS
-                )));
-            } else if let Some(result) = results.queries.get_mut(&query_id(name)) {
-                subscription = Ok(result.subscribe());
-            }
-        });
-        subscription
-    }
-}
-
-fn check_fits(query: &QueryDescriptor) -> Result<(), QueryError> {
-    match &query.error {
-        Some(error) => {
-            Err(QueryError::Conflict(format!("the query does not fit the job's columns: {error}")))
-        }
-        None => Ok(()),
     }
 }
 

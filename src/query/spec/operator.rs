@@ -27,6 +27,9 @@ pub(in crate::query) struct Candidate<'a> {
 
 impl<'a> Candidate<'a> {
     pub(in crate::query) fn built(stage: &'a Stage) -> Self {
+        if let Some((estimator, _)) = &stage.unbuilt {
+            return Self::unbuilt(&stage.name, estimator);
+        }
         let operator = &stage.operator;
         Self { name: &stage.name, estimator: operator.kind(), capabilities: Some(operator.capabilities()) }
     }

@@ -266,7 +266,15 @@ impl Receipt {
             .into_iter()
             .map(|BadLine { line, reason, detail }| input::BadLine { line, reason, detail })
             .collect();
-        input::Receipt { rows, accepted, missing, rejected, bad_lines, duplicate }
+        input::Receipt {
+            rows,
+            accepted,
+            missing,
+            rejected,
+            bad_lines,
+            duplicate,
+            ..input::Receipt::default()
+        }
     }
 }
 

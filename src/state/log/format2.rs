@@ -93,7 +93,7 @@ struct Tick {
 struct Receipt<'a> {
     /// The first half of the SHA-256 of the post's idempotency key.
     key: [u8; 16],
-    /// Rows, accepted, missing and rejected.
+    /// Rows, accepted, missing and rejected, and then the checksum of the post's body.
     counts: Counts,
     bad_lines: Vec<BadLine<'a>>,
 }
@@ -321,7 +321,13 @@ impl<'a> Receipt<'a> {
     fn new(key: KeyDigest, receipt: &'a input::Receipt) -> Self {
         Self {
             key: key.to_le_bytes(),
-            counts: Counts::new(&[receipt.rows, receipt.accepted, receipt.missing, receipt.rejected]),
+            counts: Counts::new(&[
+                receipt.rows,
+                receipt.accepted,
+                receipt.missing,
+                receipt.rejected,
+                receipt.body_checksum,
+            ]),
             bad_lines: receipt.bad_lines.iter().map(BadLine::new).collect(),
         }
     }
@@ -331,8 +337,10 @@ impl<'a> Receipt<'a> {
         let receipt = input::Receipt {
             rows: self.counts.get(0),
             accepted: self.counts.get(1),
+            held: 0,
             missing: self.counts.get(2),
             rejected: self.counts.get(3),
+            body_checksum: self.counts.get(4),
             bad_lines: self.bad_lines.into_iter().map(BadLine::convert).collect(),
             // Only a key's first receipt is kept.
             duplicate: false,

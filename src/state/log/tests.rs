@@ -88,7 +88,7 @@ fn post(key: u128) -> LogEntry {
     builder.batch.counters.readings = 4;
     builder.batch.counters.missing = 1;
     let bad_lines = vec![BadLine { line: 3, reason: "bad_value".into(), detail: "d".into() }];
-    let receipt = Receipt { rows: 5, accepted: 2, missing: 1, rejected: 1, bad_lines, duplicate: false };
+    let receipt = Receipt { rows: 5, accepted: 2, missing: 1, rejected: 1, bad_lines, ..Receipt::default() };
     LogEntry {
         batch: Batch { lenient: true, ..builder.batch },
         receipts: vec![(key, receipt)],
