@@ -27,8 +27,8 @@ pub(crate) enum RemoteError {
 
 impl From<io::Error> for RemoteError {
     fn from(error: io::Error) -> Self {
-        if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) {
-            Self::Refusal(format!("TLS: {error}"))
+        if let Some(cause) = error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
+            Self::Refusal(super::tls::describe(cause))
         } else {
             Self::Outage(error.to_string())
         }

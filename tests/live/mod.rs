@@ -7,6 +7,7 @@ mod line_protocol;
 mod mosquitto;
 mod mqtt;
 mod mqtt_faults;
+mod tls;
 mod webhook;
 
 use std::fmt::Write as _;

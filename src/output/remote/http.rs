@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use ureq::Agent;
 use ureq::http::{HeaderValue, Uri};
-use ureq::tls::{Certificate, TlsConfig};
 
 use super::{OutgoingRow, Rejections, Transport};
 use crate::output::OutputFormat;
@@ -92,18 +91,13 @@ fn authorization(environment: &Environment, scheme: &str) -> Result<Option<Heade
 }
 
 fn agent(url: &Url, environment: &Environment, timeout: Duration) -> Result<Agent, String> {
-    let authorities = if url.is_encrypted() { tls::authorities(environment)? } else { Vec::new() };
-    let roots = authorities.iter().map(|authority| Certificate::from_der(authority).to_owned());
-    let tls =
-        TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider()).root_certs(roots.into());
     // A redirect would turn the POST into a GET, and take the results to a host that nobody named.
     let config = Agent::config_builder()
-        .tls_config(tls.build())
         .timeout_global(Some(timeout))
         .max_redirects(0)
         .http_status_as_error(false)
         .user_agent(concat!("kernelflow/", env!("CARGO_PKG_VERSION")));
-    Ok(config.build().into())
+    tls::http_agent(config.build(), url, environment)
 }
 
 fn fault_of(error: ureq::Error) -> RemoteError {
