@@ -139,14 +139,14 @@ impl Supervisor {
         }
     }
 
-    /// Blocks until the shutdown begins, which on the command line is never.
+    /// Blocks until the shutdown begins, which on the command line may be never.
     pub(crate) fn await_shutdown(&self) {
         let waited = self.0.shutdown_began.wait_while(self.state(), |state| !state.is_shutting_down);
         drop(waited.expect(POISONED));
     }
 
-    /// Wakes all the job's threads and joins them. The calling thread must not be one of them.
-    pub(crate) fn shut_down(&self) {
+    /// Wakes all the job's threads, so that they end.
+    pub(crate) fn begin_shutdown(&self) {
         let mut state = self.state();
         state.is_shutting_down = true;
         let hooks = std::mem::take(&mut state.hooks);
@@ -155,6 +155,11 @@ impl Supervisor {
             hook();
         }
         self.0.shutdown_began.notify_all();
+    }
+
+    /// Wakes all the job's threads and joins them. The calling thread must not be one of them.
+    pub(crate) fn shut_down(&self) {
+        self.begin_shutdown();
         // A thread may start another before it ends, so the list is read again after each join.
         loop {
             let Some(thread) = self.state().threads.pop() else { return };

@@ -71,6 +71,7 @@ fn supervise(plan: JobPlan, console: &Console) -> Result<(), Error> {
     signals.catch_hangup()?;
     let job = CheckedJob::new(plan)?;
     let keeps_state = job.plan().job.state.is_some();
+    let has_passing_sessions = !keeps_state && job.plan().reads_mqtt();
     // A job that has nothing to save or to acknowledge leaves signals to kill the process.
     if job.plan().catches_signals() {
         signals.catch(&job.plan().halt)?;
@@ -80,6 +81,10 @@ fn supervise(plan: JobPlan, console: &Console) -> Result<(), Error> {
     let outcome = await_outcome(&job, &signals, keeps_state);
     if let Err(error) = &outcome {
         job.tell_peers(error);
+    }
+    // A job that failed, or never began, would leave behind MQTT sessions that no later run can resume.
+    if has_passing_sessions && (outcome.is_err() || !job.has_started()) {
+        job.leave_brokers();
     }
     outcome
 }

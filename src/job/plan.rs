@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::brokers::check_echo;
+use super::brokers::check_brokers;
 use super::entry::EstimatorEntry;
 use super::options::{JobOptions, StageOptions};
 use super::sink::SinkOptions;
@@ -79,7 +79,7 @@ impl JobPlan {
         for sink in self.sinks() {
             sink.destination()?;
         }
-        check_echo(self)?;
+        check_brokers(self)?;
         for stage in &self.stages {
             stage.options.plotted()?;
         }

@@ -3,6 +3,7 @@
 
 use std::io::{self, IsTerminal};
 
+use super::brokers::check_peers_client_ids;
 use super::inputs::open_source;
 use super::outputs::PendingOutputs;
 use super::plan::{Identity, JobPlan};
@@ -40,6 +41,7 @@ pub(super) fn prepare<'a>(
     manager: Option<&QueryManager>,
     console: &Console,
 ) -> Result<Prepared<'a>, Error> {
+    check_peers_client_ids(plan, cluster)?;
     // Finding a checkpoint reads all of it.
     let restoring = plan.job.state.as_ref().map(|_| console.health().restore_guard());
     let mut resumption = Resumption::find(plan, cluster, console)?;

@@ -150,6 +150,12 @@ impl RunningJob {
         }
     }
 
+    /// Has the sources take leave of their brokers, if they have not yet, and waits a moment for that.
+    pub(crate) fn leave_brokers(&self) {
+        self.shared.supervisor.begin_shutdown();
+        self.shared.console.health().await_drained();
+    }
+
     /// Ends and joins the threads of a job that has no peers, and then unlocks its state folder.
     pub(super) fn shut_down(self) {
         self.shared.supervisor.shut_down();

@@ -1,6 +1,7 @@
 //! What sources and sinks share in order to talk to brokers and servers.
 
 mod environment;
+mod host;
 #[cfg(feature = "kafka")]
 pub(crate) mod kafka;
 pub(crate) mod mqtt;

@@ -8,6 +8,10 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
+use super::{host, mqtt};
+
+const KAFKA_PORT: u16 = 9092;
+
 /// A URL whose `Display` and `Debug` leave out anything that could be a secret.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Url {
@@ -93,6 +97,12 @@ impl Url {
         Ok(parameters)
     }
 
+    /// The last value of a parameter, if the URL has it.
+    pub(crate) fn parameter(&self, name: &str) -> Option<String> {
+        let (_, value) = self.parameters().ok()?.into_iter().rfind(|(other, _)| other == name)?;
+        Some(value)
+    }
+
     /// The whole URL, secrets included.
     pub(crate) fn revealed(&self) -> String {
         let Self { scheme, hosts, path, query } = self;
@@ -102,7 +112,50 @@ impl Url {
     /// Whether a job that reads this URL would be given what it writes to `output`.
     pub(crate) fn subscribes_to(&self, output: &Self) -> bool {
         let (Ok(filter), Ok(topic)) = (self.topic(), output.topic()) else { return false };
-        self.scheme == output.scheme && self.hosts == output.hosts && super::mqtt::matches(&filter, &topic)
+        mqtt::matches(&filter, &topic) && self.is_same_broker(output)
+    }
+
+    /// Whether both URLs lead to one broker or cluster, however they spell it. This may look up host names.
+    pub(crate) fn is_same_broker(&self, other: &Self) -> bool {
+        let scheme = self.scheme();
+        if scheme != other.scheme() || matches!(scheme, Err(_) | Ok(Scheme::Http)) {
+            return false;
+        }
+        // One address may serve many brokers, which TLS tells apart by name. Kafka's URLs do not show TLS.
+        let names_matter = self.scheme != "mqtt" && other.scheme != "mqtt";
+        // A host's two standard ports are the plain and the encrypted way to one broker.
+        let is_standard_pair = |first, second| {
+            self.scheme != other.scheme && first == self.default_port() && second == other.default_port()
+        };
+        for (host, port) in self.addresses() {
+            for (other_host, other_port) in other.addresses() {
+                if (port == other_port || is_standard_pair(port, other_port))
+                    && host::is_same(host, other_host, names_matter)
+                {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Whether the URL means another server on every machine, as `localhost` does.
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.addresses().any(|(host, _)| host::is_loopback(host))
+    }
+
+    /// Each of a broker's hosts, with its port.
+    fn addresses(&self) -> impl Iterator<Item = (&str, u16)> {
+        let hosts = self.hosts.split(',').filter_map(host_and_port);
+        hosts.map(|(host, port)| (host, port.unwrap_or(self.default_port())))
+    }
+
+    fn default_port(&self) -> u16 {
+        match &*self.scheme {
+            "mqtt" => mqtt::PLAIN_PORT,
+            "mqtts" => mqtt::TLS_PORT,
+            _ => KAFKA_PORT,
+        }
     }
 }
 
@@ -157,6 +210,20 @@ mod tests {
         assert_eq!(url.topic().unwrap(), "a?b/+/#");
         assert_eq!(url.parameters().unwrap(), [("client-id".into(), "x+y".into())]);
         assert_eq!(Url::of(Path::new("data/a://b")), None);
+    }
+
+    #[test]
+    fn a_broker_is_known_under_any_spelling() {
+        let local = url("mqtt://127.0.0.1/t");
+        for same in ["localhost:1883", "LocalHost.", "[::1]", "0.0.0.0", "[::ffff:127.0.0.1]:1883"] {
+            assert!(local.is_same_broker(&url(&format!("mqtt://{same}/u"))), "{same}");
+        }
+        assert!(local.is_same_broker(&url("mqtts://localhost/t")));
+        for other in
+            ["mqtt://localhost:1884", "mqtts://localhost:8884", "mqtt://127.0.0.2", "http://localhost:1883"]
+        {
+            assert!(!local.is_same_broker(&url(other)), "{other}");
+        }
     }
 
     #[test]

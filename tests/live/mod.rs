@@ -7,6 +7,10 @@ mod line_protocol;
 mod mosquitto;
 mod mqtt;
 mod mqtt_faults;
+mod mqtt_limits;
+mod mqtt_mock;
+mod mqtt_negotiation;
+mod mqtt_sessions;
 mod tls;
 mod webhook;
 

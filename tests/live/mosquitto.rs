@@ -14,7 +14,12 @@ pub struct Mosquitto {
 
 impl Mosquitto {
     pub fn open() -> Option<Self> {
-        Self::with("allow_anonymous true", |_| {})
+        Self::open_with("")
+    }
+
+    /// A broker that lets anyone in, with further `settings`.
+    pub fn open_with(settings: &str) -> Option<Self> {
+        Self::with(&format!("allow_anonymous true\n{settings}"), |_| {})
     }
 
     /// `prepare` makes the files that the `settings` name. It is `None` if the test is to be skipped.
@@ -60,7 +65,8 @@ impl Mosquitto {
         format!("'mqtt://{}/{topic}'", self.host)
     }
 
-    fn client(&self, name: &str, arguments: &str) -> Running {
+    /// Starts `mosquitto_pub` or `mosquitto_sub`.
+    pub fn client(&self, name: &str, arguments: &str) -> Running {
         let (mut command, (address, port)) = (Command::new(name), self.host.split_once(':').unwrap());
         command.args(["-h", address, "-p", port, "-q", "1"]).args(shlex::split(arguments).unwrap());
         command.current_dir(self.folder.path(""));

@@ -84,6 +84,35 @@ fn a_retained_message_is_skipped_or_else_taken_once() {
 }
 
 #[test]
+fn more_retained_messages_than_the_broker_keeps_in_flight_do_not_hold_up_a_new_job() {
+    let Some(broker) = Mosquitto::open_with("max_inflight_messages 3") else { return };
+    for topic in 0..5 {
+        broker.publish_with(&format!("-r -t t/{topic} -m 1"), "");
+    }
+    let folder = Folder::new();
+    let mut job = subscribed(&folder, &format!("density {} --state state", broker.url("t/+?version=3.1.1")));
+    broker.publish("t/0", "2\n");
+    job.await_rows(&folder, 1);
+    assert_eq!(folder.table("out.csv").numbers("value"), [2.0]);
+}
+
+#[test]
+fn retained_messages_that_a_wrong_option_cannot_use_wait_for_the_right_one() {
+    let Some(broker) = Mosquitto::open() else { return };
+    broker.publish_with("-r -l -t t", &readings(0..1));
+    let folder = Folder::new();
+    let job = format!("density {} --state state", broker.url("t?retained=take"));
+    let mut wrong = subscribed(&folder, &format!("{job} --value w"));
+    wrong.await_text("cannot start from a message", 1);
+    wrong.terminate();
+    let mut right = subscribed(&folder, &format!("{job} --value v"));
+    broker.publish("t", &readings(1..2));
+    right.await_rows(&folder, 2);
+    right.terminate();
+    folder.assert_counts_to(2);
+}
+
+#[test]
 fn tls_and_a_password_come_from_the_environment_and_stay_there() {
     const PASSWORD: &str = "c0rrect-horse";
     let prepare = |folder: &Folder| {
@@ -185,6 +214,7 @@ fn a_url_that_cannot_work_is_refused_before_anything_connects() {
         ("mqtt://127.0.0.1:1/a/b?key=3", "levels of the topic"),
         ("mqtt://127.0.0.1:1/t mqtt://127.0.0.1:1/t", "named twice"),
         ("mqtt://127.0.0.1:1/# -o mqtt://127.0.0.1:1/alerts", "read the results back"),
+        ("mqtt://127.0.0.1:1/$queue/# -o mqtt://127.0.0.1:1/alerts", "read the results back"),
         ("- -o mqtt://127.0.0.1:1/+", "no + or #"),
         ("- -o mqtt://ann:hunter2@127.0.0.1:1/t", "credentials come from the environment"),
         ("- -o mqtt://127.0.0.1:1/t --format parquet", "only to files"),
@@ -192,5 +222,47 @@ fn a_url_that_cannot_work_is_refused_before_anything_connects() {
     ] {
         let outcome = Folder::new().run(&format!("density {arguments}"));
         assert!(!outcome.fails_with(problem).stderr.contains("hunter2"), "{outcome:?}");
+    }
+}
+
+#[test]
+fn one_broker_under_two_names_is_still_one_to_check_and_to_run() {
+    let mut cases = vec![
+        ("'mqtt://127.0.0.1:1/#'", "mqtt://localhost:1/out", "read the results back"),
+        ("'mqtt://127.0.0.1:1/t', 'mqtt://localhost:1/t'", "out.csv", "named twice"),
+        ("'mqtt://127.0.0.1:1/t?client-id=x'", "mqtt://LOCALHOST:1/out?client-id=x", "the same client-id"),
+        (
+            "'mqtt://[::1]:1/t?client-id=x', 'mqtt://localhost:1/u?client-id=x'",
+            "out.csv",
+            "the same client-id",
+        ),
+    ];
+    if cfg!(feature = "kafka") {
+        cases.push(("'kafka://127.0.0.1:1,127.0.0.1:2/t'", "kafka://localhost:2/t", "read the results back"));
+        cases.push(("'kafka://127.0.0.1:1/t', 'kafka://localhost:1/t'", "out.csv", "named twice"));
+    }
+    let folder = |inputs: &str, output: &str| {
+        let text = format!(
+            "[source.s]\ninput = [{inputs}]\n[operator.d]\nkind = 'density'\n[sink.o]\noutput = '{output}'\n"
+        );
+        Folder::new().with("p.toml", text)
+    };
+    for (inputs, output, problem) in cases {
+        folder(inputs, output).run("check p.toml").fails_with(problem);
+        folder(inputs, output).run("run p.toml").fails_with(problem);
+    }
+    folder("'mqtt://127.0.0.1:1/#?client-id=x'", "mqtt://localhost:2/out?client-id=x")
+        .run("check p.toml")
+        .output();
+}
+
+#[test]
+fn processes_may_not_have_one_client_id() {
+    let Some(broker) = Mosquitto::open() else { return };
+    let folder = Folder::new();
+    let job = format!("density {} --hosts {}", broker.url("$share/g/t?client-id=x"), free_hosts(2));
+    let jobs = [0, 1].map(|process| folder.start(&format!("{job} --process {process} -o {process}.csv")));
+    for job in jobs {
+        assert_ne!(job.exit().says("the same client-id").code, Some(0));
     }
 }

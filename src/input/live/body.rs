@@ -8,6 +8,7 @@ use memchr::{memchr, memchr2, memchr2_iter};
 use serde::de::IgnoredAny;
 
 use super::PostSyntax;
+use super::delivery::Message;
 use crate::input::InputOptions;
 use crate::input::cells::DecimalMark;
 use crate::input::infer::RowSample;
@@ -32,11 +33,12 @@ pub(super) struct Body<'a> {
 impl<'a> Body<'a> {
     /// `stated` is the syntax that the sender named, if any.
     pub(super) fn new(
-        bytes: &'a [u8],
+        message: Message<'a>,
         stated: Option<PostSyntax>,
         options: &InputOptions,
     ) -> Result<Self, String> {
-        if bytes.len() > limits::MESSAGE_BYTES {
+        let bytes = message.body;
+        if message.is_oversized || bytes.len() > limits::MESSAGE_BYTES {
             return Err(format!("it is larger than the limit of {} bytes", limits::MESSAGE_BYTES));
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);

@@ -65,7 +65,7 @@ impl Decoder {
         syntax: Option<PostSyntax>,
         builder: &mut BatchBuilder,
     ) -> Result<(), String> {
-        let body = Body::new(message.body, syntax, &self.options)?;
+        let body = Body::new(message, syntax, &self.options)?;
         let parts = if body.syntax.delimiter().is_some() {
             Vec::from_iter(self.parse_table(&body, &message)?)
         } else {

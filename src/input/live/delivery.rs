@@ -33,6 +33,8 @@ pub(crate) type Reply = Box<dyn FnOnce(Result<Receipt, Refusal>) + Send>;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Message<'a> {
     pub(super) body: &'a [u8],
+    /// The body was over the limit, and has been left out.
+    pub(super) is_oversized: bool,
     /// The name that the message travels under, such as its topic.
     pub(super) name: &'a str,
     pub(super) name_as_key: NameAsKey,
@@ -86,7 +88,8 @@ impl From<FeederEvent> for Delivery {
 
 impl Delivery {
     /// Adds a copy of a message. Of a body over the limit, only enough is kept to show that.
-    pub(super) fn push(&mut self, Message { body, name, name_as_key, time, number }: Message<'_>) {
+    pub(super) fn push(&mut self, message: Message<'_>) {
+        let Message { body, is_oversized, name, name_as_key, time, number } = message;
         let body_start = self.bodies.len();
         let name_start = self.names.len();
         self.bodies.extend_from_slice(&body[..body.len().min(limits::MESSAGE_BYTES + 1)]);
@@ -94,7 +97,7 @@ impl Delivery {
         self.messages.push(StoredMessage {
             body: body_start..self.bodies.len(),
             name: name_start..self.names.len(),
-            rest: Message { name_as_key, time, number, ..Message::default() },
+            rest: Message { is_oversized, name_as_key, time, number, ..Message::default() },
         });
     }
 

@@ -4,7 +4,8 @@ use super::delivery::FeederEvent;
 use super::follow::Follower;
 #[cfg(feature = "kafka")]
 use super::kafka::Topic;
-use super::mqtt::Subscription;
+use super::log::LogIdentity;
+use super::mqtt::{Subscription, review_sessions};
 use super::{Inbox, Intake};
 use crate::error::Error;
 use crate::health::Link;
@@ -36,7 +37,7 @@ impl LiveInput {
 
 /// A broker's URL, checked.
 enum Feeder {
-    Mqtt(Subscription),
+    Mqtt(Box<Subscription>),
     #[cfg(feature = "kafka")]
     Kafka(Topic),
 }
@@ -44,10 +45,18 @@ enum Feeder {
 impl Feeder {
     fn new(url: &Url) -> Result<Self, String> {
         match url.scheme()? {
-            Scheme::Mqtt => Subscription::new(url).map(Self::Mqtt),
+            Scheme::Mqtt => Ok(Self::Mqtt(Box::new(Subscription::new(url)?))),
             #[cfg(feature = "kafka")]
             Scheme::Kafka => Topic::new(url).map(Self::Kafka),
             Scheme::Http => Err("records cannot be fetched over HTTP; pipe them in, or see --serve".into()),
+        }
+    }
+
+    fn subscription(&self) -> Option<&Subscription> {
+        match self {
+            Self::Mqtt(subscription) => Some(subscription),
+            #[cfg(feature = "kafka")]
+            Self::Kafka(_) => None,
         }
     }
 }
@@ -88,11 +97,20 @@ impl Intake {
     }
 
     /// Subscribes to each broker. `log` is the identity of this process's log, if it has one.
-    pub(super) fn start_brokers(&self, log: Option<u64>) -> Result<(), Error> {
+    pub(super) fn start_brokers(&self, log: Option<LogIdentity>) -> Result<(), Error> {
+        let mut feeders = Vec::new();
         for input in &self.inputs {
             let InputLocation::Url(url) = &input.planned.source else { continue };
             let feeder =
                 Feeder::new(url).map_err(|problem| Error::Input { name: url.to_string(), problem })?;
+            feeders.push((input, feeder));
+        }
+        if let Some(log) = &log {
+            let subscriptions = feeders.iter().filter_map(|(_, feeder)| feeder.subscription());
+            review_sessions(log, subscriptions, &self.console).map_err(Error::io(log.folder.display()))?;
+        }
+        for (input, feeder) in feeders {
+            let log = log.clone();
             let drain_guard = self.console.health().drain_guard();
             #[cfg(feature = "kafka")]
             let past = input.planned.past.clone();

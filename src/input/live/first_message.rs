@@ -34,7 +34,7 @@ fn columns_of_message(
     options: &InputOptions,
     check: ColumnCheck<'_>,
 ) -> Result<(ResolvedColumns, String), String> {
-    let body = Body::new(message.body, syntax, options)?;
+    let body = Body::new(message, syntax, options)?;
     let mut sample = body.sample(body.rows(), options)?;
     if sample.rows.is_empty() {
         return Err("it has no row that is a number, JSON, line protocol, or CSV under a header".into());

@@ -348,6 +348,7 @@ fn push_message(message: &BorrowedMessage<'_>, delivery: &mut Delivery) {
     };
     delivery.push(Message {
         body,
+        is_oversized: false,
         name,
         name_as_key: if name.is_empty() { NameAsKey::Never } else { NameAsKey::Fallback },
         time: message

@@ -7,6 +7,7 @@
 use std::fmt;
 use std::io;
 use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Bookmark, IdempotencyCache, KeyDigest, Receipt};
@@ -34,6 +35,9 @@ pub(crate) struct LogEntry {
 pub(crate) trait LogLocation: fmt::Debug + fmt::Display + Send + Sync {
     /// Whether this process appends to the log, and does not only replay it.
     fn is_writable(&self) -> bool;
+
+    /// The log's folder, in which its inputs may keep files of their own.
+    fn folder(&self) -> &Path;
 
     /// The log, of which the checkpoint covers the entries before `next`. Opening does no I/O.
     fn open(&self, next: u64) -> Box<dyn WriteAheadLog>;
@@ -64,6 +68,14 @@ pub(crate) trait WriteAheadLog: Send {
 /// The followed files, each by its index among its source's inputs, with its position.
 pub(super) type FollowedFiles<'a> = [(u32, &'a mut Option<Position>)];
 
+/// What ties a session at a broker to a log.
+#[derive(Clone)]
+pub(super) struct LogIdentity {
+    /// The log's [`identity`](WriteAheadLog::identity).
+    pub(super) number: u64,
+    pub(super) folder: PathBuf,
+}
+
 /// A log as one of the job's inputs.
 pub(super) struct LogInput {
     location: Arc<dyn LogLocation>,
@@ -84,8 +96,8 @@ impl LogInput {
         self.location.is_writable()
     }
 
-    pub(super) fn identity(&mut self) -> io::Result<u64> {
-        self.log.identity()
+    pub(super) fn identity(&mut self) -> io::Result<LogIdentity> {
+        Ok(LogIdentity { number: self.log.identity()?, folder: self.location.folder().to_owned() })
     }
 
     /// Makes an entry durable, and returns the log's progress after it.

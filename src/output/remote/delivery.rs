@@ -55,6 +55,9 @@ impl DeliveryWorker {
             }
         };
         self.retry.on_success();
+        if let Some(warning) = transport.take_warning() {
+            self.retry.warn(warning);
+        }
         if let Some(why) = rejected.first() {
             let are_first = self.retry.link.dropped(rejected.len() as u64, why);
             if are_first {

@@ -34,6 +34,11 @@ trait Transport {
     fn idle(&mut self) -> Result<bool, RemoteError> {
         Ok(false)
     }
+
+    /// What the user should know about the server, and has not been told yet.
+    fn take_warning(&mut self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// The reason for each row that the server will never take.

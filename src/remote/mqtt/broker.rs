@@ -5,12 +5,18 @@ use std::sync::Arc;
 use rumqttc_v5::mqttbytes::v5::ConnectAuth;
 use rustls::ClientConfig;
 
-use super::packet::Version;
 use crate::remote::{Environment, Url, tls};
 
-const PLAIN_PORT: u16 = 1883;
-const TLS_PORT: u16 = 8883;
+pub(in crate::remote) const PLAIN_PORT: u16 = 1883;
+pub(in crate::remote) const TLS_PORT: u16 = 8883;
 const DEFAULT_KEEP_ALIVE_SECONDS: u16 = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Version {
+    /// 3.1.1
+    Three,
+    Five,
+}
 
 /// A topic, and the settings with which to reach it. The type has no `Debug`, because it holds a password.
 pub(crate) struct Broker {
@@ -20,9 +26,9 @@ pub(crate) struct Broker {
     pub(super) credentials: ConnectAuth,
     pub(super) environment: Environment,
     /// The keep-alive interval to ask for, in seconds.
-    pub(super) keep_alive: u16,
-    /// The versions of the protocol to try, in order.
-    pub(super) versions: &'static [Version],
+    pub(crate) keep_alive: u16,
+    /// The only version of the protocol to speak, if the user has chosen one.
+    pub(super) version: Option<Version>,
     pub(crate) client_id: Option<String>,
     pub(crate) topic: String,
 }
@@ -34,7 +40,7 @@ impl Broker {
         let mut environment = Environment::new("KERNELFLOW_MQTT");
         let mut keep_alive = DEFAULT_KEEP_ALIVE_SECONDS;
         let mut client_id = None;
-        let mut versions: &[Version] = &[Version::Five, Version::Three];
+        let mut version = None;
         let mut own_parameters = Vec::new();
         for (name, value) in url.parameters()? {
             match (&*name, &*value) {
@@ -45,8 +51,8 @@ impl Broker {
                     let seconds = seconds.parse().ok().filter(|&seconds| seconds > 0);
                     keep_alive = seconds.ok_or("keep-alive is a number of seconds from 1 to 65535")?;
                 }
-                ("version", "5") => versions = &[Version::Five],
-                ("version", "3.1.1") => versions = &[Version::Three],
+                ("version", "5") => version = Some(Version::Five),
+                ("version", "3.1.1") => version = Some(Version::Three),
                 ("version", _) => return Err("version is 5 or 3.1.1".into()),
                 _ if own.contains(&&*name) => own_parameters.push((name, value)),
                 _ => {
@@ -66,8 +72,14 @@ impl Broker {
         }
         let host = host.to_owned();
         let broker =
-            Self { host, port, tls, credentials, environment, keep_alive, versions, client_id, topic };
+            Self { host, port, tls, credentials, environment, keep_alive, version, client_id, topic };
         Ok((broker, own_parameters))
+    }
+
+    /// The client id that the user gave, or else one made from `number`. That has 23 letters and digits,
+    /// which every broker must accept.
+    pub(crate) fn client_id_or(&self, number: u64) -> String {
+        self.client_id.clone().unwrap_or_else(|| format!("kernelflow{:013x}", number >> 12))
     }
 }
 

@@ -5,19 +5,18 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use rumqttc_v5::mqttbytes::v5::{
-    ConnAck, Connect, ConnectProperties, ConnectReturnCode as Code, Disconnect, DisconnectReasonCode, PubAck,
-    Subscribe, SubscribeFilter,
+    ConnAckProperties, Connect, ConnectReturnCode as Code, Disconnect, DisconnectProperties,
+    DisconnectReasonCode, Packet, PubAck, Publish, Subscribe, SubscribeFilter,
 };
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::runtime::Runtime;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_rustls::TlsConnector;
 
-use super::packet::{self, Version};
-use super::{Broker, Packet, Publish, QoS};
-use crate::remote::RemoteError;
+use super::broker::Version;
+use super::incoming::PacketReader;
+use super::{Broker, Fault, Incoming, QoS, outgoing};
 
 /// How long the broker may take to accept a connection, or what is written to one.
 const IO_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,214 +30,221 @@ const DEFAULT_WINDOW: u16 = 100;
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
-/// What the broker keeps for a client between connections.
-pub(crate) struct Session {
-    pub(crate) client_id: String,
-    /// The broker is to discard what it has kept so far: MQTT's clean start.
-    pub(crate) fresh: bool,
-    /// How long the broker is to keep the session after a connection ends, in seconds.
-    pub(crate) expiry: u32,
-}
-
-impl Session {
-    pub(crate) const FOR_EVER: u32 = u32::MAX;
-
-    /// Unless the user gave a client id, one is made from `number`. That id has 23 letters and digits,
-    /// which every broker must accept.
-    pub(crate) fn new(broker: &Broker, number: u64, expiry: u32) -> Self {
-        let client_id =
-            broker.client_id.clone().unwrap_or_else(|| format!("kernelflow{:013x}", number >> 12));
-        Self { client_id, fresh: expiry != Self::FOR_EVER, expiry }
-    }
-}
-
 pub(crate) struct Connection {
     stream: Box<dyn Stream>,
-    version: Version,
+    pub(super) version: Version,
     /// The broker had kept the session.
     pub(crate) resumed: bool,
+    /// For how many seconds the broker will keep the session, if it has named a time of its own.
+    pub(crate) granted_expiry: Option<u32>,
     /// The broker's limit on unacknowledged messages.
     pub(crate) window: u16,
+    /// The QoS at which to publish, which is 1 unless the broker allows only 0.
+    pub(crate) qos: QoS,
     /// The broker's limit on the size of a packet.
     max_packet_bytes: u32,
-    received: BytesMut,
+    reader: PacketReader,
     unsent: BytesMut,
     ping_interval: Duration,
     next_ping: Instant,
     /// Nothing has come since the last ping.
     awaits_reply: bool,
+    unanswered_pings: u32,
 }
 
-/// A runtime for the one thread that drives a connection.
-pub(crate) fn runtime() -> Result<Runtime, String> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())
-}
-
-fn timed_out() -> RemoteError {
-    RemoteError::Outage("the broker does not answer".into())
+fn timed_out() -> Fault {
+    Fault::outage("the broker does not answer")
 }
 
 /// The fault for a CONNACK that does not accept the connection.
-fn connack_fault(code: Code, broker: &Broker) -> RemoteError {
+fn connack_fault(code: Code, broker: &Broker) -> Fault {
     let problem = format!("the broker refused the connection ({code:?})");
     match code {
         Code::BadUserNamePassword | Code::NotAuthorized => {
             let username = broker.environment.full_name("USERNAME");
             let password = broker.environment.full_name("PASSWORD");
-            RemoteError::Refusal(format!("{problem}; check {username} and {password}"))
+            Fault::refusal(format!("{problem}; check {username} and {password}"))
         }
-        Code::UnsupportedProtocolVersion | Code::ClientIdentifierNotValid | Code::Banned => {
-            RemoteError::Refusal(problem)
-        }
-        _ => RemoteError::Outage(problem),
+        Code::UnsupportedProtocolVersion => Fault::WrongVersion,
+        Code::ClientIdentifierNotValid | Code::Banned => Fault::refusal(problem),
+        _ => Fault::outage(problem),
     }
 }
 
+async fn dial(Broker { host, port, tls, .. }: &Broker) -> io::Result<Box<dyn Stream>> {
+    let socket = TcpStream::connect((&**host, *port)).await?;
+    socket.set_nodelay(true)?;
+    let Some(tls) = tls.clone() else { return Ok(Box::new(socket)) };
+    let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
+    Ok(Box::new(TlsConnector::from(tls).connect(name, socket).await?))
+}
+
 impl Connection {
-    /// Connects with the first of the broker's versions that it accepts.
-    pub(crate) async fn open(broker: &Broker, session: &Session) -> Result<Self, RemoteError> {
-        let mut versions = broker.versions.iter().peekable();
-        loop {
-            let version = *versions.next().expect("the last version returns");
-            let has_fallback = versions.peek().is_some();
-            let mut connection =
-                timeout(IO_TIMEOUT, Self::dial(broker, version)).await.map_err(|_| timed_out())??;
-            match timeout(IO_TIMEOUT, connection.handshake(broker, session)).await.map_err(|_| timed_out())? {
-                Ok(Code::Success) => return Ok(connection),
-                // An older broker refuses in its own version, which is malformed in this one, or hangs up.
-                Ok(Code::UnsupportedProtocolVersion) | Err(RemoteError::Outage(_)) if has_fallback => {}
-                Ok(code) => return Err(connack_fault(code, broker)),
-                Err(RemoteError::Outage(problem)) => {
-                    return Err(RemoteError::Outage(format!(
-                        "{problem}; check the port, and mqtt:// or mqtts://"
-                    )));
-                }
-                Err(refusal) => return Err(refusal),
-            }
+    pub(super) async fn open(broker: &Broker, version: Version, request: Connect) -> Result<Self, Fault> {
+        let dialled = timeout(IO_TIMEOUT, dial(broker)).await.map_err(|_| timed_out())?;
+        let mut connection = Self {
+            stream: dialled.map_err(|error| Fault::Other(error.into()))?,
+            version,
+            resumed: false,
+            granted_expiry: None,
+            window: DEFAULT_WINDOW,
+            qos: QoS::AtLeastOnce,
+            max_packet_bytes: MAX_PACKET_BYTES,
+            reader: PacketReader::new(version),
+            unsent: BytesMut::new(),
+            ping_interval: Duration::from_secs(request.keep_alive.into()) / 2,
+            next_ping: Instant::now() + 2 * IO_TIMEOUT,
+            awaits_reply: false,
+            unanswered_pings: 0,
+        };
+        timeout(IO_TIMEOUT, connection.handshake(broker, request)).await.map_err(|_| timed_out())??;
+        Ok(connection)
+    }
+
+    /// Sends CONNECT, and waits for the broker to accept it.
+    async fn handshake(&mut self, broker: &Broker, request: Connect) -> Result<(), Fault> {
+        self.queue(Packet::Connect(request, None, broker.credentials.clone())).map_err(Fault::refusal)?;
+        let Incoming::ConnAck(answer) = self.await_packet().await? else {
+            return Err(Fault::malformed("it did not begin with CONNACK"));
+        };
+        if answer.code != Code::Success {
+            return Err(connack_fault(answer.code, broker));
+        }
+        self.resumed = answer.session_present;
+        if let Some(limits) = &answer.properties {
+            self.adopt(limits);
+        }
+        self.next_ping = Instant::now() + self.ping_interval;
+        Ok(())
+    }
+
+    fn adopt(&mut self, limits: &ConnAckProperties) {
+        self.granted_expiry = limits.session_expiry_interval;
+        self.window = limits.receive_max.unwrap_or(DEFAULT_WINDOW).max(1);
+        self.max_packet_bytes = limits.max_packet_size.unwrap_or(MAX_PACKET_BYTES);
+        if limits.max_qos == Some(0) {
+            self.qos = QoS::AtMostOnce;
+        }
+        if let Some(seconds @ 1..) = limits.server_keep_alive {
+            self.ping_interval = Duration::from_secs(seconds.into()) / 2;
         }
     }
 
-    async fn dial(Broker { host, port, tls, .. }: &Broker, version: Version) -> io::Result<Self> {
-        let socket = TcpStream::connect((&**host, *port)).await?;
-        socket.set_nodelay(true)?;
-        let stream: Box<dyn Stream> = match tls.clone() {
-            Some(tls) => {
-                let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
-                Box::new(TlsConnector::from(tls).connect(name, socket).await?)
-            }
-            None => Box::new(socket),
-        };
-        Ok(Self {
-            stream,
-            version,
-            resumed: false,
-            window: DEFAULT_WINDOW,
-            max_packet_bytes: MAX_PACKET_BYTES,
-            received: BytesMut::new(),
-            unsent: BytesMut::new(),
-            ping_interval: IO_TIMEOUT,
-            next_ping: Instant::now() + 2 * IO_TIMEOUT,
-            awaits_reply: false,
-        })
-    }
-
-    /// Sends CONNECT, adopts the limits in the broker's CONNACK, and returns its code.
-    async fn handshake(&mut self, broker: &Broker, session: &Session) -> Result<Code, RemoteError> {
-        let properties = Some(ConnectProperties {
-            session_expiry_interval: Some(session.expiry),
-            receive_maximum: Some(u16::MAX),
-            ..ConnectProperties::new()
-        });
-        let keep_alive = broker.keep_alive;
-        let client_id = session.client_id.clone();
-        let connect = Connect { keep_alive, client_id, clean_start: session.fresh, properties };
-        self.queue(Packet::Connect(connect, None, broker.credentials.clone()))
-            .map_err(RemoteError::Refusal)?;
-        self.flush().await?;
-        let ConnAck { session_present, code, properties } = loop {
-            match self.packet()? {
-                Some(Packet::ConnAck(answer)) => break answer,
-                Some(_) => return Err(RemoteError::Outage("the broker did not begin with CONNACK".into())),
-                None => self.receive().await?,
-            }
-        };
-        let limits = properties.as_ref();
-        self.resumed = session_present;
-        self.window = limits.and_then(|limits| limits.receive_max).unwrap_or(DEFAULT_WINDOW).max(1);
-        self.max_packet_bytes = limits.and_then(|limits| limits.max_packet_size).unwrap_or(MAX_PACKET_BYTES);
-        let imposed = limits.and_then(|limits| limits.server_keep_alive).filter(|&seconds| seconds > 0);
-        self.ping_interval = Duration::from_secs(imposed.unwrap_or(keep_alive).into()) / 2;
-        self.next_ping = Instant::now() + self.ping_interval;
-        Ok(code)
+    /// The version of the protocol, as a URL names it.
+    pub(crate) fn version_name(&self) -> &'static str {
+        match self.version {
+            Version::Three => "3.1.1",
+            Version::Five => "5",
+        }
     }
 
     /// The next of the packets that have been received.
-    pub(crate) fn packet(&mut self) -> Result<Option<Packet>, RemoteError> {
-        match packet::read(&mut self.received, self.version)? {
-            Some(Packet::Disconnect(Disconnect { reason_code, .. })) => {
-                Err(RemoteError::Outage(format!("the broker ended the connection ({reason_code:?})")))
+    pub(crate) fn packet(&mut self) -> Result<Option<Incoming>, Fault> {
+        let packet = self.reader.next()?;
+        if let Some(Incoming::PingResp) = packet {
+            self.unanswered_pings = self.unanswered_pings.saturating_sub(1);
+        }
+        Ok(packet)
+    }
+
+    /// Sends what has been queued, and waits for the next packet.
+    pub(crate) async fn await_packet(&mut self) -> Result<Incoming, Fault> {
+        loop {
+            if let Some(packet) = self.packet()? {
+                return Ok(packet);
             }
-            packet => Ok(packet),
+            match self.flush().await {
+                // A broker that has hung up may have said why, and reading then fails in its turn.
+                Ok(()) | Err(Fault::Broken(_)) => self.receive().await?,
+                Err(fault) => return Err(fault),
+            }
         }
     }
 
+    /// Waits for the answer to a ping, by which the broker has read all that was queued before. Other
+    /// packets are discarded.
+    pub(crate) async fn round_trip(&mut self) -> Result<(), Fault> {
+        self.queue_ping()?;
+        while self.unanswered_pings > 0 {
+            self.await_packet().await?;
+        }
+        Ok(())
+    }
+
     fn queue(&mut self, packet: Packet) -> Result<(), String> {
-        packet::write(packet, self.version, self.max_packet_bytes, &mut self.unsent)
+        outgoing::write(packet, self.version, self.max_packet_bytes, &mut self.unsent)
+    }
+
+    fn queue_ping(&mut self) -> Result<(), Fault> {
+        self.unanswered_pings = self.unanswered_pings.saturating_add(1);
+        self.queue(Packet::PingReq).map_err(Fault::outage)
     }
 
     /// Waits for more bytes, or until a ping is due. Nothing is lost if the future is cancelled.
-    pub(crate) async fn receive(&mut self) -> Result<(), RemoteError> {
-        self.received.reserve(READ_BYTES);
+    pub(crate) async fn receive(&mut self) -> Result<(), Fault> {
+        self.reader.received.reserve(READ_BYTES);
         let mut stream = (&mut self.stream).take(READ_BYTES as u64);
         tokio::select! {
             biased;
-            read = stream.read_buf(&mut self.received) => {
+            read = stream.read_buf(&mut self.reader.received) => {
                 self.awaits_reply = false;
-                if read? == 0 { Err(RemoteError::Outage("the broker closed the connection".into())) } else { Ok(()) }
+                if read? == 0 { Err(Fault::Broken("the broker closed the connection".into())) } else { Ok(()) }
             }
             () = sleep_until(self.next_ping) => if self.awaits_reply { Err(timed_out()) } else { Ok(()) },
         }
     }
 
     /// Sends what has been queued, and a ping if one is due.
-    pub(crate) async fn flush(&mut self) -> Result<(), RemoteError> {
+    pub(crate) async fn flush(&mut self) -> Result<(), Fault> {
         if Instant::now() >= self.next_ping {
-            self.queue(Packet::PingReq).map_err(RemoteError::Outage)?;
+            self.queue_ping()?;
             self.next_ping = Instant::now() + self.ping_interval;
             self.awaits_reply = true;
         }
         let send = async {
-            self.stream.write_all(&self.unsent).await?;
+            self.stream.write_all_buf(&mut self.unsent).await?;
             self.stream.flush().await
         };
-        timeout(IO_TIMEOUT, send).await.map_err(|_| timed_out())??;
-        self.unsent.clear();
-        Ok(())
+        Ok(timeout(IO_TIMEOUT, send).await.map_err(|_| timed_out())??)
     }
 
-    pub(crate) fn subscribe(&mut self, filter: &str) -> Result<(), RemoteError> {
+    pub(crate) fn subscribe(&mut self, filter: &str) -> Result<(), Fault> {
         let subscribe = Subscribe::new(SubscribeFilter::new(filter, QoS::AtLeastOnce), None);
-        self.queue(Packet::Subscribe(Subscribe { pkid: 1, ..subscribe })).map_err(RemoteError::Refusal)
+        self.queue(Packet::Subscribe(Subscribe { pkid: 1, ..subscribe })).map_err(Fault::refusal)
     }
 
-    pub(crate) fn acknowledge(&mut self, ids: Vec<u16>) -> Result<(), RemoteError> {
-        for id in ids {
-            self.queue(Packet::PubAck(PubAck::new(id, None))).map_err(RemoteError::Outage)?;
-        }
-        Ok(())
+    pub(crate) fn acknowledge(&mut self, id: u16) -> Result<(), Fault> {
+        self.queue(Packet::PubAck(PubAck::new(id, None))).map_err(Fault::outage)
     }
 
     /// Queues a message. Fails for one that is larger than the broker allows.
     pub(crate) fn publish(&mut self, topic: &str, id: u16, payload: &[u8]) -> Result<(), String> {
-        let message = Publish::new(topic, QoS::AtLeastOnce, Bytes::copy_from_slice(payload), None);
+        let message = Publish::new(topic, self.qos, Bytes::copy_from_slice(payload), None);
         self.queue(Packet::Publish(Publish { pkid: id, ..message }))
+    }
+
+    /// Closes the connection, and leaves the session to the broker until it expires.
+    pub(crate) async fn close(self) {
+        self.disconnect(None).await;
+    }
+
+    /// Closes the connection, and has the broker discard the session. In 3.1.1 a session that is not for
+    /// ever ends with its connection anyway.
+    pub(crate) async fn end_session(self) {
+        let properties = DisconnectProperties {
+            session_expiry_interval: Some(0),
+            reason_string: None,
+            user_properties: Vec::new(),
+            server_reference: None,
+        };
+        self.disconnect(Some(properties)).await;
     }
 
     /// Sends DISCONNECT, and reads on until the broker hangs up. Closing a socket with unread bytes
     /// would reset it, and the last acknowledgements could be lost.
-    pub(crate) async fn close(mut self) {
-        let disconnect = Packet::Disconnect(Disconnect::new(DisconnectReasonCode::NormalDisconnection));
-        if self.queue(disconnect).is_ok() && self.flush().await.is_ok() {
+    async fn disconnect(mut self, properties: Option<DisconnectProperties>) {
+        let disconnect = Disconnect { reason_code: DisconnectReasonCode::NormalDisconnection, properties };
+        if self.queue(Packet::Disconnect(disconnect)).is_ok() && self.flush().await.is_ok() {
             _ = timeout(IO_TIMEOUT, tokio::io::copy(&mut self.stream, &mut tokio::io::sink())).await;
         }
     }

@@ -16,6 +16,7 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use crate::console::Console;
 use crate::error::Error;
@@ -45,6 +46,10 @@ struct SegmentedLog {
 impl LogLocation for LogFolder {
     fn is_writable(&self) -> bool {
         self.writable
+    }
+
+    fn folder(&self) -> &Path {
+        &self.path
     }
 
     fn open(&self, next: u64) -> Box<dyn WriteAheadLog> {
