@@ -214,7 +214,9 @@ impl Operator {
         self.estimator.save(&state, &mut saved);
         // The shard's table doubles as it grows, and a zero is saved in an eighth of its size.
         let fixed = 2 * size_of::<Key>() + size_of_val(&*state) + 8 * saved.len();
-        fixed + BYTES_PER_COLUMN * (1 + self.schema.values.len() + self.schema.texts.len())
+        let one_model = fixed + BYTES_PER_COLUMN * (1 + self.schema.values.len() + self.schema.texts.len());
+        // A classifier makes a model for each class as it first sees it.
+        if self.inputs.label.is_some() { 3 * one_model } else { one_model }
     }
 
     /// The fewest nanoseconds after which an idle key falls silent or is forgotten.
