@@ -154,6 +154,22 @@ fn the_page_asks_for_a_token_and_outlasts_a_restart() {
 }
 
 #[test]
+fn a_webhook_is_not_shown_as_connected_before_it_has_answered() {
+    let Some(browser) = Browser::start() else { return };
+    // This takes connections, and answers nothing.
+    let hook = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let folder = Folder::new().with("in.csv", steady(&["pump"], 0..300));
+    let url = format!("http://{}/hook", hook.local_addr().unwrap());
+    let job = folder.serve(&format!("monitor in.csv --follow -o {url} --send-timeout 1h"));
+    browser.open(&job);
+    let shown = "#condition, #links tr:last-child td:nth-child(2)";
+    browser.sees(shown, &["Live", "not tried yet"]);
+    let mut file = std::fs::File::options().append(true).open(folder.path("in.csv")).unwrap();
+    std::io::Write::write_all(&mut file, b"pump,2026-01-05T05:00:00Z,80\n").unwrap();
+    browser.sees(shown, &["Degraded", "not answering"]);
+}
+
+#[test]
 fn the_demo_replays_the_whole_sample_from_any_folder() {
     let folder = Folder::new();
     folder.run("demo --speed 0").fails_with("--speed 0");

@@ -25,6 +25,7 @@ mod live;
 mod logs;
 mod mixture;
 mod monitor;
+mod parquet_output;
 mod pipelines;
 mod plots;
 mod process;

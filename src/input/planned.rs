@@ -1,5 +1,7 @@
 //! An input that is to be read, with what the job knows of it.
 
+use std::path::PathBuf;
+
 use super::{Bookmark, InputLocation, Position, SavedInput};
 
 pub(crate) struct PlannedInput {
@@ -24,6 +26,8 @@ pub(crate) struct ResumeState {
     /// The number of processes that read an input of this name, and this process's place among them.
     pub(super) reader_count: usize,
     pub(super) reader_index: usize,
+    /// In a job with a state folder, where the source's topics note the offsets that they began at.
+    pub(crate) start_folder: Option<PathBuf>,
 }
 
 impl PlannedInput {
@@ -41,6 +45,7 @@ impl PlannedInput {
                 input_count: inputs.len() as u32,
                 reader_count: namesakes.clone().count(),
                 reader_index: namesakes.take_while(|&&other| other != id).count(),
+                start_folder: None,
             }
         };
         Self { source, id: id as u32, position: position.clone(), past }

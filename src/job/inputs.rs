@@ -64,7 +64,10 @@ pub(super) fn open_source(
             console.note(format_args!("{input}: it has been read, and has not grown"));
             console.advance(input.len().unwrap_or(0));
         } else {
-            unread.push(PlannedInput::new(input, id, &inputs, &all_ids));
+            let mut planned = PlannedInput::new(input, id, &inputs, &all_ids);
+            planned.past.start_folder =
+                plan.job.state.as_ref().map(|state| state.join(format!("start-{number}")));
+            unread.push(planned);
         }
     }
     let mut reader = Reader::new(unread, options, console.clone());

@@ -129,6 +129,9 @@ impl<'a> PendingOutputs<'a> {
         strict: bool,
         dispatch: &DeliveryContext<'_>,
     ) -> Result<StageOutputs<'a>, Error> {
+        for warning in self.plan.sinks.iter().filter_map(SinkOptions::format_warning) {
+            dispatch.console.warn(warning);
+        }
         let sinks = self.open_sinks(files, dispatch)?;
         let rejects = if self.plan.options.rejects.is_some() { files.next() } else { None };
         let raw_text = self.plan.sinks.first().is_some_and(|sink| sink.raw_text);

@@ -78,6 +78,14 @@ impl SinkOptions {
         Ok(self.format.or(Some(by_extension)))
     }
 
+    /// A warning, if the format was guessed from a URL that leaves it open.
+    pub(crate) fn format_warning(&self) -> Option<String> {
+        let url = self.url().filter(|url| self.format.is_none() && Destination::is_format_in_doubt(url))?;
+        Some(format!(
+            "{url}: it is taken for a webhook, though its path ends in /write; give --format line-protocol or --format jsonl"
+        ))
+    }
+
     pub(crate) fn style<'a>(&self, operator: &'a str) -> Result<Style<'a>, SettingError> {
         let kind = self.format()?.unwrap_or_default();
         let ids = self.ids || self.url().is_some();

@@ -23,12 +23,11 @@ pub(super) fn log_problems(console: &Console) {
     let mut episodes = BTreeMap::new();
     while supervisor::sleep(POLL_INTERVAL).is_ok() {
         let mut ended = std::mem::take(&mut episodes);
+        // A link that is down tells of its own outage.
         let links = console.health().links();
+        let is_down = |name: &str| links.iter().any(|link| link.name == name && link.is_down());
         for Problem { kind, subject, detail } in console.health().problems() {
-            // A link that has failed to connect tells of its own outage.
-            let is_outage =
-                links.iter().any(|link| link.name == subject && !link.connected && link.last_error.is_some());
-            if kind == ProblemKind::Link && is_outage {
+            if kind == ProblemKind::Link && is_down(&subject) {
                 continue;
             }
             let fresh = Episode { began: Instant::now(), last_logged: None };
@@ -44,8 +43,7 @@ pub(super) fn log_problems(console: &Console) {
             episodes.insert((kind, subject), episode);
         }
         for ((kind, subject), Episode { began, last_logged }) in ended {
-            let has_become_outage = links.iter().any(|link| link.name == subject && !link.connected);
-            if last_logged.is_some() && !has_become_outage {
+            if last_logged.is_some() && !is_down(&subject) {
                 log(console, kind, &format!("{subject}: {}, after {:.1?}", ending(kind), began.elapsed()));
             }
         }

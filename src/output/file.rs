@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::parquet::whole_footer;
 use crate::error::Error;
 use crate::place::Place;
 
@@ -22,17 +23,34 @@ pub(crate) struct OutputMark {
     pub(crate) length: u64,
     /// The checksum of the last bytes before that length.
     pub(super) tail_xxh3: u64,
-    /// What must follow that length to make the file whole: a Parquet footer.
+    /// For Parquet, where the chain of the file's row groups ends, or 0 if there is none.
+    #[serde(default)]
+    pub(super) chain_end: u64,
+    /// For Parquet, a footer with the file's columns and any row groups that are not in the chain. Only earlier
+    /// versions left such groups.
     #[serde(with = "hex")]
     pub(super) trailer: Vec<u8>,
     /// Whether the run that took the checkpoint was writing to the file.
     pub(crate) open: bool,
 }
 
+impl OutputMark {
+    /// What must follow the marked length to make the `file` whole. This moves the file's position.
+    pub(super) fn ending(&self, file: &File) -> io::Result<Vec<u8>> {
+        ending(file, self.chain_end, &self.trailer)
+    }
+}
+
+fn ending(file: &File, chain_end: u64, trailer: &[u8]) -> io::Result<Vec<u8>> {
+    if chain_end == 0 { Ok(trailer.to_vec()) } else { whole_footer(file, chain_end, trailer) }
+}
+
 pub(crate) struct OutputFile {
     pub(super) name: String,
     writer: BufWriter<Box<dyn Write + Send>>,
     pub(super) length: u64,
+    /// As in [`OutputMark`].
+    pub(super) chain_end: u64,
     /// The trailer that an earlier run left.
     pub(super) trailer: Vec<u8>,
     /// For a file that checkpoints follow: a second handle, and its last mark.
@@ -55,6 +73,7 @@ impl OutputFile {
             name,
             writer: BufWriter::with_capacity(1 << 16, file),
             length: 0,
+            chain_end: 0,
             trailer: Vec::new(),
             followed: None,
         }
@@ -67,6 +86,7 @@ impl OutputFile {
         let output = Self::new(mark.place.name.clone(), Box::new(file.try_clone()?));
         Ok(Self {
             length: mark.length,
+            chain_end: mark.chain_end,
             trailer: mark.trailer.clone(),
             followed: Some((file, mark)),
             ..output
@@ -82,13 +102,37 @@ impl OutputFile {
         self.writer.flush().map_err(Error::io(&self.name))
     }
 
+    /// Whether checkpoints follow the file.
+    pub(super) fn is_followed(&self) -> bool {
+        self.followed.is_some()
+    }
+
+    /// Makes the file whole, with a `trailer` such as a mark has.
+    pub(super) fn finish(mut self, mut trailer: Vec<u8>) -> Result<(), Error> {
+        self.flush()?;
+        if let Some((file, _)) = &mut self.followed {
+            trailer = ending(file, self.chain_end, &trailer).map_err(Error::io(&self.name))?;
+            // The handles share one position.
+            file.seek(SeekFrom::End(0)).map_err(Error::io(&self.name))?;
+        }
+        self.append(&trailer)?;
+        self.flush()
+    }
+
     /// The mark as of now, and a handle through which to sync the file.
     pub(super) fn mark(&mut self, trailer: Vec<u8>) -> Result<Option<(OutputMark, File)>, Error> {
         self.flush()?;
         let mark = |(file, last): &(File, OutputMark)| {
             // The handles share one position, which reading the tail leaves at the end again.
             let tail_xxh3 = tail_checksum(file, self.length)?;
-            Ok((OutputMark { length: self.length, tail_xxh3, trailer, ..last.clone() }, file.try_clone()?))
+            let mark = OutputMark {
+                length: self.length,
+                tail_xxh3,
+                chain_end: self.chain_end,
+                trailer,
+                ..last.clone()
+            };
+            Ok((mark, file.try_clone()?))
         };
         self.followed.as_ref().map(mark).transpose().map_err(Error::io(&self.name))
     }

@@ -6,6 +6,7 @@ mod format;
 mod id;
 mod line_protocol;
 mod parquet;
+mod parquet_chain;
 mod recovery;
 mod reject_log;
 mod remote;

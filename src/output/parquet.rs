@@ -1,8 +1,11 @@
 //! Rows as the parts of a Parquet file.
 //!
 //! Each row group is encoded on its own and the footer is kept apart, so a file can be cut back
-//! to any group's end and continued from the footer that it had then.
+//! to a checkpoint and continued from there. The groups before a checkpoint are listed in the file's
+//! [`parquet_chain`], from which the footer is made at the end.
 
+use std::fs::File;
+use std::io;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -19,6 +22,7 @@ use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::cells::{id_text, value_cell};
 use super::format::Format;
+use super::parquet_chain;
 use crate::record::{Results, RowHead, write_time};
 use crate::{Cell, Clock, ColumnKind};
 
@@ -107,8 +111,8 @@ fn parquet_type(kind: ColumnKind, clock: Clock) -> (Physical, Option<LogicalType
 }
 
 /// The metadata of a row group that was encoded as the first in a file, once it has been moved to
-/// `offset` as the group number `ordinal`.
-fn relocate(group: RowGroupMetaData, offset: u64, ordinal: usize) -> Result<RowGroupMetaData> {
+/// `offset`.
+fn relocate(group: RowGroupMetaData, offset: u64) -> Result<RowGroupMetaData> {
     let shift = offset as i64 - MAGIC.len() as i64;
     let mut group = group.into_builder();
     let mut chunks = Vec::new();
@@ -119,23 +123,65 @@ fn relocate(group: RowGroupMetaData, offset: u64, ordinal: usize) -> Result<RowG
             chunk.into_builder().set_data_page_offset(data).set_dictionary_page_offset(dictionary).build()?,
         );
     }
-    group.set_column_metadata(chunks).set_file_offset(offset as i64).set_ordinal(ordinal as i32).build()
+    group.set_column_metadata(chunks).set_file_offset(offset as i64).build()
 }
 
 /// The row groups of one file: the metadata of those written, and the cells of the open one.
 pub(super) struct ParquetGroups {
     schema: Arc<Type>,
     properties: Arc<WriterProperties>,
-    /// The row groups that have been written.
+    /// The row groups that have been written, and are not yet in the chain.
     groups: Vec<RowGroupMetaData>,
     columns: Vec<ColumnBuffer>,
     clock: Clock,
 }
 
+/// A footer without the length and the magic number at its end.
+fn metadata_of(footer: &[u8]) -> &[u8] {
+    &footer[..footer.len().saturating_sub(FOOTER_SIZE)]
+}
+
+fn decode(footer: &[u8]) -> Result<ParquetMetaData> {
+    ParquetMetaDataReader::decode_metadata(metadata_of(footer))
+}
+
+/// The footer that lists these `groups`, in a file that is otherwise `like` another.
+fn encode(like: &FileMetaData, groups: Vec<RowGroupMetaData>) -> Result<Vec<u8>> {
+    let rows = groups.iter().map(RowGroupMetaData::num_rows).sum();
+    let created_by = like.created_by().map(str::to_owned);
+    let file = FileMetaData::new(like.version(), rows, created_by, None, like.schema_descr_ptr(), None);
+    let mut numbered = Vec::new();
+    for (ordinal, group) in groups.into_iter().enumerate() {
+        numbered.push(group.into_builder().set_ordinal(ordinal as i32).build()?);
+    }
+    let mut footer = Vec::new();
+    ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file, numbered)).finish()?;
+    Ok(footer)
+}
+
+/// The footer that lists the groups in a `file`'s chain, which ends at `chain_end`, and then those in `footer`.
+pub(super) fn whole_footer(file: &File, chain_end: u64, footer: &[u8]) -> io::Result<Vec<u8>> {
+    let mut groups = Vec::new();
+    for segment in parquet_chain::read(file, chain_end)? {
+        groups.extend_from_slice(ParquetMetaDataReader::decode_metadata(&segment)?.row_groups());
+    }
+    let last = decode(footer)?;
+    groups.extend_from_slice(last.row_groups());
+    Ok(encode(last.file_metadata(), groups)?)
+}
+
+/// Whether all of a `file` from the offset `start` on is one footer.
+pub(super) fn has_footer_at(file: &File, start: u64) -> io::Result<bool> {
+    let size = file.metadata()?.len();
+    let Some(length) = size.checked_sub(start + FOOTER_SIZE as u64) else { return Ok(false) };
+    let tail = parquet_chain::read_at(file, start + length, FOOTER_SIZE)?;
+    Ok(u32::try_from(length).is_ok_and(|length| tail.starts_with(&length.to_le_bytes()))
+        && tail.ends_with(MAGIC))
+}
+
 /// Whether the file that ends with this `footer` has the columns of a `format`.
 pub(super) fn has_columns(footer: &[u8], format: &Format) -> bool {
-    let metadata = &footer[..footer.len().saturating_sub(FOOTER_SIZE)];
-    ParquetMetaDataReader::decode_metadata(metadata).is_ok_and(|metadata| {
+    decode(footer).is_ok_and(|metadata| {
         let saved = metadata.file_metadata().schema_descr().columns().iter();
         let wanted = format
             .columns
@@ -164,10 +210,7 @@ impl ParquetGroups {
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true);
-        let groups = match footer.len().checked_sub(FOOTER_SIZE) {
-            Some(len) => ParquetMetaDataReader::decode_metadata(&footer[..len])?.row_groups().to_vec(),
-            None => Vec::new(),
-        };
+        let groups = if footer.is_empty() { Vec::new() } else { decode(footer)?.row_groups().to_vec() };
         Ok(Self {
             schema: Arc::new(schema),
             properties: Arc::new(properties.build()),
@@ -214,24 +257,27 @@ impl ParquetGroups {
             buffer.drain_into(column)?;
         }
         let metadata = RowGroupMetaData::clone(&*group.close()?);
-        self.groups.push(relocate(metadata, offset, self.groups.len())?);
+        self.groups.push(relocate(metadata, offset)?);
         file.flush()?;
         Ok(file.inner()[MAGIC.len()..].to_vec())
     }
 
-    /// The footer that lists the groups so far. The file cannot be read until it ends with one.
+    /// The next segment of the chain that ends at `chain_end`, which takes over the groups so far. Without any
+    /// groups there is none.
+    pub(super) fn take_segment(&mut self, chain_end: u64) -> Result<Option<Vec<u8>>> {
+        if self.groups.is_empty() {
+            return Ok(None);
+        }
+        let segment = parquet_chain::segment(metadata_of(&self.footer()?), chain_end);
+        self.groups.clear();
+        Ok(Some(segment))
+    }
+
+    /// The footer that lists the groups which are not in the chain.
     pub(super) fn footer(&self) -> Result<Vec<u8>> {
-        let file_metadata = FileMetaData::new(
-            self.properties.writer_version().as_num(),
-            self.groups.iter().map(RowGroupMetaData::num_rows).sum(),
-            Some(self.properties.created_by().to_owned()),
-            None,
-            Arc::new(SchemaDescriptor::new(Arc::clone(&self.schema))),
-            None,
-        );
-        let mut footer = Vec::new();
-        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file_metadata, self.groups.clone()))
-            .finish()?;
-        Ok(footer)
+        let version = self.properties.writer_version().as_num();
+        let created_by = Some(self.properties.created_by().to_owned());
+        let schema = Arc::new(SchemaDescriptor::new(Arc::clone(&self.schema)));
+        encode(&FileMetaData::new(version, 0, created_by, None, schema, None), self.groups.clone())
     }
 }

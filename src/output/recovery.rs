@@ -8,6 +8,7 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use super::file::{TAIL_BYTES, tail_checksum};
+use super::parquet::has_footer_at;
 use super::{Format, OutputFile, OutputMark};
 use crate::durable::{lock, sync_folder};
 use crate::error::Error;
@@ -67,7 +68,15 @@ impl Recovery<'_> {
         }
         let place = Place::of_file(path, self.process);
         let contents = format.map_or("rejects".to_owned(), Format::contents);
-        let fresh = OutputMark { place, contents, length: 0, tail_xxh3: 0, trailer: Vec::new(), open: true };
+        let fresh = OutputMark {
+            place,
+            contents,
+            length: 0,
+            tail_xxh3: 0,
+            chain_end: 0,
+            trailer: Vec::new(),
+            open: true,
+        };
         let (saved, treatment) = self.treatment(path, &fresh, format)?;
         Ok(Some(InspectedOutput { path: path.to_owned(), fresh, saved, treatment }))
     }
@@ -144,12 +153,20 @@ impl Recovery<'_> {
             )
         } else if !mark.fits(file) {
             "it has been changed or replaced since this job wrote it; restore it".to_owned()
-        } else if size > mark.whole_length() && !(self.interrupted && mark.open) {
-            format!("something else has added to it; cut it back to {} bytes", mark.whole_length())
-        } else if mark.contents != contents {
-            format!("it holds {}, and cannot go on as {contents}; use the same options", mark.contents)
         } else {
-            return Ok(());
+            match mark.whole_length(file) {
+                Err(error) => format!("{error}; restore it"),
+                Ok(whole_length) if size > whole_length && !(self.interrupted && mark.open) => {
+                    format!("something else has added to it; cut it back to {whole_length} bytes")
+                }
+                Ok(_) if mark.contents != contents => {
+                    format!(
+                        "it holds {}, and cannot go on as {contents}; use the same options",
+                        mark.contents
+                    )
+                }
+                Ok(_) => return Ok(()),
+            }
         };
         Err(refusal(path, problem))
     }
@@ -235,14 +252,21 @@ impl OutputMark {
 
     /// Cuts a file back to this mark, and makes it whole.
     fn complete(&self, mut file: File) -> io::Result<()> {
+        let ending = self.ending(&file)?;
         file.set_len(self.length)?;
         file.seek(io::SeekFrom::End(0))?;
-        file.write_all(&self.trailer)?;
+        file.write_all(&ending)?;
         file.sync_all()
     }
 
-    fn whole_length(&self) -> u64 {
-        self.length + self.trailer.len() as u64
+    /// The length of a `file` that has been completed at this mark. Fails if it cannot be completed.
+    fn whole_length(&self, file: &File) -> io::Result<u64> {
+        let ending = self.ending(file)?;
+        // Another version of the Parquet library may have encoded the same footer in more bytes, or fewer.
+        if self.chain_end > 0 && has_footer_at(file, self.length)? {
+            return Ok(file.metadata()?.len());
+        }
+        Ok(self.length + ending.len() as u64)
     }
 
     /// Whether a file has the bytes that this mark ends with, in their place.
@@ -252,7 +276,8 @@ impl OutputMark {
 
     /// Whether a file is exactly what was marked.
     fn is_whole(&self, file: &File) -> bool {
-        file.metadata().is_ok_and(|metadata| metadata.len() == self.whole_length()) && self.fits(file)
+        let Ok(metadata) = file.metadata() else { return false };
+        self.fits(file) && self.whole_length(file).is_ok_and(|length| length == metadata.len())
     }
 
     /// Whether the `file` at another `path` is the marked one. A short mark may be a header, which many files share.

@@ -56,9 +56,20 @@ impl Sink {
         self.file.append(&group)
     }
 
-    /// Writes every row so far, and returns what must follow them at the end of the file.
-    fn trailer(&mut self) -> Result<Vec<u8>, Error> {
-        self.write_group()?;
+    /// Lists the row groups that have been written in the file's chain, if the format is Parquet.
+    fn extend_chain(&mut self) -> Result<(), Error> {
+        let Some(parquet) = &mut self.parquet else { return Ok(()) };
+        let segment =
+            parquet.take_segment(self.file.chain_end).map_err(|error| parquet_error(&self.file, error))?;
+        if let Some(segment) = segment {
+            self.file.append(&segment)?;
+            self.file.chain_end = self.file.length;
+        }
+        Ok(())
+    }
+
+    /// The [`OutputMark::trailer`] as of now.
+    fn trailer(&self) -> Result<Vec<u8>, Error> {
         match &self.parquet {
             Some(parquet) => parquet.footer().map_err(|error| parquet_error(&self.file, error)),
             None => Ok(Vec::new()),
@@ -67,9 +78,9 @@ impl Sink {
 
     /// Completes the output with the rows written so far, also after a failure.
     pub(crate) fn close(mut self) -> Result<(), Error> {
+        self.write_group()?;
         let trailer = self.trailer()?;
-        self.file.append(&trailer)?;
-        self.file.flush()
+        self.file.finish(trailer)
     }
 }
 
@@ -91,6 +102,11 @@ impl Consumer for Sink {
     }
 
     fn mark(&mut self) -> Result<Option<(OutputMark, File)>, Error> {
+        self.write_group()?;
+        if !self.file.is_followed() {
+            return self.file.flush().map(|()| None);
+        }
+        self.extend_chain()?;
         let trailer = self.trailer()?;
         self.file.mark(trailer)
     }

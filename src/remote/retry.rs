@@ -73,6 +73,17 @@ impl RetryPolicy {
         }
     }
 
+    /// Notes that the server's address takes connections. That ends an outage, and is no first success.
+    pub(crate) fn on_reachable(&mut self) {
+        if self.has_worked {
+            return self.on_success();
+        }
+        self.link.not_tried();
+        if let Some(Outage { began, .. }) = self.outage.take() {
+            self.warn(format_args!("it can be reached now, after {:.1?}", began.elapsed()));
+        }
+    }
+
     /// Notes a failure, and returns how long to wait before the next attempt. A refusal before any
     /// success is final, and is returned as the error.
     pub(crate) fn on_failure(&mut self, fault: RemoteError) -> Result<Duration, String> {

@@ -75,8 +75,9 @@ fn webhook(status: u16) -> (String, std::thread::JoinHandle<()>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/hook", listener.local_addr().unwrap());
     let server = std::thread::spawn(move || {
-        let (mut stream, _) = listener.accept().unwrap();
-        assert!(stream.read(&mut [0; 1]).unwrap() > 0);
+        // A job that is slow to start probes the address, with a connection that has no request.
+        let has_request = |stream: &TcpStream| stream.peek(&mut [0; 1]).unwrap() > 0;
+        let mut stream = listener.incoming().map(Result::unwrap).find(has_request).unwrap();
         write!(stream, "HTTP/1.1 {status} No\r\nConnection: close\r\nContent-Length: 0\r\n\r\n").unwrap();
         _ = stream.read_to_end(&mut Vec::new());
     });

@@ -9,8 +9,11 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Produc
 use rdkafka::types::{RDKafkaApiKey as Api, RDKafkaRespErr as Code};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-use super::{objects, readings, spikes};
+use super::readings;
 use crate::support::{Folder, Running, free_hosts, program, run};
+
+mod sink;
+mod source;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const STATE: &str = "--state state --checkpoint-every 20ms";
@@ -43,6 +46,13 @@ impl Kafka {
     #[track_caller]
     fn produce(&self, partition: usize, lines: &str) {
         self.kcat(&format!("-P -p {partition}"), lines);
+    }
+
+    /// Produces 100 readings, from the number `from` on, that are more than the 5 MB which the mock keeps of a
+    /// partition. Returns the first offset that is left.
+    fn overfill(&self, partition: usize, from: usize) -> usize {
+        self.produce(partition, &readings(from..from + 100).replace('}', &format!("{:60000}}}", "")));
+        self.kcat(&format!("-C -p {partition} -o beginning -c 1 -f %o"), "").parse().unwrap()
     }
 
     fn client(&self, name: &str, value: &str) -> ClientConfig {
@@ -95,7 +105,7 @@ fn gaps_in_the_offsets_and_an_empty_partition_stall_nothing_and_no_lag_is_left()
         producer.commit_transaction(PATIENCE).unwrap();
     }
     let folder = Folder::new();
-    let mut job = kafka.start(&folder, "?group.id=watched");
+    let mut job = kafka.start(&folder, "?group.id=watched&auto.commit.interval.ms=50");
     job.await_rows(&folder, 5);
     // Five records, and a marker after each transaction.
     job.until(|_| kafka.committed("watched", 1) == Offset::Offset(7));
@@ -117,9 +127,7 @@ fn a_saved_offset_that_has_expired_is_an_error_until_the_user_skips_it() {
     let mut job = kafka.start(&folder, "");
     job.await_rows(&folder, 3);
     job.terminate();
-    // The mock keeps 5 MB of a partition.
-    kafka.produce(0, &readings(3..103).replace('}', &format!("{:60000}}}", "")));
-    let first: usize = kafka.kcat("-C -p 0 -o beginning -c 1 -f %o", "").parse().unwrap();
+    let first = kafka.overfill(0, 3);
     let lost = format!("the offsets 3 to {} expired", first - 1);
     kafka.start(&folder, "").exit().fails_with(&lost).says("?expired=skip");
     folder.assert_counts_to(3);
@@ -206,22 +214,6 @@ fn only_a_new_job_starts_at_the_end_and_another_cluster_is_read_from_its_start()
     other.produce(0, &readings(4..6));
     other.start(&folder, "").await_rows(&folder, 6);
     folder.assert_counts_to(6);
-}
-
-#[test]
-fn results_arrive_in_order_under_their_keys_despite_failed_requests() {
-    let Some(kafka) = Kafka::new(1, 3) else { return };
-    let errors = [Code::RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS, Code::RD_KAFKA_RESP_ERR__TRANSPORT];
-    kafka.0.request_errors(Api::Produce, &errors);
-    run(&format!("monitor -o {}", kafka.url("")), spikes()).output();
-    let expected = objects(run("monitor --format jsonl --ids", spikes()).output());
-    assert_eq!(objects(&kafka.kcat("-C -e -q", "")), expected);
-    assert_eq!(kafka.kcat("-C -e -q -f %k", ""), "a".repeat(expected.len()));
-
-    kafka.0.broker_down(1).unwrap();
-    let outcome =
-        run(&format!("monitor -o {} --send-timeout 200ms --give-up-after 200ms", kafka.url("")), spikes());
-    assert_eq!(outcome.says("800 results have not been delivered").code, Some(75));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Brokers, growing files and HTTP endpoints, with other people's programs at the far end.
 
 mod follow;
+mod hook;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod line_protocol;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::support::{Folder, Outcome, Running, wait_until};
+use crate::support::{Folder, Outcome, Running, Server, wait_until};
 
 /// JSON Lines for the key `a`, whose time and value are their number.
 fn readings(numbers: std::ops::Range<usize>) -> String {
@@ -70,6 +71,25 @@ impl Running {
         let outcome = self.exit();
         outcome.output();
         outcome
+    }
+}
+
+impl Server {
+    /// Waits until the link whose name starts with `name` has this `condition`, and returns it.
+    #[track_caller]
+    fn await_link(&mut self, name: &str, condition: &str) -> Value {
+        let mut found = None;
+        wait_until(|| {
+            assert!(!self.process.has_exited(), "it has ended:\n{}", self.process.said());
+            std::thread::sleep(Duration::from_millis(10));
+            let status = self.get("/v1/status").json(200);
+            let is_wanted = |link: &&Value| {
+                link["name"].as_str().unwrap().starts_with(name) && link["condition"] == condition
+            };
+            found = status["links"].as_array().unwrap().iter().find(is_wanted).cloned();
+            found.is_some()
+        });
+        found.unwrap()
     }
 }
 

@@ -41,6 +41,7 @@ impl<'a> Body<'a> {
         if message.is_oversized || bytes.len() > limits::MESSAGE_BYTES {
             return Err(format!("it is larger than the limit of {} bytes", limits::MESSAGE_BYTES));
         }
+        let bytes = super::schema_registry::unframed(bytes)?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let plain = |syntax, text| Self { text, syntax, header: None, data_offset: 0, data_line: 1 };
         let body = match stated.unwrap_or_else(|| guess_syntax(bytes)) {

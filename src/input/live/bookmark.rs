@@ -12,13 +12,23 @@ pub(crate) enum Bookmark {
     Kafka(Offsets),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Offsets {
     /// The id of the cluster, in which alone the offsets mean something.
     pub(super) cluster: String,
     pub(super) topic: String,
-    /// The next offset of each partition. A partition that is not here is read from its start.
+    /// The next offset of each partition that has been begun.
     pub(super) next: BTreeMap<i32, i64>,
+    /// The last message that was read from each partition, unless it is known to have expired.
+    #[serde(default)]
+    pub(super) last: BTreeMap<i32, Fingerprint>,
+}
+
+/// What a message is known again by. A topic that is made anew has other messages at the same offsets.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Fingerprint {
+    pub(super) offset: i64,
+    pub(super) xxh3: u64,
 }
 
 #[cfg(feature = "kafka")]
@@ -31,6 +41,23 @@ impl Offsets {
             *known = next;
         }
         is_ahead
+    }
+
+    /// Takes over each partition in which the `other` offsets have come further.
+    pub(super) fn merge(&mut self, other: &Self) {
+        for (&partition, &next) in &other.next {
+            if self.advance(partition, next) {
+                self.last.remove(&partition);
+                if let Some(&last) = other.last.get(&partition) {
+                    self.last.insert(partition, last);
+                }
+            }
+        }
+    }
+
+    /// The offset from which a partition that has been begun is read again: that of its last message, if that is known.
+    pub(super) fn resume_at(&self, partition: i32) -> i64 {
+        self.last.get(&partition).map_or(self.next[&partition], |last| last.offset)
     }
 }
 

@@ -206,7 +206,8 @@ fn reject_line(bytes: &[u8], line: u64, problem: &str, builder: &mut BatchBuilde
         Ok(text) => Reject::new(Reason::Malformed, problem, text, origin),
         Err(_) => {
             let escaped = bytes[..bytes.len().min(limits::LINE_BYTES)].escape_ascii().to_string();
-            Reject::new(Reason::Encoding, "it is not UTF-8", escaped, origin)
+            let detail = if super::schema_registry::is_framed(bytes) { problem } else { "it is not UTF-8" };
+            Reject::new(Reason::Encoding, detail, escaped, origin)
         }
     };
     reject_row(builder, reject);

@@ -21,6 +21,7 @@ mod kafka;
 mod log;
 mod mqtt;
 mod receipt;
+mod schema_registry;
 
 pub(crate) use admission::Admission;
 pub(crate) use bookmark::Bookmark;

@@ -1,14 +1,15 @@
 //! Produces a message for each row, under the row's key, so that a key's results stay in order.
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rdkafka::ClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
+use rdkafka::{ClientContext, Message as _};
 
-use super::{OutgoingRow, Rejections, Transport};
-use crate::remote::kafka::{Client, LastError, Role, describe};
+use super::{Answer, OutgoingRow, Setback, Transport};
+use crate::remote::kafka::{Client, LastError, Role, describe, fault};
 use crate::remote::{RemoteError, Url};
 
 const POLL_TIMEOUT: Duration = Duration::from_millis(2);
@@ -30,10 +31,19 @@ pub(super) fn client(url: &Url, timeout: Duration) -> Result<Client, String> {
     Client::new(url, &role).map(|(client, _)| client)
 }
 
+/// A message that was not delivered.
+struct Failure {
+    /// The index of its row among those that were sent together.
+    row: usize,
+    /// `None` if the client itself refused the message, so that it joined no batch.
+    partition: Option<i32>,
+    code: Code,
+}
+
 /// The outcome of each message, as librdkafka reports them.
 #[derive(Default)]
 struct DeliveryReports {
-    outcomes: Mutex<Vec<Option<KafkaError>>>,
+    outcomes: Mutex<Vec<Option<Failure>>>,
     complaints: LastError,
 }
 
@@ -44,14 +54,66 @@ impl ClientContext for DeliveryReports {
 }
 
 impl ProducerContext for DeliveryReports {
-    type DeliveryOpaque = ();
+    type DeliveryOpaque = usize;
 
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        let failure = result.as_ref().err().map(|error| error.0.clone());
+    fn delivery(&self, result: &DeliveryResult<'_>, row: usize) {
+        let failure = result.as_ref().err().map(|(error, message)| Failure {
+            row,
+            partition: Some(message.partition()),
+            code: code_of(error),
+        });
         if let Ok(mut outcomes) = self.outcomes.lock() {
             outcomes.push(failure);
         }
     }
+}
+
+fn code_of(error: &KafkaError) -> Code {
+    error.rdkafka_error_code().unwrap_or(Code::Unknown)
+}
+
+/// Tells the failures that are a message's own from those of its batch, and from those of the cluster.
+///
+/// A broker takes or refuses a partition's batch as a whole, and librdkafka gives that error to every message in it.
+/// Only if the broker names the invalid records do the others get `InvalidDifferentRecord`.
+fn answer_of(mut failures: Vec<Failure>, complaints: &LastError) -> Answer {
+    failures.sort_by_key(|failure| failure.row);
+    let mut partitions_with_named_records = BTreeSet::new();
+    for failure in &failures {
+        if failure.code == Code::InvalidDifferentRecord {
+            partitions_with_named_records.insert(failure.partition);
+        }
+    }
+    let mut rejected = Vec::new();
+    let mut undecided = Vec::new();
+    let mut outage = None;
+    let mut too_large = None;
+    let mut invalid = None;
+    for Failure { row, partition, code } in failures {
+        let is_own = match code {
+            Code::MessageSizeTooLarge => partition.is_none(),
+            Code::InvalidRecord => partitions_with_named_records.contains(&partition),
+            _ => false,
+        };
+        if is_own {
+            rejected.push(code.to_string());
+            continue;
+        }
+        undecided.push(row);
+        match code {
+            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => too_large = Some(code),
+            Code::InvalidRecord | Code::InvalidDifferentRecord => invalid = Some(code),
+            _ => outage = outage.or(Some(code)),
+        }
+    }
+    let setback = if let Some(code) = outage {
+        Some(complaints.explain(KafkaError::MessageProduction(code)).into())
+    } else if let Some(code) = too_large {
+        Some(Setback::TooLarge(code.to_string()))
+    } else {
+        invalid.map(|code| Setback::Invalid(code.to_string()))
+    };
+    Answer { rejected, undecided: setback.map(|setback| (undecided, setback)) }
 }
 
 pub(super) struct Publisher {
@@ -67,35 +129,36 @@ impl Publisher {
         Ok(Self { client, producer, timeout, probe_at: Instant::now() })
     }
 
-    /// Sends the rows, waits for a report on each, and returns the errors of those that were not delivered.
-    fn produce(&self, rows: &[OutgoingRow]) -> Vec<KafkaError> {
-        let mut errors = Vec::new();
+    /// Sends the rows, waits for a report on each, and returns the failures.
+    fn produce(&self, rows: &[OutgoingRow]) -> Vec<Failure> {
+        let mut failures = Vec::new();
         let mut awaited: usize = 0;
-        for OutgoingRow { key, body, .. } in rows {
+        for (row, OutgoingRow { key, body, .. }) in rows.iter().enumerate() {
             loop {
-                match self.producer.send(BaseRecord::to(&self.client.topic).key(&**key).payload(&**body)) {
+                let record = BaseRecord::with_opaque_to(&self.client.topic, row).key(&**key).payload(&**body);
+                match self.producer.send(record) {
                     Ok(()) => awaited += 1,
                     Err((KafkaError::MessageProduction(Code::QueueFull), _)) if awaited > 0 => {
-                        awaited -= self.collect_reports(&mut errors);
+                        awaited -= self.collect_reports(&mut failures);
                         continue;
                     }
-                    Err((error, _)) => errors.push(error),
+                    Err((error, _)) => failures.push(Failure { row, partition: None, code: code_of(&error) }),
                 }
                 break;
             }
         }
         while awaited > 0 {
-            awaited -= self.collect_reports(&mut errors);
+            awaited -= self.collect_reports(&mut failures);
         }
-        errors
+        failures
     }
 
-    /// Polls once, adds the failures to `errors`, and returns how many reports came.
-    fn collect_reports(&self, errors: &mut Vec<KafkaError>) -> usize {
+    /// Polls once, adds to the `failures`, and returns how many reports came.
+    fn collect_reports(&self, failures: &mut Vec<Failure>) -> usize {
         self.producer.poll(POLL_TIMEOUT);
         let Ok(mut outcomes) = self.producer.context().outcomes.lock() else { return 0 };
         let count = outcomes.len();
-        errors.extend(outcomes.drain(..).flatten());
+        failures.extend(outcomes.drain(..).flatten());
         count
     }
 }
@@ -105,21 +168,15 @@ impl Transport for Publisher {
         10_000
     }
 
-    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, RemoteError> {
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Answer, RemoteError> {
         // A producer that has lost track of its sequence numbers takes nothing more.
         if self.producer.client().fatal_error().is_some() {
             let fresh = self.client.config.create_with_context(DeliveryReports::default());
             self.producer = fresh.map_err(|error| RemoteError::Outage(describe(error)))?;
         }
-        self.producer.context().complaints.take();
-        let mut rejected = Vec::new();
-        for error in self.produce(rows) {
-            match error.rdkafka_error_code() {
-                Some(Code::MessageSizeTooLarge | Code::InvalidRecord) => rejected.push(describe(error)),
-                _ => return Err(self.producer.context().complaints.explain(error)),
-            }
-        }
-        Ok(rejected)
+        let complaints = &self.producer.context().complaints;
+        complaints.take();
+        Ok(answer_of(self.produce(rows), complaints))
     }
 
     fn idle(&mut self) -> Result<bool, RemoteError> {
@@ -128,8 +185,45 @@ impl Transport for Publisher {
         }
         let metadata = self.producer.client().fetch_metadata(Some(&self.client.topic), self.timeout);
         self.producer.poll(POLL_TIMEOUT);
-        metadata.map_err(|error| self.producer.context().complaints.explain(error))?;
+        let metadata = metadata.map_err(|error| self.producer.context().complaints.explain(error))?;
+        // A topic that is missing or forbidden takes no result, though its cluster answers.
+        if let Some(code) = metadata.topics().first().and_then(|topic| topic.error()).map(Code::from) {
+            return Err(fault(code, code.to_string()));
+        }
         self.probe_at = Instant::now() + PROBE_INTERVAL;
         Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The answer if the rows from 0 on fail with these codes, in these partitions.
+    fn answer(outcomes: &[(Option<i32>, Code)]) -> Answer {
+        let failures =
+            outcomes.iter().enumerate().map(|(row, &(partition, code))| Failure { row, partition, code });
+        answer_of(failures.rev().collect(), &LastError::default())
+    }
+
+    #[test]
+    fn a_message_is_rejected_only_for_an_error_of_its_own() {
+        let Answer { rejected, undecided } = answer(&[
+            (Some(0), Code::InvalidDifferentRecord),
+            (Some(0), Code::InvalidRecord),
+            (Some(1), Code::InvalidRecord),
+            (None, Code::MessageSizeTooLarge),
+        ]);
+        assert_eq!(rejected, [Code::InvalidRecord.to_string(), Code::MessageSizeTooLarge.to_string()]);
+        assert!(matches!(undecided, Some((rows, Setback::Invalid(_))) if rows == [0, 2]));
+
+        let Answer { rejected, undecided } = answer(&[(Some(0), Code::MessageSizeTooLarge)]);
+        assert!(rejected.is_empty() && matches!(undecided, Some((_, Setback::TooLarge(_)))));
+    }
+
+    #[test]
+    fn a_fault_of_the_cluster_comes_before_any_split() {
+        let answer = answer(&[(Some(0), Code::MessageBatchTooLarge), (Some(1), Code::MessageTimedOut)]);
+        assert!(matches!(answer.undecided, Some((rows, Setback::Fault { .. })) if rows == [0, 1]));
     }
 }

@@ -4,6 +4,7 @@
 //! them through a [`Transport`] until the server has answered. A checkpoint is published only after that, so
 //! a restart sends again whatever was not delivered.
 
+mod answer;
 mod delivery;
 mod http;
 #[cfg(feature = "kafka")]
@@ -20,6 +21,7 @@ pub(crate) use sink::{DeliveryContext, RemoteSink};
 use super::OutputFormat;
 use crate::remote::mqtt::Broker;
 use crate::remote::{RemoteError, Scheme, Url};
+use answer::{Answer, Setback};
 use outbox::OutgoingRow;
 
 /// A client of one kind of server.
@@ -27,8 +29,8 @@ trait Transport {
     /// The most rows that one call of [`send`](Self::send) takes.
     fn max_rows(&self) -> usize;
 
-    /// Returns once the server has answered for all the rows. After a fault, all of them are sent again.
-    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, RemoteError>;
+    /// Returns once the server has answered for all the rows. After an error, all of them are sent again.
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Answer, RemoteError>;
 
     /// Called when there has been nothing to send for a moment. Tells whether the server is known to be there.
     fn idle(&mut self) -> Result<bool, RemoteError> {
@@ -38,6 +40,12 @@ trait Transport {
     /// What the user should know about the server, and has not been told yet.
     fn take_warning(&mut self) -> Option<&'static str> {
         None
+    }
+
+    /// Called after [`idle`](Self::idle) in a job that may never end, for a server that answers nothing but rows.
+    /// Tells whether its address has just taken a connection, which does not show that it would take a row.
+    fn probe(&mut self) -> Result<bool, RemoteError> {
+        Ok(false)
     }
 }
 
@@ -88,12 +96,17 @@ impl Destination {
 
     /// The format that a URL's server expects.
     pub(crate) fn format(url: &Url) -> OutputFormat {
-        let is_influx = url.path == "write"
-            || ["api/v2/write", "api/v3/write_lp"].iter().any(|end| url.path.ends_with(end));
         match url.scheme() {
-            Ok(Scheme::Http) if is_influx => OutputFormat::LineProtocol,
+            Ok(Scheme::Http) if http::influx::is_write_api(url) => OutputFormat::LineProtocol,
             _ => OutputFormat::Jsonl,
         }
+    }
+
+    /// Whether a URL that [`format`](Self::format) takes for a webhook could as well expect line protocol.
+    pub(crate) fn is_format_in_doubt(url: &Url) -> bool {
+        url.scheme() == Ok(Scheme::Http)
+            && http::influx::may_be_write_api(url)
+            && !http::influx::is_write_api(url)
     }
 
     fn is_webhook(&self) -> bool {

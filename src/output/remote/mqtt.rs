@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio::time::{sleep, timeout};
 
-use super::{OutgoingRow, Rejections, Transport};
+use super::{Answer, OutgoingRow, Transport};
 use crate::remote::mqtt::{self, Broker, Client, Connection, Fault, Incoming, QoS, Reason};
 use crate::remote::{RemoteError, Url};
 
@@ -80,16 +80,19 @@ impl Transport for Publisher {
         1000
     }
 
-    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Rejections, RemoteError> {
+    fn send(&mut self, rows: &[OutgoingRow]) -> Result<Answer, RemoteError> {
         let (outcomes, sent) = self.publish(rows);
-        sent?;
-        let mut rejections = Vec::new();
-        for outcome in outcomes {
-            if let Outcome::Rejected(why) = outcome {
-                rejections.push(why);
+        let mut rejected = Vec::new();
+        let mut unanswered = Vec::new();
+        for (index, outcome) in outcomes.into_iter().enumerate() {
+            match outcome {
+                Outcome::Accepted => {}
+                Outcome::Rejected(why) => rejected.push(why),
+                Outcome::Unanswered => unanswered.push(index),
             }
         }
-        Ok(rejections)
+        let fault = sent.err().filter(|_| !unanswered.is_empty());
+        Ok(Answer { rejected, undecided: fault.map(|fault| (unanswered, fault.into())) })
     }
 
     fn idle(&mut self) -> Result<bool, RemoteError> {

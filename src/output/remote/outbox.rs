@@ -9,8 +9,6 @@ use crate::limits;
 use crate::supervisor::ShuttingDown;
 
 const POISONED: &str = "nothing panics while it holds the lock";
-/// A delivery worker takes no more rows at a time once they have this many bytes.
-const MAX_BATCH_BYTES: usize = 1 << 20;
 
 /// One formatted row.
 pub(super) struct OutgoingRow {
@@ -81,7 +79,7 @@ impl Outbox {
     }
 
     fn announce(&self, queue: &Queue) {
-        self.link.set_queued((queue.pushed - queue.settled) as usize);
+        self.link.set_unanswered(queue.pushed - queue.settled);
         self.changed.notify_all();
     }
 
@@ -112,8 +110,13 @@ impl Outbox {
         FlushBarrier { outbox: Arc::clone(self), rows: self.queue().pushed }
     }
 
-    /// Up to `count` rows, or none if none comes within `timeout`.
-    pub(super) fn take(&self, count: usize, timeout: Duration) -> Result<Vec<OutgoingRow>, ShuttingDown> {
+    /// Up to `count` rows, and no more once they have `max_bytes`. There are none if none comes within `timeout`.
+    pub(super) fn take(
+        &self,
+        count: usize,
+        max_bytes: usize,
+        timeout: Duration,
+    ) -> Result<Vec<OutgoingRow>, ShuttingDown> {
         let must_wait = |queue: &mut Queue| queue.rows.is_empty() && !queue.is_abandoned;
         let (mut queue, _) =
             self.changed.wait_timeout_while(self.queue(), timeout, must_wait).expect(POISONED);
@@ -123,7 +126,7 @@ impl Outbox {
         let mut rows = Vec::new();
         let mut bytes = 0;
         while rows.len() < count
-            && bytes < MAX_BATCH_BYTES
+            && bytes < max_bytes
             && let Some(row) = queue.rows.pop_front()
         {
             bytes += row.body.len();
@@ -188,7 +191,7 @@ mod tests {
                 outbox.flush();
             });
             for id in 0..count {
-                assert_eq!(outbox.take(1, Duration::from_secs(120)).unwrap()[0].id, id);
+                assert_eq!(outbox.take(1, 1, Duration::from_secs(120)).unwrap()[0].id, id);
                 assert!(outbox.unsettled() <= 5);
                 let flush_barrier = outbox.flush_barrier();
                 assert!(!flush_barrier.is_settled());

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::delivery::DeliveryWorker;
 use super::outbox::{DeliveryTotals, Outbox, OutgoingRow};
-use super::{Destination, FlushBarrier};
+use super::{Destination, FlushBarrier, Server};
 use crate::Cell;
 use crate::console::Console;
 use crate::error::Error;
@@ -46,21 +46,23 @@ impl RemoteSink {
         // A webhook gets only the alerts of an operator that raises any.
         let required_cell = if destination.is_webhook() { event_cell } else { None };
         let link = console.health().link(&destination.url);
-        // An HTTP endpoint shows nothing until it is sent something.
-        link.up();
+        if matches!(destination.server, Server::Http(_)) {
+            link.not_tried();
+        }
         let name = link.name();
         let outbox = Outbox::new(link.clone());
         supervisor.on_shutdown({
             let outbox = Arc::clone(&outbox);
             move || outbox.abandon()
         });
-        let worker = DeliveryWorker {
-            outbox: Arc::clone(&outbox),
-            retry: RetryPolicy::new(link, console.clone()),
-            halt: Arc::clone(halt),
-            give_up_after: destination.give_up_after,
+        let retry = RetryPolicy::new(link, console.clone());
+        let worker = DeliveryWorker::new(
+            Arc::clone(&outbox),
+            retry,
+            Arc::clone(halt),
+            destination.give_up_after,
             endless,
-        };
+        );
         supervisor.spawn("delivery", move || worker.run(destination))?;
         Ok(Self { name, outbox, required_cell, console: console.clone() })
     }

@@ -6,6 +6,14 @@ import { count, duration } from "./format.js";
 /** The rate is taken over this many answers. */
 const SPAN = 6;
 const CONDITIONS = { ok: ["Live", "good"], starting: ["Starting", "warn"], degraded: ["Degraded", "warn"] };
+const LINK_CONDITIONS = {
+  connecting: ["connecting", "warn"],
+  not_tried: ["not tried yet"],
+  connected: ["connected", "good"],
+  down: ["down", "bad"],
+  stalled: ["not answering", "bad"],
+  rejecting: ["rejecting results", "bad"],
+};
 let history = [];
 
 export function showHealth(job) {
@@ -25,6 +33,10 @@ export function showHealth(job) {
   const figure = ([name, text, tone]) => html("div", { class: tone || "" }, html("dt", {}, name), html("dd", {}, text));
   setChildren(byId("figures"), figures.map(figure));
 
+  table("problems", job.problems, {
+    Problem: ({ subject }) => words(subject, "warn"),
+    Details: ({ detail }) => words(detail),
+  });
   table("operators", operators, {
     Operator: ({ name }) => words(name),
     Kind: ({ kind }) => words(kind),
@@ -32,6 +44,7 @@ export function showHealth(job) {
     "Warming up": ({ warming_up }) => number(warming_up),
     Alerts: ({ alerts }) => number(alerts, "bad"),
     Accepted: ({ rows }) => number(rows.accepted),
+    Held: ({ rows }) => number(rows.held ?? 0, "warn"),
     Missing: ({ rows }) => number(rows.missing),
     Replaced: ({ rows }) => number(rows.replaced),
     Late: ({ rows }) => number(rows.late, "warn"),
@@ -39,7 +52,7 @@ export function showHealth(job) {
   });
   table("links", links, {
     Link: ({ name }) => words(name),
-    State: ({ connected }) => (connected ? words("connected", "good") : words("down", "bad")),
+    State: ({ condition }) => words(...LINK_CONDITIONS[condition]),
     "Last error": ({ last_error }) => words(last_error),
     Reconnects: ({ reconnects }) => number(reconnects),
     Queued: ({ queued }) => number(queued),

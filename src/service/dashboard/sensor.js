@@ -28,6 +28,8 @@ export function showSensor(answer) {
   byId("key").title = key;
   setPill(byId("state"), "Alert", "bad");
   byId("state").hidden = !alerts.some(({ end }) => end == null);
+  byId("held").hidden = portrait.held == null;
+  if (portrait.held != null) setPill(byId("held"), `A reading dated ${moment(portrait.held, dated)} is held`, "warn");
 
   const button = (name) => html("button", { class: "text", value: name, "aria-pressed": name === value }, name);
   setChildren(byId("values"), values.map(button));
