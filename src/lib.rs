@@ -34,6 +34,8 @@ mod durable;
 mod engine;
 mod error;
 mod flags;
+#[cfg(test)]
+mod fuzzing;
 mod health;
 mod input;
 mod job;
@@ -50,6 +52,10 @@ mod report;
 mod service;
 mod state;
 mod supervisor;
+
+// A fuzz test shares a file with the tests that name this crate from outside.
+#[cfg(test)]
+extern crate self as kernelflow;
 
 pub use clap;
 pub use cli::Registry;

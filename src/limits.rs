@@ -10,6 +10,8 @@ pub(crate) const QUOTED_LINES: usize = 32;
 pub(crate) const COLUMNS: usize = 16_384;
 /// Levels of nesting in JSON.
 pub(crate) const JSON_DEPTH: usize = 32;
+/// Bytes in the path of a nested JSON object or array, which the name of each of its leaves repeats.
+pub(crate) const JSON_PATH_BYTES: usize = 1024;
 /// Decimals in a numeric clock, whose unit must fit in an `i64`.
 pub(crate) const CLOCK_DECIMALS: u8 = 18;
 /// Bytes in a key.

@@ -23,7 +23,8 @@ fn source_files(path: &Path) -> Vec<PathBuf> {
         return fs::read_dir(path).unwrap().flat_map(|entry| source_files(&entry.unwrap().path())).collect();
     }
     // A unit test may build its subject with any part of the crate.
-    if path.extension().is_some_and(|extension| extension == "rs") && !path.ends_with("tests.rs") {
+    let is_test = path.ends_with("tests.rs") || path.ends_with("fuzz.rs");
+    if path.extension().is_some_and(|extension| extension == "rs") && !is_test {
         vec![path.to_owned()]
     } else {
         Vec::new()

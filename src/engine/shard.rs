@@ -326,7 +326,7 @@ impl Shard {
         snapshot::read_slots(bytes, &restoration.format, |name, saved, saved_live_time| {
             if let Some(mut key) = restoration.restore(saved, &self.operator, &mut self.scratch)? {
                 // A silence goes on from where it was. The time between runs does not count.
-                key.active += self.live_time - saved_live_time;
+                key.active = key.active.saturating_add(self.live_time.saturating_sub(saved_live_time));
                 self.keys.insert(name.into(), key);
                 self.operator.live_keys.fetch_add(1, Relaxed);
                 if let Some(gate) = &self.operator.gate {

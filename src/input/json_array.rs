@@ -42,7 +42,8 @@ impl<R> ArrayLines<R> {
                 self.depth = 0;
                 return b'\n';
             }
-            b']' | b'}' => self.depth = self.depth.saturating_sub(1),
+            // A stray brace must not close the array.
+            b']' | b'}' if self.depth > 1 => self.depth -= 1,
             _ => {}
         }
         byte
@@ -56,5 +57,16 @@ impl<R: Read> Read for ArrayLines<R> {
             *byte = self.rewrite(*byte);
         }
         Ok(len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stray_brace_costs_only_its_own_item() {
+        let lines = io::read_to_string(ArrayLines::new(&br#"[{"x":1}},{"x":2},{"x":3}]"#[..])).unwrap();
+        assert_eq!(lines, " {\"x\":1}}\n{\"x\":2}\n{\"x\":3}\n");
     }
 }

@@ -7,6 +7,8 @@
 mod cells;
 mod column_names;
 mod epoch_size;
+#[cfg(test)]
+mod fuzz;
 mod infer;
 mod json_array;
 mod labels;

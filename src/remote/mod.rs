@@ -1,6 +1,8 @@
 //! What sources and sinks share in order to talk to brokers and servers.
 
 mod environment;
+#[cfg(test)]
+mod fuzz;
 mod host;
 #[cfg(feature = "kafka")]
 pub(crate) mod kafka;

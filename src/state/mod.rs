@@ -7,6 +7,8 @@
 mod checkpoint;
 mod folder;
 mod format1;
+#[cfg(test)]
+mod fuzz;
 mod key_file;
 mod log;
 mod manifest;

@@ -47,14 +47,20 @@ struct RowsV1 {
     statuses: Vec<Status>,
 }
 
-/// Takes a key off the front of `bytes`. Its state is one of this `estimator`, in that `version`.
+/// Takes a key off the front of `bytes`. Its state is one of this `estimator`, in that `version`. Only a key that
+/// `is_outermost` may have an earlier self.
 pub(super) fn read_key(
     bytes: &mut &[u8],
     estimator: &Operator,
     version: u32,
+    is_outermost: bool,
 ) -> Result<SavedKey<'static>, codec::Error> {
     let key: KeyV1 = codec::decode(bytes)?;
     let window = WindowSection::from(key.window);
+    let is_nested = key.undo.is_some() && !is_outermost;
+    if is_nested || !window.is_rectangular() || !key.score.as_ref().is_none_or(RowsV1::is_rectangular) {
+        return Err(super::inconsistent());
+    }
 
     // Decoding the state is the only way to find its end.
     let start = *bytes;
@@ -62,7 +68,7 @@ pub(super) fn read_key(
     let state = start[..start.len() - bytes.len()].to_vec();
 
     let earlier = match &key.undo {
-        Some((_, bytes)) => Some(Box::new(read_key(&mut &bytes[..], estimator, version)?)),
+        Some((_, bytes)) => Some(Box::new(read_key(&mut &bytes[..], estimator, version, false)?)),
         None => None,
     };
     let engine = EngineSection {
@@ -93,6 +99,13 @@ impl From<WindowV1> for WindowSection<'static> {
 }
 
 impl RowsV1 {
+    /// Whether there are values and cells for every row.
+    fn is_rectangular(&self) -> bool {
+        let rows = self.statuses.len();
+        rows.saturating_mul(self.subject.len()) <= self.values.len()
+            && rows.saturating_mul(self.width) <= self.cells.len()
+    }
+
     fn into_rows(self) -> Vec<SavedRow> {
         let dimensions = self.subject.len();
         let mut rows = Vec::new();

@@ -9,6 +9,8 @@
 //! A key with an [`Undo`](super::key::Undo) is followed by the sections of its earlier self.
 
 mod format1;
+#[cfg(test)]
+mod fuzz;
 mod records;
 mod restoration;
 mod sections;
@@ -49,6 +51,19 @@ pub(super) struct SavedKey<'a> {
     earlier: Option<Box<SavedKey<'a>>>,
 }
 
+impl SavedKey<'_> {
+    /// Whether the key's parts have the same columns, as all code that indexes them assumes.
+    fn is_consistent(&self) -> bool {
+        self.window.is_rectangular()
+            && self.engine.fits(&self.window)
+            && self.earlier.as_ref().is_none_or(|earlier| earlier.is_consistent())
+    }
+}
+
+fn inconsistent() -> codec::Error {
+    codec::Error::custom("a key's parts do not fit one another")
+}
+
 /// Appends a slot with these keys.
 pub(super) fn write_slot<'a>(
     live_time: i64,
@@ -74,9 +89,14 @@ pub(super) fn read_slots(
         for _ in 0..count {
             let name: String = codec::decode(&mut bytes)?;
             let key = match format {
-                KeyFormat::One { estimator, version } => format1::read_key(&mut bytes, estimator, *version)?,
+                KeyFormat::One { estimator, version } => {
+                    format1::read_key(&mut bytes, estimator, *version, true)?
+                }
                 KeyFormat::Two => read_key(&mut bytes)?,
             };
+            if !key.is_consistent() {
+                return Err(inconsistent());
+            }
             take(&name, key, live_time)?;
         }
     }
@@ -104,7 +124,20 @@ fn write_key(key: &Key, operator: &Operator, bytes: &mut Vec<u8>) {
     }
 }
 
+/// An earlier self has none of its own, so no input can nest deeply.
 fn read_key<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
+    let mut key = read_sections(bytes)?;
+    if key.engine.undo.is_some() {
+        let earlier = read_sections(bytes)?;
+        if earlier.engine.undo.is_some() {
+            return Err(inconsistent());
+        }
+        key.earlier = Some(Box::new(earlier));
+    }
+    Ok(key)
+}
+
+fn read_sections<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
     let (engine, jumps): (EngineSection<'_>, _) = match read_section(bytes)? {
         (1, mut body) => (codec::decode(&mut body)?, SavedJumps::UNKNOWN),
         (EngineSection::VERSION, mut body) => codec::decode(&mut body)?,
@@ -115,8 +148,7 @@ fn read_key<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
         (version, _) => return Err(later("window", version)),
     };
     let (version, state) = read_section(bytes)?;
-    let earlier = if engine.undo.is_some() { Some(Box::new(read_key(bytes)?)) } else { None };
-    Ok(SavedKey { engine, jumps, window, state: state.into(), version, earlier })
+    Ok(SavedKey { engine, jumps, window, state: state.into(), version, earlier: None })
 }
 
 fn later(section: &str, version: u32) -> codec::Error {

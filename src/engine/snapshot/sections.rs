@@ -218,6 +218,32 @@ impl From<SavedReorderBuffer> for ReorderBuffer {
     }
 }
 
+impl WindowSection<'_> {
+    /// Whether every column has a cell for each time.
+    pub(super) fn is_rectangular(&self) -> bool {
+        self.values.iter().chain(&self.weights).all(|column| column.len() == self.times.len())
+    }
+}
+
+impl EngineSection<'_> {
+    /// Whether all the records that wait beside a `window` have its columns.
+    pub(super) fn fits(&self, window: &WindowSection<'_>) -> bool {
+        let dimensions = window.values.len();
+        let SavedReorderBuffer { first, suspect, waiting, bucket, .. } = &self.held;
+        let mut records = Vec::from_iter(first.iter().chain(suspect));
+        records.extend(waiting.iter().map(|(_, record)| record));
+        if let Some(bucket) = bucket {
+            // The latest record is still to be counted.
+            if bucket.weights.len() != dimensions || bucket.count == u64::MAX {
+                return false;
+            }
+            records.extend([&bucket.mean, &bucket.latest]);
+        }
+        records.iter().all(|record| record.values.len() == dimensions)
+            && self.unlabelled.iter().all(|other| other.is_rectangular() && other.values.len() == dimensions)
+    }
+}
+
 impl From<&OwnedRecord> for SavedRecord {
     fn from(OwnedRecord { head, values, texts }: &OwnedRecord) -> Self {
         let Head { time, weight, origin: Origin { source: input, line }, fold, places, stamped } = *head;

@@ -22,6 +22,7 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 /// The order of day, month and year.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -197,11 +198,16 @@ impl<'a> Scanner<'a> {
     /// The time of day, and whether it is the 24:00 that begins the next day.
     #[inline]
     fn time(&mut self) -> Option<(Time, bool)> {
-        let (mut hour, minute, second) = self.hour_minute_second()?;
+        let ([mut hour, mut minute, mut second], last_unit_seconds) = self.hour_minute_second()?;
         let mut nanos = 0;
         if self.separator(b".,") {
+            // As in ISO 8601, a fraction is one of the last unit: 14:05,5 is 14:05:30.
             let (fraction, len) = self.digits(9)?;
-            nanos = fraction * 10i64.pow(9 - len as u32);
+            nanos = fraction * 10i64.pow(9 - len as u32) * last_unit_seconds;
+            let seconds = nanos / NANOS_PER_SECOND;
+            minute += seconds / 60;
+            second += seconds % 60;
+            nanos %= NANOS_PER_SECOND;
             self.skip(b"0123456789");
         }
         self.skip(" \u{202f}".as_bytes());
@@ -221,20 +227,22 @@ impl<'a> Scanner<'a> {
         Some((time, next_day))
     }
 
-    /// Takes `HHMMSS`, `HHMM` or `H[:M[:S]]`.
+    /// Takes `HHMMSS`, `HHMM` or `H[:M[:S]]`. Also returns the seconds in the last unit that is written.
     #[inline]
-    fn hour_minute_second(&mut self) -> Option<(i64, i64, i64)> {
+    fn hour_minute_second(&mut self) -> Option<([i64; 3], i64)> {
         match self.digits(6)? {
-            (all, 6) => Some((all / 10_000, all / 100 % 100, all % 100)),
-            (all, 4) => Some((all / 100, all % 100, 0)),
+            (all, 6) => Some(([all / 10_000, all / 100 % 100, all % 100], 1)),
+            (all, 4) => Some(([all / 100, all % 100, 0], 60)),
             (_, 3 | 5) => None,
             (hour, _) => {
                 if !self.separator(b":. ") {
-                    return Some((hour, 0, 0));
+                    return Some(([hour, 0, 0], 3600));
                 }
                 let minute = self.digits(2)?.0;
-                let second = if self.separator(b":. ") { self.digits(2)?.0 } else { 0 };
-                Some((hour, minute, second))
+                if !self.separator(b":. ") {
+                    return Some(([hour, minute, 0], 60));
+                }
+                Some(([hour, minute, self.digits(2)?.0], 1))
             }
         }
     }
@@ -269,6 +277,15 @@ impl<'a> Scanner<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_fraction_of_an_hour_or_a_minute_is_not_one_of_a_second() {
+        for (time, meant) in [("14,51", "14:30:36"), ("14:05,5", "14:05:30"), ("1405.25", "14:05:15")] {
+            let [read, meant] =
+                [time, meant].map(|time| parse_date(&format!("2021-04-08T{time}"), None).unwrap());
+            assert_eq!(read, meant);
+        }
+    }
 
     #[test]
     fn common_spellings_mean_the_same() {

@@ -1,6 +1,8 @@
 //! From a cell's text to a number or a time.
 
 mod date;
+#[cfg(test)]
+mod fuzz;
 mod number;
 mod time;
 

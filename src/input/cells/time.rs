@@ -137,40 +137,42 @@ fn fixed_point(text: &str, decimals: u8) -> Result<(i64, u8), &'static str> {
     }
     const NO_NUMBER: &str = "is not a number, as the times before it are";
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    // The number is value × 10^(exponent − places). Until the point has come, places is `None`.
+    // The number is value × 10^-places, but for digits that lie too far behind its first to reach a time's last.
     let mut value = 0i128;
-    let mut places = None;
-    let mut exponent = 0;
+    let mut places = 0;
+    let mut has_point = false;
     let mut has_digit = false;
     for (at, byte) in digits.bytes().enumerate() {
-        match (byte, places) {
-            (b'0'..=b'9', Some(18..)) => {}
-            (b'0'..=b'9', _) => {
-                value = (value * 10 + i128::from(byte - b'0')).min(i128::MAX / 100);
-                places = places.map(|places| places + 1);
+        match byte {
+            b'0'..=b'9' if value > i128::MAX / 100 => places -= i32::from(!has_point),
+            b'0'..=b'9' => {
+                value = value * 10 + i128::from(byte - b'0');
+                places += i32::from(has_point);
                 has_digit = true;
             }
-            (b'.' | b',', None) => places = Some(0),
-            (b'e' | b'E', _) => {
-                exponent = digits[at + 1..].parse::<i16>().map_err(|_| NO_NUMBER)?.into();
+            b'.' | b',' if !has_point => has_point = true,
+            b'e' | b'E' => {
+                places -= i32::from(digits[at + 1..].parse::<i16>().map_err(|_| NO_NUMBER)?);
                 break;
             }
             _ => return Err(NO_NUMBER),
         }
     }
-    let places = places.unwrap_or(0i32) - exponent;
-    let magnitude =
-        rescale(value, places, decimals.into()).ok_or("is too large for its unit; see --time-format")?;
     if !has_digit {
         return Err(NO_NUMBER);
     }
-    let time = if text.starts_with('-') { -magnitude } else { magnitude };
+    let signed = if text.starts_with('-') { -value } else { value };
+    let time =
+        rescale(signed, places, decimals.into()).ok_or("is too large for its unit; see --time-format")?;
     Ok((time, places.clamp(0, 9) as u8))
 }
 
 /// `value × 10^(to − from)` without its fraction, if that fits.
 #[inline]
 fn rescale(value: i128, from: i32, to: i32) -> Option<i64> {
+    if value == 0 {
+        return Some(0);
+    }
     let power = 10i128.checked_pow(from.abs_diff(to));
     let scaled = if from <= to { value.checked_mul(power?)? } else { power.map_or(0, |power| value / power) };
     scaled.try_into().ok()
@@ -188,5 +190,14 @@ mod tests {
         for bad in ["", ".", "e5", "1.2.3", "9999999999", "1e400"] {
             assert!(fixed_point(bad, 9).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn an_exponent_brings_any_digit_into_reach() {
+        let time = |text: &str| fixed_point(text, 0).map(|(time, _)| time);
+        assert_eq!(time(&format!("43281{}e-45", "0".repeat(45))), Ok(43_281));
+        assert_eq!(time(&format!("0.{}43281e25", "0".repeat(20))), Ok(43_281));
+        assert_eq!(time("0e400"), Ok(0));
+        assert_eq!(time("-9223372036854775808.0"), Ok(i64::MIN));
     }
 }

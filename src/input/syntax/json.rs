@@ -42,6 +42,9 @@ impl<'a> LeafVisitor<'a, '_> {
             b'{' | b'[' if self.depth == limits::JSON_DEPTH => {
                 return Err(E::custom(format!("it nests deeper than {}", limits::JSON_DEPTH)));
             }
+            b'{' | b'[' if path.len() > limits::JSON_PATH_BYTES => {
+                return Err(E::custom(format!("a path is longer than {} bytes", limits::JSON_PATH_BYTES)));
+            }
             b'{' | b'[' => {
                 let visitor = LeafVisitor { path: &path, depth: self.depth + 1, field: self.field };
                 serde_json::Deserializer::from_str(text).deserialize_any(visitor).map_err(E::custom)?;
@@ -81,5 +84,22 @@ impl<'a> Visitor<'a> for LeafVisitor<'a, '_> {
             index += 1;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Without the limit, the work on a line is the product of a name's length and the leaves below it.
+    #[test]
+    fn a_long_name_may_have_a_value_but_no_leaves() {
+        let leaves = |bytes, value| {
+            let mut count = 0;
+            fields(&format!("{{\"{}\":{value}}}", "a".repeat(bytes)), &mut |_, _| count += 1).map(|()| count)
+        };
+        assert_eq!(leaves(1024, "[1,2]"), Ok(2));
+        assert_eq!(leaves(1025, "1"), Ok(1));
+        assert!(leaves(1025, "[1,2]").unwrap_err().contains("longer than 1024 bytes"));
     }
 }

@@ -1,6 +1,8 @@
 //! From a line to its cells, in each of the formats of text.
 
 mod delimited;
+#[cfg(test)]
+pub(super) mod fuzz;
 mod json;
 mod line_protocol;
 mod lines;

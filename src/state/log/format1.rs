@@ -157,7 +157,20 @@ impl Entry {
 }
 
 impl Batch {
+    /// Whether each reading has a key, and a place after that of the reading before.
+    fn is_whole(&self) -> bool {
+        let count = self.readings.heads.len();
+        self.owners.len() == count
+            && self.owners.iter().all(|&owner| (owner as usize) < self.keys.ends.len())
+            && self.orders.len() == count
+            && self.orders.is_sorted_by(|a, b| a < b)
+            && self.orders.last().is_none_or(|&last| last < (count + self.rejects.len()) as u64)
+    }
+
     fn convert(self) -> Result<record::Batch, DecodeError> {
+        if !self.is_whole() {
+            return Err(DecodeError::Invalid("a reading has no key or no place".into()));
+        }
         let mut batch = record::Batch {
             readings: self.readings.convert()?,
             owners: self.owners,

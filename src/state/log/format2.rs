@@ -81,7 +81,15 @@ struct Reject<'a> {
 
 /// Counts in a fixed order. Zeros at the end are left out.
 #[derive(Serialize, Deserialize)]
+#[serde(from = "Vec<u64>")]
 struct Counts(SmallVec<[u64; 5]>);
+
+/// A `SmallVec` would reserve whatever length a frame claims.
+impl From<Vec<u64>> for Counts {
+    fn from(counts: Vec<u64>) -> Self {
+        Self(counts.into())
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 struct Tick {
@@ -242,7 +250,11 @@ impl<'a> Entry<'a> {
         counters.replaced = self.counts.get(3);
         counters.late = self.counts.get(4);
         for (name, count) in &self.rejected {
-            counters.reject(reason_named(name)?, *count);
+            let reason = reason_named(name)?;
+            if counters.rejected_for(reason) > 0 {
+                return Err(DecodeError::Invalid("a reason is counted twice".into()));
+            }
+            counters.reject(reason, *count);
         }
         Ok(counters)
     }

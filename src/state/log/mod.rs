@@ -7,6 +7,8 @@
 mod folder;
 mod format1;
 mod format2;
+#[cfg(test)]
+mod fuzz;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -150,6 +152,10 @@ impl SegmentedLog {
             let mut entry = wire::decode_entry(format, frame).map_err(|error| undecodable(first, error))?;
             cache.extend(std::mem::take(&mut entry.receipts));
             next += 1;
+            let readings = &entry.batch.readings;
+            if next > self.next && readings.len() > 0 && readings.get(0).values.len() < columns.values.len() {
+                return Err(undecodable(first, DecodeError::Invalid("a reading lacks a column".into())));
+            }
             if next > self.next && visit(entry, &columns, next).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
