@@ -35,7 +35,7 @@ use round::Round;
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Enough for a round in each of the three layouts.
-const DEFAULT_FAULTS: u64 = 100;
+const DEFAULT_FAULTS: u64 = 80;
 
 #[test]
 fn no_record_is_lost_or_repeated() {

@@ -10,8 +10,8 @@ use crate::Result;
 use crate::checker::{Guarantee, Observed, Row, Sink};
 use crate::job::Job;
 
-/// All that a stopped job has left in its `folder`, and `published` to its broker and `posted` to its endpoint.
-pub fn observe(job: &mut Job, folder: &Path, published: &[String], posted: &[String]) -> Result<Observed> {
+/// All that a stopped job has left in its `folder`, which also has what its broker and its endpoint were sent.
+pub fn observe(job: &mut Job, folder: &Path) -> Result<Observed> {
     let sink = |name, guarantee, parts| Sink { name, guarantee, parts, feeds: None };
     let out = folder.join("out");
     let csv = read_files(&out, "csv", |path| csv_rows(&fs::read(path)?))?;
@@ -25,8 +25,8 @@ pub fn observe(job: &mut Job, folder: &Path, published: &[String], posted: &[Str
     let mut others = vec![
         sink("JSON Lines", Guarantee::ExactlyOnce, json),
         sink("Parquet", Guarantee::ExactlyOnce, read_files(&out, "parquet", parquet_rows)?),
-        sink("MQTT output", Guarantee::AtLeastOnce, vec![message_rows(published)?]),
-        sink("HTTP output", Guarantee::AtLeastOnce, vec![message_rows(posted)?]),
+        sink("MQTT output", Guarantee::AtLeastOnce, vec![message_rows(&folder.join("published.txt"))?]),
+        sink("HTTP output", Guarantee::AtLeastOnce, vec![message_rows(&folder.join("posted.txt"))?]),
         Sink { feeds: Some(first_source), ..sink("standard output", Guarantee::AtLeastOnce, piped) },
     ];
     if !job.binary.is_first_release {
@@ -112,11 +112,9 @@ fn line_protocol_row(line: &str) -> Result<Row> {
     }
 }
 
-fn message_rows(lines: &[String]) -> Result<Vec<Row>> {
-    lines
-        .iter()
-        .map(|line| if line.starts_with('{') { json_row(line) } else { line_protocol_row(line) })
-        .collect()
+fn message_rows(path: &Path) -> Result<Vec<Row>> {
+    let read = |line: &str| if line.starts_with('{') { json_row(line) } else { line_protocol_row(line) };
+    fs::read_to_string(path)?.lines().map(read).collect()
 }
 
 fn parquet_rows(path: &Path) -> Result<Vec<Row>> {

@@ -100,8 +100,10 @@ impl Round {
         }
         self.job.note("the last stop")?;
         self.finish().map_err(|error| format!("after the last step, {error}"))?;
-        let published = self.output_broker.collect()?;
-        let observed = outputs::observe(&mut self.job, &self.folder, &published, &self.endpoint.lines())?;
+        // These files are all that a failed round keeps of the servers.
+        fs::write(self.folder.join("published.txt"), self.output_broker.collect()?.join("\n"))?;
+        fs::write(self.folder.join("posted.txt"), self.endpoint.lines().join("\n"))?;
+        let observed = outputs::observe(&mut self.job, &self.folder)?;
         let checked = check(&self.ledger(), &observed);
         checked.map_err(|problems| format!("it broke these guarantees:\n  {}", problems.join("\n  ")).into())
     }
