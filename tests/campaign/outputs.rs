@@ -45,12 +45,18 @@ pub fn observe(job: &mut Job, folder: &Path) -> Result<Observed> {
     })
 }
 
+/// The bytes in a running job's output files.
+pub fn written_bytes(folder: &Path) -> Result<u64> {
+    // The job may set a file aside at this moment.
+    let sizes = files_in(&folder.join("out"))?.into_iter().flat_map(|path| path.metadata());
+    Ok(sizes.map(|metadata| metadata.len()).sum())
+}
+
 /// Whether the CSV files in a running job's `folder` have a row for each of these records.
 pub fn has_rows(folder: &Path, numbers: &[usize]) -> Result<bool> {
     let mut text = Vec::new();
     for path in files_in(&folder.join("out"))? {
         if path.extension().is_some_and(|extension| extension == "csv") {
-            // The job may set a file aside at this moment.
             text.extend(fs::read(path).unwrap_or_default());
         }
     }

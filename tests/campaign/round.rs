@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::action::{Action, Change, Rotation, Side, Stall};
 use crate::broker::{Broker, INPUT_TOPIC, Programs};
@@ -18,7 +18,7 @@ use crate::ledger::{Feed, Hazard, Ledger};
 use crate::pipeline::{HISTORY_FILE, Layout, Ports};
 use crate::plan::Plan;
 use crate::poster::Poster;
-use crate::process::{free_port, wait_for};
+use crate::process::{POLL_INTERVAL, free_port, wait_for};
 use crate::{Result, outputs, tears};
 
 const HISTORY_LINES: usize = 1000;
@@ -27,6 +27,9 @@ const FLOOD_LINES: usize = 1000;
 const FLOOD_PADDING_BYTES: usize = 40_000;
 /// How often the last stop is tried. One may come while a sink still pauses after an outage.
 const LAST_STOP_ATTEMPTS: usize = 3;
+/// A cluster's processes rightly give one another up after 10 seconds. One that a slow machine has left frozen for half
+/// of that is restarted.
+const LONGEST_FREEZE: Duration = Duration::from_secs(5);
 
 pub struct Round {
     /// The job is dropped first, which ends any post that the poster is waiting on.
@@ -39,6 +42,7 @@ pub struct Round {
     output_broker: Broker,
     endpoint: Endpoint,
     is_server_stalled: bool,
+    frozen_at: Instant,
     /// The job is known to have logged every MQTT message before this number.
     logged_before: usize,
     /// The broker is known to have the job's acknowledgement of every MQTT message before this number.
@@ -83,6 +87,7 @@ impl Round {
             output_broker,
             endpoint,
             is_server_stalled: false,
+            frozen_at: Instant::now(),
             logged_before: 0,
             acknowledged_before: 0,
         })
@@ -146,7 +151,14 @@ impl Round {
                 self.kill(after_millis as usize);
             }
             Action::Stop => _ = self.stop()?,
-            Action::Freeze => self.job.signal("STOP")?,
+            Action::Freeze => {
+                self.frozen_at = Instant::now();
+                self.job.signal("STOP")?;
+            }
+            Action::Thaw if self.job.settings.processes > 1 && self.frozen_at.elapsed() > LONGEST_FREEZE => {
+                self.kill(0);
+                self.start()?;
+            }
             Action::Thaw => self.job.signal("CONT")?,
             Action::Change(Change::Bandwidth(_) | Change::Window(_) | Change::ToggleExplain)
                 if self.job.binary.is_first_release =>
@@ -272,14 +284,28 @@ impl Round {
             self.publish(1)?;
         }
         let numbers = Vec::from_iter(first..self.ledger().next_number());
-        wait_for(&format!("the rows of the records {numbers:?}"), || {
-            self.job.check_alive()?;
-            Ok(self.poster.is_idle()? && outputs::has_rows(&self.folder, &numbers)?)
-        })?;
+        self.await_rows(&numbers)?;
         // An acknowledgement may trail its row, but not the row of a message that was published after that.
         self.acknowledged_before = self.logged_before;
         self.logged_before = first;
         Ok(())
+    }
+
+    /// A job that is far behind may take long on a slow machine, so the wait fails only once its outputs stand still.
+    fn await_rows(&mut self, numbers: &[usize]) -> Result {
+        let mut has_rows = false;
+        let mut scanned_bytes = None;
+        while !has_rows {
+            wait_for(&format!("the rows of the records {numbers:?}"), || {
+                self.job.check_alive()?;
+                self.poster.is_idle()?;
+                let bytes = Some(outputs::written_bytes(&self.folder)?);
+                Ok(std::mem::replace(&mut scanned_bytes, bytes) != bytes)
+            })?;
+            has_rows = outputs::has_rows(&self.folder, numbers)?;
+            sleep(POLL_INTERVAL);
+        }
+        wait_for("the last post's acknowledgement", || self.poster.is_idle())
     }
 
     /// Ends every stall, lets the job take all that was sent, and stops it in good order.
