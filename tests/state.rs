@@ -229,6 +229,36 @@ fn a_damaged_checkpoint_falls_back_loudly_or_fails() {
 }
 
 #[test]
+fn a_fall_back_also_cuts_back_an_output_that_the_killed_run_began() {
+    let folder = after_first_day();
+    let killed = folder.start(&format!("{JOB} b.csv - -o second.csv --checkpoint-every 1h"));
+    crate::support::wait_until(|| {
+        folder.size("second.csv") > 0 && folder.read("second.csv").lines().count() > 1
+    });
+    killed.kill();
+    edit(&folder, &format!("{}/manifest.json", folder.state_entries("checkpoint")[1]), Vec::clear);
+    folder.run(&format!("{JOB} b.csv -o third.csv")).says("falling back").output();
+    assert!(folder.read("second.csv").lines().count() <= 1);
+    assert!(folder.read("third.csv").lines().count() > 1);
+}
+
+#[test]
+fn a_parquet_file_gets_its_footer_back_from_a_run_that_was_killed_as_it_began() {
+    let folder = after_first_day();
+    folder.run(&format!("{JOB} b.csv -o out.parquet")).output();
+    let rows = folder.rows("out.parquet");
+    folder.run(&format!("{JOB} b.csv -o out.csv")).output();
+    // A run that names the file again does this before its first checkpoint.
+    fs::write(folder.path("state/running"), "").unwrap();
+    edit(&folder, "out.parquet", |bytes| {
+        let footer = u32::from_le_bytes(*bytes[..bytes.len() - 4].last_chunk().unwrap());
+        bytes.truncate(bytes.len() - 8 - footer as usize);
+    });
+    folder.run(&format!("{JOB} b.csv -o out.csv")).output();
+    assert_eq!(folder.rows("out.parquet"), rows);
+}
+
+#[test]
 fn a_later_format_is_refused() {
     let folder = after_first_day();
     let name = format!("{}/manifest.json", folder.state_entries("checkpoint")[1]);

@@ -191,6 +191,8 @@ impl Resumption {
             .any(|(saved, source)| has_new_inputs(saved.as_ref(), source));
         let at_start =
             self.checkpoint.is_none() || !restart.differences.is_empty() || has_new_inputs || has_new_outputs;
+        let at_start = at_start || (self.interrupted && !self.older_knows_outputs());
+        let twice_at_start = self.checkpoint.is_some() && has_new_outputs;
         base.outputs = unclaimed.into_iter().map(|mark| mark.clone().closed()).collect();
         let storage = Storage {
             folder: self.folder,
@@ -200,8 +202,25 @@ impl Resumption {
             inheritances: restart.inheritances,
             base,
             at_start,
+            twice_at_start,
         };
         Ok((files, storage))
+    }
+
+    /// Whether a restart that falls back from the checkpoint could cut back every output that is open in it. It
+    /// could not if a run was killed between its two checkpoints at the start.
+    fn older_knows_outputs(&self) -> bool {
+        let Some(newest) = &self.checkpoint else { return true };
+        let older =
+            self.folder.numbers().unwrap_or_default().into_iter().find(|&number| number < newest.number);
+        let Some(Ok(older)) = older.map(|number| self.folder.open(number)) else { return true };
+        let is_known = |mark: &OutputMark| {
+            let mut earlier = older.manifest.outputs.iter();
+            earlier.any(|earlier| {
+                earlier.open && earlier.place.is_file(&mark.place) && earlier.length <= mark.length
+            })
+        };
+        newest.manifest.outputs.iter().filter(|mark| mark.open).all(is_known)
     }
 
     fn open(
@@ -226,8 +245,8 @@ impl Resumption {
         cluster: &Cluster,
         console: &Console,
     ) -> Result<(), Error> {
-        let mut left =
-            Vec::from_iter((0..unclaimed.len()).filter(|&index| self.interrupted && unclaimed[index].open));
+        let is_unfinished = |mark: &OutputMark| self.interrupted && (mark.open || mark.lacks_trailer());
+        let mut left = Vec::from_iter((0..unclaimed.len()).filter(|&index| is_unfinished(unclaimed[index])));
         for turn in 0..cluster.processes() {
             if turn == cluster.process {
                 left.retain(|&index| !unclaimed[index].roll_back());

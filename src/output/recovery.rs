@@ -244,6 +244,11 @@ impl OutputMark {
         Self { open: false, ..self }
     }
 
+    /// Whether a run has taken the footer off this file, and been killed before a checkpoint could say so.
+    pub(crate) fn lacks_trailer(&self) -> bool {
+        !self.trailer.is_empty() && fs::metadata(&self.place.path).is_ok_and(|file| file.len() == self.length)
+    }
+
     /// Returns a file that no process writes to any more to this mark, and tells whether it was found.
     pub(crate) fn roll_back(&self) -> bool {
         open_locked(Path::new(&self.place.path), false)

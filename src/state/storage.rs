@@ -22,6 +22,8 @@ pub(crate) struct Storage {
     pub(crate) base: Manifest,
     /// Whether a checkpoint is needed before any row is written, so that a restart knows every file and setting.
     pub(crate) at_start: bool,
+    /// Whether two are needed, because the checkpoint that is resumed does not know the outputs.
+    pub(crate) twice_at_start: bool,
 }
 
 /// Which saved keys a stage starts with, and how it takes them up.

@@ -45,7 +45,8 @@ impl LeaderDriver {
         let mut latest = CheckpointHeader::default();
         let mut published = None;
         if let Some(storage) = &storage {
-            policy = Some(CheckpointPolicy { interval: storage.every, at_start: storage.at_start });
+            let Storage { every: interval, at_start, twice_at_start, .. } = **storage;
+            policy = Some(CheckpointPolicy { interval, at_start, twice_at_start });
             // The folder may hold a damaged checkpoint that is newer than the one resumed.
             let number = storage.folder.numbers()?.first().copied().unwrap_or(0);
             latest = CheckpointHeader { number, epoch: storage.base.epoch, finished: storage.base.finished };

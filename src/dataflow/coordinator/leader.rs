@@ -12,6 +12,8 @@ pub(super) struct CheckpointPolicy {
     pub(super) interval: Duration,
     /// A checkpoint is needed before any row is written, so that a restart knows every file.
     pub(super) at_start: bool,
+    /// That checkpoint is taken twice, so that a restart which falls back to the older knows every output too.
+    pub(super) twice_at_start: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -60,6 +62,8 @@ enum Phase {
     New,
     /// The checkpoint at the start has been begun, and the readers wait for it.
     Starting,
+    /// The second checkpoint at the start has been begun.
+    Repeating,
     Reading,
     /// The readers have stopped, and what they read is in a checkpoint or about to be.
     Closing,
@@ -139,7 +143,11 @@ impl Leader {
                 self.phase = Phase::Starting;
                 vec![self.begin_checkpoint(now, self.latest.finished)]
             }
-            Phase::New | Phase::Starting => {
+            Phase::Starting if self.policy.is_some_and(|policy| policy.twice_at_start) => {
+                self.phase = Phase::Repeating;
+                vec![self.begin_checkpoint(now, self.latest.finished)]
+            }
+            Phase::New | Phase::Starting | Phase::Repeating => {
                 self.phase = Phase::Reading;
                 vec![LeaderAction::StartReading]
             }
@@ -230,7 +238,7 @@ mod tests {
 
     const PROCESSES: usize = 2;
     const PERIODIC: CheckpointPolicy =
-        CheckpointPolicy { interval: Duration::from_secs(10), at_start: false };
+        CheckpointPolicy { interval: Duration::from_secs(10), at_start: false, twice_at_start: false };
     const RESUMED: CheckpointHeader = CheckpointHeader { number: 3, epoch: 100, finished: false };
 
     /// A leader, and the time at which its job began.
