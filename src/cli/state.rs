@@ -10,7 +10,7 @@ use crate::console::Console;
 use crate::error::Error;
 use crate::input::SavedInput;
 use crate::job::{EstimatorEntry, upgrade};
-use crate::state::{Checkpoint, Folder, SavedOperator};
+use crate::state::{Checkpoint, Folder, LogLosses, SavedOperator};
 
 /// Check and describe the newest checkpoint in a state folder, or export its windows
 #[derive(clap::Args)]
@@ -18,6 +18,9 @@ pub(super) struct StateOptions {
     /// The folder that was given to --state
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    /// Let the job go on without the records that its logs have lost
+    #[arg(long, conflicts_with = "export")]
+    accept_loss: bool,
     #[command(flatten)]
     export: ExportOptions,
 }
@@ -25,12 +28,24 @@ pub(super) struct StateOptions {
 impl StateOptions {
     pub(super) fn run(&self, entries: &[EstimatorEntry]) -> Result<(), Error> {
         let folder = Folder::new(&self.folder);
+        let console = Console::warnings_only();
+        let _lock = if self.accept_loss && folder.has_checkpoint() { Some(folder.lock()?) } else { None };
         let (newest, damage) = folder.newest()?;
         for damage in damage {
-            Console::warnings_only().warn(damage);
+            console.warn(damage);
         }
         let mut checkpoint = newest.ok_or_else(|| folder.refusal("it holds no checkpoint"))?;
+        if self.accept_loss
+            && let Some(accepted) = LogLosses::find(&folder, &checkpoint)?.accept()?
+        {
+            console.warn(accepted);
+        }
+        let verdict = LogLosses::report(&folder, &checkpoint, &console);
         if let Some(path) = &self.export.export {
+            // The saved windows are whole, whatever came after them.
+            if let Err(loss) = verdict {
+                console.warn(loss);
+            }
             return self.export.write(path, checkpoint, entries, folder.is_running());
         }
         upgrade(&mut checkpoint, entries);
@@ -38,7 +53,7 @@ impl StateOptions {
         for (label, text) in describe(&checkpoint) {
             writeln!(out, "{label:<11} {text}").map_err(Error::io("standard output"))?;
         }
-        Ok(())
+        verdict
     }
 }
 

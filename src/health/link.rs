@@ -70,10 +70,12 @@ struct LinkHistory {
     /// The results that were rejected since one was last accepted, and the reason for the latest.
     rejection_streak: u64,
     rejection: String,
+    /// How far the job is behind a source, while that is far.
+    lag: Option<String>,
 }
 
 impl LinkState {
-    /// Why the link makes its job `degraded`, if it does. The text stays the same while the cause does.
+    /// Why the link makes its job `degraded`, if it does.
     pub(crate) fn problem(&self) -> Option<String> {
         self.problem.clone()
     }
@@ -100,7 +102,7 @@ impl LinkHistory {
     fn state(&self, now: Instant) -> LinkState {
         let condition = self.condition(now);
         let problem = match condition {
-            LinkCondition::NotTried | LinkCondition::Connected => None,
+            LinkCondition::NotTried | LinkCondition::Connected => self.lag.clone(),
             LinkCondition::Connecting => Some("it is not connected yet".into()),
             LinkCondition::Down => self.last_error.clone(),
             LinkCondition::Stalled => {
@@ -167,6 +169,15 @@ impl Link {
         history.dropped += count;
         history.last_error = Some(why.to_string());
         history.dropped == count
+    }
+
+    /// Says how far the job is behind a source that works, or that it is no longer far.
+    pub(crate) fn set_lag(&self, lag: Option<String>) {
+        let mut history = self.history();
+        if lag.is_some() {
+            history.last_error.clone_from(&lag);
+        }
+        history.lag = lag;
     }
 
     /// Sets the number of messages that a source has queued.

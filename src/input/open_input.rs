@@ -45,11 +45,24 @@ impl OpenInput {
         console: &Console,
     ) -> Result<Option<Self>, Error> {
         let source = &inputs[index].source;
-        let (mut text, options) = open_text(source, options, console).map_err(Error::io(source))?;
+        let (text, options) = open_text(source, options, console).map_err(Error::io(source))?;
+        Self::infer_text(text, inputs, index, &options, optional, console)
+    }
+
+    /// Does the same for an input whose `text` has been opened.
+    pub(super) fn infer_text(
+        mut text: Text,
+        inputs: &[PlannedInput],
+        index: usize,
+        options: &InputOptions,
+        optional: bool,
+        console: &Console,
+    ) -> Result<Option<Self>, Error> {
+        let source = &inputs[index].source;
         let is_live = source.len().is_none();
         let (sample, layout) = loop {
             fill_prefix(&mut text, is_live).map_err(Error::io(source))?;
-            match infer_from_prefix(&text, inputs, index, &options, optional) {
+            match infer_from_prefix(&text, inputs, index, options, optional) {
                 Ok(inferred) => break inferred,
                 Err(InferError::NoRows | InferError::NeedsMoreRows(_)) if !has_whole_prefix(&text) => {}
                 Err(error @ InferError::NoRows) if optional => {
@@ -80,7 +93,14 @@ impl OpenInput {
             is_header_only: sample.rows.is_empty(),
             is_dated: layout.is_dated(&first),
             layout: Arc::new(layout),
-            position: Position { layout: settled, done: start, counted: start, replay: None, ended: false },
+            position: Position {
+                layout: settled,
+                done: start,
+                counted: start,
+                replay: None,
+                ended: false,
+                lineage: None,
+            },
         }))
     }
 
@@ -92,7 +112,19 @@ impl OpenInput {
         options: &InputOptions,
         console: &Console,
     ) -> Result<Self, Error> {
-        let (mut text, _) = open_text(source, options, console).map_err(Error::io(source))?;
+        let (text, _) = open_text(source, options, console).map_err(Error::io(source))?;
+        Self::resume_text(text, source, id, position, options, console)
+    }
+
+    /// Does the same for a file whose `text` has been opened.
+    pub(super) fn resume_text(
+        mut text: Text,
+        source: &InputLocation,
+        id: u32,
+        position: &Position,
+        options: &InputOptions,
+        console: &Console,
+    ) -> Result<Self, Error> {
         if !text.seek(position.done).map_err(Error::io(source))? {
             return Err(Error::Refused(format!("{source}: it has been replaced since the job started")));
         }

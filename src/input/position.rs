@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::cells::{DateOrder, DecimalMark, Numbers, TimeFormat, Times};
 use super::infer::InferError;
 use super::infer::names::{find, find_all};
 use super::layout::{Layout, Roles};
 use super::syntax::{Delimiter, Syntax};
-use super::{Bookmark, ColumnNames, InputOptions};
+use super::{Bookmark, ColumnNames, InputOptions, Lineage};
 use crate::error::Error;
 use crate::place::Place;
 use crate::{Clock, Schema};
@@ -154,6 +155,17 @@ pub(crate) struct Position {
     pub(super) replay: Option<SortProgress>,
     /// Whether the input had no more text.
     pub(crate) ended: bool,
+    /// For a followed file, which of its generations the position is in.
+    #[serde(default)]
+    pub(super) lineage: Option<Arc<Lineage>>,
+}
+
+impl Position {
+    /// The start of another text that is read in the same way, and has no header.
+    pub(super) fn rewound(&self) -> Self {
+        let start = TextOffset { offset: 0, line: 1, xxh3: xxh3_64(b"") };
+        Self { done: start, counted: start, ..self.clone() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -3,6 +3,8 @@
 //! A file is known by the checksum of the text that was read from it, so it may have grown, or
 //! have been renamed, moved or compressed.
 
+use std::io::ErrorKind;
+
 use serde::{Deserialize, Serialize};
 
 use super::open_input::open_text;
@@ -38,7 +40,7 @@ pub(crate) fn recognise(
         source.check().map_err(Error::io(source))?;
         let place = match source {
             InputLocation::File(path) if source.len().is_some() => Place::of_file(path, process),
-            InputLocation::Followed { name, .. } => Place::of_file(name, process),
+            InputLocation::Followed { path, .. } => Place::of_file(path, process),
             _ => Place::of_pipe(source.to_string(), process),
         };
         let found = matcher.find(source, &place)?;
@@ -97,10 +99,11 @@ impl Matcher<'_> {
         }
         match source {
             _ if place.is_pipe() => Ok(by_place.map(Match::unfinished)),
-            InputLocation::Followed { path, .. } if !path.exists() => Ok(None),
             InputLocation::Followed { path, .. } => {
-                let found = self.by_content(&InputLocation::File(path.clone()), &self.unmatched)?;
-                Ok(found.map(|found| Match::unfinished(found.index)))
+                match self.by_content(&InputLocation::File(path.clone()), &self.unmatched) {
+                    Err(Error::Io { error, .. }) if error.kind() == ErrorKind::NotFound => Ok(None),
+                    found => Ok(found?.map(|found| Match::unfinished(found.index))),
+                }
             }
             _ => Ok(self.by_content(source, &self.unmatched)?.or(by_place.map(Match::unfinished))),
         }

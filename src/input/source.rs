@@ -10,9 +10,8 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::json_array::{ArrayLines, starts_array};
-use super::live::{Inbox, LogLocation, check_url};
+use super::live::{Beginning, Inbox, LogLocation, check_url};
 use super::parquet::ParquetText;
-use super::tail::Tail;
 use crate::console::Console;
 use crate::remote::{Scheme, Url};
 
@@ -20,10 +19,10 @@ use crate::remote::{Scheme, Url};
 pub(crate) enum InputLocation {
     Stdin,
     File(PathBuf),
-    /// A file that grows. After a rotation, the part at `path` no longer has the file's `name`.
+    /// A file that grows. It is read from its `beginning` until it has a position.
     Followed {
         path: PathBuf,
-        name: PathBuf,
+        beginning: Beginning,
     },
     /// A broker's topic.
     Url(Url),
@@ -52,8 +51,8 @@ impl InputLocation {
     /// Makes a file one that is read as it grows, even if it is not there yet. Any other source stays as it is.
     pub(crate) fn followed(self) -> Self {
         match self {
-            Self::File(path) if path.is_file() || !path.exists() => {
-                Self::Followed { name: path.clone(), path }
+            Self::File(path) if path.metadata().map_or(true, |metadata| metadata.is_file()) => {
+                Self::Followed { path, beginning: Beginning::default() }
             }
             other => other,
         }
@@ -107,43 +106,47 @@ impl InputLocation {
         let raw: Box<dyn Read + Send> = match self {
             Self::Stdin => Box::new(io::stdin()),
             Self::File(path) => Box::new(File::open(path)?),
-            Self::Followed { path, name } => Box::new(Tail::open(path, name)?),
             _ => unreachable!("live inputs go to the intake"),
         };
-        let mut raw = console.count(raw);
-        let mut magic = Vec::new();
-        raw.by_ref().take(4).read_to_end(&mut magic)?;
-        let raw = io::Cursor::new(magic.clone()).chain(raw);
-        let bytes: Box<dyn Read + Send> = match &magic[..] {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(raw))),
-            // A zstd frame, or the skippable one that parallel compressors put first.
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(raw)?),
-            b"PAR1" => {
-                return Ok(TextStream { text: Box::new(self.open_parquet(console)?), is_parquet: true });
-            }
-            b"PK\x03\x04" => {
-                return Err(io::Error::other(
-                    "it is a zip archive or a workbook; unpack it, or save it as CSV",
-                ));
-            }
-            _ => Box::new(raw),
-        };
-        // UTF-8 passes through unchanged, so that a bad byte rejects its line instead of hiding in it.
-        let text = DecodeReaderBytesBuilder::new()
-            .encoding(encoding.filter(|&encoding| encoding != UTF_8))
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(bytes);
-        Ok(TextStream { text: unwrap_json_array(text)?, is_parquet: false })
+        Ok(match unpack(Box::new(console.count(raw)), encoding)? {
+            Some(text) => TextStream { text, is_parquet: false },
+            None => TextStream { text: Box::new(self.open_parquet(console)?), is_parquet: true },
+        })
     }
 
     fn open_parquet(&self, console: &Console) -> io::Result<ParquetText> {
         match (self, self.len()) {
             (Self::File(path), Some(len)) => ParquetText::open(path, len, console.clone()),
-            (Self::Followed { .. }, _) => Err(io::Error::other("Parquet cannot be followed")),
             _ => Err(io::Error::other("Parquet cannot be read from a pipe; name the file")),
         }
     }
+}
+
+/// Decompresses and decodes `raw` bytes, as their first few show. The result is `None` for Parquet, which is no stream.
+pub(super) fn unpack(
+    mut raw: Box<dyn Read + Send>,
+    encoding: Option<&'static Encoding>,
+) -> io::Result<Option<Box<dyn Read + Send>>> {
+    let mut magic = Vec::new();
+    raw.by_ref().take(4).read_to_end(&mut magic)?;
+    let raw = io::Cursor::new(magic.clone()).chain(raw);
+    let bytes: Box<dyn Read + Send> = match &magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(raw))),
+        // A zstd frame, or the skippable one that parallel compressors put first.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(raw)?),
+        b"PAR1" => return Ok(None),
+        b"PK\x03\x04" => {
+            return Err(io::Error::other("it is a zip archive or a workbook; unpack it, or save it as CSV"));
+        }
+        _ => Box::new(raw),
+    };
+    // UTF-8 passes through unchanged, so that a bad byte rejects its line instead of hiding in it.
+    let text = DecodeReaderBytesBuilder::new()
+        .encoding(encoding.filter(|&encoding| encoding != UTF_8))
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes);
+    unwrap_json_array(text).map(Some)
 }
 
 /// Turns a JSON array of objects into JSON Lines, and leaves any other text as it is.

@@ -9,7 +9,7 @@ use crate::console::Console;
 use crate::error::Error;
 use crate::input::{Preview, preview, recognise};
 use crate::query::check_stored;
-use crate::state::{Folder, SavedSource};
+use crate::state::{Folder, LogLosses, SavedSource};
 
 /// The lines that the job would print about its changes, or its refusal. There are none without a checkpoint.
 pub(crate) fn check_state(plan: &JobPlan) -> Result<Vec<String>, Error> {
@@ -18,6 +18,7 @@ pub(crate) fn check_state(plan: &JobPlan) -> Result<Vec<String>, Error> {
     let (checkpoint, damage) = folder.newest()?;
     warn_of_damage(&damage, &Console::warnings_only());
     let Some(mut checkpoint) = checkpoint else { return Ok(Vec::new()) };
+    LogLosses::report(&folder, &checkpoint, &Console::warnings_only())?;
     let RestartPlan { sources, stages: mut built, fates, differences: mut notes, .. } =
         RestartPlan::find(plan, &folder, &mut checkpoint, &Ok)?;
     notes.insert(0, format!("it would resume from {}", checkpoint.path.display()));

@@ -12,6 +12,7 @@ mod builder;
 mod check;
 mod columns;
 mod entry;
+mod following;
 mod host;
 mod inputs;
 mod options;

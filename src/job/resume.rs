@@ -1,5 +1,6 @@
 //! The processes agree on a checkpoint, and bring the outputs back to it.
 
+use super::following::begin_following;
 use super::outputs::Target;
 use super::plan::JobPlan;
 use super::restart::RestartPlan;
@@ -9,7 +10,7 @@ use crate::engine::Stage;
 use crate::error::Error;
 use crate::input::{ColumnRevision, InputLocation, SavedInput};
 use crate::output::{Claim, InspectedOutput, OutputFile, OutputMark, Recovery, RunSummary};
-use crate::state::{Checkpoint, Folder, Manifest, SavedOperator, SavedSource, Storage};
+use crate::state::{Checkpoint, Folder, LogLosses, Manifest, SavedOperator, SavedSource, Storage};
 
 /// A job's state folder, before the job has changed anything in it.
 pub(super) struct Resumption {
@@ -31,7 +32,9 @@ struct ChosenCheckpoint {
 impl Resumption {
     /// `None` for a job without a state folder.
     pub(super) fn find(plan: &JobPlan, cluster: &Cluster, console: &Console) -> Result<Option<Self>, Error> {
-        let Some(folder) = plan.job.state.as_deref().map(Folder::new) else { return Ok(None) };
+        let Some(folder) = plan.job.state.as_deref().map(Folder::new) else {
+            return begin_following(plan, None).map(|()| None);
+        };
         let is_cluster = cluster.processes() > 1;
         let mut choice = ChosenCheckpoint::default();
         if cluster.process == 0 {
@@ -39,6 +42,9 @@ impl Resumption {
                 folder.set_generation(cluster.generation)?;
             }
             let (checkpoint, damage) = folder.newest()?;
+            if let Some(checkpoint) = &checkpoint {
+                audit_logs(&folder, checkpoint, console)?;
+            }
             choice = ChosenCheckpoint {
                 number: checkpoint.map(|newest| newest.number),
                 was_running: folder.is_running(),
@@ -51,7 +57,9 @@ impl Resumption {
         }
         warn_of_damage(&damage, console);
         let checkpoint = number.map(|number| folder.open(number)).transpose().map_err(folder.failed())?;
-        Ok(Some(Self { folder, checkpoint, interrupted: was_running || !damage.is_empty() }))
+        let resumption = Self { folder, checkpoint, interrupted: was_running || !damage.is_empty() };
+        begin_following(plan, Some(&resumption))?;
+        Ok(Some(resumption))
     }
 
     pub(super) fn saved(&self) -> Option<&Manifest> {
@@ -265,6 +273,16 @@ impl Resumption {
         }
         Ok(())
     }
+}
+
+/// Refuses a folder whose logs have lost records. If they only may have, it keeps the rows that would show that.
+fn audit_logs(folder: &Folder, checkpoint: &Checkpoint, console: &Console) -> Result<(), Error> {
+    let losses = LogLosses::find(folder, checkpoint)?;
+    losses.check()?;
+    if let Some(suspicion) = losses.suspicion() {
+        console.warn(format_args!("{suspicion}; those rows are kept in {}", losses.keep_rows()?.display()));
+    }
+    Ok(())
 }
 
 pub(super) fn warn_of_damage(damage: &[String], console: &Console) {

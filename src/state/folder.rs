@@ -1,10 +1,10 @@
 //! The state folder: its lock, and the publishing, choosing and pruning of checkpoints.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Checkpoint, LOG_PREFIX, Manifest, is_damage, prune_log};
+use super::{Checkpoint, LOG_PREFIX, Manifest, is_damage, prune_log, remove_log};
 use crate::durable::{lock, sync_folder};
 use crate::error::Error;
 
@@ -27,6 +27,10 @@ impl Folder {
         Self(path.to_owned())
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub(crate) fn failed(&self) -> impl FnOnce(io::Error) -> Error {
         Error::io(format!("the state folder {}", self.0.display()))
     }
@@ -44,6 +48,12 @@ impl Folder {
             lock(&file).map(|()| file)
         };
         take().map_err(self.failed())
+    }
+
+    /// Whether a job holds the folder's lock.
+    pub(crate) fn is_in_use(&self) -> bool {
+        let lock = File::open(self.0.join(LOCK));
+        lock.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     pub(crate) fn set_generation(&self, generation: u64) -> Result<(), Error> {
@@ -179,7 +189,7 @@ impl Folder {
             let is_needed =
                 newest.sources.iter().chain(&previous.sources).any(|source| source.number == number);
             if number < previous.next_source && !is_needed {
-                _ = fs::remove_dir_all(self.0.join(format!("{LOG_PREFIX}{name}")));
+                remove_log(&self.0, &format!("{LOG_PREFIX}{name}"));
             }
         }
     }

@@ -3,7 +3,9 @@
 //! A [`folder`] holds the latest two [`checkpoint`]s, the write-ahead [`log`]s and the stored [`queries`]. A checkpoint
 //! is a [`manifest`] and, from every worker and operator, a [`key_file`], whose bytes the engine makes.
 //! A running job reaches them through its [`storage`]. [`format1`] reads the manifests of earlier versions.
+//! The folder also has the [`beginnings`] of followed files, and a restart first looks for any [`loss`] in its logs.
 
+mod beginnings;
 mod checkpoint;
 mod folder;
 mod format1;
@@ -11,6 +13,7 @@ mod format1;
 mod fuzz;
 mod key_file;
 mod log;
+mod loss;
 mod manifest;
 mod queries;
 mod storage;
@@ -18,12 +21,14 @@ mod storage;
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
 
+pub(crate) use beginnings::recall_beginning;
 pub(crate) use checkpoint::Checkpoint;
 pub(crate) use folder::Folder;
 pub(crate) use key_file::KeyFile;
 use key_file::KeyWriter;
 pub(crate) use log::logs;
-use log::prune_log;
+use log::{prune_log, remove_log};
+pub(crate) use loss::LogLosses;
 pub(crate) use manifest::{FORMAT, Manifest, Part, SavedOperator, SavedSource};
 pub(crate) use queries::{QueryFiles, StoredQuery};
 pub(crate) use storage::{Inheritance, Storage};

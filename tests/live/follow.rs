@@ -2,19 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::process::Command;
 
 use flate2::write::GzEncoder;
 
-use crate::support::{Folder, Running, fleet, run};
+use crate::support::{Folder, Running, Server, fleet, run, wait_until};
 
-const HEADER: &str = "key,time,v\n";
+pub(super) const HEADER: &str = "key,time,v\n";
 
-fn rows(numbers: std::ops::Range<usize>) -> String {
+pub(super) fn rows(numbers: std::ops::Range<usize>) -> String {
     numbers.map(|number| format!("a,{number},{number}\n")).collect()
 }
 
 impl Folder {
-    fn append(&self, name: &str, text: &str) {
+    pub(super) fn append(&self, name: &str, text: &str) {
         File::options()
             .create(true)
             .append(true)
@@ -24,7 +25,7 @@ impl Folder {
             .unwrap();
     }
 
-    fn rename(&self, from: &str, to: &str) {
+    pub(super) fn rename(&self, from: &str, to: &str) {
         fs::rename(self.path(from), self.path(to)).unwrap();
     }
 
@@ -146,4 +147,30 @@ fn what_cannot_be_followed_is_refused() {
     folder.run("density in.csv --follow --sort").fails_with("sorting needs an end");
     folder.run("density in.csv --follow -o in.csv").fails_with("would be overwritten");
     folder.run("density . --follow").fails_with("it is a folder");
+}
+
+#[test]
+fn the_link_says_when_the_file_is_missing_and_when_the_job_is_far_behind() {
+    let folder = Folder::new().with("in.csv", HEADER.to_owned() + &rows(0..3));
+    assert!(Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success());
+    let job = "density in.csv --follow --window 5 --state state -o pipe --serve 0";
+    let mut server = Server::start(folder.command(job));
+    let mut results = File::open(folder.path("pipe")).unwrap();
+    let mut await_health = |status: &str, error: &str| {
+        wait_until(|| {
+            assert!(!server.process.has_exited());
+            server.get("/healthz").text.contains(status) && server.process.said().contains(error)
+        })
+    };
+    await_health("ok", "");
+    folder.rename("in.csv", "in.csv.1");
+    await_health("degraded", "there is no such file");
+    folder.append("in.csv", &(HEADER.to_owned() + &rows(3..6)));
+    await_health("ok", "it works again");
+
+    // Nothing reads the results, so the job stalls.
+    folder.append("in.csv", &rows(6..100_000));
+    await_health("degraded", "behind it");
+    std::thread::spawn(move || std::io::copy(&mut results, &mut std::io::sink()));
+    await_health("ok", "caught up");
 }

@@ -1,5 +1,6 @@
 //! What was acknowledged survives `kill -9`, and counts once.
 
+use std::fs;
 use std::time::Duration;
 
 use crate::support::{Folder, Noise, Server, fleet, wait_until};
@@ -64,9 +65,102 @@ fn a_followed_file_and_posts_keep_their_order_through_a_kill() {
     accepts(&server, 2);
     server.post("time,key,x\n3,a,3\n");
     server.process.kill();
-    std::fs::write(folder.path("in.csv"), "time,key,x\n1,a,1\n2,a,2\n4,a,4\n").unwrap();
+    fs::write(folder.path("in.csv"), "time,key,x\n1,a,1\n2,a,2\n4,a,4\n").unwrap();
     let server = folder.serve(job);
     wait_until(|| folder.read("out.csv").contains("a,4,"));
     server.stop().output();
     assert_eq!(folder.read("out.csv"), folder.run("density all.csv").output());
+}
+
+const LOGGED_JOB: &str = "density --state state --checkpoint-every 1h -o out.csv";
+const SEGMENT: &str = "state/log-0-0/00000000000000000000";
+
+/// The folder of a job that was killed after ten posts, and the offsets at which the log's frames end.
+fn killed_after_ten_posts() -> (Folder, Vec<usize>) {
+    let folder = Folder::new();
+    let server = folder.serve(LOGGED_JOB);
+    for number in 0..10 {
+        server.post(&format!("time,key,x\n{number},a,{number}\n"));
+    }
+    wait_until(|| folder.read("out.csv").contains("a,9,"));
+    server.process.kill();
+    let bytes = fs::read(folder.path(SEGMENT)).unwrap();
+    let mut ends = Vec::new();
+    for _ in 0..11 {
+        let start = ends.last().copied().unwrap_or(0);
+        ends.push(start + 16 + u32::from_le_bytes(*bytes[start..].first_chunk().unwrap()) as usize);
+    }
+    (folder, ends)
+}
+
+fn edit_segment(folder: &Folder, edit: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(folder.path(SEGMENT)).unwrap();
+    edit(&mut bytes);
+    fs::write(folder.path(SEGMENT), bytes).unwrap();
+}
+
+/// Restarts the job for one more post, and returns its warnings. It must then have read so many `rows`.
+#[track_caller]
+fn go_on(folder: &Folder, rows: usize) -> String {
+    let server = folder.serve(LOGGED_JOB);
+    server.post("time,key,x\n10,a,10\n");
+    let stopped = server.stop();
+    stopped.says(&format!("\n{rows} rows read")).output();
+    stopped.stderr.lines().filter(|line| line.starts_with("warning")).collect()
+}
+
+#[test]
+fn a_log_that_has_lost_acknowledged_posts_is_refused_until_that_is_accepted() {
+    type Fault = fn(&Folder, &[usize]);
+    let faults: [(Fault, &str, usize); 7] = [
+        (|folder, ends| edit_segment(folder, |log| log.truncate(ends[5])), "the last 5 of the 10", 5),
+        (|folder, ends| edit_segment(folder, |log| log.truncate(ends[5] + 9)), "the last 5 of the 10", 5),
+        (|folder, ends| edit_segment(folder, |log| log[ends[10] - 2] ^= 1), "the last 1 of the 10", 9),
+        (|folder, ends| edit_segment(folder, |log| log[ends[4] - 2] ^= 1), "at its entry 3", 3),
+        (|folder, _| fs::remove_file(folder.path(SEGMENT)).unwrap(), "the last 10 of the 10", 0),
+        (|folder, _| fs::remove_dir_all(folder.path("state/log-0-0")).unwrap(), "the last 10 of the 10", 0),
+        (|folder, _| fs::remove_file(folder.path("state/log-0-0/identity")).unwrap(), "at its entry 0", 0),
+    ];
+    for (fault, problem, left) in faults {
+        let (folder, ends) = killed_after_ten_posts();
+        let rows = folder.read("out.csv");
+        fault(&folder, &ends);
+        folder.run("state state").fails_with(problem);
+        folder.start(&format!("{LOGGED_JOB} --serve 0")).exit().fails_with(problem).says("--accept-loss");
+        assert_eq!(folder.read("out.csv"), rows);
+
+        folder.run("state state --accept-loss").says(problem).says("state/lost-1").output();
+        assert!(folder.read("state/lost-1/output-0-out.csv").ends_with(rows.split_once('\n').unwrap().1));
+        assert_eq!(go_on(&folder, left + 1), "");
+    }
+}
+
+#[test]
+fn the_entries_after_a_lost_segment_are_kept() {
+    let (folder, ends) = killed_after_ten_posts();
+    edit_segment(&folder, |log| _ = log.drain(ends[0]..ends[4]));
+    fs::rename(folder.path(SEGMENT), folder.path("state/log-0-0/00000000000000000004")).unwrap();
+    folder.run("state state").fails_with("has lost its entries 0 to 3");
+    folder.run("state state --accept-loss").output();
+    assert_eq!(go_on(&folder, 7), "");
+}
+
+#[test]
+fn a_torn_entry_that_was_never_acknowledged_is_dropped_quietly() {
+    let (folder, ends) = killed_after_ten_posts();
+    edit_segment(&folder, |log| log.copy_within(ends[9]..ends[9] + 25, ends[10]));
+    let described = folder.run("state state");
+    assert_eq!((described.code, &*described.stderr), (Some(0), ""));
+    assert_eq!(go_on(&folder, 11), "");
+}
+
+#[test]
+fn without_a_count_the_outputs_show_the_loss_and_their_rows_are_kept() {
+    let (folder, _) = killed_after_ten_posts();
+    fs::remove_dir_all(folder.path("state/log-0-0")).unwrap();
+    fs::remove_file(folder.path("state/count-0-0")).unwrap();
+    let warning = "log-0-0 is empty or gone, and out.csv has rows from after the checkpoint";
+    folder.run("state state").says(warning).output();
+    assert!(go_on(&folder, 1).contains(warning));
+    assert!(folder.read("state/lost-1/output-0-out.csv").contains("a,9,"));
 }

@@ -30,7 +30,7 @@ pub(crate) struct RowSample {
     /// The offset after the last line that was sampled.
     pub(crate) end_offset: usize,
     /// The number of the header's line.
-    pub(super) header: Option<u64>,
+    pub(crate) header: Option<u64>,
     /// Lines before the data that are not the header, blank or a comment.
     pub(super) skipped: Vec<u64>,
 }

@@ -128,9 +128,10 @@ impl Intake {
 
     /// A follower for `input`, if that is a followed file.
     fn follower(&self, input: &LiveInput) -> Option<Follower> {
-        let InputLocation::Followed { name, .. } = &input.planned.source else { return None };
+        let InputLocation::Followed { path, beginning } = &input.planned.source else { return None };
         Some(Follower {
-            name: name.clone(),
+            name: path.clone(),
+            beginning: beginning.clone(),
             id: input.planned.id,
             options: self.options.clone(),
             console: self.console.clone(),
@@ -142,8 +143,8 @@ impl Intake {
     pub(super) fn start_column_probes(&self) -> Result<(), Error> {
         for input in &self.inputs {
             let Some(follower) = self.follower(input) else { continue };
-            self.spawn_feeder(input, move |inbox, mut retry| {
-                let proposal = follower.propose(&mut retry).map(Box::new);
+            self.spawn_feeder(input, move |inbox, retry| {
+                let proposal = follower.propose(retry).map(Box::new);
                 inbox.deliver(FeederEvent::Proposal(proposal).into());
                 Ok(())
             })?;

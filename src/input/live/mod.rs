@@ -28,6 +28,7 @@ pub(crate) use bookmark::Bookmark;
 pub(crate) use delivery::{Post, PostSyntax};
 pub(super) use feeders::check_url;
 pub(crate) use first_message::ColumnCheck;
+pub(crate) use follow::{Beginning, Lineage};
 pub(crate) use idempotency::{IdempotencyCache, KeyDigest};
 pub(crate) use inbox::Inbox;
 pub(super) use intake::Intake;

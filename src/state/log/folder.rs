@@ -12,11 +12,15 @@ use crate::state::LOG_PREFIX;
 
 /// The file that holds a log's identity. The log's process holds the lock on it.
 const IDENTITY_FILE: &str = "identity";
+/// A log's count lies beside its folder, with this in its name in place of the log's prefix.
+const COUNT_PREFIX: &str = "count-";
 
 /// The folder of one log, `log-SOURCE-PROCESS`.
 #[derive(Clone, Debug)]
 pub(super) struct LogFolder {
     pub(super) path: PathBuf,
+    /// The file that says how many entries the log has taken.
+    pub(super) count_path: PathBuf,
     /// Whether this process appends to the log, and does not only replay it.
     pub(super) writable: bool,
     /// The columns of the records in any segments of format 1.
@@ -37,11 +41,10 @@ pub(crate) fn logs(
 ) -> io::Result<Vec<InputLocation>> {
     let prefix = format!("{LOG_PREFIX}{source}-");
     let log = |writer: usize, writable| {
-        let path = state.join(format!("{prefix}{writer}"));
         InputLocation::Log(Arc::new(LogFolder {
-            path,
             writable,
             format_1_columns: format_1_columns.cloned(),
+            ..LogFolder::named(state, &format!("{prefix}{writer}"))
         }))
     };
     let writes = inputs.iter().any(InputLocation::is_logged);
@@ -62,11 +65,18 @@ pub(crate) fn logs(
 /// removed now is removed after a later checkpoint.
 pub(crate) fn prune_log(state: &Path, input: &SavedInput) {
     let Some(Bookmark::Log(next)) = input.bookmark else { return };
-    let folder = LogFolder { path: state.join(&input.place.name), writable: false, format_1_columns: None };
+    let folder = LogFolder::named(state, &input.place.name);
     let firsts = folder.segments().unwrap_or_default();
     for pair in firsts.windows(2).take_while(|pair| pair[1] <= next) {
         _ = fs::remove_file(folder.segment_path(pair[0]));
     }
+}
+
+/// Removes a log that no checkpoint needs. If that fails, it is tried again after a later checkpoint.
+pub(crate) fn remove_log(state: &Path, name: &str) {
+    let folder = LogFolder::named(state, name);
+    _ = fs::remove_file(folder.count_path);
+    _ = fs::remove_dir_all(folder.path);
 }
 
 /// The numbers that follow the prefix in the names of a folder's entries, in order.
@@ -85,6 +95,21 @@ fn numbers_after(prefix: &str, folder: &Path) -> io::Result<Vec<u64>> {
 }
 
 impl LogFolder {
+    /// The log with this `name` in a `state` folder, only to be read.
+    pub(super) fn named(state: &Path, name: &str) -> Self {
+        let count_path = state.join(name.replacen(LOG_PREFIX, COUNT_PREFIX, 1));
+        Self { path: state.join(name), count_path, writable: false, format_1_columns: None }
+    }
+
+    /// The log's identity, if it has one, without claiming the log.
+    pub(super) fn read_identity(&self) -> io::Result<Option<u64>> {
+        match fs::read(self.path.join(IDENTITY_FILE)) {
+            Ok(text) => Ok(u64::from_str_radix(&String::from_utf8_lossy(&text), 16).ok()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     /// The number of each segment's first entry, in order.
     pub(super) fn segments(&self) -> io::Result<Vec<u64>> {
         numbers_after("", &self.path)

@@ -3,7 +3,10 @@
 //! Each source and process has a [`folder`] of [`segment`]s. A segment's first frame, its opening,
 //! holds the number of its format, the names of its columns and the remembered receipts, and each later frame holds one entry.
 //! One log may have segments in [`format1`], which is only read, and in [`format2`].
+//! A log's [`count`] of entries is kept apart from it, so that an [`audit`] can tell what it has lost.
 
+mod audit;
+mod count;
 mod folder;
 mod format1;
 mod format2;
@@ -23,8 +26,10 @@ use std::path::Path;
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::{ColumnNames, EntryVisitor, IdempotencyCache, LogEntry, LogLocation, WriteAheadLog};
+pub(super) use audit::LogAudit;
+use count::CountWriter;
 use folder::LogFolder;
-pub(crate) use folder::{logs, prune_log};
+pub(crate) use folder::{logs, prune_log, remove_log};
 use segment::{Frames, SegmentWriter};
 use wire::{DecodeError, Format, Opening};
 
@@ -37,6 +42,8 @@ struct SegmentedLog {
     next: u64,
     /// The log's identity, and the file whose lock makes the log this process's.
     claim: Option<(u64, File)>,
+    /// The count of entries, once a writable log has been claimed.
+    count: Option<CountWriter>,
     /// The segment that takes new entries. It is always in format 2, and has the present columns.
     writer: Option<SegmentWriter>,
     /// The columns of the records in new entries.
@@ -61,11 +68,15 @@ impl LogLocation for LogFolder {
 
 impl WriteAheadLog for SegmentedLog {
     fn identity(&mut self) -> io::Result<u64> {
-        let (identity, _lock) = match &self.claim {
-            Some(claim) => claim,
-            None => self.claim.insert(self.folder.claim()?),
-        };
-        Ok(*identity)
+        if let Some((identity, _lock)) = &self.claim {
+            return Ok(*identity);
+        }
+        let (identity, lock) = self.folder.claim()?;
+        if self.folder.writable {
+            self.count = Some(CountWriter::open(&self.folder.count_path, self.next)?);
+        }
+        self.claim = Some((identity, lock));
+        Ok(identity)
     }
 
     fn replay(
@@ -82,6 +93,7 @@ impl WriteAheadLog for SegmentedLog {
     fn append(&mut self, entry: &LogEntry, cache: &IdempotencyCache) -> Result<u64, Error> {
         self.write(entry, cache).map_err(Error::io(self.folder.path.display()))?;
         self.next += 1;
+        self.write_count().map_err(Error::io(self.folder.count_path.display()))?;
         Ok(self.next)
     }
 }
@@ -92,6 +104,7 @@ impl SegmentedLog {
             folder,
             next,
             claim: None,
+            count: None,
             writer: None,
             columns: ColumnNames::default(),
             segment_bytes: SEGMENT_BYTES,
@@ -109,7 +122,7 @@ impl SegmentedLog {
         let firsts = self.folder.segments()?;
         if firsts.is_empty() && self.next > 0 {
             console.warn(format_args!(
-                "{} is empty; any records that it took after the checkpoint are lost",
+                "{} is empty; its idempotency keys, and any records that it took after the checkpoint, are lost",
                 self.folder
             ));
         }
@@ -120,10 +133,18 @@ impl SegmentedLog {
             }
             let is_last = index + 1 == firsts.len();
             if self.replay_segment(first, is_last, cache, visit)?.is_break() {
-                break;
+                return Ok(());
             }
         }
-        Ok(())
+        // The last entry may not have been counted, and its rows are written now.
+        self.write_count()
+    }
+
+    fn write_count(&mut self) -> io::Result<()> {
+        match &mut self.count {
+            Some(count) => count.set(self.next),
+            None => Ok(()),
+        }
     }
 
     /// Replays the segment whose first entry has the number `first`.
@@ -197,7 +218,7 @@ impl SegmentedLog {
 
 fn damaged(problem: impl Display) -> io::Error {
     io::Error::other(format!(
-        "{problem}; restore this log, or delete its numbered files to go on without their records"
+        "{problem}; restore this log, or delete its numbered files and run `kernelflow state` with --accept-loss"
     ))
 }
 

@@ -30,8 +30,9 @@ struct Replayed {
 
 /// Replays a log of which a checkpoint covers the entries before `next`.
 fn replay(path: &Path, next: u64) -> Result<Replayed, Error> {
-    let mut log =
-        SegmentedLog::new(LogFolder { path: path.into(), writable: true, format_1_columns: None }, next);
+    let count_path = path.join("count");
+    let folder = LogFolder { path: path.into(), count_path, writable: true, format_1_columns: None };
+    let mut log = SegmentedLog::new(folder, next);
     let mut cache = IdempotencyCache::default();
     let mut entries = Vec::new();
     log.replay(&ColumnNames::default(), &mut cache, &Console::warnings_only(), &mut |entry, _, after| {

@@ -1,32 +1,52 @@
-//! A file that grows and is rotated. Each of its generations is read like a pipe, with a header of
-//! its own, and is known again like a file, by the checksum of what was read.
+//! A file that grows and is rotated.
+//!
+//! A *generation* is the text that has the followed name from one rotation to the next. The *active* file has that name
+//! now. A generation may be renamed, copied or compressed, so it is known by its text, and every position carries a
+//! [`lineage`] with the fingerprints of two generations.
+//!
+//! At a start, and whenever a file ends or is truncated, the [`locator`] makes a [`listing`] of the folder. That is
+//! put in order by its [`names`] and [`contents`] into [`generations`], in which a [`search`] finds the file to read and any
+//! [`loss`] before it. A [`reading`] then delivers that file's lines, which its [`tail`] waits for.
 
-mod rotated;
+mod contents;
+mod generations;
+mod lag;
+mod lineage;
+mod listing;
+mod locator;
+mod loss;
+mod names;
+mod reading;
+mod search;
+mod tail;
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::Inbox;
-use super::delivery::{Delivery, FeederEvent};
+use crate::Clock;
 use crate::console::Console;
 use crate::error::Error;
-use crate::input::layout::reject_row;
-use crate::input::open_input::{OpenInput, reject_torn_line};
-use crate::input::tail::{POLL_INTERVAL, TRUNCATED};
-use crate::input::text::{Cut, too_long};
-use crate::input::{InputLocation, InputOptions, PlannedInput, Position, Progress, ResolvedColumns};
-use crate::record::{Batch, BatchBuilder, Origin};
-use crate::remote::{RemoteError, RetryPolicy};
-use crate::{Clock, Reason, Reject};
+use crate::input::{InputOptions, Position, ResolvedColumns};
+use crate::remote::RetryPolicy;
+use contents::{Contents, is_unreadable};
+pub(crate) use lineage::{Beginning, Lineage};
+use lineage::{SECOND, nanos};
+use listing::ListedFile;
+use locator::Locator;
+use loss::Loss;
+use reading::Reading;
+use tail::TRUNCATED;
 
-/// How often a follower looks for room in a full inbox.
-const FULL_INBOX_POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// A rotation that cannot be read may be half written, until it has not changed for this many nanoseconds.
+const DAMAGE_DELAY: i64 = 5 * SECOND;
+const DAMAGE_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Clone)]
 pub(super) struct Follower {
     /// The path that is followed.
     pub(super) name: PathBuf,
+    pub(super) beginning: Beginning,
     /// The input's index among its source's inputs.
     pub(super) id: u32,
     pub(super) options: InputOptions,
@@ -34,20 +54,29 @@ pub(super) struct Follower {
     pub(super) inbox: Inbox,
 }
 
-/// One of the files that have had the followed name.
-struct Generation {
-    path: PathBuf,
-    /// How far the file has been read, if at all.
-    position: Option<Position>,
-}
-
 impl Follower {
     /// Waits for the file's first rows, and returns the columns that they would give the job.
-    pub(super) fn propose(mut self, retry: &mut RetryPolicy) -> Result<ResolvedColumns, String> {
+    pub(super) fn propose(mut self, retry: RetryPolicy) -> Result<ResolvedColumns, String> {
         self.console = Console::warnings_only();
+        let mut locator = self.locator(None, retry)?;
+        locator.is_quiet = true;
         loop {
-            if let Some(input) = self.open(self.newest(), retry)? {
-                return Ok(input.layout.resolved_columns(&self.options, input.is_dated, false));
+            let (listing, finding) = locator.await_next()?;
+            let file = finding.next.clone().expect("the locator waits for a file");
+            let contents = Contents { listing: &listing, options: &self.options };
+            // The follower proper starts later, and would have to prove again that nothing came before this file.
+            if locator.last_loss.is_none()
+                && locator.cursor.skipped.is_empty()
+                && let Ok(current @ Some(_)) = contents.fingerprint(&file)
+            {
+                self.beginning.set(Lineage { current, ..locator.cursor.lineage });
+            }
+            match Reading::open(&self, listing, finding, None) {
+                Ok(Some(Reading { input, .. })) => {
+                    return Ok(input.layout.resolved_columns(&self.options, input.is_dated, false));
+                }
+                Ok(None) => locator.cursor.skipped.push((file.id, file.len)),
+                Err(error) => recover_from_opening(error, &file, 0, &mut locator)?,
             }
         }
     }
@@ -56,127 +85,84 @@ impl Follower {
     pub(super) fn run(
         mut self,
         columns: &ResolvedColumns,
-        position: Option<Position>,
+        mut position: Option<Position>,
         bytes: usize,
-        mut retry: RetryPolicy,
+        retry: RetryPolicy,
     ) -> Result<(), String> {
         self.options.adopt(columns);
-        let mut generation = match position {
-            Some(position) => self.resume(position, &retry),
-            None => self.newest(),
-        };
+        let mut locator = self.locator(position.as_ref(), retry)?;
         while !self.inbox.is_closed() {
-            let Some(mut input) = self.open(generation, &mut retry)? else {
-                generation = self.newest();
-                continue;
+            let (listing, finding) = locator.await_next()?;
+            let file = finding.next.clone().expect("the locator waits for a file");
+            let lines = match &position {
+                Some(position) if finding.continues => position.done.line - 1,
+                _ => 0,
             };
+            let mut reading = match Reading::open(&self, listing, finding, position.as_ref()) {
+                Ok(Some(reading)) => reading,
+                Ok(None) => {
+                    locator.cursor.skipped.push((file.id, file.len));
+                    continue;
+                }
+                Err(error) => {
+                    recover_from_opening(error, &file, lines, &mut locator)?;
+                    continue;
+                }
+            };
+            let input = &reading.input;
             if (input.layout.clock() == Clock::Dates) != (columns.clock == Clock::Dates) {
                 return Err(
                     "of this file and the job's first, one has dates for times and the other numbers".into(),
                 );
             }
             self.options.earlier_order = input.position.layout.date_order().or(self.options.earlier_order);
-            if let Err(error) = self.read_to_end(&mut input, bytes)
-                && error.kind() != TRUNCATED
-            {
-                return Err(format!("line {}: {error}", input.text.line));
+            if let Err(error) = reading.run(&self, &mut locator, bytes, &mut position) {
+                recover(error, &file, reading.input.position.done.line - 1, &mut locator)?;
             }
-            generation = self.after_rotation(input.position, &retry);
         }
         Ok(())
     }
 
-    /// The file that has the followed name now, from its start.
-    fn newest(&self) -> Generation {
-        Generation { path: self.name.clone(), position: None }
-    }
-
-    /// What is to be read first, if an earlier run stopped at `position`.
-    fn resume(&self, position: Position, retry: &RetryPolicy) -> Generation {
-        if rotated::holds(&self.name, &position, &self.options) {
-            Generation { path: self.name.clone(), position: Some(position) }
-        } else {
-            self.after_rotation(Position { ended: false, ..position }, retry)
-        }
-    }
-
-    /// What is to be read once the text before `position` is no longer under the file's name.
-    fn after_rotation(&self, position: Position, retry: &RetryPolicy) -> Generation {
-        match rotated::find(&self.name, &position, &self.options) {
-            Some((path, _)) if !position.ended => Generation { path, position: Some(position) },
-            Some((_, Some(next))) => Generation { path: next, position: None },
-            None if !position.ended => {
-                let line = position.done.line - 1;
-                retry.warn(format_args!(
-                    "it has been truncated or replaced, and no copy is beside it; any lines that followed line {line} are lost"
-                ));
-                self.newest()
-            }
-            _ => self.newest(),
-        }
-    }
-
-    /// Waits for a file and its first rows. Returns `None` if it was rotated before it had any.
-    fn open(&self, generation: Generation, retry: &mut RetryPolicy) -> Result<Option<OpenInput>, String> {
-        while !generation.path.exists() {
-            retry.on_failure(RemoteError::Outage("there is no such file".into()))?;
-            crate::supervisor::sleep(POLL_INTERVAL).map_err(|cause| cause.to_string())?;
-        }
-        retry.on_success();
-        let source = InputLocation::Followed { path: generation.path, name: self.name.clone() };
-        let Self { id, options, console, .. } = self;
-        let opened = match generation.position {
-            Some(position) => OpenInput::resume(&source, *id, &position, options, console).map(Some),
-            None => OpenInput::infer(&[PlannedInput::unread(source, *id)], 0, options, true, console),
+    fn locator(&self, position: Option<&Position>, retry: RetryPolicy) -> Result<Locator, String> {
+        let lineage = match (position, self.beginning.get()) {
+            (Some(position), _) => Lineage::at(position, &self.name, &self.options),
+            (None, Some(lineage)) => Ok(lineage),
+            (None, None) => Lineage::survey(&self.name, &self.options),
         };
-        match opened {
-            Ok(input) => Ok(input),
-            Err(Error::Io { error, .. }) if error.kind() == TRUNCATED => Ok(None),
-            Err(Error::Io { error, .. }) => Err(error.to_string()),
-            Err(Error::Input { problem, .. }) => Err(problem),
-            Err(error) => Err(error.to_string()),
-        }
+        let lineage = lineage.map_err(|error| error.to_string())?;
+        Ok(Locator::new(self.name.clone(), self.options.clone(), lineage, retry))
     }
+}
 
-    /// Delivers one generation's lines, until it has been rotated and has no more.
-    fn read_to_end(&self, input: &mut OpenInput, bytes: usize) -> io::Result<()> {
-        // A run that did not follow the file may have ended within a line.
-        let mut is_torn = input.resume_torn_line();
-        let OpenInput { text, layout, position, .. } = input;
-        position.ended = false;
-        while !position.ended {
-            let start = text.cursor();
-            let size = if is_torn { 1 } else { bytes };
-            let batch = match text.cut(layout.syntax.delimiter(), size, true, None) {
-                Ok(Cut::Chunk(chunk)) if is_torn => {
-                    is_torn = false;
-                    reject_torn_line(&chunk, self.id)
-                }
-                Ok(Cut::Chunk(chunk)) => layout.parse(&chunk.bytes, chunk.line),
-                Ok(Cut::End | Cut::Idle) => {
-                    position.ended = true;
-                    Batch::default()
-                }
-                Err(_) if text.is_at_long_line() => self.reject_long_line(start.line, text.pass_line()?),
-                Err(error) => return Err(error),
-            };
-            position.done = text.cursor();
-            position.counted = position.done;
-            let length = (position.done.offset - start.offset) as usize;
-            let mut delivery = Delivery::from(FeederEvent::Batch(batch.into(), length));
-            delivery.progress = Some(Progress::Text(position.clone()));
-            while !self.inbox.has_room() {
-                std::thread::sleep(FULL_INBOX_POLL_INTERVAL);
-            }
-            self.inbox.deliver(delivery);
-        }
-        Ok(())
+fn recover_from_opening(
+    error: Error,
+    file: &ListedFile,
+    lines: u64,
+    locator: &mut Locator,
+) -> Result<(), String> {
+    match error {
+        Error::Io { error, .. } => recover(error, file, lines, locator),
+        // The file no longer has the text that the search found in it.
+        Error::Refused(_) => Ok(()),
+        Error::Input { problem, .. } if file.is_active => Err(problem),
+        error => Err(error.to_string()),
     }
+}
 
-    fn reject_long_line(&self, line: u64, excerpt: String) -> Batch {
-        let mut builder = BatchBuilder::default();
-        let origin = Origin { source: self.id, line };
-        reject_row(&mut builder, Reject::new(Reason::Malformed, too_long(), excerpt, origin));
-        builder.batch
+/// Prepares for another search after an `error` in a `file` of which so many `lines` were read, or fails the input.
+fn recover(error: io::Error, file: &ListedFile, lines: u64, locator: &mut Locator) -> Result<(), String> {
+    if [TRUNCATED, ErrorKind::NotFound].contains(&error.kind()) {
+        return Ok(());
     }
+    if file.is_active || !is_unreadable(&error, file) {
+        return locator.back_off(&error);
+    }
+    // This also ends the follower if the error was that of a shutdown.
+    crate::supervisor::sleep(Duration::ZERO).map_err(|cause| cause.to_string())?;
+    if (0..DAMAGE_DELAY).contains(&(nanos(SystemTime::now()) - file.modified)) {
+        return crate::supervisor::sleep(DAMAGE_POLL_INTERVAL).map_err(|cause| cause.to_string());
+    }
+    locator.warn(Loss::Unreadable { path: file.path.clone(), lines, cause: error.to_string() });
+    locator.cursor.skipped.push((file.id, file.len));
+    Ok(())
 }
