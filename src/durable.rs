@@ -25,9 +25,21 @@ pub(crate) fn lock(file: &File) -> io::Result<()> {
     }
 }
 
+/// Opens a file to read and write, and locks it.
+pub(crate) fn open_locked(path: &Path, create: bool) -> io::Result<File> {
+    let file = File::options().read(true).write(true).create(create).truncate(false).open(path)?;
+    lock(&file)?;
+    Ok(file)
+}
+
 /// Makes a folder's new and renamed entries durable. Only Unix can; elsewhere this does nothing.
 pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+}
+
+/// Makes the name of a new or renamed file durable.
+pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {
+    std::path::absolute(path)?.parent().map_or(Ok(()), sync_folder)
 }
 
 /// Gives a file new contents in one step, so that neither a reader nor a crash finds a part of them.
@@ -37,13 +49,9 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return fs::write(path, bytes);
     }
     let partial = path.with_added_extension("partial");
-    let path = std::path::absolute(path)?;
     let mut file = File::create(&partial)?;
     file.write_all(bytes)?;
     file.sync_all()?;
-    fs::rename(partial, &path)?;
-    if let Some(folder) = path.parent() {
-        sync_folder(folder)?;
-    }
-    Ok(())
+    fs::rename(partial, path)?;
+    sync_parent(path)
 }

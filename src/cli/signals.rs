@@ -153,7 +153,7 @@ fn explain_stop(job: &RunningJob, was_signalled: bool, keeps_state: bool) -> Res
         return Err(Error::Peer(format!("a signal to another process stopped the job{checkpoint}")));
     }
     job.console().note(if keeps_state {
-        "stopped by a signal, after a checkpoint; a restart goes on from there, but takes all that a pipe gives as new"
+        "stopped by a signal, after a checkpoint; a restart goes on from there, except in a pipe, all of which counts as new"
     } else {
         "stopped by a signal; without --state, the windows are not kept"
     });

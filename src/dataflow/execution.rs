@@ -132,8 +132,7 @@ fn add_probes(health: &Health, scheduler: &Arc<EpochScheduler>, stages: &[Stage]
         if let Some((stall, stage)) = scheduler.writing()
             && stall >= MAX_STALL
         {
-            let detail =
-                format!("it has been blocked for {stall:.0?}, so the inputs wait and posts are refused");
+            let detail = format!("it has been blocked for {stall:.0?}, so the inputs must wait");
             return Some(Problem::new(
                 ProblemKind::StalledOutput,
                 format!("the output of {}", names[stage]),

@@ -66,6 +66,9 @@ impl Chain {
         self.epoch = epoch;
         self.lenient = batch.lenient;
         self.provenance = std::mem::take(&mut batch.provenance);
+        for shard in &mut self.shards {
+            shard.has_admitted_keys = self.provenance.has_admitted_keys();
+        }
         let signal = batch.signal;
         if let Some(Signal::Checkpoint(_) | Signal::Built(_) | Signal::End { .. }) = signal {
             // These signals are for the writer, which needs to hear them only once.

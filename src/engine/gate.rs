@@ -5,8 +5,8 @@ pub(crate) const NO_MEMORY: &str = "no memory for a new key; see --memory";
 
 /// Decides whether there is memory for more keys, and hears which keys there are.
 pub(crate) trait KeyGate: Send + Sync {
-    /// Whether one more key may be made. A refusal is counted.
-    fn has_room(&self) -> bool;
+    /// Whether one more key may be made, which perhaps `is_admitted` already. A refusal is counted.
+    fn has_room(&self, is_admitted: bool) -> bool;
 
     fn key_added(&self, name: &str);
 

@@ -34,6 +34,8 @@ pub(crate) struct Shard {
     /// A buffer for one record's values.
     values: Vec<f64>,
     released: Released,
+    /// Whether a live input has found memory for the new keys of the epoch at hand.
+    pub(super) has_admitted_keys: bool,
     pub(crate) changes: ChangeSet,
 }
 
@@ -71,6 +73,7 @@ impl Shard {
             traced: 0,
             values: Vec::new(),
             released: Released::default(),
+            has_admitted_keys: false,
             changes: ChangeSet::default(),
         }
     }
@@ -150,7 +153,7 @@ impl Shard {
     /// Adds a key and returns its index, unless a limit has been reached.
     fn insert(&mut self, name: &str, first: u128) -> Result<usize, Limit> {
         let gate = self.operator.gate.as_deref();
-        if gate.is_some_and(|gate| !gate.has_room()) {
+        if gate.is_some_and(|gate| !gate.has_room(self.has_admitted_keys)) {
             return Err(Limit::Memory);
         }
         let one_more = |live: usize| (live < self.operator.max_keys).then_some(live + 1);

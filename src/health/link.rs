@@ -13,6 +13,8 @@ use super::locked;
 const STALL_DELAY: Duration = Duration::from_secs(3);
 /// A server that has accepted results counts as rejecting once it has rejected this many in a row.
 const REJECTION_STREAK: u64 = 3;
+/// A source does once so many of its rows in a row were of no use. A topic may well carry some that are not for the job.
+const UNUSABLE_STREAK: u64 = 10;
 
 /// One source's or sink's own handle on its state.
 #[derive(Clone, Debug)]
@@ -50,7 +52,7 @@ enum LinkCondition {
     Down,
     /// Results are waiting, and the server has not answered for some seconds.
     Stalled,
-    /// The server has rejected all of the latest results.
+    /// A sink's server has rejected all of the latest results, or the job all of a source's latest rows.
     Rejecting,
 }
 
@@ -67,9 +69,10 @@ struct LinkHistory {
     /// Since when a sink's rows have waited without any answer.
     waiting_since: Option<Instant>,
     has_accepted: bool,
-    /// The results that were rejected since one was last accepted, and the reason for the latest.
+    /// The rows that were rejected since one was last accepted.
     rejection_streak: u64,
-    rejection: String,
+    /// The problem, once that streak is long enough to be one.
+    rejection: Option<String>,
     /// How far the job is behind a source, while that is far.
     lag: Option<String>,
 }
@@ -87,12 +90,11 @@ impl LinkState {
 
 impl LinkHistory {
     fn condition(&self, now: Instant) -> LinkCondition {
-        let streak_limit = if self.has_accepted { REJECTION_STREAK } else { 1 };
         if self.connection == LinkCondition::Down {
             LinkCondition::Down
         } else if self.waiting_since.is_some_and(|since| now - since >= STALL_DELAY) {
             LinkCondition::Stalled
-        } else if self.rejection_streak >= streak_limit {
+        } else if self.rejection.is_some() {
             LinkCondition::Rejecting
         } else {
             self.connection
@@ -108,9 +110,7 @@ impl LinkHistory {
             LinkCondition::Stalled => {
                 Some(format!("results are waiting, and it has not answered for over {STALL_DELAY:?}"))
             }
-            LinkCondition::Rejecting => {
-                Some(format!("it has rejected all of the latest results: {}", self.rejection))
-            }
+            LinkCondition::Rejecting => self.rejection.clone(),
         };
         LinkState {
             name: self.name.clone(),
@@ -203,18 +203,30 @@ impl Link {
         }
     }
 
-    /// Notes that a sink's server has accepted some results.
+    /// Notes that a sink's server has accepted some results, or the job some of a source's rows.
     pub(crate) fn accepted(&self) {
         let mut history = self.history();
         history.has_accepted = true;
         history.rejection_streak = 0;
+        history.rejection = None;
     }
 
     /// Notes that a sink's server has rejected all of a batch of `count` results.
     pub(crate) fn rejected_all(&self, count: u64, why: &str) {
         let mut history = self.history();
         history.rejection_streak += count;
-        history.rejection = why.to_owned();
+        if history.rejection_streak >= REJECTION_STREAK || !history.has_accepted {
+            history.rejection = Some(format!("it has rejected all of the latest results: {why}"));
+        }
+    }
+
+    /// Notes that the job could use none of `count` rows from a source.
+    pub(crate) fn gave_unusable(&self, count: u64, why: &str) {
+        let mut history = self.history();
+        history.rejection_streak += count;
+        if history.rejection_streak >= UNUSABLE_STREAK {
+            history.rejection = Some(format!("none of its latest rows can be used: {why}"));
+        }
     }
 }
 

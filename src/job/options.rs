@@ -62,7 +62,7 @@ pub(crate) struct JobOptions {
     /// Worker threads; the results are the same for any number
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub(crate) workers: usize,
-    /// Write nothing but errors to standard error
+    /// Write nothing but warnings and errors to standard error
     #[arg(short, long)]
     pub(crate) quiet: bool,
     /// How messages are written to standard error [default: text with a live input or --serve, else plain]

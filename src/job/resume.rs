@@ -242,7 +242,7 @@ impl Resumption {
             console
                 .note(format_args!("{} is begun with the rows that follow the checkpoint", path.display()));
         }
-        claim.open()
+        claim.open(console)
     }
 
     /// Rows after the checkpoint will be written again, so they must leave the files that no

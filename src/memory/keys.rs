@@ -90,8 +90,8 @@ impl SourceKeys {
 }
 
 impl KeyGate for SourceKeys {
-    fn has_room(&self) -> bool {
-        let is_exhausted = self.budget.is_exhausted();
+    fn has_room(&self, is_admitted: bool) -> bool {
+        let is_exhausted = if is_admitted { self.budget.is_at_ceiling() } else { self.budget.is_exhausted() };
         if is_exhausted {
             self.budget.count_refused_keys(1);
         }

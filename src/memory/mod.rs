@@ -3,9 +3,11 @@
 //! The budget is held against what the process really has in RAM, since an estimator's state is opaque.
 //!
 //! - A live input admits new [`keys`] before it logs them, up to [`ADMISSION_SHARE`] of the limit.
-//! - A worker makes any key up to the limit itself. So a replay makes every key that was acknowledged, and files
-//!   and the keys from other processes are bounded too.
+//!   A worker makes those whatever the limit, so that a replay makes every key that was acknowledged.
+//! - A worker makes the keys from files and from other processes up to the limit itself.
 //! - One large message may take the process up to [`PEAK_SHARE`] while it is computed.
+//! - The keys that there are go on filling their windows, up to the *ceiling*, just short of what the system allows.
+//!   There live inputs wait, since a process that the system killed could not replay its log either.
 
 mod keys;
 mod system;
@@ -25,6 +27,8 @@ const PEAK_SHARE: f64 = 1.2;
 const QUERY_SHARE: f64 = 0.25;
 /// The default limit, as a share of what the system allows. The peak then still fits.
 const DEFAULT_SHARE: f64 = 0.75;
+/// The ceiling, as a share of the same.
+const CEILING_SHARE: f64 = DEFAULT_SHARE * PEAK_SHARE;
 
 /// A measurement serves for this long, in which a process cannot allocate much.
 const SAMPLE_LIFETIME: Duration = Duration::from_millis(2);
@@ -36,6 +40,8 @@ const REFUSAL_LIFETIME: Duration = Duration::from_secs(30);
 pub(crate) struct MemoryBudget {
     /// The limit in bytes, which is `u64::MAX` if there is none.
     limit: u64,
+    /// The ceiling in bytes, which is never below the peak.
+    ceiling: u64,
     /// The number of processes, each of which may hold all of a query's rows.
     processes: usize,
     state: Mutex<State>,
@@ -73,7 +79,8 @@ pub(crate) enum Fit {
 impl MemoryBudget {
     /// Without a `limit`, it is most of what the system allows.
     pub(crate) fn new(limit: Option<u64>, processes: usize) -> Arc<Self> {
-        let default = || system::capacity().map(|bytes| (bytes as f64 * DEFAULT_SHARE) as u64);
+        let capacity = system::capacity().map_or(f64::INFINITY, |bytes| bytes as f64);
+        let limit = limit.unwrap_or((capacity * DEFAULT_SHARE) as u64);
         let now = Instant::now();
         let state = State {
             resident: system::resident_bytes(),
@@ -83,7 +90,8 @@ impl MemoryBudget {
             last_refusal: None,
         };
         Arc::new(Self {
-            limit: limit.or_else(default).unwrap_or(u64::MAX),
+            limit,
+            ceiling: (capacity * CEILING_SHARE).max(limit as f64 * PEAK_SHARE) as u64,
             processes,
             state: Mutex::new(state),
             reserved: AtomicU64::new(0),
@@ -126,6 +134,10 @@ impl MemoryBudget {
         self.resident() >= self.limit
     }
 
+    pub(crate) fn is_at_ceiling(&self) -> bool {
+        self.resident() >= self.ceiling
+    }
+
     /// Whether the work on one message may take so many `bytes`.
     pub(crate) fn fit(&self, bytes: u64) -> Fit {
         let peak = self.share(PEAK_SHARE);
@@ -155,6 +167,11 @@ impl MemoryBudget {
         self.query_bytes.load(Relaxed) < self.query_limit() / self.processes as u64 && !self.is_exhausted()
     }
 
+    /// Whether half of the memory for their rows is free, and more keys would be admitted.
+    pub(crate) fn has_ample_room_for_rows(&self) -> bool {
+        self.query_bytes.load(Relaxed) < self.query_limit() / self.processes as u64 / 2 && self.room() > 0
+    }
+
     /// Notes that some rows of a query, which took `old` bytes, now take `new` ones.
     pub(crate) fn replace_rows(&self, old: u64, new: u64) {
         self.query_bytes.fetch_add(new.wrapping_sub(old), Relaxed);
@@ -176,6 +193,14 @@ impl MemoryBudget {
 
     pub(crate) fn problem(&self) -> Option<Problem> {
         let resident = self.resident();
+        if resident >= self.ceiling {
+            let detail = format!(
+                "the process has {}, which is nearly all that the system allows, so live inputs wait and posts are \
+                 refused; restart it with more memory or a shorter --window",
+                HumanBytes(resident)
+            );
+            return Some(Problem::new(ProblemKind::Memory, "memory", detail));
+        }
         let state = self.state();
         let has_refused = state.last_refusal.is_some_and(|time| time.elapsed() < REFUSAL_LIFETIME);
         if !has_refused && resident < self.share(ADMISSION_SHARE) {

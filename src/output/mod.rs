@@ -5,6 +5,7 @@ mod file;
 mod format;
 mod id;
 mod line_protocol;
+mod named_pipe;
 mod parquet;
 mod parquet_chain;
 mod recovery;

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use super::file::{TAIL_BYTES, tail_checksum};
 use super::parquet::has_footer_at;
 use super::{Format, OutputFile, OutputMark};
-use crate::durable::{lock, sync_folder};
+use crate::console::Console;
+use crate::durable::{open_locked, sync_parent};
 use crate::error::Error;
 use crate::place::Place;
 
@@ -230,10 +231,10 @@ impl Claim {
         self.mark.length > 0
     }
 
-    pub(crate) fn open(self) -> Result<OutputFile, Error> {
+    pub(crate) fn open(self, console: &Console) -> Result<OutputFile, Error> {
         let Place { name, path, .. } = self.mark.place.clone();
         sync_parent(Path::new(&path))
-            .and_then(|()| OutputFile::resume(self.file, self.mark))
+            .and_then(|()| OutputFile::resume(self.file, self.mark, console.clone()))
             .map_err(Error::io(name))
     }
 }
@@ -291,14 +292,4 @@ impl OutputMark {
         self.length > 0
             && (self.is_whole(file) || ((self.length >= TAIL_BYTES || has_same_name) && self.fits(file)))
     }
-}
-
-fn open_locked(path: &Path, create: bool) -> io::Result<File> {
-    let file = File::options().read(true).write(true).create(create).truncate(false).open(path)?;
-    lock(&file)?;
-    Ok(file)
-}
-
-fn sync_parent(path: &Path) -> io::Result<()> {
-    std::path::absolute(path)?.parent().map_or(Ok(()), sync_folder)
 }

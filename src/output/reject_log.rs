@@ -22,10 +22,8 @@ impl RejectLog {
         strict: bool,
         raw_text: bool,
     ) -> Result<Self, Error> {
-        if let Some(file) = &mut file
-            && file.length == 0
-        {
-            file.append(b"source,line,reason,detail,text\n")?;
+        if let Some(file) = &mut file {
+            file.begin_text(b"source,line,reason,detail,text\n")?;
         }
         Ok(Self { sources, file, strict, raw_text, summary })
     }
@@ -42,7 +40,10 @@ impl RejectLog {
         if self.strict && !is_replayed && reject.reason.is_fault() {
             return Err(Error::Stopped(format!("{} (stopped by --strict)", describe(source, reject))));
         }
-        self.summary.examples.entry(reject.reason).or_insert_with(|| describe(source, reject));
+        self.summary.examples.entry(reject.reason).or_insert_with(|| match reject.origin.line {
+            0 => format!("{source}: {}", reject.detail),
+            _ => describe(source, reject),
+        });
         Ok(())
     }
 }

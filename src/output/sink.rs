@@ -43,7 +43,9 @@ impl Sink {
         } else {
             None
         };
-        if file.length == 0 {
+        if parquet.is_none() {
+            file.begin_text(&format.header())?;
+        } else if file.length == 0 {
             file.append(&format.header())?;
         }
         Ok(Self { file, parquet })

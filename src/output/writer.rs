@@ -132,11 +132,11 @@ impl<'a> Writer<'a> {
     }
 
     fn flush(&mut self) -> Result<(), Error> {
-        if let Some(file) = &mut self.reject_log.file {
-            file.flush()?;
-        }
         for consumer in &mut self.consumers {
             consumer.flush()?;
+        }
+        if let Some(file) = &mut self.reject_log.file {
+            file.flush()?;
         }
         Ok(())
     }

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use kernelflow_operators::views::Lattice;
 
 use super::answers::key_rows;
 use super::backlog::Backlog;
+use super::cost::ROW_BYTES;
 use super::descriptor::QueryId;
 use super::json_row::JsonRow;
 use super::messages::{ResultItem, Updates};
+use super::omissions::Omissions;
 use super::plan::{Computation, QueryPlan};
-use super::pooling::PoolBinner;
+use super::pool_members::PoolMembers;
 use super::ranking::{RankEntry, TopKPartition, rank_entry};
 use crate::engine::{KeyView, Shard, Touched};
 use crate::memory::MemoryBudget;
@@ -25,8 +27,8 @@ pub(super) struct ActiveQuery {
     emitted: Emitted,
     /// The keys whose changes are yet to be emitted. A pooled query lists its groups.
     backlog: Backlog,
-    /// The keys that have no rows, for want of memory.
-    omitted: HashSet<Box<str>>,
+    /// Pools keep their own.
+    omissions: Omissions,
     budget: Arc<MemoryBudget>,
 }
 
@@ -38,7 +40,7 @@ enum Emitted {
         buffer: Vec<f64>,
     },
     /// The windows themselves are the record of what has been added to the pools.
-    Cells(PoolBinner),
+    Cells(Box<PoolMembers>),
 }
 
 impl ActiveQuery {
@@ -52,7 +54,9 @@ impl ActiveQuery {
         updates: &mut Updates,
     ) -> Self {
         let emitted = match plan.computation {
-            _ if plan.is_pooled => Emitted::Cells(PoolBinner::new(&plan)),
+            _ if plan.is_pooled => {
+                Emitted::Cells(Box::new(PoolMembers::new(id, Arc::clone(&plan), Arc::clone(&budget))))
+            }
             Computation::Anomalies { .. } | Computation::Outliers { .. } => {
                 Emitted::Ranks { entries: HashMap::default(), buffer: Vec::new() }
             }
@@ -63,13 +67,13 @@ impl ActiveQuery {
             plan: Arc::clone(&plan),
             emitted,
             backlog: Backlog::default(),
-            omitted: HashSet::default(),
+            omissions: Omissions::new(id),
             budget,
         };
         if let Some(name) = &plan.key {
             query.backlog.push(name, epoch);
-        } else if plan.is_pooled {
-            query.add_windows(shard, 1.0, |_| true, updates);
+        } else if let Emitted::Cells(members) = &mut query.emitted {
+            members.fill(shard, |_| true, updates);
         } else {
             for name in shard.key_names() {
                 query.backlog.push(name, epoch);
@@ -83,15 +87,16 @@ impl ActiveQuery {
     }
 
     /// Retracts all that differential holds for the query. Its rows go when the result stores drop it.
-    pub(super) fn stop(mut self, shard: &mut Shard, updates: &mut Updates) {
+    pub(super) fn stop(self, shard: &mut Shard, updates: &mut Updates) {
         match self.emitted {
             Emitted::Rows(rows) => {
                 self.budget.replace_rows(rows.values().map(|rows| memory_of(rows)).sum(), 0)
             }
             Emitted::Ranks { entries, .. } => {
-                updates.ranks.extend(entries.into_values().map(|entry| (entry, -1)))
+                self.budget.replace_rows(entries.len() as u64 * ROW_BYTES, 0);
+                updates.ranks.extend(entries.into_values().map(|entry| (entry, -1)));
             }
-            Emitted::Cells(_) => self.add_windows(shard, -1.0, |_| true, updates),
+            Emitted::Cells(mut members) => members.empty(shard, |_| true, updates),
         }
     }
 
@@ -102,30 +107,9 @@ impl ActiveQuery {
         shard: &mut Shard,
         updates: &mut Updates,
     ) {
-        let groups = HashSet::from_iter(lattices.iter().map(|(group, _)| Arc::clone(group)));
-        self.add_windows(shard, -1.0, |group| groups.contains(group), updates);
-        if let Emitted::Cells(binner) = &mut self.emitted {
-            binner.set_lattices(lattices);
+        if let Emitted::Cells(members) = &mut self.emitted {
+            members.rebin(lattices, shard, updates);
         }
-        self.add_windows(shard, 1.0, |group| groups.contains(group), updates);
-    }
-
-    /// Adds the windows of the chosen groups to their pools, or retracts them if `sign` is -1.
-    fn add_windows(
-        &mut self,
-        shard: &mut Shard,
-        sign: f64,
-        is_chosen: impl Fn(&str) -> bool,
-        updates: &mut Updates,
-    ) {
-        let Emitted::Cells(binner) = &mut self.emitted else { return };
-        shard.view_each(|key| {
-            let group = self.plan.group(key.tags()).unwrap_or_default();
-            if is_chosen(group) {
-                binner.add_window(&self.plan, group, key.window, sign);
-            }
-        });
-        binner.flush(self.id, updates);
     }
 
     /// Notes a change at this `epoch` to a key whose records have `dimensions` values.
@@ -135,23 +119,13 @@ impl ActiveQuery {
         epoch: u64,
         dimensions: usize,
         shard: &mut Shard,
+        updates: &mut Updates,
     ) {
-        let Emitted::Cells(binner) = &mut self.emitted else {
+        if let Emitted::Cells(members) = &mut self.emitted {
+            self.backlog.push(self.plan.group(touched.tags).unwrap_or_default(), epoch);
+            members.key_changed(touched, dimensions, shard, updates);
+        } else {
             self.backlog.push(touched.name, epoch);
-            return;
-        };
-        let plan = &*self.plan;
-        let old_group = plan.group(touched.tags).unwrap_or_default();
-        self.backlog.push(old_group, epoch);
-        binner.add(plan, old_group, touched.records.chunks(dimensions + 1));
-        // A key whose tag has changed takes its whole window to the new group.
-        if plan.group_tag.is_some()
-            && let Some(key) = shard.view(touched.name)
-            && let Some(new_group) = plan.group(key.tags())
-            && new_group != old_group
-        {
-            binner.add_window(plan, old_group, key.window, -1.0);
-            binner.add_window(plan, new_group, key.window, 1.0);
         }
     }
 
@@ -161,8 +135,8 @@ impl ActiveQuery {
 
     /// Emits the changes of one key in the backlog, and of more for as long as it `has_time`.
     pub(super) fn revise(&mut self, shard: &mut Shard, has_time: impl Fn() -> bool, updates: &mut Updates) {
-        if let Emitted::Cells(binner) = &mut self.emitted {
-            binner.flush(self.id, updates);
+        if let Emitted::Cells(members) = &mut self.emitted {
+            members.flush(updates);
             while self.backlog.pop().is_some() {}
         }
         while let Some(name) = self.backlog.pop() {
@@ -179,23 +153,23 @@ impl ActiveQuery {
 
     /// Emits the difference between what a key gives now and what it gave before.
     fn recompute(&mut self, name: &str, key: Option<&mut KeyView<'_>>, updates: &mut Updates) {
+        let is_new = match &self.emitted {
+            Emitted::Rows(rows) => !rows.contains_key(name),
+            Emitted::Ranks { entries, .. } => !entries.contains_key(name),
+            Emitted::Cells(_) => false,
+        };
+        // Alerts are few, and must never be left out.
+        let is_omitted = key.is_some()
+            && is_new
+            && !matches!(self.plan.computation, Computation::Alerts)
+            && !self.budget.has_room_for_rows();
+        self.omissions.set(name, is_omitted, updates);
+        if is_omitted {
+            return;
+        }
         match &mut self.emitted {
             Emitted::Rows(rows) => {
                 let old = rows.get(name).map(Vec::as_slice).unwrap_or_default();
-                // Alerts are few, and must never be left out.
-                let is_omitted = key.is_some()
-                    && old.is_empty()
-                    && !matches!(self.plan.computation, Computation::Alerts)
-                    && !self.budget.has_room_for_rows();
-                if is_omitted {
-                    if self.omitted.insert(name.into()) {
-                        updates.items.push(((self.id, ResultItem::Omitted), 1));
-                    }
-                    return;
-                }
-                if self.omitted.remove(name) {
-                    updates.items.push(((self.id, ResultItem::Omitted), -1));
-                }
                 let new = key.map(|key| key_rows(&self.plan, key)).unwrap_or_default();
                 self.budget.replace_rows(memory_of(old), memory_of(&new));
                 emit_differing_rows(self.id, old, &new, -1, updates);
@@ -211,6 +185,8 @@ impl ActiveQuery {
                 if entries.get(name) == new.as_ref() {
                     return;
                 }
+                let bytes = |is_ranked: bool| u64::from(is_ranked) * ROW_BYTES;
+                self.budget.replace_rows(bytes(!is_new), bytes(new.is_some()));
                 let old = match new {
                     Some(new) => {
                         updates.ranks.push((new.clone(), 1));

@@ -10,7 +10,9 @@ use crate::limits;
 use crate::memory::MemoryBudget;
 
 /// The memory that a typical row takes on its worker, in the result store, and in a reply.
-const ROW_BYTES: u64 = 400;
+pub(super) const ROW_BYTES: u64 = 400;
+/// The memory that a pool's cell takes for each column, with the copies that differential holds until it compacts them.
+const CELL_BYTES: u64 = 1000;
 /// What sorting or binning a record costs, in evaluations of a kernel.
 const PREPARATION_WORK: u64 = 20;
 /// What one quantile costs after that.
@@ -102,6 +104,11 @@ fn rows_each(plan: &QueryPlan) -> u64 {
         Computation::Alerts => 0,
     };
     rows as u64
+}
+
+/// The memory that a pooled query takes with so many `groups`, which have so many `cells` in all.
+pub(super) fn pool_bytes(plan: &QueryPlan, groups: usize, cells: usize) -> u64 {
+    groups as u64 * rows_each(plan) * ROW_BYTES + (cells * plan.columns.len()) as u64 * CELL_BYTES
 }
 
 fn count_groups(plan: &QueryPlan, shard: &mut Shard) -> u64 {

@@ -212,7 +212,7 @@ impl QueryEvaluator {
             concerned.extend(about_key);
             for id in about_key.iter().chain(&index.wide) {
                 if let Some(RegisteredQuery { active: Some(query), .. }) = self.queries.get_mut(id) {
-                    query.key_changed(&touched, results.epoch, dimensions, shard);
+                    query.key_changed(&touched, results.epoch, dimensions, shard, &mut self.updates);
                 }
             }
         }

@@ -38,7 +38,7 @@ pub(crate) enum ResultItem {
     Stale {
         since: u64,
     },
-    /// A key that has no rows, for want of memory.
+    /// A key that is left out, for want of memory.
     Omitted,
     /// One worker's part of the answer to a lookup, as JSON.
     Reply(String),

@@ -4,11 +4,11 @@
 //! The [`manager`] sends a query through the dataflow as a command, so that every worker's [`evaluator`]
 //! starts it at the same epoch. From then on the evaluators turn changes to their keys into updates
 //! ([`messages`]). A query about single keys gives rows at once ([`answers`]). A query across keys gives integer
-//! deltas ([`pooling`], [`ranking`]), which differential reduces to a [`summary`] of each group and then to rows.
-//! [`results`] holds the answers as of the latest complete epoch.
+//! deltas ([`pool_members`], [`pooling`], [`ranking`]), which differential reduces to a [`summary`] of each group
+//! and then to rows. [`results`] holds the answers as of the latest complete epoch.
 //!
 //! A query is admitted by its [`cost`]. One that takes long keeps a [`backlog`] of keys, which the workers go through
-//! between other epochs, as the [`pacer`] allows.
+//! between other epochs, as the [`pacer`] allows. One that outgrows its memory has [`omissions`].
 //!
 //! A [`lookup`] takes the same way through the dataflow, but is answered only once.
 
@@ -24,8 +24,10 @@ mod json_row;
 mod lookup;
 mod manager;
 mod messages;
+mod omissions;
 mod pacer;
 mod plan;
+mod pool_members;
 mod pooling;
 mod posts;
 mod ranking;

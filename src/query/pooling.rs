@@ -20,6 +20,10 @@ pub(super) struct PoolBinner {
     group_lattices: HashMap<Arc<str>, Lattice>,
     /// For each group, the changes to its cells since the last flush.
     pending: HashMap<Arc<str>, HashMap<Place, Sums>>,
+    /// For each group, the number of this worker's records in each cell that has any.
+    occupancy: HashMap<Arc<str>, HashMap<Place, i64>>,
+    /// The number of those cells.
+    cells: usize,
     /// A buffer for the query's columns of one record.
     point: Vec<f64>,
 }
@@ -34,8 +38,20 @@ impl PoolBinner {
             initial_lattice,
             group_lattices: HashMap::default(),
             pending: HashMap::default(),
+            occupancy: HashMap::default(),
+            cells: 0,
             point: Vec::new(),
         }
+    }
+
+    /// The groups that have records on this worker.
+    pub(super) fn groups(&self) -> usize {
+        self.occupancy.len()
+    }
+
+    /// The cells that have records on this worker.
+    pub(super) fn cells(&self) -> usize {
+        self.cells
     }
 
     /// Each of the `records` is its values and then its weight, which is negative if the record leaves.
@@ -48,13 +64,27 @@ impl PoolBinner {
         if !self.pending.contains_key(group) {
             self.pending.insert(group.into(), HashMap::default());
         }
+        if !self.occupancy.contains_key(group) {
+            self.occupancy.insert(group.into(), HashMap::default());
+        }
+        let occupancy = self.occupancy.get_mut(group).expect("the group has just been inserted");
+        self.cells -= occupancy.len();
         let lattice = self.group_lattices.get(group).unwrap_or(&self.initial_lattice);
         let cells = self.pending.get_mut(group).expect("the group has just been inserted");
         for (&weight, values) in records.filter_map(<[f64]>::split_last) {
             if weight != 0.0 && project(plan, values, &mut self.point) {
                 let (place, sums) = lattice.bin(&self.point, weight.abs(), weight.signum() as i8);
+                let count = occupancy.entry(place.clone()).or_default();
+                *count += weight.signum() as i64;
+                if *count == 0 {
+                    occupancy.remove(&place);
+                }
                 cells.entry(place).or_default().add(&sums);
             }
+        }
+        self.cells += occupancy.len();
+        if occupancy.is_empty() {
+            self.occupancy.remove(group);
         }
     }
 

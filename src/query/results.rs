@@ -24,7 +24,7 @@ pub(crate) struct Behind {
     pub(crate) seconds: f64,
     /// The keys or pools that wait to be revised.
     pub(crate) keys: u64,
-    /// The keys that have no rows, for want of memory.
+    /// The keys that are left out, for want of memory.
     pub(crate) omitted_keys: u64,
 }
 

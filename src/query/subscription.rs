@@ -16,6 +16,12 @@ pub(crate) struct Revision {
     pub(crate) changes: Vec<(Arc<str>, isize)>,
 }
 
+impl Revision {
+    pub(crate) fn rows(&self) -> impl ExactSizeIterator<Item = &Arc<str>> {
+        self.changes.iter().map(|(row, _)| row)
+    }
+}
+
 /// Why no more revisions come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum EndReason {

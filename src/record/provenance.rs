@@ -17,6 +17,13 @@ pub(crate) struct Provenance {
     pub(crate) reservation: Option<Arc<dyn Debug + Send + Sync>>,
 }
 
+impl Provenance {
+    /// Whether a live input has found memory for the batch's new keys, in this run or an earlier one.
+    pub(crate) fn has_admitted_keys(&self) -> bool {
+        self.is_replayed || self.reservation.is_some()
+    }
+}
+
 /// One post's place in its batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PostSpan {

@@ -4,15 +4,16 @@ use std::convert::Infallible;
 
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Sse};
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::State;
+use super::download::Room;
 use super::failure::HandlerResult;
 use super::queries::{QueryName, raw_json};
-use crate::query::{EndReason, Revision, Subscription};
+use crate::query::{EndReason, QueryError, Revision, Subscription};
 
 /// The data of one event. After each, the changes so far add up to the answer at `time`.
 #[derive(Serialize, JsonSchema)]
@@ -54,31 +55,36 @@ fn end_event(reason: EndReason) -> Event {
 
 /// The events of one connection: a revision each, and then one that says why they end.
 struct EventSource {
+    service: State,
     /// `None` after the last event.
     subscription: Option<Subscription>,
-    is_first: bool,
+    /// The room of the latest event. The connection asks for the next only once it has sent most of that one.
+    room: Option<Room>,
 }
 
 impl EventSource {
     async fn next(&mut self) -> Option<Event> {
-        let event = match self.subscription.as_mut()?.next().await {
-            Ok(revision) => revision_event(&revision, self.is_first),
+        self.room = None;
+        match self.subscription.as_mut()?.next().await {
+            Ok(revision) => {
+                self.room = Some(self.service.downloads.reserve(revision.rows()).await);
+                Some(revision_event(&revision, false))
+            }
             Err(reason) => {
                 self.subscription = None;
-                end_event(reason)
+                Some(end_event(reason))
             }
-        };
-        self.is_first = false;
-        Some(event)
+        }
     }
 }
 
 pub(super) async fn changes(service: State, name: QueryName) -> HandlerResult {
-    let subscription = service.job.manager.subscribe(&name?).await?;
-    let source = EventSource { subscription: Some(subscription), is_first: true };
-    let events = stream::unfold(source, async |mut source| {
-        let event = source.next().await?;
-        Some((Ok::<_, Infallible>(event), source))
-    });
+    let mut subscription = service.job.manager.subscribe(&name?).await?;
+    let whole = subscription.next().await.map_err(|_| QueryError::Unknown("query"))?;
+    let room = service.downloads.try_reserve(whole.rows())?;
+    let first = revision_event(&whole, true);
+    let source = EventSource { service, subscription: Some(subscription), room: Some(room) };
+    let later = stream::unfold(source, async |mut source| Some((source.next().await?, source)));
+    let events = stream::iter([first]).chain(later).map(Ok::<_, Infallible>);
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }

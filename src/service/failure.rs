@@ -58,7 +58,7 @@ impl From<QueryError> for Failure {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let status = match refusal {
-            Refusal::Overloaded => StatusCode::TOO_MANY_REQUESTS,
+            Refusal::Overloaded | Refusal::NoMemory => StatusCode::TOO_MANY_REQUESTS,
             Refusal::Unreadable(_) => StatusCode::BAD_REQUEST,
             Refusal::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
             Refusal::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,

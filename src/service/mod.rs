@@ -4,6 +4,7 @@ mod access;
 mod changes;
 mod connections;
 mod dashboard;
+mod download;
 mod failure;
 mod keys;
 mod metrics;
@@ -22,6 +23,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
+use bytes::Bytes;
 use serde::Serialize;
 use tokio::sync::{Semaphore, oneshot};
 
@@ -34,6 +36,7 @@ use crate::query::{QueryManager, Stats};
 use crate::state::Folder;
 use crate::supervisor::Supervisor;
 use access::Access;
+use download::Downloads;
 use failure::Failure;
 use upload::Uploads;
 
@@ -55,6 +58,7 @@ struct Service {
     access: Access,
     started: Instant,
     uploads: Uploads,
+    downloads: Downloads,
     /// One permit, for the large answer that is being turned into a reply.
     large_answers: Arc<Semaphore>,
     /// The latest statistics of the keys, which stand in while the job is too busy to give newer ones.
@@ -107,6 +111,7 @@ impl Listener {
             access: self.access,
             started: Instant::now(),
             uploads: Uploads::new(job.budget.limit()),
+            downloads: Downloads::new(job.budget.limit()),
             large_answers: Arc::new(Semaphore::new(1)),
             stats: Mutex::new(vec![Default::default(); operators]),
             accepted: Mutex::new(vec![0; operators]),
@@ -165,7 +170,15 @@ fn routes(service: Arc<Service>) -> Router {
 }
 
 fn json(status: StatusCode, body: &impl Serialize) -> Response {
-    let mut body = serde_json::to_vec(body).expect("a response is plain data");
-    body.push(b'\n');
-    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+    json_response(status, json_line(body).into())
+}
+
+fn json_line(body: &impl Serialize) -> Vec<u8> {
+    let mut text = serde_json::to_vec(body).expect("a response is plain data");
+    text.push(b'\n');
+    text
+}
+
+fn json_response(status: StatusCode, text: Bytes) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], text).into_response()
 }

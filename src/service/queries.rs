@@ -7,12 +7,14 @@ use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::download::Download;
 use super::failure::{Failure, HandlerResult};
-use super::{State, json};
+use super::{State, json, json_line, json_response};
 use crate::limits;
 use crate::query::{Behind, Spec};
 
@@ -85,12 +87,11 @@ pub(super) async fn list(service: State) -> HandlerResult {
 pub(super) async fn answer(service: State, name: QueryName) -> HandlerResult {
     let answer = service.job.manager.answer(&name?).await?;
     let is_large = answer.rows.len() > limits::ANSWER_ROWS;
+    let room = service.downloads.try_reserve(answer.rows.iter())?;
     let render = move || {
         let rows = answer.rows.iter().map(|row| raw_json(row)).collect();
-        json(
-            StatusCode::OK,
-            &AnswerBody { id: &answer.query.name, time: answer.time, rows, behind: answer.behind },
-        )
+        let body = AnswerBody { id: &answer.query.name, time: answer.time, rows, behind: answer.behind };
+        json_response(StatusCode::OK, Bytes::from_owner(Download { text: json_line(&body), _room: room }))
     };
     if !is_large {
         return Ok(render());

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::failure::{Failure, HandlerResult};
-use super::{Service, State, json};
+use super::{Backend, Service, State, json};
 use crate::input::{Inbox, Post, PostSyntax, Refusal};
 use crate::limits;
 
@@ -108,7 +108,11 @@ pub(super) async fn post(
     if is_gzip {
         body = service.uploads.gunzip(body).await?;
     }
-    let manager = &service.job.manager;
+    let Backend { manager, budget, .. } = &service.job;
+    if budget.is_at_ceiling() {
+        inbox.refuse();
+        return Err(Refusal::NoMemory.into());
+    }
     if manager.is_backed_up() {
         return Err(inbox.refuse().into());
     }
@@ -121,7 +125,7 @@ pub(super) async fn post(
     let mut receipt = loop {
         match timeout(BACK_PRESSURE_POLL_INTERVAL, &mut answer).await {
             Ok(outcome) => break outcome.unwrap_or(Err(Refusal::Stopping))?,
-            Err(_) if manager.is_backed_up() => inbox.withdraw(outcomes.id),
+            Err(_) if manager.is_backed_up() || budget.is_at_ceiling() => inbox.withdraw(outcomes.id),
             Err(_) => {}
         }
     };

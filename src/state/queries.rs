@@ -56,7 +56,11 @@ impl QueryFiles {
             let Some(name) = file_name.to_str().and_then(|file| file.strip_suffix(".json")) else { continue };
             match self.read(name) {
                 Ok(query) => queries.push(query),
-                Err(error) => return Err(io::Error::other(format!("queries/{name}.json: {error}"))),
+                Err(error) => {
+                    let problem =
+                        format!("queries/{name}.json: {error}; deleting that file removes the query");
+                    return Err(io::Error::other(problem));
+                }
             }
         }
         queries.sort_by(|a, b| a.name.cmp(&b.name));

@@ -174,3 +174,26 @@ fn the_link_says_when_the_file_is_missing_and_when_the_job_is_far_behind() {
     std::thread::spawn(move || std::io::copy(&mut results, &mut std::io::sink()));
     await_health("ok", "caught up");
 }
+
+#[test]
+fn a_rotation_with_other_columns_is_passed_over_with_a_warning() {
+    let folder = Folder::new().with("in.csv", HEADER.to_owned() + &rows(0..5));
+    folder.follow(5).terminate().output();
+    folder.rename("in.csv", "in.csv.2");
+    folder.append("in.csv.1", "foo,bar\n1,2\n");
+    folder.append("in.csv", &(HEADER.to_owned() + &rows(5..8)));
+    folder.follow(8).terminate().says("in.csv.1 cannot be read").output();
+    folder.assert_counts_to(8);
+}
+
+#[test]
+fn a_source_whose_rows_are_all_rejected_degrades_the_job_until_one_is_used() {
+    let folder = Folder::new().with("in.csv", HEADER.to_owned() + &rows(0..5));
+    let server = folder.serve("density in.csv --follow -o out.csv");
+    wait_until(|| folder.size("out.csv") > 0 && folder.read("out.csv").contains("a,4,"));
+    folder.append("in.csv", &"a,5,oops\n".repeat(10));
+    wait_until(|| server.process.said().contains("warning: in.csv: none of its latest rows can be used"));
+    assert_eq!(server.get("/healthz").json(200)["status"], "degraded");
+    folder.append("in.csv", &rows(5..6));
+    wait_until(|| server.get("/healthz").json(200)["status"] == "ok");
+}

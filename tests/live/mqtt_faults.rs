@@ -147,11 +147,23 @@ fn a_job_that_waits_for_its_sink_keeps_its_connection() {
     let pipe = std::fs::File::open(folder.path("pipe")).unwrap();
     let pings = || broker.log().matches("Received PINGREQ from kernelflow").count();
     let before = pings();
+    let connections = broker.log().matches("New client connected").count();
     job.until(|_| pings() >= before + 4);
     assert!(broker.log().matches(ACKNOWLEDGED).count() < 12_000);
     let rows = std::thread::spawn(|| std::io::read_to_string(pipe).unwrap().lines().count());
     job.until(|_| broker.log().matches(ACKNOWLEDGED).count() == 12_000);
-    assert!(!job.terminate().says("12000 accepted").stderr.contains("warning"));
+    let stopped = job.terminate();
+    stopped.says("12000 accepted").says("warning: the output of density: it has been blocked");
+    // The stall and the lag that it causes are the only problems: the broker's connection has none.
+    for warning in stopped.stderr.lines().filter(|line| line.contains("warning")) {
+        assert!(
+            ["the output of density", "caught up", "under way", "faster than"]
+                .iter()
+                .any(|it| warning.contains(it)),
+            "{warning}"
+        );
+    }
+    assert_eq!(broker.log().matches("New client connected").count(), connections);
     assert_eq!(rows.join().unwrap(), 12_001);
 }
 

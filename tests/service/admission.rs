@@ -135,3 +135,36 @@ fn under_a_real_cap_a_file_of_too_many_keys_gives_rejects_and_no_abort() {
     let outcome = crate::support::Running::start(command).exit();
     outcome.fails_with("most rows were unusable").says("400000 rows read").says("no memory for a new key");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn windows_that_fill_a_real_cap_stop_the_posts_and_not_the_job() {
+    let folder = Folder::new();
+    let start = || {
+        let mut command = std::process::Command::new("sh");
+        let script = format!(
+            r#"ulimit -d 200000 && exec "$0" {JOB} --emit last --state state --serve 0 --checkpoint-every 1h"#
+        );
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_kernelflow")]).current_dir(folder.path(""));
+        Server::start(command).ready()
+    };
+    let server = start();
+    let mut accepted = 0;
+    for time in 0.. {
+        assert!(time < 4096, "the windows are full");
+        let reply = server.send("POST", "/v1/records", &[], keys(time, 0..8000));
+        if reply.status != 200 {
+            reply.refuses(429, "again");
+            if reply.text.contains("memory") {
+                break;
+            }
+        } else {
+            accepted += number(&reply.json(200)["accepted"]);
+        }
+    }
+    assert_eq!(server.get("/healthz").json(200), json!({"status": "degraded", "problems": ["memory"]}));
+    assert_eq!(server.get("/v1/keys").json(200)["total"], 8000);
+    server.process.kill();
+    let rows = &status(&start())["rows"];
+    assert_eq!(number(&rows["accepted"]) + rows["held"].as_u64().unwrap_or(0) as usize, accepted);
+}

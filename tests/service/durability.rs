@@ -105,8 +105,8 @@ fn go_on(folder: &Folder, rows: usize) -> String {
     let server = folder.serve(LOGGED_JOB);
     server.post("time,key,x\n10,a,10\n");
     let stopped = server.stop();
-    stopped.says(&format!("\n{rows} rows read")).output();
-    stopped.stderr.lines().filter(|line| line.starts_with("warning")).collect()
+    stopped.says(&format!("info: {rows} rows read")).output();
+    stopped.stderr.lines().filter(|line| line.contains(" warning: ")).collect()
 }
 
 #[test]
@@ -163,4 +163,32 @@ fn without_a_count_the_outputs_show_the_loss_and_their_rows_are_kept() {
     folder.run("state state").says(warning).output();
     assert!(go_on(&folder, 1).contains(warning));
     assert!(folder.read("state/lost-1/output-0-out.csv").contains("a,9,"));
+}
+
+#[test]
+fn an_output_that_is_rotated_under_the_job_begins_again_and_is_resumed() {
+    let rotations: [fn(&Folder); 2] = [
+        |folder| fs::rename(folder.path("out.csv"), folder.path("old.csv")).unwrap(),
+        |folder| {
+            fs::copy(folder.path("out.csv"), folder.path("old.csv")).unwrap();
+            fs::write(folder.path("out.csv"), "").unwrap();
+        },
+    ];
+    for rotate in rotations {
+        let folder = Folder::new().with("all.csv", "time,key,x\n1,a,1\n2,a,2\n3,a,3\n");
+        let server = folder.serve(LOGGED_JOB);
+        server.post("time,key,x\n1,a,1\n");
+        wait_until(|| folder.read("out.csv").contains("a,1,"));
+        rotate(&folder);
+        server.post("time,key,x\n2,a,2\n");
+        server.stop().says("warning: out.csv has been moved, deleted or truncated").output();
+        let server = folder.serve(LOGGED_JOB);
+        server.post("time,key,x\n3,a,3\n");
+        server.stop().output();
+
+        let (old, new) = (folder.read("old.csv"), folder.read("out.csv"));
+        let (header, rows) = new.split_once('\n').unwrap();
+        assert!(old.starts_with(header));
+        assert_eq!(old + rows, folder.run("density all.csv").output());
+    }
 }

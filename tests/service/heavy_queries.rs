@@ -88,3 +88,50 @@ fn a_query_that_outgrows_its_memory_leaves_keys_out_and_says_so_after_a_restart_
     assert_eq!(behind(), Value::Null);
     assert_eq!(server.rows(&server.add(&json!({"kind": "density", "at": 1, "key": "k4999"}))).len(), 1);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_query_by_groups_that_outgrows_its_memory_leaves_groups_out() {
+    let folder = Folder::new();
+    let server = folder.serve(&format!("{JOB} --tag site --memory 128M -o /dev/null"));
+    let id = server.add(&json!({"kind": "density", "grid": "0:9:256", "group_by": "site"}));
+    let rows = String::from_iter((0..2000).map(|key| format!("1,k{key},s{key},1\n2,k{key},s{key},2\n")));
+    assert_eq!(server.post(&format!("time,key,site,x\n{rows}"))["accepted"], 4000);
+    let behind = || server.get("/v1/queries").json(200)["queries"][0]["behind"].clone();
+    wait_until(|| behind()["keys"] == 0);
+    assert!((1600..2000).contains(&behind()["omitted_keys"].as_u64().unwrap()), "{}", behind());
+    server.remove(&id);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pool_of_too_many_cells_sheds_keys_and_takes_them_back_whole() {
+    let folder = Folder::new();
+    let server = folder.serve(&format!("{JOB} --window 100 --memory 256M -o /dev/null"));
+    let post = |times: std::ops::Range<usize>, value: fn(usize, usize) -> usize| {
+        let mut rows = "time,key,x\n".to_owned();
+        for time in times {
+            rows.extend((0..1000).map(|key| format!("{time},k{key},{}\n", value(time, key))));
+        }
+        server.post(&rows);
+    };
+    post(0..1, |_, _| 0);
+    let fine = json!({"kind": "density", "pool": true, "at": 1, "bandwidth": 0.01});
+    let coarse = json!({"kind": "density", "pool": true, "at": 1, "bandwidth": 1e5});
+    let (fine_id, coarse_id) = (server.add(&fine), server.add(&coarse));
+    let omitted = |id: &str| {
+        let answer = server.get(&format!("/v1/queries/{id}")).json(200);
+        answer["behind"]["omitted_keys"].as_u64().unwrap_or(0)
+    };
+    for start in (1..101).step_by(10) {
+        post(start..start + 10, |time, key| time * 1000 + key);
+    }
+    assert!((100..1000).contains(&omitted(&fine_id)), "{}", omitted(&fine_id));
+    assert_eq!(omitted(&coarse_id), 0);
+
+    for start in (101..221).step_by(10) {
+        post(start..start + 10, |time, _| time % 3);
+    }
+    let fresh_id = server.add(&fine);
+    assert_eq!(server.rows(&fine_id), server.rows(&fresh_id));
+}

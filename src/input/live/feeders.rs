@@ -33,6 +33,22 @@ impl LiveInput {
         }
         Self { planned, inbox, link: None }
     }
+
+    /// Shows in the link that the input has given a record.
+    pub(super) fn report_usable(&self) {
+        if let Some(link) = &self.link {
+            link.accepted();
+        }
+    }
+
+    /// Shows in the link that so many rows in a row were of no use. A post's sender is told that instead.
+    pub(super) fn report_unusable(&self, rows: u64, why: &str) {
+        if let Some(link) = &self.link
+            && !matches!(self.planned.source, InputLocation::Inbox(_))
+        {
+            link.gave_unusable(rows, why);
+        }
+    }
 }
 
 /// A broker's URL, checked.

@@ -26,6 +26,8 @@ const MAX_STARTUP_WARNINGS: usize = 5;
 /// For this long unusable first messages are not acknowledged, so that a restart with other options gets
 /// them again. Then they are, because a broker sends only so many before it hears back.
 const STARTUP_ACK_DELAY: Duration = Duration::from_secs(30);
+/// How often an intake that waits for memory looks again.
+const MEMORY_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The live inputs and the logs of one source in one process.
 pub(crate) struct Intake {
@@ -190,6 +192,7 @@ impl Intake {
         }
         if delivery.len() > 0 {
             self.first_unusable.get_or_insert_with(Instant::now);
+            self.inputs[index].report_unusable(delivery.len() as u64, &problem);
             let earlier = self.backlog.iter().filter(|(_, earlier)| earlier.len() > 0);
             if earlier.take(MAX_STARTUP_WARNINGS).count() < MAX_STARTUP_WARNINGS {
                 self.console.warn(format_args!("{name}: the job cannot start from a message: {problem}"));
@@ -231,6 +234,8 @@ impl Intake {
                     Some(ticker) => std::thread::park_timeout(ticker.due() - Instant::now()),
                     None => std::thread::park(),
                 }
+            } else if admission.keys.budget().is_at_ceiling() {
+                std::thread::park_timeout(MEMORY_POLL_INTERVAL);
             } else {
                 // Deliveries stay in their inboxes during this wait, where a post can still be refused.
                 sizer.await_credit(sink);
@@ -313,6 +318,13 @@ impl Intake {
             {
                 next = inbox.take();
             }
+        }
+        let input = &self.inputs[index];
+        let batch = &epoch.builder.batch;
+        if batch.readings.len() > 0 || batch.counters.missing > 0 {
+            input.report_usable();
+        } else if let Some(last) = batch.rejects.last() {
+            input.report_unusable(batch.rejects.len() as u64, &last.detail);
         }
         Ok(Some(epoch))
     }

@@ -55,6 +55,8 @@ pub(crate) enum Refusal {
         "the job has no memory for {readings} readings at once; send up to {most} at a time, or see --memory"
     )]
     TooLarge { readings: usize, most: u64 },
+    #[error("the job's windows have filled its memory; send it again once the job has more")]
+    NoMemory,
     #[error("the idempotency key has been used for another body")]
     KeyReused,
     #[error("the job is stopping")]

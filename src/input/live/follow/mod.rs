@@ -145,6 +145,11 @@ fn recover_from_opening(
         // The file no longer has the text that the search found in it.
         Error::Refused(_) => Ok(()),
         Error::Input { problem, .. } if file.is_active => Err(problem),
+        // A rotation will never be put right, and would stop every restart.
+        Error::Input { problem, .. } => {
+            give_up(file, lines, problem, locator);
+            Ok(())
+        }
         error => Err(error.to_string()),
     }
 }
@@ -162,7 +167,11 @@ fn recover(error: io::Error, file: &ListedFile, lines: u64, locator: &mut Locato
     if (0..DAMAGE_DELAY).contains(&(nanos(SystemTime::now()) - file.modified)) {
         return crate::supervisor::sleep(DAMAGE_POLL_INTERVAL).map_err(|cause| cause.to_string());
     }
-    locator.warn(Loss::Unreadable { path: file.path.clone(), lines, cause: error.to_string() });
-    locator.cursor.skipped.push((file.id, file.len));
+    give_up(file, lines, error.to_string(), locator);
     Ok(())
+}
+
+fn give_up(file: &ListedFile, lines: u64, cause: String, locator: &mut Locator) {
+    locator.warn(Loss::Unreadable { path: file.path.clone(), lines, cause });
+    locator.cursor.skipped.push((file.id, file.len));
 }
