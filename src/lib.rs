@@ -60,15 +60,16 @@ extern crate self as kernelflow;
 pub use clap;
 pub use cli::Registry;
 pub use dataflow::{Estimate, differential_dataflow, timely};
-pub use engine::{Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
+pub use engine::{Aggregate, Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
 pub use job::{Job, JobError, JobOperator, JobOutcome, JobSource, StopHandle};
 #[doc(inline)]
 pub use kernelflow_operators::{
-    Alert, Answers, Backtest, BacktestParams, Bandwidth, Capability, Cell, Change, Classify, ClassifyParams,
-    Clock, Column, ColumnKind, Components, Covariance, Density, DensityParams, Direction, Distribution,
-    Domains, Estimator, Family, Folds, FoldsParams, Forecast, ForecastParams, Grid, Inputs, Interval, Kernel,
-    Layer, Mark, Method, Mixture, MixtureParams, Monitor, MonitorParams, OnChange, Options, Panel, Plan,
-    Points, Priors, Question, Rbf, RbfParams, Removed, RowView, Rows, Sample, Schema, SettingError, Smooth,
-    SmoothParams, Span, Status, Texts, Tone, Trace, Variance, Width, Window, WindowSize,
+    Alert, Answers, Backtest, BacktestParams, Bandwidth, Calendar, Capability, Cell, Change, Classify,
+    ClassifyParams, Clock, Column, ColumnKind, Components, Covariance, Density, DensityParams, Direction,
+    Distribution, Domains, Estimator, Family, Folds, FoldsParams, Forecast, ForecastParams, Grid, Inputs,
+    Interval, Kernel, Layer, Mark, Method, Mixture, MixtureParams, Monitor, MonitorParams, OnChange, Options,
+    Panel, Plan, Point, Points, Priors, Question, Rbf, RbfParams, Removed, RowView, Rows, Sample, Schema,
+    SettingError, Smooth, SmoothParams, Span, Status, Texts, Tone, Trace, Variance, Width, Window,
+    WindowSize,
 };
 pub use record::{Reason, Record, Reject, Row};

@@ -52,6 +52,10 @@ pub(crate) const BAD_LINES: usize = 100;
 pub(crate) const IDEMPOTENCY_KEYS: usize = 100_000;
 /// Bytes of bad lines in remembered receipts. Beyond this, the oldest receipts keep only their counts.
 pub(crate) const RECEIPT_BYTES: usize = 4 << 20;
+/// Empty intervals through which `--aggregate hold` carries a reading. A longer gap is an outage.
+pub(crate) const HELD_INTERVALS: i64 = 10_000;
+/// Dates in a file of holidays.
+pub(crate) const HOLIDAYS: usize = 100_000;
 /// Rows in a query's answer about one key or pool.
 pub(crate) const ANSWER_ROWS: usize = 4096;
 /// Rows for each key or group in any other answer.

@@ -1,5 +1,11 @@
 //! Forecasts from given settings: hard cases, and lags that stay aligned with time.
 
+mod calendar;
+mod daily_use;
+mod distributions;
+mod known;
+mod short;
+
 use kernelflow::Record;
 
 use crate::support::{
@@ -7,6 +13,37 @@ use crate::support::{
 };
 
 const TEXTBOOK: &str = "forecast --order 2 --bandwidth 100 --shrink 0";
+
+/// A file with a row for each of these times and values.
+fn table(rows: impl IntoIterator<Item = (impl std::fmt::Display, f64)>) -> String {
+    "time,y\n".to_owned()
+        + &String::from_iter(rows.into_iter().map(|(time, value)| format!("{time},{value}\n")))
+}
+
+/// So many hours from a time such as `2024-01-01T00:00[Europe/Berlin]` on.
+fn hours(start: &str, count: i64) -> Vec<jiff::ZonedDateTime> {
+    let start: jiff::ZonedDateTime = start.parse().unwrap();
+    (0..count).map(|hour| &start + jiff::SignedDuration::from_hours(hour)).collect()
+}
+
+/// So many dates from `start` on.
+fn days(start: &str, count: usize) -> Vec<jiff::civil::Date> {
+    start.parse::<jiff::civil::Date>().unwrap().series(jiff::Span::new().days(1)).take(count).collect()
+}
+
+#[track_caller]
+fn assert_near(actual: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(actual.len(), expected.len());
+    assert!(
+        actual.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance),
+        "{actual:?} is not {expected:?}"
+    );
+}
+
+fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let values = Vec::from_iter(values);
+    values.iter().sum::<f64>() / values.len() as f64
+}
 
 /// A sine wave, which two lags forecast exactly as long as they stay aligned.
 fn wave(step: i64) -> f64 {

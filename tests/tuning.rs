@@ -39,9 +39,9 @@ fn error(forecasts: &[f64], values: &[f64], step: usize) -> f64 {
 }
 
 #[test]
-fn it_answers_from_the_24th_record() {
+fn it_answers_from_the_third_record() {
     let statuses = forecast("", &walk(30, 1)).column("status");
-    assert_eq!(statuses.iter().rposition(|status| status == "warming_up"), Some(22));
+    assert_eq!(statuses.iter().rposition(|status| status == "warming_up"), Some(1));
 }
 
 #[test]

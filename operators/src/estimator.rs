@@ -5,8 +5,8 @@ use serde::{Deserializer, Serialize};
 
 use crate::capability::{DensitySettings, MixtureSettings};
 use crate::{
-    Alert, Capability, Change, Clock, Column, Distribution, Interval, Options, Panel, Points, Rows, Sample,
-    SettingError, Trace, Window, WindowSize,
+    Alert, Calendar, Capability, Change, Clock, Column, Distribution, Interval, Options, Panel, Points, Rows,
+    Sample, SettingError, Trace, Window, WindowSize,
 };
 
 /// A method that runs over each key's sliding window.
@@ -69,6 +69,12 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         rows: &mut Rows,
     );
 
+    /// Whether the newest record of `window` gets an answer. Only an estimator with a [`Plan::sparse`] is asked.
+    #[doc(hidden)]
+    fn is_due(&self, _window: &Window) -> bool {
+        true
+    }
+
     /// Adds the numbers that [`draw`](Self::draw) wants kept for the record just learned, equally
     /// many each time. It is only called for a key that is to be drawn.
     fn trace(&self, _state: &Self::State, _numbers: &mut Vec<f64>) {}
@@ -108,6 +114,19 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         _scratch: &mut Self::Scratch,
         _rows: &mut Rows,
     ) {
+    }
+
+    /// Like [`forecast`](Self::forecast), with the mean of each outcome in the column `forecast`.
+    #[doc(hidden)]
+    fn forecast_means(
+        &self,
+        state: &Self::State,
+        window: &Window,
+        horizon: usize,
+        scratch: &mut Self::Scratch,
+        rows: &mut Rows,
+    ) {
+        self.forecast(state, window, horizon, scratch, rows);
     }
 
     /// The distribution of a key's values. See [`Capability::Distribution`].
@@ -232,6 +251,11 @@ pub struct Inputs {
     pub texts: Vec<(&'static str, String)>,
     /// Read a value column that holds words as text too, instead of rejecting its rows.
     pub worded: bool,
+    /// So many of the last extra columns are known in advance. A row that has only those joins the window's future.
+    #[doc(hidden)]
+    pub known: usize,
+    /// It makes use of the holidays in [`Schema::calendar`], so `--holidays` may be given.
+    pub holidays: bool,
 }
 
 /// The shape of the records that an estimator will see.
@@ -252,6 +276,8 @@ pub struct Schema {
     pub window: Option<WindowSize>,
     /// The grid that records are resampled to, if any.
     pub step: Option<Interval>,
+    /// The time zone and the holidays, which count if times are dates.
+    pub calendar: Calendar,
 }
 
 impl Schema {
@@ -265,6 +291,7 @@ impl Schema {
             weighted: false,
             window: None,
             step: None,
+            calendar: Calendar::default(),
         }
     }
 
@@ -312,6 +339,9 @@ pub struct Plan {
     /// The name of the column that marks an event: `event` by default. If there is such a column, a webhook
     /// gets only the rows in which it is not empty.
     pub event_column: Option<String>,
+    /// Each record waits for so many later ones, whose known columns are meanwhile the window's future.
+    #[doc(hidden)]
+    pub lookahead: usize,
 }
 
 impl Plan {
@@ -326,6 +356,7 @@ impl Plan {
             sparse: false,
             silence: None,
             event_column: Some("event".to_owned()),
+            lookahead: 0,
         }
     }
 

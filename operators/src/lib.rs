@@ -7,6 +7,7 @@
 
 mod autocorrelation;
 mod bandwidth;
+mod calendar;
 mod capability;
 mod covariance;
 mod domain;
@@ -33,6 +34,7 @@ pub mod views;
 mod window;
 
 pub use bandwidth::Bandwidth;
+pub use calendar::Calendar;
 pub use capability::{Alert, Capability, Distribution};
 pub use covariance::Covariance;
 pub use domain::Domains;
@@ -40,7 +42,7 @@ pub use estimator::{Answers, Estimator, Inputs, Plan, Question, Schema};
 pub use estimators::backtest::{Backtest, BacktestParams, Folds, FoldsParams};
 pub use estimators::classify::{Classify, ClassifyParams, Method, Priors};
 pub use estimators::density::{Density, DensityParams};
-pub use estimators::forecast::{Forecast, ForecastParams};
+pub use estimators::forecast::{Forecast, ForecastParams, Point};
 pub use estimators::mixture::{Components, Mixture, MixtureParams};
 pub use estimators::monitor::{Direction, Monitor, MonitorParams};
 pub use estimators::rbf::{Rbf, RbfParams};
@@ -54,4 +56,6 @@ pub use regression::Width;
 pub use rows::{Cell, Column, ColumnKind, RowView, Rows, Status};
 pub use setting::SettingError;
 pub use time::{Clock, Interval, Span};
+#[doc(hidden)]
+pub use window::Future;
 pub use window::{Change, Removed, Sample, Texts, Window, WindowSize};

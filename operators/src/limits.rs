@@ -12,6 +12,12 @@ pub(crate) const LAGS: usize = 256;
 pub(crate) const LONGEST_LAG: usize = 1_000_000;
 /// Steps in a forecast.
 pub(crate) const HORIZON: usize = 10_000;
+/// Quantiles of a forecast.
+pub(crate) const QUANTILES: usize = 99;
+/// Columns that a forecast knows in advance.
+pub(crate) const KNOWN_COLUMNS: usize = 16;
+/// Times for which one key holds values that are known in advance.
+pub const FUTURE_ROWS: usize = 100_000;
 /// Missing steps in a row that a forecast fills in.
 pub(crate) const FILLED_GAP: usize = 1_000;
 /// Points on a grid or in a list of points to answer at.

@@ -211,12 +211,12 @@ impl Interval {
     }
 }
 
-fn civil(time: i64) -> jiff::civil::DateTime {
+pub(crate) fn civil(time: i64) -> jiff::civil::DateTime {
     Offset::UTC
         .to_datetime(Timestamp::from_nanosecond(time.into()).expect("jiff's range covers i64 nanoseconds"))
 }
 
-fn nanos(time: jiff::civil::DateTime) -> Option<i64> {
+pub(crate) fn nanos(time: jiff::civil::DateTime) -> Option<i64> {
     Offset::UTC.to_timestamp(time).ok()?.as_nanosecond().try_into().ok()
 }
 

@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::input::{InputLocation, InputOptions};
 use crate::job::{
     EstimatorEntry, InputList, JobOptions, JobPlan, SinkOptions, SourcePlan, StageOptions, input_flags,
-    parsed,
+    parsed, yield_taken_flags,
 };
 
 impl EstimatorEntry {
@@ -24,9 +24,9 @@ impl EstimatorEntry {
             command = InputList::augment_args(command);
             command = SinkOptions::augment_args(command);
             command = StageOptions::augment_args(command);
-            command = JobOptions::augment_beside(command);
+            command = JobOptions::augment_args(command);
         }
-        command
+        yield_taken_flags(command)
             .about(about)
             .long_about(None)
             // So that a negative number gets the option's own message.

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! cells ── reduce to a pool ──────────┐
+//! means ── reduce to totals ──────────┤
 //! ranks ── reduce to the top entries ─┴─ join ── reduce to rows ──┐
 //! queries ────────────────────────────────┘                       ├── the result stores
 //! rows of single keys ────────────────────────────────────────────┘
@@ -24,7 +25,8 @@ use timely::dataflow::operators::vec::Map;
 
 use crate::engine::StageTable;
 use crate::query::{
-    GroupSummary, Pacer, PlanCache, QueryId, QueryManager, ResultItem, Updates, group_answer, top_entries,
+    GroupSummary, Pacer, PlanCache, QueryId, QueryManager, ResultItem, Updates, add_up, group_answer,
+    top_entries,
 };
 
 /// One worker's updates, as `(epoch, updates)`. Each branch of the dataflow takes its own field of them.
@@ -92,13 +94,28 @@ fn rankings<'scope>(
         .map(|(partition, entry)| (partition.query, (partition.group, GroupSummary::Ranked(entry))))
 }
 
+fn totals<'scope>(
+    updates: &StreamVec<'scope, u64, SharedUpdates>,
+    pacer: Arc<Pacer>,
+) -> GroupSummaries<'scope> {
+    collection(updates, |updates| &mut updates.totals, |sums| sums)
+        .reduce(move |(query, _), sums, output| {
+            let _timer = pacer.time(*query);
+            let totals = add_up(sums.iter().map(|(place, sums)| (*place, sums)));
+            output.push((GroupSummary::Totals(totals.into()), 1isize));
+        })
+        .map(|((query, group), summary)| (query, (group, summary)))
+}
+
 /// The queries and their answers.
 pub(super) fn result_items<'scope>(
     updates: &StreamVec<'scope, u64, SharedUpdates>,
     stages: StageTable,
     pacer: &Arc<Pacer>,
 ) -> VecCollection<'scope, u64, (QueryId, ResultItem)> {
-    let summaries = pools(updates, Arc::clone(pacer)).concat(rankings(updates, Arc::clone(pacer)));
+    let summaries = pools(updates, Arc::clone(pacer))
+        .concat(rankings(updates, Arc::clone(pacer)))
+        .concat(totals(updates, Arc::clone(pacer)));
     let pacer = Arc::clone(pacer);
     let queries = collection(updates, |updates| &mut updates.queries, |diff| diff);
     let mut plans = PlanCache::new(stages);

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::settings::Timing;
 use super::{Operator, Projection, WindowSetting};
-use crate::{Clock, OnChange, Options, WindowSize};
+use crate::{Aggregate, Clock, Inputs, OnChange, Options, Schema, Settings, WindowSize};
 
 /// An operator as its saved state records it, in JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,10 +16,13 @@ pub(crate) struct Description {
     pub(crate) estimator: String,
     /// The version of the layout of the estimator's state.
     pub(crate) version: u32,
-    /// The columns of its records, as in [`Schema`](crate::Schema).
+    /// The columns of its records, as in [`Schema`].
     pub(crate) values: Vec<String>,
     pub(crate) texts: Vec<String>,
     pub(crate) tags: Vec<String>,
+    /// So many of the last values are named by the estimator's own options.
+    #[serde(default)]
+    pub(crate) extra_values: usize,
     pub(crate) weighted: bool,
     pub(crate) output_columns: Vec<String>,
     pub(crate) options: SavedOptions,
@@ -45,6 +50,7 @@ impl Description {
             values: operator.schema.values.clone(),
             texts: operator.schema.texts.clone(),
             tags: operator.schema.tags.clone(),
+            extra_values: operator.inputs.extra.len(),
             weighted: operator.schema.weighted,
             output_columns: operator.column_names(),
             options: SavedOptions::of(&operator.options),
@@ -71,6 +77,15 @@ impl Description {
 
     pub(super) fn resamples(&self) -> bool {
         self.options.get("resample").is_some()
+    }
+
+    /// How its open intervals are aggregated, as far as their records go.
+    pub(super) fn aggregation(&self) -> Timing {
+        let named = self.options.get("resample").and_then(|resample| resample.rsplit(' ').next());
+        let aggregate = named.and_then(|name| Aggregate::from_str(name, false).ok()).unwrap_or_default();
+        let own_columns = self.values.len().saturating_sub(self.extra_values);
+        let plain = Settings::default().timing(&Schema::new(&self.values, Clock::Dates), &Inputs::default());
+        Timing { aggregate, own_columns, ..plain.expect("the default settings suit any schema") }
     }
 
     pub(crate) fn window(&self) -> Option<WindowSize> {

@@ -30,12 +30,21 @@ pub(super) trait Erased: Send + Sync {
         scratch: &mut Opaque,
         rows: &mut Rows,
     );
+    fn is_due(&self, window: &Window) -> bool;
     fn trace(&self, state: &Opaque, numbers: &mut Vec<f64>);
     fn draw(&self, state: &Opaque, window: &Window, trace: &Trace, scratch: &mut Opaque) -> Vec<Panel>;
     fn capabilities(&self) -> &'static [Capability];
     fn anomaly_score(&self, state: &Opaque, window: &Window) -> Option<f64>;
     fn alerts<'a>(&'a self, state: &'a Opaque) -> Vec<Alert<'a>>;
     fn forecast(
+        &self,
+        state: &Opaque,
+        window: &Window,
+        horizon: usize,
+        scratch: &mut Opaque,
+        rows: &mut Rows,
+    );
+    fn forecast_means(
         &self,
         state: &Opaque,
         window: &Window,
@@ -110,6 +119,22 @@ impl<E: Estimator> Erased for E {
             scratch.downcast_mut().expect(OWN),
             rows,
         );
+    }
+
+    fn is_due(&self, window: &Window) -> bool {
+        Estimator::is_due(self, window)
+    }
+
+    fn forecast_means(
+        &self,
+        state: &Opaque,
+        window: &Window,
+        horizon: usize,
+        scratch: &mut Opaque,
+        rows: &mut Rows,
+    ) {
+        let (state, scratch) = (state.downcast_ref().expect(OWN), scratch.downcast_mut().expect(OWN));
+        Estimator::forecast_means(self, state, window, horizon, scratch, rows);
     }
 
     fn trace(&self, state: &Opaque, numbers: &mut Vec<f64>) {

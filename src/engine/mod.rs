@@ -34,7 +34,7 @@ pub use operator::Operator;
 pub(crate) use plotting::Plotted;
 pub(crate) use projection::Projection;
 pub use runner::{RestoreError, Runner};
-pub use settings::{Duplicates, Emit, Settings, WindowSetting};
+pub use settings::{Aggregate, Duplicates, Emit, Settings, WindowSetting};
 pub(crate) use shard::Shard;
 pub(crate) use snapshot::{KeyFormat, Restoration, Reuse, saved_records};
 pub(crate) use stage::{Stage, StageTable};

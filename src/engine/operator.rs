@@ -10,8 +10,8 @@ use super::settings::{Timing, list_options};
 use super::{KeyGate, Plotted};
 use crate::record::{Batch, Reading, has_required_values};
 use crate::{
-    Answers, Capability, Clock, Column, Emit, Estimator, Inputs, OnChange, Options, Plan, Points, Record,
-    Schema, SettingError, Settings, Texts, Window, WindowSize, limits,
+    Aggregate, Answers, Capability, Clock, Column, Emit, Estimator, Inputs, OnChange, Options, Plan, Points,
+    Record, Schema, SettingError, Settings, Texts, Window, WindowSize, limits,
 };
 use kernelflow_operators::views::{DensitySettings, MixtureSettings};
 
@@ -48,11 +48,12 @@ impl Operator {
     ) -> Result<Self, SettingError> {
         let inputs = E::inputs(params);
         check_schema(&schema, &inputs)?;
-        let timing = settings.timing(schema.clock)?;
+        let mut timing = settings.timing(&schema, &inputs)?;
         schema.window = timing.window;
         schema.step = timing.resample;
         let estimator = E::new(params, &schema)?;
         let plan = estimator.plan();
+        timing.lookahead = plan.lookahead;
         let window = timing.window.unwrap_or(plan.window);
         let usual_emit = if plan.answers == Answers::Summary { Emit::Last } else { Emit::Each };
         let emit = settings.emit.unwrap_or(usual_emit);
@@ -202,7 +203,10 @@ impl Operator {
 
     /// The most rows that one record gives rise to.
     pub(crate) fn rows_per_record(&self) -> usize {
-        if self.emit == Emit::Each { self.plan.rows_per_answer.max(1) } else { 1 }
+        /// What is allowed for the empty intervals that a held reading is carried through.
+        const HELD_INTERVALS: usize = 32;
+        let answers = if self.timing.aggregate == Aggregate::Hold { HELD_INTERVALS } else { 1 };
+        answers * if self.emit == Emit::Each { self.plan.rows_per_answer.max(1) } else { 1 }
     }
 
     /// An estimate, on the high side, of the memory that a key takes once it has its first few records.

@@ -58,9 +58,9 @@ impl ReorderBuffer {
 
     /// Releases all that has passed the guard.
     pub(super) fn flush(&mut self, timing: &Timing, released: &mut Released) {
-        self.queue.release_until(i64::MAX, timing, released);
+        self.queue.release_until(i64::MAX, 0, timing, released);
         if let Some(bucket) = self.queue.bucket.take() {
-            bucket.close(released);
+            bucket.close(timing, released);
         }
     }
 
@@ -73,7 +73,7 @@ impl LatenessQueue {
     /// Whether records need not wait. Some may be left from a run that had a `--lateness`.
     #[inline]
     fn is_bypassed(&self, timing: &Timing) -> bool {
-        timing.lateness == 0 && self.waiting.is_empty()
+        timing.lateness == 0 && timing.lookahead == 0 && self.waiting.is_empty()
     }
 
     #[inline]
@@ -84,7 +84,11 @@ impl LatenessQueue {
                 self.waiting.insert((reading.head.time, self.queued), reading.to_record());
                 self.queued += 1;
                 let newest = self.waiting.last_key_value().map_or(i64::MIN, |((time, _), _)| *time);
-                self.release_until(newest.saturating_sub(timing.lateness), timing, released);
+                let (wait, kept) = match timing.resample {
+                    Some(interval) => (interval.ticks().saturating_mul(timing.lookahead as i64), 0),
+                    None => (0, timing.lookahead),
+                };
+                self.release_until(newest.saturating_sub(timing.lateness.max(wait)), kept, timing, released);
             }
             Verdict::Refuse(reading, detail) => released.refuse(reading, Reason::WrongClock, detail),
             Verdict::Retract(first) => {
@@ -105,8 +109,10 @@ impl LatenessQueue {
         }
     }
 
-    fn release_until(&mut self, time: i64, timing: &Timing, released: &mut Released) {
-        while let Some(oldest) = self.waiting.first_entry()
+    /// Releases the records up to `time`, as long as so many are `kept`.
+    fn release_until(&mut self, time: i64, kept: usize, timing: &Timing, released: &mut Released) {
+        while self.waiting.len() > kept
+            && let Some(oldest) = self.waiting.first_entry()
             && oldest.key().0 <= time
         {
             let record = oldest.remove();
@@ -121,9 +127,9 @@ impl LatenessQueue {
             released.push(reading);
             return;
         };
-        let start = interval.floor(reading.head.time);
+        let start = timing.calendar.floor(interval, reading.head.time);
         match &mut self.bucket {
-            Some(bucket) => bucket.add(reading, start, timing.duplicates, released),
+            Some(bucket) => bucket.add(reading, start, timing, released),
             None => self.bucket = Some(Box::new(Bucket::new(reading, start))),
         }
     }

@@ -4,7 +4,9 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
-use crate::{Clock, Interval, OnChange, Options, SettingError, Span, WindowSize, limits};
+use crate::{
+    Calendar, Clock, Inputs, Interval, OnChange, Options, Schema, SettingError, Span, WindowSize, limits,
+};
 
 /// Windows, output and the handling of time. The defaults suit records that come in order.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -26,9 +28,12 @@ pub struct Settings {
     /// Hold a record that jumps further ahead than this until the next one confirms it [default: 1000 usual gaps]
     #[arg(long, value_name = "SPAN")]
     pub max_jump: Option<Span>,
-    /// Replace each key's records by their mean in every interval of this length
+    /// Replace each key's records by one in every interval of this length
     #[arg(long, value_name = "SPAN")]
     pub resample: Option<Span>,
+    /// How --resample combines an interval's readings [default: mean]
+    #[arg(id = "job_aggregate", long = "aggregate", value_enum, ignore_case = true, value_name = "HOW")]
+    pub aggregate: Option<Aggregate>,
     /// Forget a key that has had no record for this long
     #[arg(long, value_name = "SPAN")]
     pub expire_after: Option<Span>,
@@ -87,8 +92,27 @@ pub enum Duplicates {
     Last,
 }
 
+/// How the readings in one interval of [`Settings::resample`] become one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Aggregate {
+    /// Their weighted mean
+    #[default]
+    Mean,
+    /// Their sum
+    Sum,
+    /// The least
+    Min,
+    /// The greatest
+    Max,
+    /// The latest
+    Last,
+    /// Their mean by how long each stood; the last is carried through empty intervals
+    Hold,
+}
+
 /// [`Settings`] about time, in ticks of the input's clock.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Timing {
     pub(super) clock: Clock,
     pub(super) window: Option<WindowSize>,
@@ -96,7 +120,13 @@ pub(super) struct Timing {
     pub(super) duplicates: Duplicates,
     pub(super) max_jump: Option<i64>,
     pub(super) resample: Option<Interval>,
+    pub(super) aggregate: Aggregate,
+    /// The value columns that come before those which an estimator's own options name.
+    pub(super) own_columns: usize,
+    pub(super) calendar: Calendar,
     pub(super) expire_after: Option<i64>,
+    /// As in [`Plan`](crate::Plan).
+    pub(super) lookahead: usize,
 }
 
 impl Timing {
@@ -121,7 +151,17 @@ impl WindowSetting {
 }
 
 impl Settings {
-    pub(super) fn timing(&self, clock: Clock) -> Result<Timing, SettingError> {
+    pub(super) fn timing(&self, schema: &Schema, inputs: &Inputs) -> Result<Timing, SettingError> {
+        let clock = schema.clock;
+        if self.resample.is_none()
+            && let Some(aggregate) = self.aggregate.and_then(keyword)
+        {
+            return Err(SettingError::new(
+                "aggregate",
+                aggregate,
+                "it needs --resample, as in --resample 1h",
+            ));
+        }
         let positive = |span: &Option<Span>, option| {
             span.as_ref().map(|span| span.positive_on(clock, option)).transpose()
         };
@@ -137,6 +177,10 @@ impl Settings {
             duplicates: self.duplicates,
             max_jump: positive(&self.max_jump, "max-jump")?.map(Interval::ticks),
             resample: positive(&self.resample, "resample")?,
+            aggregate: self.aggregate.unwrap_or_default(),
+            own_columns: schema.values.len() - inputs.extra.len(),
+            calendar: if clock == Clock::Dates { schema.calendar.clone() } else { Calendar::default() },
+            lookahead: 0,
             expire_after: positive(&self.expire_after, "expire-after")?.map(Interval::ticks),
         })
     }
@@ -149,9 +193,15 @@ pub(super) fn list_options(timing: &Timing, window: WindowSize, emit: Emit, opti
         WindowSize::Span(ticks) => Interval::Fixed(ticks).to_string(),
         _ => "all".to_owned(),
     };
-    let Timing { clock: _, window: _, lateness, duplicates, max_jump, resample, expire_after } = *timing;
+    let Timing { lateness, duplicates, max_jump, resample, aggregate, expire_after, .. } = *timing;
     options.set("window", Some(window), OnChange::Rebuild);
     options.set("resample", resample, OnChange::Refuse);
+    if aggregate != Aggregate::Mean {
+        // An estimator may have an option called `aggregate`, so this goes with the interval.
+        let both =
+            resample.zip(keyword(aggregate)).map(|(interval, how)| format!("{interval} --aggregate {how}"));
+        options.set("resample", both, OnChange::Refuse);
+    }
     options.set("emit", keyword(emit), OnChange::Keep);
     options.set("duplicates", keyword(duplicates), OnChange::Keep);
     options.set("lateness", (lateness > 0).then_some(Interval::Fixed(lateness)), OnChange::Keep);

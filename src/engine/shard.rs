@@ -187,32 +187,27 @@ impl Shard {
             self.traced += 1;
         }
         let mut context = key_context!(self, results, owner, 0);
-        key.reconsider(readings.heads[indices[0] as usize].time, &mut context);
         key.active = self.live_time;
-
-        // Records that come in order go straight from the batch to the window, without a copy.
-        let timing = &self.operator.timing;
-        let mut direct = 0;
-        while direct < indices.len()
-            && key.reorder.try_pass(&readings.heads[indices[direct] as usize], timing)
-        {
-            direct += 1;
-        }
-        let run = indices[..direct].iter().map(|&index| (index as usize, orders[index as usize].into()));
-        key.take_run(readings, run, &mut context);
-
-        self.released.clear();
         let mut held = None;
-        for &index in &indices[direct..] {
-            self.released.cause = index;
-            let doubt = key.reorder.guard.doubt();
-            key.reorder.admit(readings.get(index as usize), timing, &mut self.released);
-            if key.reorder.guard.doubt() != doubt {
-                held = key.reorder.guard.doubt().map(|_| orders[index as usize]);
+        if self.operator.inputs.known == 0 {
+            key.take_observed(readings, indices, orders, &mut self.released, &mut held, &mut context);
+        } else {
+            // A forecast sees the future that came before its record, and no more, so the rows go one by one.
+            for index in indices {
+                let reading = readings.get(*index as usize);
+                if reading.values[0].is_nan() {
+                    context.order = orders[*index as usize].into();
+                    key.take_future(reading, &mut context);
+                    continue;
+                }
+                if self.operator.timing.lookahead > 0 {
+                    key.foresee(reading, &context);
+                }
+                let only = std::slice::from_ref(index);
+                key.take_observed(readings, only, orders, &mut self.released, &mut held, &mut context);
             }
         }
         context.results.held.extend(held);
-        key.take_released(&self.released, |cause| orders[cause as usize].into(), &mut context);
     }
 
     /// Lets a live input's wait count toward each key's silence and expiry.

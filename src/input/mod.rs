@@ -9,6 +9,7 @@ mod column_names;
 mod epoch_size;
 #[cfg(test)]
 mod fuzz;
+mod holidays;
 mod infer;
 mod json_array;
 mod labels;
@@ -34,6 +35,7 @@ mod ticker;
 mod work;
 
 pub(crate) use column_names::ColumnNames;
+pub(crate) use holidays::read_holidays;
 pub(crate) use infer::find_columns;
 pub(crate) use labels::{Label, read_labels};
 pub(crate) use live::{Admission, BadLine, Inbox, Post, PostSyntax, Receipt, Refusal};

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use super::ColumnNames;
 use super::cells::{DateOrder, DecimalMark, TimeFormat, parse_offset};
 use super::syntax::Delimiter;
-use crate::Inputs;
+use crate::{Calendar, Inputs};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Input (inferred when left out)")]
@@ -39,9 +39,9 @@ pub(crate) struct InputOptions {
     /// How times are written: dmy, mdy, ymd, ydm; s, ms, us, ns; or a pattern such as '%d.%m.%y %H:%M'
     #[arg(long, value_name = "FORMAT")]
     pub(super) time_format: Option<TimeFormat>,
-    /// The zone of times that name none, such as Europe/Berlin or +01:00 [default: UTC]
+    /// The zone of the local calendar and of times that name none, such as Europe/Berlin or +01:00 [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
-    pub(super) timezone: Option<TimeZone>,
+    pub(crate) timezone: Option<TimeZone>,
     /// Put all records in time order first, through a temporary file if they are many
     #[arg(long)]
     pub(crate) sort: bool,
@@ -75,6 +75,13 @@ pub(crate) struct InputOptions {
     /// Only times and keys are wanted.
     #[arg(skip)]
     pub(super) valueless: bool,
+}
+
+impl InputOptions {
+    /// The calendar of `--timezone`, without holidays.
+    pub(crate) fn calendar(&self) -> Calendar {
+        Calendar::of_zone(self.timezone.clone())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

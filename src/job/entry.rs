@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
-use super::options::StageOptions;
+use super::options::{StageOptions, yield_taken_flags};
 use super::plan::{Identity, StagePlan};
 use super::reporting::Reporting;
 use crate::flags::Flags;
@@ -52,7 +52,8 @@ impl EstimatorEntry {
     pub(crate) fn stage_command(&self) -> Command {
         let own = (self.own_flags)(Command::new(self.name));
         let about = own.get_about().cloned().unwrap_or_default();
-        StageOptions::augment_args((self.report_flags)(Settings::augment_args(own))).about(about)
+        yield_taken_flags(StageOptions::augment_args((self.report_flags)(Settings::augment_args(own))))
+            .about(about)
     }
 }
 
@@ -65,7 +66,10 @@ fn plan<E: Estimator<Params: Args>, R: Reporting>(matches: &ArgMatches) -> Stage
     let own_command = || E::Params::augment_args(Command::new(E::NAME));
     let mut options: StageOptions = parsed(matches);
     options.also_read = parsed::<R>(matches).reads();
-    let flags = given_flags(StageOptions::augment_args(Settings::augment_args(own_command())), matches);
+    let flags = given_flags(
+        yield_taken_flags(StageOptions::augment_args(Settings::augment_args(own_command()))),
+        matches,
+    );
     let wanted = E::inputs(&parsed(matches));
 
     let matches = matches.clone();

@@ -32,7 +32,7 @@ mod wiring;
 pub use builder::{Job, JobError, JobOperator, JobSource, StopHandle};
 pub(crate) use check::check_state;
 pub(crate) use entry::{EstimatorEntry, input_flags, parsed};
-pub(crate) use options::{InputList, JobOptions, StageOptions};
+pub(crate) use options::{InputList, JobOptions, StageOptions, yield_taken_flags};
 pub(crate) use plan::{Identity, JobPlan, SourcePlan, StagePlan};
 pub(crate) use reporting::{AlertReporting, ForecastReporting, NoReport, RecordReporting};
 pub(crate) use restart::upgrade;

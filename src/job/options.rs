@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgMatches, Args, Command};
+use clap::{ArgMatches, Command};
 
 use crate::console::LogFormat;
 use crate::engine::Plotted;
@@ -39,6 +39,9 @@ pub(crate) struct StageOptions {
     /// Answer at the points in this file, which has the input's value columns or predictors, after each key's last record
     #[arg(long, value_name = "FILE")]
     pub(crate) at: Option<PathBuf>,
+    /// For forecast: a file that lists the dates of holidays
+    #[arg(id = "job_holidays", long = "holidays", value_name = "FILE")]
+    pub(crate) holidays: Option<PathBuf>,
     /// Draw the first six keys in this SVG file when the input ends
     #[arg(long, value_name = "FILE.svg")]
     pub(crate) plot: Option<PathBuf>,
@@ -94,21 +97,22 @@ pub(crate) struct JobOptions {
     pub(super) connect_timeout: Span,
 }
 
-impl JobOptions {
-    /// Adds these options to a `command` that has an estimator's own. A user's estimator that has `--memory` or
-    /// `--log-format` keeps it, and the job's option then starts with `job-`.
-    pub(crate) fn augment_beside(command: Command) -> Command {
-        let is_taken = |long| command.get_arguments().any(|arg| arg.get_long() == Some(long));
-        let mut renamed =
-            vec![("memory", "job_memory", "job-memory"), ("log-format", "job_log_format", "job-log-format")];
-        renamed.retain(|(long, ..)| is_taken(*long));
-        let mut command = Self::augment_args(command);
-        for (_, id, long) in renamed {
-            command = command.mut_arg(id, |arg| arg.long(long));
+/// Leaves a user's estimator a flag that the job has only gained since the first release, such as `--memory`. The job's
+/// own, whose id starts with `job_`, then starts with `job-`.
+pub(crate) fn yield_taken_flags(command: Command) -> Command {
+    const YIELDING: [&str; 5] =
+        ["job-memory", "job-log-format", "job-aggregate", "job-holidays", "job-local-times"];
+    let longs = Vec::from_iter(command.get_arguments().filter_map(|arg| arg.get_long().map(str::to_owned)));
+    command.mut_args(|arg| {
+        let is_taken = longs.iter().filter(|long| arg.get_long() == Some(long)).count() > 1;
+        match YIELDING.into_iter().find(|long| arg.get_id() == &*long.replace('-', "_")) {
+            Some(long) if is_taken => arg.long(long),
+            _ => arg,
         }
-        command
-    }
+    })
+}
 
+impl JobOptions {
     /// The `--log-format` of a command line from which no job could be made.
     pub(crate) fn log_format_in(matches: &ArgMatches) -> LogFormat {
         matches.try_get_one("job_log_format").ok().flatten().copied().unwrap_or_default()
@@ -161,13 +165,14 @@ pub(crate) fn duration(span: &Span, option: &'static str) -> Result<Duration, Se
 
 #[cfg(test)]
 mod tests {
-    use clap::{Arg, FromArgMatches};
+    use clap::{Arg, Args, FromArgMatches};
 
     use super::*;
 
     #[test]
     fn an_estimator_keeps_its_own_memory_option() {
-        let command = JobOptions::augment_beside(Command::new("mine").arg(Arg::new("memory").long("memory")));
+        let own = Command::new("mine").arg(Arg::new("memory").long("memory"));
+        let command = yield_taken_flags(JobOptions::augment_args(own));
         let matches = command.get_matches_from(["mine", "--memory", "long", "--job-memory", "1.5G"]);
         assert_eq!(matches.get_one::<String>("memory").unwrap(), "long");
         assert_eq!(JobOptions::from_arg_matches(&matches).unwrap().memory, Some(3 << 29));

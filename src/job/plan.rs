@@ -155,8 +155,9 @@ impl JobPlan {
     /// Refuses to write over a file that the job reads, or to write two things to one file.
     fn check_targets(&self) -> Result<(), SettingError> {
         let handle = |path: &Path| path.is_file().then(|| same_file::Handle::from_path(path).ok()).flatten();
-        let also_read =
-            self.stages.iter().flat_map(|stage| stage.options.at.iter().chain(&stage.options.also_read));
+        let also_read = self.stages.iter().flat_map(|stage| {
+            stage.options.at.iter().chain(&stage.options.holidays).chain(&stage.options.also_read)
+        });
         let read =
             Vec::from_iter(self.inputs().into_iter().chain(also_read.map(|path| InputLocation::new(path))));
         let mut taken = Vec::new();

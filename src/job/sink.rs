@@ -23,6 +23,9 @@ pub(crate) struct SinkOptions {
     /// In CSV, do not put a ' before text that a spreadsheet would run as a formula
     #[arg(long)]
     pub(crate) raw_text: bool,
+    /// In CSV and JSON Lines, write dates in --timezone with their offsets [default: in UTC]
+    #[arg(id = "job_local_times", long = "local-times")]
+    local_times: bool,
     /// Add the column result_id, which rows sent to a URL always have
     #[arg(long)]
     ids: bool,
@@ -44,6 +47,7 @@ impl SinkOptions {
             output: Some(output),
             format: None,
             raw_text: false,
+            local_times: false,
             ids: false,
             send_timeout: DEFAULT_SEND_TIMEOUT.parse().expect("the default is a span"),
             give_up_after: None,
@@ -89,7 +93,7 @@ impl SinkOptions {
     pub(crate) fn style<'a>(&self, operator: &'a str) -> Result<Style<'a>, SettingError> {
         let kind = self.format()?.unwrap_or_default();
         let ids = self.ids || self.url().is_some();
-        Ok(Style { kind, operator, raw_text: self.raw_text, ids })
+        Ok(Style { kind, operator, raw_text: self.raw_text, local_times: self.local_times, ids })
     }
 
     /// Checks all of these options, and connects to nothing. The result is `None` unless the output is a URL.

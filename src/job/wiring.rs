@@ -5,9 +5,9 @@ use super::options::JobOptions;
 use super::plan::{JobPlan, SourcePlan, StagePlan};
 use crate::engine::{Projection, Stage};
 use crate::error::Error;
-use crate::input::{InputOptions, read_points};
+use crate::input::{InputOptions, read_holidays, read_points};
 use crate::report::Report;
-use crate::{Clock, Inputs, Operator, Schema, SettingError};
+use crate::{Calendar, Clock, Inputs, Operator, Schema, SettingError};
 
 /// A stage, and the report that takes the place of its rows if there is one.
 pub(crate) struct BuiltStage {
@@ -65,6 +65,9 @@ impl SourcePlan {
             if options.wide {
                 wanted.extra.extend(extra);
             }
+            if options.wide && readers.iter().any(|stage| stage.wanted.known > 0) {
+                wanted.known = wanted.extra.len();
+            }
         }
         // A column that nobody names should not get a row rejected.
         if options.value.is_empty() && !options.wide && readers.iter().all(|stage| !values(stage).is_empty())
@@ -84,7 +87,8 @@ impl StagePlan {
         input: &InputOptions,
         job: &JobOptions,
     ) -> Result<BuiltStage, Error> {
-        let (schema, projection) = self.schema(source, upstream.map(|upstream| &upstream.operator))?;
+        let (mut schema, projection) = self.schema(source, upstream.map(|upstream| &upstream.operator))?;
+        schema.calendar = self.calendar(schema.clock, input)?;
         let (mut operator, report) = (self.build)(schema, input)?;
         if report.is_some() {
             self.check_report(job)?;
@@ -98,6 +102,19 @@ impl StagePlan {
         let stage =
             Stage { name, operator, source: self.source, upstream: self.upstream, projection, unbuilt: None };
         Ok(BuiltStage { stage, report })
+    }
+
+    fn calendar(&self, clock: Clock, input: &InputOptions) -> Result<Calendar, Error> {
+        let calendar = input.calendar();
+        let Some(path) = &self.options.holidays else { return Ok(calendar) };
+        let allowed = if !self.wanted.holidays {
+            format!("{} makes no use of holidays", self.identity.estimator.0)
+        } else if clock != Clock::Dates {
+            "holidays need times that are dates".to_owned()
+        } else {
+            return Ok(calendar.with_days_off(read_holidays(path, input)?));
+        };
+        Err(SettingError::new("holidays", path.display(), allowed).into())
     }
 
     /// Refuses what a stage with a report cannot do.

@@ -5,11 +5,13 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+
 use super::cells::id_text;
 use super::id::result_id;
 use super::line_protocol::{self, write_point};
 use super::text::{CellCache, write_csv, write_json};
-use crate::record::{Results, write_number, write_time};
+use crate::record::{Results, write_local_date, write_number, write_time};
 use crate::{Cell, Clock, Column, ColumnKind, Schema};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -31,6 +33,8 @@ pub(crate) struct Style<'a> {
     pub(crate) operator: &'a str,
     /// CSV text is written as it is, even if a spreadsheet would run it.
     pub(crate) raw_text: bool,
+    /// Dates in text are written in the schema's zone.
+    pub(crate) local_times: bool,
     /// Rows have a `result_id`.
     pub(crate) ids: bool,
 }
@@ -84,6 +88,8 @@ pub(crate) struct Format {
     /// `key`, `time`, the values, the estimator's own, perhaps `result_id`, and `status`.
     pub(super) columns: Vec<Column>,
     pub(super) clock: Clock,
+    /// The zone of dates in text, unless it is UTC.
+    zone: Option<TimeZone>,
     raw_text: bool,
     /// The operator's name, which goes into each id, if rows have ids.
     id_operator: Option<String>,
@@ -117,6 +123,11 @@ impl Format {
             kind: style.kind,
             columns,
             clock: schema.clock,
+            zone: schema
+                .calendar
+                .zone()
+                .filter(|_| style.local_times && schema.clock == Clock::Dates)
+                .cloned(),
             raw_text: style.raw_text,
             id_operator: style.ids.then(|| style.operator.to_owned()),
             prefixes,
@@ -220,7 +231,10 @@ impl Format {
                     if is_quoted {
                         text.push(b'"');
                     }
-                    write_time(text, time, self.clock, head.places);
+                    match &self.zone {
+                        Some(zone) => write_local_date(text, time, zone),
+                        None => write_time(text, time, self.clock, head.places),
+                    }
                     if is_quoted {
                         text.push(b'"');
                     }

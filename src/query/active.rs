@@ -15,6 +15,7 @@ use super::omissions::Omissions;
 use super::plan::{Computation, QueryPlan};
 use super::pool_members::PoolMembers;
 use super::ranking::{RankEntry, TopKPartition, rank_entry};
+use super::totals::KeyMeans;
 use crate::engine::{KeyView, Shard, Touched};
 use crate::memory::MemoryBudget;
 
@@ -39,6 +40,7 @@ enum Emitted {
         entries: HashMap<Box<str>, (TopKPartition, RankEntry)>,
         buffer: Vec<f64>,
     },
+    Means(HashMap<Box<str>, KeyMeans>),
     /// The windows themselves are the record of what has been added to the pools.
     Cells(Box<PoolMembers>),
 }
@@ -60,6 +62,7 @@ impl ActiveQuery {
             Computation::Anomalies { .. } | Computation::Outliers { .. } => {
                 Emitted::Ranks { entries: HashMap::default(), buffer: Vec::new() }
             }
+            Computation::Totals { .. } => Emitted::Means(HashMap::default()),
             _ => Emitted::Rows(HashMap::default()),
         };
         let mut query = Self {
@@ -95,6 +98,12 @@ impl ActiveQuery {
             Emitted::Ranks { entries, .. } => {
                 self.budget.replace_rows(entries.len() as u64 * ROW_BYTES, 0);
                 updates.ranks.extend(entries.into_values().map(|entry| (entry, -1)));
+            }
+            Emitted::Means(keys) => {
+                for means in keys.into_values() {
+                    self.budget.replace_rows(means.means.len() as u64 * ROW_BYTES, 0);
+                    means.emit(self.id, -1, updates);
+                }
             }
             Emitted::Cells(mut members) => members.empty(shard, |_| true, updates),
         }
@@ -156,6 +165,7 @@ impl ActiveQuery {
         let is_new = match &self.emitted {
             Emitted::Rows(rows) => !rows.contains_key(name),
             Emitted::Ranks { entries, .. } => !entries.contains_key(name),
+            Emitted::Means(keys) => !keys.contains_key(name),
             Emitted::Cells(_) => false,
         };
         // Alerts are few, and must never be left out.
@@ -196,6 +206,24 @@ impl ActiveQuery {
                 };
                 if let Some(old) = old {
                     updates.ranks.push((old, -1));
+                }
+            }
+            Emitted::Means(keys) => {
+                let Computation::Totals { horizon, .. } = self.plan.computation else { return };
+                let new = key.map(|key| KeyMeans {
+                    group: self.plan.group(key.tags()).unwrap_or_default().into(),
+                    means: key.forecast_means(horizon),
+                });
+                let old = keys.remove(name);
+                let bytes =
+                    |key: &Option<KeyMeans>| key.as_ref().map_or(0, |key| key.means.len() as u64 * ROW_BYTES);
+                self.budget.replace_rows(bytes(&old), bytes(&new));
+                if let Some(old) = old {
+                    old.emit(self.id, -1, updates);
+                }
+                if let Some(new) = new {
+                    new.emit(self.id, 1, updates);
+                    keys.insert(name.into(), new);
                 }
             }
             Emitted::Cells(_) => {}

@@ -25,8 +25,8 @@ pub(super) fn key_rows(plan: &QueryPlan, key: &mut KeyView<'_>) -> Vec<JsonRow> 
         }
         Computation::Points(points) => write_points(points, key, &mut writer),
         Computation::Alerts => write_open_alert(key, &mut writer),
-        // A ranking has rows only for whole groups.
-        Computation::Anomalies { .. } | Computation::Outliers { .. } => {}
+        // These have rows only for whole groups.
+        Computation::Anomalies { .. } | Computation::Outliers { .. } | Computation::Totals { .. } => {}
     }
     writer.finish()
 }

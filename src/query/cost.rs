@@ -67,9 +67,10 @@ impl Cost {
             Computation::Distribution(_, DistributionQuestion::Quantiles(_)) => {
                 records * PREPARATION_WORK + keys * rows_each * QUANTILE_WORK
             }
-            Computation::Distribution(..) | Computation::Forecast { .. } | Computation::Points(_) => {
-                records * rows_each
-            }
+            Computation::Distribution(..)
+            | Computation::Forecast { .. }
+            | Computation::Totals { .. }
+            | Computation::Points(_) => records * rows_each,
             Computation::Mixture(_) if !plan.uses_operator_state => records * MIXTURE_WORK,
             Computation::Outliers { .. } => records * PREPARATION_WORK,
             Computation::Mixture(_) | Computation::Anomalies { .. } | Computation::Alerts => keys,
@@ -97,7 +98,7 @@ fn rows_each(plan: &QueryPlan) -> u64 {
             DistributionQuestion::Probability { .. } => 1,
             DistributionQuestion::Quantiles(levels) => levels.len(),
         },
-        Computation::Forecast { horizon } => *horizon,
+        Computation::Forecast { horizon } | Computation::Totals { horizon, .. } => *horizon,
         Computation::Mixture(_) => MIXTURE_ROWS,
         Computation::Points(_) => plan.point_count,
         Computation::Anomalies { .. } | Computation::Outliers { .. } => 1,

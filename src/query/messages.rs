@@ -10,6 +10,7 @@ use super::json_row::JsonRow;
 use super::lookup::Lookup;
 use super::ranking::{RankEntry, TopKPartition};
 use super::shared::SharedQuery;
+use super::totals::{TotalPlace, TotalSums};
 
 /// An instruction that every worker carries out, in an epoch of its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,6 +63,8 @@ pub(crate) struct PoolKey {
     pub(crate) lattice: Lattice,
 }
 
+type QueryGroup = (QueryId, Arc<str>);
+
 /// One worker's updates in one epoch, each with its difference.
 #[derive(Default)]
 pub(crate) struct Updates {
@@ -71,10 +74,15 @@ pub(crate) struct Updates {
     pub(crate) queries: Vec<((QueryId, SharedQuery), isize)>,
     pub(crate) cells: Vec<((PoolKey, Place), Sums)>,
     pub(crate) ranks: Vec<((TopKPartition, RankEntry), isize)>,
+    pub(crate) totals: Vec<((QueryGroup, TotalPlace), TotalSums)>,
 }
 
 impl Updates {
     pub(super) fn is_empty(&self) -> bool {
-        self.items.is_empty() && self.queries.is_empty() && self.cells.is_empty() && self.ranks.is_empty()
+        self.items.is_empty()
+            && self.queries.is_empty()
+            && self.cells.is_empty()
+            && self.ranks.is_empty()
+            && self.totals.is_empty()
     }
 }

@@ -4,7 +4,7 @@
 //! The [`manager`] sends a query through the dataflow as a command, so that every worker's [`evaluator`]
 //! starts it at the same epoch. From then on the evaluators turn changes to their keys into updates
 //! ([`messages`]). A query about single keys gives rows at once ([`answers`]). A query across keys gives integer
-//! deltas ([`pool_members`], [`pooling`], [`ranking`]), which differential reduces to a [`summary`] of each group
+//! deltas ([`pool_members`], [`pooling`], [`ranking`], [`totals`]), which differential reduces to a [`summary`] of each group
 //! and then to rows. [`results`] holds the answers as of the latest complete epoch.
 //!
 //! A query is admitted by its [`cost`]. One that takes long keeps a [`backlog`] of keys, which the workers go through
@@ -39,6 +39,7 @@ mod subscription;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 pub(crate) use declared::DeclaredQuery;
 pub(crate) use descriptor::QueryId;
@@ -54,3 +55,4 @@ pub(crate) use spec::{FieldError, Spec};
 pub(crate) use stored::{OperatorFate, check_stored};
 pub(crate) use subscription::{EndReason, Revision, Subscription};
 pub(crate) use summary::{GroupSummary, group_answer};
+pub(crate) use totals::add_up;

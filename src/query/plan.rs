@@ -33,6 +33,11 @@ pub(super) enum Computation {
     Forecast {
         horizon: usize,
     },
+    /// The total of the keys' means at each target time.
+    Totals {
+        horizon: usize,
+        clock: Clock,
+    },
     Mixture(BatchMixture),
     /// The operator's own answer at these points, which lie end to end.
     Points(Vec<f64>),
@@ -153,7 +158,12 @@ fn computation(spec: &Spec, operator: &Operator, columns: &[usize]) -> Result<Co
             Ok(Computation::Distribution(smoother, question))
         }
         Kind::Forecast => {
-            Ok(Computation::Forecast { horizon: spec.horizon.unwrap_or(operator.plan.rows_per_answer) })
+            let horizon = spec.horizon.unwrap_or(operator.plan.rows_per_answer);
+            if spec.pool || spec.group_by.is_some() {
+                Ok(Computation::Totals { horizon, clock: schema.clock })
+            } else {
+                Ok(Computation::Forecast { horizon })
+            }
         }
         Kind::Mixture => {
             let names = columns.iter().map(|&column| &schema.values[column]);

@@ -12,6 +12,7 @@ use super::plan::{Computation, QueryPlan};
 use super::pooling::review_lattice;
 use super::ranking::RankEntry;
 use super::shared::{PlanCache, SharedQuery};
+use super::totals::{Total, write_totals};
 use crate::{Cell, Clock, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,6 +21,7 @@ pub(crate) enum GroupSummary {
     Pool(Arc<(Lattice, Pool)>),
     /// A key that is near the top of one of the group's partitions.
     Ranked(RankEntry),
+    Totals(Arc<[Total]>),
 }
 
 /// One group's answer to a `query`, from the group's `summaries` in order.
@@ -31,7 +33,9 @@ pub(crate) fn group_answer<'a>(
 ) -> Vec<ResultItem> {
     let plan = plans.plan(query);
     let shown_group = if plan.group_tag.is_some() { Some(&**group) } else { None };
-    let mut writer = JsonRowWriter::new(group, &[("group", shown_group)], Clock::Positions, 0);
+    let clock =
+        if let Computation::Totals { clock, .. } = plan.computation { clock } else { Clock::Positions };
+    let mut writer = JsonRowWriter::new(group, &[("group", shown_group)], clock, 0);
     let mut rebin = None;
     for (index, summary) in summaries.enumerate() {
         match summary {
@@ -46,6 +50,7 @@ pub(crate) fn group_answer<'a>(
                 writer.number(score_field, Some(entry.score()));
                 writer.end_row(&Status::OK);
             }
+            GroupSummary::Totals(totals) => write_totals(totals, &mut writer),
             GroupSummary::Pool(binned) => {
                 let (lattice, pool) = &**binned;
                 let (is_fine_enough, better) = review_lattice(plan, lattice, pool);

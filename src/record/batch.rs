@@ -181,6 +181,7 @@ pub(crate) fn has_required_values(reading: Reading<'_>, inputs: &Inputs, texts: 
         };
         values[..values.len() - inputs.extra.len()].iter().any(|value| !value.is_nan())
             || (inputs.worded && has_words())
+            || values[values.len() - inputs.known..].iter().any(|value| !value.is_nan())
     } else {
         values.iter().all(|value| !value.is_nan())
     }

@@ -20,7 +20,7 @@ pub(crate) use keys::Keys;
 pub(crate) use provenance::{PostSpan, Provenance};
 pub(crate) use reading::{Head, Origin, OwnedRecord, Reading, Readings};
 pub(crate) use results::{Figure, Results, RowHead};
-pub(crate) use text::{write_number, write_time};
+pub(crate) use text::{write_local_date, write_number, write_time};
 
 /// One observation of one series.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

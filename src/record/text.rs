@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
+use jiff::tz::{Offset, TimeZone};
 
 use crate::Clock;
 
@@ -21,10 +22,23 @@ pub(crate) fn write_time(text: &mut Vec<u8>, time: i64, clock: Clock, places: u8
 }
 
 #[inline]
+fn timestamp(nanos: i64) -> Timestamp {
+    Timestamp::new(nanos / 1_000_000_000, (nanos % 1_000_000_000) as i32)
+        .expect("jiff's range covers i64 nanoseconds")
+}
+
+#[inline]
 fn write_date(text: &mut Vec<u8>, nanos: i64) {
-    let time = Timestamp::new(nanos / 1_000_000_000, (nanos % 1_000_000_000) as i32)
-        .expect("jiff's range covers i64 nanoseconds");
-    DateTimePrinter::new().print_timestamp(&time, text).expect("writing to memory cannot fail");
+    DateTimePrinter::new().print_timestamp(&timestamp(nanos), text).expect("writing to memory cannot fail");
+}
+
+/// Appends a date as RFC 3339 with its offset in a `zone`. That has no seconds, which some offsets once had.
+pub(crate) fn write_local_date(text: &mut Vec<u8>, nanos: i64, zone: &TimeZone) {
+    let time = timestamp(nanos);
+    let offset = Offset::from_seconds(zone.to_offset(time).seconds() / 60 * 60).unwrap_or(Offset::UTC);
+    DateTimePrinter::new()
+        .print_timestamp_with_offset(&time, offset, text)
+        .expect("writing to memory cannot fail");
 }
 
 /// Appends `time / 10^decimals`. Zeros at the end are dropped, but not within the first `places` digits.

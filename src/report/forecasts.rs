@@ -1,4 +1,4 @@
-//! The errors of a forecast and its baselines: by step, by key, and over all.
+//! The errors of a forecast and its baselines: by step, by key, and over all. With quantiles, also by the local hour.
 
 use kernelflow_operators::evaluation::Errors;
 
@@ -6,7 +6,7 @@ use super::Report;
 use super::by_key::{ByKey, get_or_insert};
 use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::record::Figure;
-use crate::{Cell, ColumnKind, Mark, Operator, Panel, RowView, Tone};
+use crate::{Calendar, Cell, Clock, ColumnKind, Mark, Operator, Panel, RowView, Tone};
 
 const METHODS: [&str; 4] = ["forecast", "autoregression", "seasonal_naive", "last_value"];
 
@@ -19,6 +19,10 @@ pub(crate) struct ForecastReport {
     lower_column: usize,
     upper_column: usize,
     scale_column: usize,
+    /// The level and the column of each quantile.
+    quantiles: Vec<(f64, usize)>,
+    /// The calendar by whose hours errors are told apart, if they are.
+    calendar: Option<Calendar>,
     keys: ByKey<KeyForecasts>,
 }
 
@@ -29,6 +33,8 @@ struct KeyForecasts {
     scale: f64,
     /// The errors at each step ahead, from step 1.
     steps: Vec<ForecastErrors>,
+    /// The errors at each hour of the day, from 0.
+    hours: Vec<ForecastErrors>,
 }
 
 impl KeyForecasts {
@@ -50,7 +56,15 @@ impl ForecastReport {
     /// A report on the rows of a `backtest` operator.
     pub(crate) fn new(operator: &Operator) -> Self {
         let column = |name| operator.column(name).expect("a backtest has this column");
+        let level = |name: &str| name.strip_prefix('q')?.parse::<f64>().ok();
+        let columns = operator.columns().iter().enumerate();
+        let quantiles =
+            Vec::from_iter(columns.filter_map(|(index, column)| Some((level(&column.name)?, index))));
+        let schema = operator.schema();
         Self {
+            calendar: (!quantiles.is_empty() && schema.clock == Clock::Dates)
+                .then(|| schema.calendar.clone()),
+            quantiles,
             method_columns: METHODS.map(column),
             step_column: column("step"),
             lower_column: column("lower"),
@@ -60,28 +74,55 @@ impl ForecastReport {
         }
     }
 
-    /// The number of each step that has any forecasts, with its errors over all keys.
-    fn by_step(&self) -> Vec<(i64, ForecastErrors)> {
+    /// The errors over all keys of each step or hour that has any forecasts, after its number. Those count from `first`.
+    fn over_keys(
+        &self,
+        first: i64,
+        parts: fn(&KeyForecasts) -> &[ForecastErrors],
+    ) -> Vec<(i64, ForecastErrors)> {
         let mut totals = Vec::new();
         for forecasts in self.keys.values() {
-            totals.resize(totals.len().max(forecasts.steps.len()), ForecastErrors::default());
-            for (total, step) in totals.iter_mut().zip(&forecasts.steps) {
-                pool(total, step, forecasts.scale);
+            totals.resize(totals.len().max(parts(forecasts).len()), ForecastErrors::default());
+            for (total, part) in totals.iter_mut().zip(parts(forecasts)) {
+                pool(total, part, forecasts.scale);
             }
         }
-        (1..).zip(totals).filter(|(_, errors)| errors[0].count() > 0).collect()
+        (first..).zip(totals).filter(|(_, errors)| errors[0].count() > 0).collect()
     }
-}
 
-/// A line for each method.
-fn lines(key: &str, time: i64, step: Cell, errors: ForecastErrors) -> impl Iterator<Item = ReportLine> {
-    METHODS.into_iter().zip(errors).map(move |(method, errors)| {
-        let mut cells = vec![step.clone(), Cell::Text(method.into()), Cell::Integer(errors.count() as i64)];
-        let scores =
-            [errors.mae(), errors.rmse(), errors.smape(), errors.mase(), errors.coverage(), errors.width()];
-        cells.extend(scores.map(score));
-        ReportLine { key: key.to_owned(), time, cells }
-    })
+    fn by_step(&self) -> Vec<(i64, ForecastErrors)> {
+        self.over_keys(1, |forecasts| &forecasts.steps)
+    }
+
+    /// A line for each method.
+    fn lines(
+        &self,
+        key: &str,
+        time: i64,
+        [step, hour]: [Option<i64>; 2],
+        errors: ForecastErrors,
+    ) -> Vec<ReportLine> {
+        let number = |number: Option<i64>| number.map_or(Cell::Empty, Cell::Integer);
+        let has_quantiles = !self.quantiles.is_empty();
+        let mut lines = Vec::new();
+        for (method, errors) in METHODS.into_iter().zip(errors) {
+            let mut cells = vec![number(step)];
+            cells.extend(has_quantiles.then(|| number(hour)));
+            cells.extend([Cell::Text(method.into()), Cell::Integer(errors.count() as i64)]);
+            let scores = [
+                errors.mae(),
+                errors.rmse(),
+                errors.smape(),
+                errors.mase(),
+                errors.coverage(),
+                errors.width(),
+            ];
+            cells.extend(scores.map(score));
+            cells.extend(has_quantiles.then(|| score(errors.pinball())));
+            lines.push(ReportLine { key: key.to_owned(), time, cells });
+        }
+        lines
+    }
 }
 
 impl Report for ForecastReport {
@@ -95,11 +136,23 @@ impl Report for ForecastReport {
             forecasts.scale = scale;
         }
         forecasts.steps.resize(forecasts.steps.len().max(step), ForecastErrors::default());
-        // The interval belongs to the first method alone: the baselines have none.
-        let mut interval = number(self.lower_column).zip(number(self.upper_column));
-        for (errors, column) in forecasts.steps[step - 1].iter_mut().zip(self.method_columns) {
-            let forecast = number(column).expect("a method with no answer gives the last value");
-            errors.add(row.values[0], forecast, interval.take());
+        let hour = self.calendar.as_ref().map(|calendar| calendar.hour(time));
+        forecasts
+            .hours
+            .resize(forecasts.hours.len().max(hour.map_or(0, |hour| hour + 1)), ForecastErrors::default());
+        let actual = row.values[0];
+        for part in
+            [&mut forecasts.steps[step - 1]].into_iter().chain(hour.map(|hour| &mut forecasts.hours[hour]))
+        {
+            for (method, (errors, column)) in part.iter_mut().zip(self.method_columns).enumerate() {
+                let forecast = number(column).expect("a method with no answer gives the last value");
+                // The distribution belongs to the first method alone: a baseline's quantiles are all its forecast.
+                let own = |column: usize| number(column).filter(|_| method == 0);
+                errors.add(actual, forecast, own(self.lower_column).zip(own(self.upper_column)));
+                let quantiles =
+                    self.quantiles.iter().map(|&(level, column)| (level, own(column).unwrap_or(forecast)));
+                errors.add_quantiles(actual, quantiles);
+            }
         }
     }
 
@@ -112,11 +165,15 @@ impl Report for ForecastReport {
         for (key, forecasts) in &self.keys {
             let mut errors = ForecastErrors::default();
             forecasts.pool_into(&mut errors);
-            by_key.extend(lines(key, forecasts.last_time, Cell::Empty, errors));
+            by_key.extend(self.lines(key, forecasts.last_time, [None; 2], errors));
             forecasts.pool_into(&mut all);
         }
         let steps = self.by_step();
-        let by_step = steps.iter().flat_map(|&(step, errors)| lines("", time, Cell::Integer(step), errors));
+        let by_step =
+            steps.iter().flat_map(|&(step, errors)| self.lines("", time, [Some(step), None], errors));
+        let hours = self.over_keys(0, |forecasts| &forecasts.hours);
+        let by_hour =
+            hours.iter().flat_map(|&(hour, errors)| self.lines("", time, [None, Some(hour)], errors));
         let mut columns = vec![
             ("step", ColumnKind::Integer),
             ("method", ColumnKind::Text),
@@ -125,10 +182,15 @@ impl Report for ForecastReport {
         columns.extend(
             ["mae", "rmse", "smape", "mase", "coverage", "width"].map(|name| (name, ColumnKind::Number)),
         );
+        if !self.quantiles.is_empty() {
+            columns.insert(1, ("hour", ColumnKind::Integer));
+            columns.push(("pinball", ColumnKind::Number));
+        }
         let sections = vec![
             ReportSection { by: "key", redundant: self.keys.len() == 1, lines: by_key },
             ReportSection { by: "step", redundant: steps.len() == 1, lines: by_step.collect() },
-            ReportSection { by: "all", redundant: false, lines: lines("", time, Cell::Empty, all).collect() },
+            ReportSection { by: "hour", redundant: hours.len() <= 1, lines: by_hour.collect() },
+            ReportSection { by: "all", redundant: false, lines: self.lines("", time, [None; 2], all) },
         ];
         Ok(ReportTable::new(&columns, sections))
     }

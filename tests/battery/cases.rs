@@ -41,6 +41,7 @@ pub const CASES: &[Case] = &[
     case(Recursive, 1, "forecast").also_at_default(4096),
     case(Recursive, 1, "forecast --horizon 2 --explain --residuals"),
     case(Recursive, 2, "forecast --with x1 --horizon 30 --level 0.8"),
+    case(Recursive, 2, "forecast --known x1 --horizon 2 --quantiles 0.3 --point mean"),
     case(Recursive, 1, "forecast --lags 1,2,24"),
     case(Recursive, 1, "forecast --global"),
     case(Recursive, 1, "forecast --order 2 --bandwidth cv"),

@@ -36,7 +36,7 @@ fn law(trial: &Trial, column: &str) -> Law {
         "probability" | "weight" | "score" | "neighbors" | "df" => Law::Power(0),
         "estimate" | "std_error" if has_counts(trial) => Law::Power(0),
         "estimate" | "std_error" | "noise" | "slope_time" => Law::Power(1),
-        "forecast" | "lower" | "upper" | "residual" | "width" => Law::Power(1),
+        "forecast" | "lower" | "upper" | "q0.3" | "residual" | "width" => Law::Power(1),
         "autoregression" | "seasonal_naive" | "last_value" | "scale" => Law::Power(1),
         "log_density" => Law::LogDensity,
         "target_time" | "similar_1" | "similar_2" | "similar_3" => Law::Time,

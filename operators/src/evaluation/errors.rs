@@ -15,6 +15,7 @@ pub struct Errors {
     intervals: u64,
     covered: u64,
     width: f64,
+    pinball: f64,
 }
 
 impl Errors {
@@ -34,6 +35,14 @@ impl Errors {
         }
     }
 
+    /// Scores the quantiles of a forecast that has been added, each after its level.
+    pub fn add_quantiles(&mut self, actual: f64, quantiles: impl ExactSizeIterator<Item = (f64, f64)>) {
+        let count = quantiles.len() as f64;
+        for (level, quantile) in quantiles {
+            self.pinball += (level * (actual - quantile)).max((level - 1.0) * (actual - quantile)) / count;
+        }
+    }
+
     /// Adds the sums of one series, whose MASE is its MAE over `scale` if that is above zero.
     pub fn pool(&mut self, series: &Self, scale: f64) {
         self.count += series.count;
@@ -47,6 +56,7 @@ impl Errors {
         self.intervals += series.intervals;
         self.covered += series.covered;
         self.width += series.width;
+        self.pinball += series.pinball;
     }
 
     /// The number of forecasts.
@@ -77,6 +87,11 @@ impl Errors {
     /// The share of intervals that held their outcome.
     pub fn coverage(&self) -> Option<f64> {
         ratio(self.covered as f64, self.intervals)
+    }
+
+    /// The mean pinball loss over the quantiles.
+    pub fn pinball(&self) -> Option<f64> {
+        ratio(self.pinball, self.count)
     }
 
     /// The mean width of the intervals.

@@ -1,5 +1,6 @@
 //! A key's recent records, in time order, column by column.
 
+mod future;
 mod table;
 mod texts;
 
@@ -7,6 +8,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+pub use future::Future;
 pub(crate) use table::SlidingColumns;
 pub use texts::Texts;
 
@@ -98,13 +100,17 @@ pub struct Window {
     dimensions: usize,
     /// Each record's joined cells of text. The queue is empty if the records have none.
     texts: VecDeque<Box<str>>,
+    /// What is known of later times, if the estimator's [`Inputs`](crate::Inputs) ask for that.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub future: Option<Box<Future>>,
 }
 
 impl Window {
     /// An empty window, which takes no memory until it is filled.
     pub fn new(dimensions: usize, weighted: bool) -> Self {
         let numbers = SlidingColumns::new(dimensions + usize::from(weighted));
-        Self { times: SlidingColumns::new(1), numbers, dimensions, texts: VecDeque::new() }
+        Self { times: SlidingColumns::new(1), numbers, dimensions, texts: VecDeque::new(), future: None }
     }
 
     /// A window of records that are in time order. `numbers` has each value column and then any weights, and `texts`
@@ -121,6 +127,7 @@ impl Window {
             numbers: SlidingColumns::of(numbers, times.len()),
             dimensions,
             texts,
+            future: None,
         }
     }
 

@@ -7,7 +7,7 @@ use crate::Reason;
 use crate::engine::guard::OUTVOTED;
 use crate::engine::released::{Correction, Released};
 use crate::engine::snapshot;
-use crate::record::{Head, Origin, Reading};
+use crate::record::{Head, Origin, Reading, Readings};
 
 /// A key as it was before the end of the input released a record whose clock was in doubt. The
 /// next run may refute that record, which would otherwise make all the later ones late.
@@ -20,8 +20,44 @@ pub(in crate::engine) struct Undo {
 }
 
 impl Key {
+    /// Gives the `readings` at these `indices` to the window, or to the reorder buffer. `held` follows the order of
+    /// the one whose clock is in doubt.
+    #[inline]
+    pub(in crate::engine) fn take_observed(
+        &mut self,
+        readings: &Readings,
+        indices: &[u32],
+        orders: &[u64],
+        released: &mut Released,
+        held: &mut Option<u64>,
+        context: &mut KeyContext<'_>,
+    ) {
+        self.reconsider(readings.heads[indices[0] as usize].time, context);
+        // Records that come in order go straight from the batch to the window, without a copy.
+        let timing = &context.operator.timing;
+        let mut direct = 0;
+        while direct < indices.len()
+            && self.reorder.try_pass(&readings.heads[indices[direct] as usize], timing)
+        {
+            direct += 1;
+        }
+        let run = indices[..direct].iter().map(|&index| (index as usize, orders[index as usize].into()));
+        self.take_run(readings, run, context);
+
+        released.clear();
+        for &index in &indices[direct..] {
+            released.cause = index;
+            let doubt = self.reorder.guard.doubt();
+            self.reorder.admit(readings.get(index as usize), timing, released);
+            if self.reorder.guard.doubt() != doubt {
+                *held = self.reorder.guard.doubt().map(|_| orders[index as usize]);
+            }
+        }
+        self.take_released(released, |cause| orders[cause as usize].into(), context);
+    }
+
     /// Learns and answers all that the reorder buffer released. `order` maps a cause to its order.
-    pub(in crate::engine) fn take_released(
+    fn take_released(
         &mut self,
         released: &Released,
         order: impl Fn(u32) -> u128,
@@ -98,11 +134,13 @@ impl Key {
 
     /// Goes back to the [`Undo`], if there is one and the `next` record's time refutes the record in doubt.
     #[inline]
-    pub(in crate::engine) fn reconsider(&mut self, next: i64, context: &mut KeyContext<'_>) {
+    fn reconsider(&mut self, next: i64, context: &mut KeyContext<'_>) {
         let Some(undo) = self.undo.take() else { return };
         if next.abs_diff(undo.latest) < next.abs_diff(undo.suspect) {
             context.changes.note_all(&self.window, -1.0, context.values);
-            *self = Self { trace: self.trace.take(), ..undo.key };
+            let future = self.window.future.take();
+            *self = Self { trace: self.trace.take(), active: self.active, ..undo.key };
+            self.window.future = future.filter(|future| !future.0.is_empty()).or(self.window.future.take());
             context.changes.note_all(&self.window, 1.0, context.values);
             // The record counts as read again, so that this run's summary adds up.
             context.results.counters.rows += 1;

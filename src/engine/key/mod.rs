@@ -2,10 +2,13 @@
 
 mod context;
 mod correction;
+mod future;
 mod unlabelled;
 mod view;
 
 use std::cell::Cell;
+
+use smallvec::SmallVec;
 
 use super::erased::Opaque;
 use super::released::DUPLICATE;
@@ -97,7 +100,13 @@ impl Key {
                 Some(&(next, _)) if !is_bare_label(next) => Some(readings.heads[next].time),
                 _ => None,
             };
-            self.take_record(reading, next, context);
+            if self.window.future.is_some() {
+                let mut values = SmallVec::<[f64; 8]>::from_slice(reading.values);
+                self.take_from_future(reading.head.time, &mut values, context);
+                self.take_record(Reading { values: &values, ..reading }, next, context);
+            } else {
+                self.take_record(reading, next, context);
+            }
         }
     }
 
@@ -204,7 +213,7 @@ impl Key {
             self.places = reading.head.places;
             self.silent = false;
             self.extend_trace(time, reading.values, context);
-            if emits_each && !scores {
+            if emits_each && !scores && (!operator.plan.sparse || operator.estimator.is_due(&self.window)) {
                 self.answer(Question::Window, context);
             }
         }
@@ -249,7 +258,9 @@ impl Key {
     /// Forgets all that the key has learned.
     fn reset(&mut self, context: &mut KeyContext<'_>) {
         context.changes.note_all(&self.window, -1.0, context.values);
+        let future = self.window.future.take();
         self.window = context.operator.empty_window();
+        self.window.future = future;
         self.unlabelled = None;
         self.score = None;
         self.state = context.operator.estimator.start();

@@ -3,7 +3,7 @@
 use super::Key;
 use crate::engine::erased::Opaque;
 use crate::{
-    Alert, Answers, Capability, Column, Distribution, Operator, Question, Rows, Status, Texts, Window,
+    Alert, Answers, Capability, Cell, Column, Distribution, Operator, Question, Rows, Status, Texts, Window,
 };
 
 pub(crate) struct KeyView<'a> {
@@ -65,6 +65,23 @@ impl<'a> KeyView<'a> {
             self.operator.estimator.forecast(&self.key.state, self.window, horizon, self.scratch, &mut rows);
         }
         rows
+    }
+
+    /// The target time and the mean of each of the next `horizon` steps that has both.
+    pub(crate) fn forecast_means(&mut self, horizon: usize) -> Vec<(i64, f64)> {
+        let operator = self.operator;
+        let (Some(time), Some(mean)) = (operator.column("target_time"), operator.column("forecast")) else {
+            return Vec::new();
+        };
+        let mut rows = Rows::new(operator.columns().len());
+        operator.estimator.forecast_means(&self.key.state, self.window, horizon, self.scratch, &mut rows);
+        let mut means = Vec::new();
+        for row in rows.iter() {
+            if let (&Cell::Time(time), &Cell::Number(mean)) = (&row.cells[time], &row.cells[mean]) {
+                means.push((time, mean));
+            }
+        }
+        means
     }
 
     /// The estimator's own distribution of the key's values, if it has one.

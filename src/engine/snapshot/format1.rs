@@ -83,7 +83,15 @@ pub(super) fn read_key(
         score: key.score.map(RowsV1::into_rows),
         undo: key.undo.map(|(times, _)| times),
     };
-    Ok(SavedKey { engine, jumps: SavedJumps::UNKNOWN, window, state: state.into(), version, earlier })
+    Ok(SavedKey {
+        engine,
+        jumps: SavedJumps::UNKNOWN,
+        future: None,
+        window,
+        state: state.into(),
+        version,
+        earlier,
+    })
 }
 
 impl From<WindowV1> for WindowSection<'static> {

@@ -43,6 +43,7 @@ pub(crate) enum KeyFormat {
 pub(super) struct SavedKey<'a> {
     engine: EngineSection<'static>,
     jumps: SavedJumps,
+    future: Option<WindowSection<'static>>,
     window: WindowSection<'static>,
     /// The estimator's state, and the version of its layout.
     state: Cow<'a, [u8]>,
@@ -56,6 +57,10 @@ impl SavedKey<'_> {
     fn is_consistent(&self) -> bool {
         self.window.is_rectangular()
             && self.engine.fits(&self.window)
+            && self
+                .future
+                .iter()
+                .all(|future| future.is_rectangular() && future.values.len() == self.window.values.len())
             && self.earlier.as_ref().is_none_or(|earlier| earlier.is_consistent())
     }
 }
@@ -113,7 +118,8 @@ pub(super) fn duplicate(key: &Key, operator: &Operator) -> Key {
 
 fn write_key(key: &Key, operator: &Operator, bytes: &mut Vec<u8>) {
     write_section(EngineSection::VERSION, bytes, |bytes| {
-        codec::encode(&(EngineSection::of(key), SavedJumps::from(&key.reorder.guard.jumps)), bytes)
+        let future = key.window.future.as_ref().map(|future| WindowSection::of(&future.0));
+        codec::encode(&(EngineSection::of(key), SavedJumps::from(&key.reorder.guard.jumps), future), bytes)
     });
     write_section(WindowSection::VERSION, bytes, |bytes| {
         codec::encode(&WindowSection::of(&key.window), bytes)
@@ -138,8 +144,8 @@ fn read_key<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
 }
 
 fn read_sections<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
-    let (engine, jumps): (EngineSection<'_>, _) = match read_section(bytes)? {
-        (1, mut body) => (codec::decode(&mut body)?, SavedJumps::UNKNOWN),
+    let (engine, jumps, future): (EngineSection<'_>, _, _) = match read_section(bytes)? {
+        (1, mut body) => (codec::decode(&mut body)?, SavedJumps::UNKNOWN, None),
         (EngineSection::VERSION, mut body) => codec::decode(&mut body)?,
         (version, _) => return Err(later("engine's section", version)),
     };
@@ -148,7 +154,7 @@ fn read_sections<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error>
         (version, _) => return Err(later("window", version)),
     };
     let (version, state) = read_section(bytes)?;
-    Ok(SavedKey { engine, jumps, window, state: state.into(), version, earlier: None })
+    Ok(SavedKey { engine, jumps, future, window, state: state.into(), version, earlier: None })
 }
 
 fn later(section: &str, version: u32) -> codec::Error {

@@ -20,7 +20,7 @@ pub(crate) fn saved_records(
         let ReorderBuffer { guard, queue, .. } = key.engine.held.into();
         if let Some(bucket) = queue.bucket {
             let mut released = Released::default();
-            bucket.close(&mut released);
+            bucket.close(&operator.aggregation(), &mut released);
             records.push(released.readings.get(0).to_record());
         }
         records.extend(queue.waiting.into_values());

@@ -1,5 +1,6 @@
 //! Makes a working key from a saved one, for an operator whose settings may differ from those that saved it.
 
+use kernelflow_operators::Future;
 use serde::de::Error as _;
 
 use super::sections::SavedRow;
@@ -87,10 +88,12 @@ fn with_columns(
     output_columns: &[String],
     operator: &Operator,
 ) -> Result<Key, codec::Error> {
-    let SavedKey { engine, jumps, window, state, version, .. } = saved;
+    let SavedKey { engine, jumps, future, window, state, version, .. } = saved;
     let mut reorder = ReorderBuffer::from(engine.held);
     reorder.guard.jumps = jumps.into();
-    let window = window.to_window();
+    let mut window = window.to_window();
+    window.future =
+        future.filter(|_| operator.inputs.known > 0).map(|future| Box::new(Future(future.to_window())));
     Ok(Key {
         state: operator.estimator.load(&mut &state[..], version, &window)?,
         window,
@@ -174,7 +177,8 @@ fn warm_start(
 /// Gives a record the operator's columns, and tells whether the operator can use it.
 fn project(record: &mut OwnedRecord, projection: &Projection, operator: &Operator) -> bool {
     *record = projection.of_reading(record.reading(), &mut Vec::new(), &mut String::new()).to_record();
-    operator.accepts(record.reading())
+    let is_future = operator.inputs.known > 0 && record.values[0].is_nan();
+    operator.accepts(record.reading()) && !is_future
 }
 
 /// Gives the records that are held back the operator's columns, and drops those that it cannot use.

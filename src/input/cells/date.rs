@@ -161,7 +161,13 @@ impl<'a> Scanner<'a> {
             return None;
         }
         let first = self.part()?;
-        let (year, month, day) = if let Digits(all, 8) = first {
+        let (year, month, day) = if let Digits(_, 4) = first
+            && let [b'Q' | b'q', quarter @ b'1'..=b'4'] | [b'-' | b' ', b'Q' | b'q', quarter @ b'1'..=b'4'] =
+                *self.rest
+        {
+            self.rest = &[];
+            (first, 3 * i64::from(quarter - b'1') + 1, 1)
+        } else if let Digits(all, 8) = first {
             (Digits(all / 10_000, 4), all / 100 % 100, all % 100)
         } else {
             let second = self.part()?;

@@ -95,8 +95,12 @@ impl Times {
                 self.resolve_local(local, offset)
             }
             TimeFormat::Pattern(pattern) => {
-                const MISMATCH: &str = "does not fit --time-format, which must give a whole date";
-                let parts = BrokenDownTime::parse(pattern, text).map_err(|_| MISMATCH)?;
+                const MISMATCH: &str = "does not fit --time-format, which must give a date or a month";
+                let mut parts = BrokenDownTime::parse(pattern, text).map_err(|_| MISMATCH)?;
+                // A month stands for its first day.
+                if parts.month().is_some() && parts.day().is_none() {
+                    parts.set_day(Some(1)).map_err(|_| MISMATCH)?;
+                }
                 match parts.to_timestamp() {
                     Ok(instant) => self.resolve_local(Offset::UTC.to_datetime(instant), Some(Offset::UTC)),
                     Err(_) => self.resolve_local(parts.to_datetime().map_err(|_| MISMATCH)?, None),

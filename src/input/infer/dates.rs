@@ -26,6 +26,8 @@ pub(super) fn times(
     texts.retain(|text| !text.is_empty());
     let format = if let Some(format) = &options.time_format {
         format.clone()
+    } else if are_compact_months(&texts) {
+        TimeFormat::Pattern("%Y%m".to_owned())
     } else if let Some(decimals) = numeric_unit(&texts) {
         TimeFormat::Numbers { decimals }
     } else {
@@ -72,6 +74,20 @@ fn numeric_unit(texts: &[String]) -> Option<u8> {
     let median = numbers[numbers.len() / 2];
     let coarsest = [9u8, 6, 3].into_iter().find(|&decimals| median * 10f64.powi(decimals.into()) < 9e18);
     Some(coarsest.unwrap_or(0))
+}
+
+/// Whether the times are digits such as `201901`. Step numbers do not go from 12 to 01, and seldom keep between them.
+pub(super) fn are_compact_months(texts: &[impl AsRef<str>]) -> bool {
+    let mut months = HashSet::new();
+    for text in texts.iter().map(AsRef::as_ref) {
+        match text.parse::<u32>() {
+            Ok(number @ 180_001..220_000) if text.len() == 6 && (1..=12).contains(&(number % 100)) => {
+                months.insert(number)
+            }
+            _ => return false,
+        };
+    }
+    months.iter().any(|month| month % 100 == 12 && months.contains(&(month + 89))) || months.len() > 12
 }
 
 /// Whether the times are digits such as `19580329` or `202104081405`.

@@ -9,7 +9,7 @@ use super::{Job, JobOperator, JobSource};
 use crate::error::Error;
 use crate::input::{InputLocation, InputOptions};
 use crate::job::{JobOptions, JobPlan, SinkOptions, SourcePlan, StagePlan};
-use crate::{SettingError, Span};
+use crate::{Calendar, SettingError, Span};
 
 const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -108,6 +108,9 @@ fn source_plan(name: &str, source: &JobSource, takes_posts: bool) -> Result<Sour
     options.time.clone_from(&source.time);
     options.key.clone_from(&source.key);
     options.value.clone_from(&source.values);
+    if let Some(name) = &source.timezone {
+        options.timezone = Calendar::in_zone(name)?.zone().cloned();
+    }
     Ok(SourcePlan { name: name.to_owned(), inputs, options })
 }
 

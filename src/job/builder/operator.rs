@@ -48,6 +48,12 @@ impl JobOperator {
         self
     }
 
+    /// Names a file that lists holidays, as `--holidays` does.
+    pub fn holidays(mut self, file: impl Into<PathBuf>) -> Self {
+        self.stage.options.holidays = Some(file.into());
+        self
+    }
+
     /// Adds an output: a broker's topic, InfluxDB or a webhook by its URL, or a file. A file is JSON Lines,
     /// Parquet or line protocol if it ends in `.jsonl`, `.parquet` or `.lp`, and otherwise CSV.
     pub fn output(mut self, file_or_url: impl Into<PathBuf>) -> Self {
@@ -75,7 +81,14 @@ fn stage_plan<E: Estimator<Params: Debug + Send + Sync + 'static>>(
             }
             Ok((operator, None))
         }),
-        options: StageOptions { at: None, plot: None, plot_key: Vec::new(), rejects: None, also_read: None },
+        options: StageOptions {
+            at: None,
+            holidays: None,
+            plot: None,
+            plot_key: Vec::new(),
+            rejects: None,
+            also_read: None,
+        },
         sinks: Vec::new(),
     }
 }

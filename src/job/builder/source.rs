@@ -12,6 +12,7 @@ pub struct JobSource {
     pub(super) time: Vec<String>,
     pub(super) key: Vec<String>,
     pub(super) values: Vec<String>,
+    pub(super) timezone: Option<String>,
     pub(super) follow: bool,
 }
 
@@ -22,7 +23,7 @@ impl JobSource {
     /// Standard input and other pipes are refused, because a thread that waits on one cannot be stopped.
     pub fn new(inputs: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
         let inputs = inputs.into_iter().map(Into::into).collect();
-        Self { inputs, time: Vec::new(), key: Vec::new(), values: Vec::new(), follow: false }
+        Self { inputs, time: Vec::new(), key: Vec::new(), values: Vec::new(), timezone: None, follow: false }
     }
 
     /// Names the time column, or its parts such as `date,time`. `none` counts each key's records from 0.
@@ -40,6 +41,12 @@ impl JobSource {
     /// Names the value columns.
     pub fn values(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.values = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Names the zone of the local calendar and of times that name none, such as `Europe/Berlin`.
+    pub fn timezone(mut self, zone: impl Into<String>) -> Self {
+        self.timezone = Some(zone.into());
         self
     }
 

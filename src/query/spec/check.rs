@@ -31,7 +31,8 @@ impl Spec {
     fn check_fields_suit_kind(&self, faults: &mut Vec<FieldError>) {
         use Kind::*;
         let of_distributions: &[Kind] = &[Density, Probability, Quantiles];
-        let of_groups: &[Kind] = &[Density, Probability, Quantiles, Mixture, Anomalies, Outliers, Alerts];
+        let of_groups: &[Kind] =
+            &[Density, Probability, Quantiles, Forecast, Mixture, Anomalies, Outliers, Alerts];
         // Each field, whether it is given, and the kinds that take it.
         let fields: [(&str, bool, &[Kind]); 14] = [
             (

@@ -27,7 +27,7 @@ pub(crate) struct Spec {
     pub(super) operator: Option<String>,
     /// The one key that it is about.
     pub(super) key: Option<Scalar>,
-    /// Take the windows of all keys, or of each group, as one.
+    /// Take the windows of all keys, or of each group, as one. A forecast is then the total of their means.
     #[serde(default)]
     pub(super) pool: bool,
     /// The tag whose values make the groups.

@@ -20,7 +20,7 @@ use crate::{
     Question, Rows, Schema, SettingError, Tone, Trace, Window, limits,
 };
 pub use folds::{Folds, FoldsParams};
-use origin::{ForecastOrigin, StepForecasts};
+use origin::{ForecastOrigin, OriginV1, StepForecasts};
 use seasonal::Seasonal;
 
 /// The most origins that wait for their outcomes, unless `every` says otherwise.
@@ -46,7 +46,7 @@ pub struct BacktestParams {
 
 /// The `backtest` estimator. A record has a row for each forecast that was made for it, with the
 /// columns `step`, `forecast`, `lower`, `upper`, `autoregression`, `seasonal_naive`, `last_value`,
-/// `season` and `scale`. A method that had no answer counts as forecasting the last value.
+/// `season` and `scale`, and then any quantiles. A method that had no answer counts as forecasting the last value.
 #[derive(Debug)]
 pub struct Backtest {
     /// The forecast under test, and the plain autoregression.
@@ -55,6 +55,10 @@ pub struct Backtest {
     row_width: usize,
     /// The index of the column `forecast` in those rows. `lower` and `upper` follow it.
     forecast_column: usize,
+    /// The number of quantiles, which follow those.
+    quantiles: usize,
+    /// Whether the forecast has columns that are known in advance.
+    looks_ahead: bool,
     horizon: usize,
     skip: u64,
     every: u64,
@@ -78,14 +82,14 @@ pub struct State {
     nearest: Option<[f64; 3]>,
 }
 
-/// Version 1 differs only in its forecasts.
+/// Version 1 differs only in its forecasts and its origins.
 #[derive(Deserialize)]
 struct StateV1 {
     forecasts: [forecast::StateV1; 2],
     seasonal: Seasonal,
     records: u64,
     newest: Option<i64>,
-    origins: VecDeque<ForecastOrigin>,
+    origins: VecDeque<OriginV1>,
     nearest: Option<[f64; 3]>,
 }
 
@@ -95,7 +99,7 @@ impl State {
         let previous = self.newest.unwrap_or(time);
         self.origins.iter().rev().filter_map(move |origin| {
             let step = origin.step(time);
-            if step <= origin.step(previous) {
+            if step <= origin.step(previous) || !origin.is_met(step, time) {
                 return None;
             }
             Some((step, origin, origin.steps.get(step - 1)?))
@@ -117,24 +121,26 @@ impl Backtest {
         Some((interval, self.season.unwrap_or(found)))
     }
 
-    /// Makes the newest record an origin, if its turn has come. `steps` is a buffer to reuse.
+    /// Makes the newest record an origin, if its turn has come.
     fn issue_if_due(
         &self,
         state: &mut State,
         window: &Window,
         time: i64,
         last_value: f64,
-        steps: Vec<StepForecasts>,
         scratch: &mut Scratch,
     ) {
-        let is_origin = state.records.checked_sub(self.skip).is_some_and(|since| since % self.every == 0);
+        let is_origin = state.records.checked_sub(self.skip).is_some_and(|since| since % self.every == 0)
+            && self.forecasts[0].is_due(window);
         // A burst of records within one step would otherwise pile up origins without limit.
         let has_room = state.origins.len() as u64 * self.every <= 2 * self.horizon as u64;
         if is_origin
             && has_room
             && let Some((interval, season)) = self.season(state)
         {
-            self.issue(state, window, ForecastOrigin { time, interval, last_value, season, steps }, scratch);
+            let (steps, targets, quantiles) = (Vec::new(), Vec::new(), Vec::new());
+            let origin = ForecastOrigin { time, interval, last_value, season, steps, targets, quantiles };
+            self.issue(state, window, origin, scratch);
         }
     }
 
@@ -147,8 +153,12 @@ impl Backtest {
             forecast.answer(own, window, Question::Window, &mut scratch.forecast, rows);
         }
         let column = self.forecast_column;
-        origin.steps.clear();
-        for ((tested, plain), step) in answers[0].iter().zip(answers[1].iter()).zip(1..) {
+        for (tested, plain) in answers[0].iter().zip(answers[1].iter()) {
+            let Cell::Time(target) = tested.cells[column - 1] else { break };
+            let step = origin.elapsed_steps(target);
+            origin.targets.push(target);
+            let quantiles = tested.cells[column + 3..][..self.quantiles].iter();
+            origin.quantiles.extend(quantiles.map(|cell| cell.number().unwrap_or(origin.last_value)));
             origin.steps.push(StepForecasts {
                 forecast: tested.cells[column].number().unwrap_or(origin.last_value),
                 lower: tested.cells[column + 1].number().unwrap_or(f64::NAN),
@@ -191,8 +201,11 @@ impl Estimator for Backtest {
             neighbors: None,
             span: None,
             shrink: None,
+            known: Vec::new(),
             ..params.forecast.clone()
         };
+        let mut plain_schema = schema.clone();
+        plain_schema.values.truncate(schema.values.len() - params.forecast.known.len());
         let columns = tested.plan().columns;
         let forecast_column = columns.iter().position(|column| column.name == "forecast");
         let horizon = params.forecast.horizon;
@@ -201,7 +214,9 @@ impl Estimator for Backtest {
         let season =
             params.season.map(|steps| SettingError::within("season", steps, 1..=limits::LONGEST_LAG));
         Ok(Self {
-            forecasts: [tested, Forecast::new(&plain, schema)?],
+            quantiles: tested.quantile_columns().count(),
+            looks_ahead: !params.forecast.known.is_empty(),
+            forecasts: [tested, Forecast::new(&plain, &plain_schema)?],
             row_width: columns.len(),
             forecast_column: forecast_column.expect("a forecast has this column"),
             horizon,
@@ -226,7 +241,12 @@ impl Estimator for Backtest {
         ];
         Plan {
             answers: Answers::Scores,
-            columns: columns.map(|(name, kind)| Column::new(name, kind)).into(),
+            columns: columns
+                .into_iter()
+                .map(|(name, kind)| Column::new(name, kind))
+                .chain(self.forecasts[0].quantile_columns())
+                .collect(),
+            lookahead: if self.looks_ahead { self.horizon } else { 0 },
             ..self.forecasts[0].plan()
         }
     }
@@ -256,14 +276,10 @@ impl Estimator for Backtest {
         state.nearest = nearest;
         state.newest = Some(time);
         state.records += 1;
-        // The buffer of a path that has run out is reused for the next.
-        let mut steps = Vec::new();
-        while let Some(spent) = state.origins.pop_front_if(|origin| origin.step(time) >= self.horizon) {
-            steps = spent.steps;
-        }
+        while state.origins.pop_front_if(|origin| origin.step(time) >= origin.steps.len()).is_some() {}
         let season = self.season(state);
         state.seasonal.learn(time, last_value, season, window.len());
-        self.issue_if_due(state, window, time, last_value, steps, scratch);
+        self.issue_if_due(state, window, time, last_value, scratch);
     }
 
     fn answer(&self, state: &State, _: &Window, question: Question<'_>, _: &mut Scratch, rows: &mut Rows) {
@@ -282,7 +298,8 @@ impl Estimator for Backtest {
                 Cell::Integer(origin.season as i64),
                 scale.clone(),
             ];
-            rows.push(forecasts.status.clone(), cells);
+            let quantiles = origin.quantiles.iter().skip((step - 1) * self.quantiles).take(self.quantiles);
+            rows.push(forecasts.status.clone(), cells.into_iter().chain(quantiles.copied().map(number)));
         }
     }
 
@@ -298,16 +315,20 @@ impl Estimator for Backtest {
         &self,
         version: u32,
         saved: D,
-        _: &Window,
+        window: &Window,
     ) -> Result<State, D::Error> {
         let StateV1 { forecasts, seasonal, records, newest, origins, nearest } =
             forecast::read_version_1(version, saved)?;
+        let [tested, plain] = forecasts;
         Ok(State {
-            forecasts: forecasts.map(forecast::State::from),
+            forecasts: [
+                self.forecasts[0].upgraded(tested, window),
+                self.forecasts[1].upgraded(plain, window),
+            ],
             seasonal,
             records,
             newest,
-            origins,
+            origins: origins.into_iter().map(ForecastOrigin::from).collect(),
             nearest,
         })
     }

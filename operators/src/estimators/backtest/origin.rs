@@ -14,6 +14,28 @@ pub(super) struct ForecastOrigin {
     /// The steps in a season at that time.
     pub(super) season: usize,
     pub(super) steps: Vec<StepForecasts>,
+    /// The target time of each step.
+    pub(super) targets: Vec<i64>,
+    /// The quantiles of each step, end to end.
+    pub(super) quantiles: Vec<f64>,
+}
+
+/// Version 1 had evenly spaced targets, and no quantiles.
+#[derive(Deserialize)]
+pub(super) struct OriginV1 {
+    time: i64,
+    interval: Interval,
+    last_value: f64,
+    season: usize,
+    steps: Vec<StepForecasts>,
+}
+
+impl From<OriginV1> for ForecastOrigin {
+    fn from(OriginV1 { time, interval, last_value, season, steps }: OriginV1) -> Self {
+        let targets =
+            (1..=steps.len() as i64).map(|step| interval.after(time, step).unwrap_or(i64::MAX)).collect();
+        Self { time, interval, last_value, season, steps, targets, quantiles: Vec::new() }
+    }
 }
 
 /// What each method forecast for one step.
@@ -31,8 +53,19 @@ pub(super) struct StepForecasts {
 }
 
 impl ForecastOrigin {
-    /// The step whose target is nearest to `time`.
+    /// The latest step whose target is not over half an interval after `time`, or 0.
     pub(super) fn step(&self, time: i64) -> usize {
-        (time.saturating_sub(self.time) as f64 / self.interval.ticks() as f64).round() as usize
+        self.targets.partition_point(|target| target.saturating_sub(self.interval.ticks() / 2) <= time)
+    }
+
+    /// Whether a `step`'s target is within half an interval of `time`, which is not earlier than that.
+    pub(super) fn is_met(&self, step: usize, time: i64) -> bool {
+        let ticks = self.interval.ticks();
+        time.saturating_sub(self.targets[step - 1]) < ticks - ticks / 2
+    }
+
+    /// The whole intervals from the origin to a `target`.
+    pub(super) fn elapsed_steps(&self, target: i64) -> usize {
+        (target.saturating_sub(self.time) as f64 / self.interval.ticks() as f64).round() as usize
     }
 }

@@ -37,7 +37,7 @@ impl Backtest {
         if let (Some(&time), Some(&value)) = (window.times().last(), window.column(0).last()) {
             let season = self.season(&state);
             state.seasonal.set_season(season);
-            self.issue_if_due(&mut state, window, time, value, Vec::new(), scratch);
+            self.issue_if_due(&mut state, window, time, value, scratch);
         }
         state
     }

@@ -69,6 +69,23 @@ pub(super) fn calendar_period(interval: Interval) -> Option<usize> {
     steps.filter(|&steps| steps > 1).map(|steps| steps as usize)
 }
 
+/// The slots in the shortest cycle of the calendar that holds several, and in a week if that is longer.
+#[derive(Clone, Copy)]
+pub(super) struct CalendarCycles {
+    pub(super) shortest: usize,
+    pub(super) week: Option<usize>,
+}
+
+impl CalendarCycles {
+    /// The cycles of a key that has so many slots in a `week`, and in each `day` if its days are alike.
+    pub(super) fn of_open_slots(week: i64, day: Option<i64>) -> Option<Self> {
+        match day {
+            Some(day @ 2..) if day < week => Some(Self { shortest: day as usize, week: Some(week as usize) }),
+            _ => (week > 1).then_some(Self { shortest: week as usize, week: None }),
+        }
+    }
+}
+
 /// The gaps that lie near the median, so that lost records and bursts do not count.
 struct GapEstimate {
     /// The number of such gaps.

@@ -59,6 +59,11 @@ impl CoverageLevel {
         Self { quantile: coverage.atanh() / std::f64::consts::LN_2, coverage, sampled }
     }
 
+    /// The distance from the forecast to the quantile at `level`, in half-widths. It is that of logistic errors.
+    pub(super) fn half_widths_to(self, level: f64) -> f64 {
+        (2.0 * level - 1.0).atanh() / self.coverage.atanh()
+    }
+
     /// How much more slowly the step at `index` learns than the first.
     ///
     /// Forecasts that wait at the same time miss together, and all before the interval can react.
@@ -154,7 +159,7 @@ impl Calibration {
 }
 
 /// The mean absolute difference between neighbouring `values`.
-fn mean_change(values: &[f64]) -> f64 {
+pub(super) fn mean_change(values: &[f64]) -> f64 {
     let changes = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
     changes.sum::<f64>() / values.len().saturating_sub(1).max(1) as f64
 }

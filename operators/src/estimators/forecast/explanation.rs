@@ -14,7 +14,7 @@ pub(super) struct Explanation {
     /// The kernel's width in the target's units. An ordinary autoregression has none.
     pub(super) width: Option<f64>,
     /// The effective number of rows in the fit.
-    pub(super) neighbors: f64,
+    pub(super) neighbors: Option<f64>,
     pub(super) coefficients: Vec<(String, f64)>,
     /// The times of the nearest lag vectors' latest records, nearest first.
     pub(super) similar: Vec<i64>,
@@ -49,7 +49,7 @@ impl Explanation {
             text(comma_list(&self.lags)),
             text(self.transform.join(" ")),
             self.width.map_or(Cell::Empty, Cell::Number),
-            Cell::Number(self.neighbors),
+            self.neighbors.map_or(Cell::Empty, Cell::Number),
             named(&self.coefficients, |value| format!("{value:?}")),
             named(&self.blend, |share| format!("{share:.3}")),
         ];
@@ -74,7 +74,7 @@ impl Explanation {
     pub(super) fn count_neighbors(&mut self, weights: &[f64]) {
         let total: f64 = weights.iter().sum();
         let squares: f64 = weights.iter().map(|weight| (weight / total).powi(2)).sum();
-        self.neighbors = if total > 0.0 { 1.0 / squares } else { 0.0 };
+        self.neighbors = Some(if total > 0.0 { 1.0 / squares } else { 0.0 });
     }
 }
 

@@ -3,19 +3,21 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
-use super::State;
 use super::cadence::Cadence;
 use super::scoring::Scoring;
 use super::series::RegularSeries;
 use super::single::AdaptiveWidth;
 use super::tuned::Tuner;
-use crate::Status;
+use super::{Forecast, State};
+use crate::{Estimator, Status, Window};
 
 /// A migrated key keeps its old schedule of tunings for the length of a default window, so that an upgrade does
 /// not move the forecasts from the records that it had.
 const UNSTAGGERED_RECORDS: usize = 4096;
+/// The most records for which it goes on answering from its blend alone, while its ensemble learns.
+const UPGRADE_RECORDS: usize = 256;
 
-/// Version 1 tuned all keys on the same schedule.
+/// Version 1 tuned all keys on the same schedule, and had neither a timetable nor an ensemble.
 #[derive(Deserialize)]
 pub(in crate::estimators) struct StateV1 {
     cadence: Cadence,
@@ -26,11 +28,23 @@ pub(in crate::estimators) struct StateV1 {
     first_step: Option<(f64, Status)>,
 }
 
-impl From<StateV1> for State {
-    fn from(StateV1 { cadence, series, adaptive_width, tuner, scoring, first_step }: StateV1) -> Self {
-        let staggered_from =
-            tuner.as_ref().map_or(0, |tuner| tuner.age()).saturating_add(UNSTAGGERED_RECORDS);
-        Self { cadence, series, adaptive_width, tuner, scoring, first_step, staggered_from }
+impl Forecast {
+    pub(in crate::estimators) fn upgraded(&self, saved: StateV1, window: &Window) -> State {
+        let StateV1 { cadence, series, adaptive_width, tuner, scoring, first_step } = saved;
+        let age = tuner.as_ref().map_or(0, |tuner| tuner.age());
+        State {
+            cadence,
+            series,
+            adaptive_width,
+            tuner,
+            scoring,
+            first_step,
+            staggered_from: age.saturating_add(UNSTAGGERED_RECORDS),
+            plain: self.new_plain(age),
+            was_negative: window.dimensions() > 0 && window.column(0).iter().any(|&value| value < 0.0),
+            upgrade_wait: if self.needs_tuner() { window.len().min(UPGRADE_RECORDS) } else { 0 },
+            ..self.start()
+        }
     }
 }
 

@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use super::Forecast;
 use super::conformal::CoverageLevel;
+use super::issuing::Issuing;
 use super::single::{SingleFit, WidthRule};
 use crate::regression::Criterion;
 use crate::setting::comma_list;
-use crate::{Bandwidth, Clock, Interval, Kernel, Schema, SettingError, Span, Width, WindowSize, limits};
+use crate::{
+    Bandwidth, Calendar, Clock, Interval, Kernel, Schema, SettingError, Span, Width, WindowSize, limits,
+};
 
 /// The records after which a forecast that chooses its own lags first answers.
 const WARM_UP_RECORDS: usize = 24;
@@ -15,6 +18,17 @@ const WARM_UP_RECORDS: usize = 24;
 const SMALLEST_WINDOW: usize = 8;
 /// The value of `--shrink` for a single fit that does not give one.
 const DEFAULT_SHRINK: f64 = 20.0;
+
+/// Which number of an outcome's distribution is the forecast.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Point {
+    /// As likely too high as too low; it has the least absolute error
+    #[default]
+    Median,
+    /// Right on average, so that forecasts can be added up
+    Mean,
+}
 
 /// Forecast each series by local autoregressions that tune themselves
 #[derive(Clone, Debug, clap::Args)]
@@ -32,6 +46,12 @@ pub struct ForecastParams {
     /// The share of outcomes that should fall between lower and upper
     #[arg(long, value_name = "SHARE", default_value_t = Self::default().level)]
     pub level: f64,
+    /// Add a column such as q0.1 for each of these quantiles
+    #[arg(long, value_name = "0.1,0.5,0.9", value_delimiter = ',')]
+    pub quantiles: Vec<f64>,
+    /// What the column forecast holds
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub point: Point,
     /// No forecast or interval goes below this
     #[arg(long, value_name = "NUMBER")]
     pub floor: Option<f64>,
@@ -41,6 +61,15 @@ pub struct ForecastParams {
     /// Use the lags of these columns too
     #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
     pub with: Vec<String>,
+    /// Use these columns at the target's own time; their future comes in rows whose value is empty
+    #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
+    pub known: Vec<String>,
+    /// Issue a forecast only from the first record of each such interval, such as 1d [default: from every record]
+    #[arg(long, value_name = "SPAN")]
+    pub emit_every: Option<Span>,
+    /// The local time of day at which those intervals begin [default: 00:00]
+    #[arg(long, value_name = "HH:MM")]
+    pub emit_at: Option<String>,
     /// Add a column with each value less the forecast that was made for it one step before
     #[arg(long)]
     pub residuals: bool,
@@ -83,6 +112,11 @@ impl Default for ForecastParams {
             floor: None,
             ceiling: None,
             with: Vec::new(),
+            known: Vec::new(),
+            quantiles: Vec::new(),
+            point: Point::default(),
+            emit_every: None,
+            emit_at: None,
             residuals: false,
             explain: false,
             kernel: Kernel::default(),
@@ -99,8 +133,8 @@ impl Default for ForecastParams {
 
 impl ForecastParams {
     pub(super) fn checked(&self, schema: &Schema) -> Result<Forecast, SettingError> {
-        let (targets, covariates) =
-            schema.values.split_at(schema.values.len().saturating_sub(self.with.len()));
+        let extra = self.with.len() + self.known.len();
+        let (targets, extra) = schema.values.split_at(schema.values.len().saturating_sub(extra));
         if targets.len() != 1 {
             return Err(SettingError::new(
                 "value",
@@ -111,9 +145,11 @@ impl ForecastParams {
         let interval = self.checked_interval(schema)?;
         let lags = self.checked_lags()?;
         let single = self.checked_single()?;
+        let (covariates, known) = extra.split_at(self.with.len());
+        self.check_known(covariates, known, single.is_some(), schema.clock)?;
         let warm_up = match (&lags, schema.window) {
             (Some(lags), _) => {
-                let terms = lags.len() * schema.values.len();
+                let terms = lags.len() * (1 + covariates.len());
                 let pairs = single.as_ref().map_or(2 * terms + 2, |single| single.fewest_pairs(terms));
                 lags[lags.len() - 1] + pairs
             }
@@ -131,17 +167,66 @@ impl ForecastParams {
             bounds: self.checked_bounds()?,
             name: targets[0].clone(),
             covariates: covariates.to_vec(),
+            known: known.to_vec(),
+            quantiles: self.checked_quantiles()?,
+            point: self.point,
+            issuing: Issuing::of(self, schema.clock)?,
             residuals: self.residuals,
             explain: self.explain,
             horizon,
             paths,
             kernel: self.kernel,
             clock: schema.clock,
+            calendar: if schema.clock == Clock::Dates {
+                schema.calendar.clone()
+            } else {
+                Calendar::default()
+            },
+            is_resampled: schema.step.is_some(),
             interval,
             max_gap: SettingError::within("max-gap", self.max_gap, 0..=limits::FILLED_GAP)?,
         };
         schema.check_window(warm_up, "a forecast with these settings")?;
         Ok(forecast)
+    }
+
+    fn check_known(
+        &self,
+        with: &[String],
+        known: &[String],
+        is_single: bool,
+        clock: Clock,
+    ) -> Result<(), SettingError> {
+        let allowed = if known.is_empty() {
+            return Ok(());
+        } else if known.len() > limits::KNOWN_COLUMNS {
+            format!("there may be at most {} such columns", limits::KNOWN_COLUMNS)
+        } else if known.iter().any(|name| with.contains(name)) {
+            "a column goes with --with or with --known, not both".to_owned()
+        } else if is_single {
+            "a single fit uses only lags; leave out --bandwidth, --neighbors, --span, --global and --shrink"
+                .to_owned()
+        } else if clock == Clock::Positions {
+            "the future needs a time column; name one with --time".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(SettingError::new("known", comma_list(known), allowed))
+    }
+
+    fn checked_quantiles(&self) -> Result<Vec<f64>, SettingError> {
+        let refuse =
+            |allowed: String| Err(SettingError::new("quantiles", comma_list(&self.quantiles), allowed));
+        if !self.quantiles.iter().all(|&level| level > 0.0 && level < 1.0) {
+            return refuse("each must be above 0 and below 1, as in 0.1,0.5,0.9".to_owned());
+        }
+        if self.quantiles.len() > limits::QUANTILES {
+            return refuse(format!("there may be at most {}", limits::QUANTILES));
+        }
+        let mut levels = self.quantiles.clone();
+        levels.sort_by(f64::total_cmp);
+        levels.dedup();
+        Ok(levels)
     }
 
     fn checked_interval(&self, schema: &Schema) -> Result<Option<Interval>, SettingError> {

@@ -97,6 +97,12 @@ impl ObservedRange {
         observed
     }
 
+    /// A member may stray a little further than the forecast, which is then marked as bounded.
+    #[inline]
+    pub(super) fn loosely_bounded(&self, member: f64) -> f64 {
+        member.clamp(self.low - self.range(), self.high + self.range())
+    }
+
     /// The length of the window's range.
     pub(super) fn range(&self) -> f64 {
         (self.high - self.low) / 3.0

@@ -5,43 +5,41 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::members::Members;
-use super::series::Spacing;
+use super::timetable::Spacing;
 
-/// One step of a forecast as it was issued.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct IssuedStep {
-    pub(super) forecast: f64,
-    pub(super) half_width: f64,
-    pub(super) members: Option<Members>,
-}
-
-/// The steps that were forecast from one record.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct PendingPath {
+/// The `Step`s that were forecast from one record, one for each slot, and what is kept of that `Origin`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct PendingPath<Step, Origin> {
     /// The time of that record.
     time: i64,
     /// The steps that have passed. The path can be reused once all have.
     passed: usize,
-    steps: Vec<IssuedStep>,
+    steps: Vec<Step>,
+    origin: Origin,
 }
 
-impl PendingPath {
+impl<Step, Origin> PendingPath<Step, Origin> {
     fn is_waiting(&self) -> bool {
         self.passed < self.steps.len()
     }
 }
 
 /// A key's forecasts whose targets have not come yet.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct PendingForecasts {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct PendingForecasts<Step, Origin = ()> {
     /// The path at index 0 holds only the latest record's first step. The others are whole.
-    waiting: Vec<PendingPath>,
+    waiting: Vec<PendingPath<Step, Origin>>,
     /// The fractional part of the number of forecasts times the golden ratio, in 2⁻³².
     phase: u32,
 }
 
-impl PendingForecasts {
+impl<Step, Origin> Default for PendingForecasts<Step, Origin> {
+    fn default() -> Self {
+        Self { waiting: Vec::new(), phase: 0 }
+    }
+}
+
+impl<Step: Copy, Origin: Default> PendingForecasts<Step, Origin> {
     /// Whether to keep the next forecast whole, so that about `paths` wait at a time.
     ///
     /// The golden ratio spreads the sample evenly over the phases of every period.
@@ -50,15 +48,26 @@ impl PendingForecasts {
         horizon > 1 && f64::from(self.phase) / 2f64.powi(32) * (horizon as f64) < paths
     }
 
-    /// Keeps the `steps` of a forecast made at `time`; only the first if `most` paths wait already.
+    /// Keeps the `steps` of a forecast made at `time`; only the first if `most` paths wait already. `describe` fills
+    /// in the origin of each path.
     #[inline]
-    pub(super) fn keep(&mut self, time: i64, mut steps: impl Iterator<Item = IssuedStep>, most: usize) {
-        self.reopen(0, time, 0).extend(steps.next());
+    pub(super) fn keep(
+        &mut self,
+        time: i64,
+        mut steps: impl Iterator<Item = Step>,
+        most: usize,
+        describe: impl Fn(&mut Origin),
+    ) {
+        let latest = self.reopen(0, time, 0);
+        latest.steps.extend(steps.next());
+        describe(&mut latest.origin);
         let Some(second) = steps.next() else { return };
         let busy = self.waiting[1..].iter().take_while(|path| path.is_waiting()).count();
         if busy < most {
             let first = self.waiting[0].steps[0];
-            self.reopen(1 + busy, time, 1).extend([first, second].into_iter().chain(steps));
+            let whole = self.reopen(1 + busy, time, 1);
+            whole.steps.extend([first, second].into_iter().chain(steps));
+            describe(&mut whole.origin);
         }
     }
 
@@ -69,39 +78,36 @@ impl PendingForecasts {
         }
     }
 
-    /// Makes the waiting steps count as having had no interval. Their errors are still learned.
-    pub(super) fn forget_intervals(&mut self) {
-        for issued in self.waiting.iter_mut().flat_map(|path| &mut path.steps) {
-            issued.half_width = 0.0;
-        }
+    pub(super) fn steps_mut(&mut self) -> impl Iterator<Item = &mut Step> {
+        self.waiting.iter_mut().flat_map(|path| &mut path.steps)
     }
 
-    /// Starts the path at `index` afresh, and returns its empty steps.
-    fn reopen(&mut self, index: usize, time: i64, passed: usize) -> &mut Vec<IssuedStep> {
+    /// Starts the path at `index` afresh, with no steps.
+    fn reopen(&mut self, index: usize, time: i64, passed: usize) -> &mut PendingPath<Step, Origin> {
         if index == self.waiting.len() {
-            self.waiting.push(PendingPath::default());
+            self.waiting.push(PendingPath { time, passed, steps: Vec::new(), origin: Origin::default() });
         }
         let path = &mut self.waiting[index];
         path.time = time;
         path.passed = passed;
         path.steps.clear();
-        &mut path.steps
+        path
     }
 
-    /// Hands `learn` each step that was issued for `time`, with its index, once.
+    /// Hands `learn` each step that was issued for `time`, with its index and its origin, once.
     #[inline]
     pub(super) fn score_due(
         &mut self,
-        spacing: Spacing,
+        spacing: Spacing<'_>,
         time: i64,
-        mut learn: impl FnMut(usize, &IssuedStep),
+        mut learn: impl FnMut(usize, &Step, &Origin),
     ) {
         for path in self.waiting.iter_mut().filter(|path| path.is_waiting()) {
-            let step = spacing.steps(path.time, time);
+            let step = spacing.steps(path.time, time).max(0) as usize;
             if step > path.passed {
                 path.passed = step;
                 if let Some(issued) = path.steps.get(step - 1) {
-                    learn(step - 1, issued);
+                    learn(step - 1, issued, &path.origin);
                 }
             }
         }

@@ -1,13 +1,17 @@
 //! Restarts under other settings: the options that are compared, and what survives a change.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::single::WidthRule;
-use super::{Forecast, ForecastParams, Scratch, State};
+use super::{Forecast, ForecastParams, Point, Scratch, State};
 use crate::regression::Criterion;
 use crate::setting::comma_list;
-use crate::{Clock, Estimator, OnChange, Options, Window};
+use crate::{Clock, Estimator, Interval, OnChange, Options, Window};
 
 /// The options that the series and its fitted models do not depend on.
 const INDEPENDENT_OF_MODEL: [&str; 4] = ["level", "horizon", "floor", "ceiling"];
+/// Those that do not bear on them either, and that only an ensemble heeds.
+const FOR_THE_ENSEMBLE: [&str; 3] = ["quantiles", "point", "holidays"];
 
 impl Forecast {
     pub(super) fn list_options(&self, params: &ForecastParams) -> Options {
@@ -20,6 +24,11 @@ impl Forecast {
             floor,
             ceiling,
             with,
+            known,
+            quantiles: _,
+            point,
+            emit_every: _,
+            emit_at: _,
             residuals,
             explain,
             kernel,
@@ -41,6 +50,15 @@ impl Forecast {
         // The engine refuses a change of columns before it compares options.
         options.set("with", (!with.is_empty()).then(|| comma_list(with)), OnChange::Keep);
 
+        options.set("emit-every", self.issuing.map(|issuing| issuing.every), OnChange::Keep);
+        let at = self.issuing.map(|issuing| issuing.at).filter(|&at| at > 0);
+        options.set("emit-at", at.map(Interval::Fixed), OnChange::Keep);
+
+        options.set("known", (!known.is_empty()).then(|| comma_list(known)), OnChange::Rebuild);
+        let quantiles = (!self.quantiles.is_empty()).then(|| comma_list(&self.quantiles));
+        options.set("quantiles", quantiles, OnChange::Rebuild);
+        options.set("point", (*point == Point::Mean).then_some("mean"), OnChange::Rebuild);
+        options.set("holidays", self.holidays_digest(), OnChange::Rebuild);
         options.set("horizon", Some(horizon), OnChange::Rebuild);
         options.set("level", Some(level), OnChange::Rebuild);
         options.set("max-gap", Some(max_gap), OnChange::Rebuild);
@@ -67,6 +85,13 @@ impl Forecast {
         options
     }
 
+    /// The number of holidays, with a checksum of them.
+    fn holidays_digest(&self) -> Option<String> {
+        let holidays = self.calendar.holidays();
+        let bytes = Vec::from_iter(holidays.iter().flat_map(|day| day.to_le_bytes()));
+        (!holidays.is_empty()).then(|| format!("({} days, {:08x})", holidays.len(), xxh3_64(&bytes) as u32))
+    }
+
     /// The value of `--bandwidth` that gives this forecast, if a bandwidth sizes its fit.
     fn resolved_bandwidth(&self) -> Option<String> {
         match &self.single.as_ref()?.width_rule {
@@ -85,14 +110,27 @@ impl Forecast {
         changed: &[&str],
         scratch: &mut Scratch,
     ) -> State {
-        let keeps_model = changed.iter().all(|name| INDEPENDENT_OF_MODEL.contains(name));
+        // A regression is calibrated with its holidays, and a key that awaits its ensemble gets it at once.
+        let has_first_holidays = changed.contains(&"holidays") && saved.regression.is_none();
+        let is_ready = saved.upgrade_wait == 0 && !has_first_holidays;
+        let keeps_model = changed
+            .iter()
+            .all(|name| INDEPENDENT_OF_MODEL.contains(name) || (is_ready && FOR_THE_ENSEMBLE.contains(name)));
         if !keeps_model || !self.has_shape(&saved) {
-            return self.relearn(window, scratch);
+            let relearned = self.relearn(window, scratch);
+            return State { was_negative: relearned.was_negative || saved.was_negative, ..relearned };
+        }
+        saved.first_offers = None;
+        if changed.contains(&"holidays") {
+            saved.regression = None;
+            self.lay_out_regression(&mut saved, scratch);
         }
         if changed.contains(&"level") {
             // Calibration is relative to the level's own quantile, so it carries over. A miss of an
             // interval that was issued at the old level says nothing about the new one.
-            saved.scoring.pending.forget_intervals();
+            for issued in saved.scoring.pending.steps_mut() {
+                issued.half_width = 0.0;
+            }
         }
         if changed.contains(&"horizon") {
             self.change_horizon(&mut saved, window, scratch);
@@ -115,6 +153,12 @@ impl Forecast {
         if let (Some(tuner), Some(replayed)) = (&mut state.tuner, &replayed.tuner) {
             tuner.extend_blend_from(replayed);
         }
+        if let (Some(plain), Some(replayed)) = (&mut state.plain, &replayed.plain) {
+            plain.tuner.extend_blend_from(&replayed.tuner);
+        }
+        if let (Some(ensemble), Some(replayed)) = (&mut state.ensemble, &replayed.ensemble) {
+            ensemble.extend_from(replayed);
+        }
     }
 
     /// Whether `state` has the parts and the columns that these settings give a key.
@@ -122,6 +166,7 @@ impl Forecast {
         let needs_width = self.single.as_ref().is_some_and(|single| single.adaptive_width().is_some());
         state.tuner.is_some() == self.needs_tuner()
             && state.adaptive_width.is_some() == needs_width
-            && state.series.covariates() == self.covariates.len()
+            && state.series.covariates() == self.covariates.len() + self.known.len()
+            && state.ensemble.is_some() == self.single.is_none()
     }
 }

@@ -5,17 +5,25 @@ use serde::{Deserialize, Serialize};
 use super::conformal::{Calibration, CoverageLevel, MAX_ERROR_RATIO};
 use super::members::Members;
 use super::pending::PendingForecasts;
-use super::series::Spacing;
+use super::timetable::Spacing;
 use super::tuned::Tuner;
 use crate::Sample;
 
 /// A member's errors below this share of the usual range are rounding, and count as none.
 const ROUNDING_SHARE: f64 = 1e-7;
 
+/// One step of a forecast as it was issued.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct IssuedStep {
+    pub(super) forecast: f64,
+    pub(super) half_width: f64,
+    pub(super) members: Option<Members>,
+}
+
 /// The forecasts that wait to be scored, and what earlier ones have shown.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Scoring {
-    pub(super) pending: PendingForecasts,
+    pub(super) pending: PendingForecasts<IssuedStep>,
     pub(super) calibration: Calibration,
     pub(super) novelty: Novelty,
     /// The length of the window's range at the latest forecast, outliers aside.
@@ -29,14 +37,14 @@ impl Scoring {
     #[inline]
     pub(super) fn score_due(
         &mut self,
-        spacing: Spacing,
+        spacing: Spacing<'_>,
         level: CoverageLevel,
         sample: Sample<'_>,
         mut tuner: Option<&mut Tuner>,
     ) {
         let Self { pending, calibration, range, residual, .. } = self;
         let actual = sample.values[0];
-        pending.score_due(spacing, sample.time, |index, issued| {
+        pending.score_due(spacing, sample.time, |index, issued, ()| {
             if index == 0 {
                 *residual = Some(actual - issued.forecast);
             }

@@ -2,19 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::timetable::Spacing;
 use crate::window::SlidingColumns;
 use crate::{Sample, Window};
-
-/// How records are put into slots.
-#[derive(Clone, Copy)]
-pub(super) struct Spacing {
-    /// The sampling interval, in ticks.
-    pub(super) ticks: i64,
-    /// The most empty slots in a row that are filled in.
-    pub(super) max_gap: usize,
-    /// If longer gaps keep their place as holes: the cycle, in slots, whose phase must survive.
-    pub(super) cycle: Option<usize>,
-}
 
 /// Where a slot's value came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +19,8 @@ pub(super) enum SlotSource {
 /// The slots of one key.
 ///
 /// A record less than half an interval after the one that opened the last slot takes that slot
-/// over. A short gap is filled with a straight line. A long one breaks the series.
+/// over. When the clocks are set back, the slots that come again are dropped. A short gap is filled with a
+/// straight line. A long one breaks the series.
 ///
 /// A covariate that is missing keeps its previous value. Slots before its first value are given that value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,10 +42,6 @@ const WEIGHT: usize = 0;
 const RUN: usize = 1;
 const SOURCE: usize = 2;
 const VALUES: usize = 3;
-
-/// Holes are limited in proportion to the window's records, counted as at least this many.
-const MIN_COUNTED_RECORDS: usize = 256;
-const SLOTS_PER_RECORD: usize = 4;
 
 impl RegularSeries {
     pub(super) fn new(covariates: usize) -> Self {
@@ -119,9 +106,22 @@ impl RegularSeries {
         self.slots.column_mut(VALUES)[slot] = value;
     }
 
+    /// The slots from the last to that of a record at `time`.
+    #[inline]
+    pub(super) fn steps_to(&self, spacing: Spacing<'_>, time: i64) -> i64 {
+        if self.len() == 0 { 1 } else { spacing.steps(self.opened, time) }
+    }
+
     /// Places the newest of a window's `records`, and returns how many slots that added.
     #[inline]
-    pub(super) fn push(&mut self, spacing: Spacing, sample: Sample<'_>, records: usize) -> usize {
+    pub(super) fn push(&mut self, spacing: Spacing<'_>, sample: Sample<'_>, records: usize) -> usize {
+        let steps = self.steps_to(spacing, sample.time);
+        for _ in steps.max(-(self.len() as i64))..0 {
+            self.slots.remove(self.len() - 1);
+            self.times.remove(self.times.len() - 1);
+            self.opened = sample.time;
+            self.unit_weights = 0;
+        }
         let before = self.len();
         let Some(last) = before.checked_sub(1) else {
             self.open(sample.time, 0.0, SlotSource::Record, 0.0);
@@ -129,9 +129,8 @@ impl RegularSeries {
             self.unit_weights = 0;
             return 1;
         };
-        let steps = spacing.steps(self.opened, sample.time);
         if steps > 0 {
-            self.advance(last, steps, spacing, sample, records);
+            self.advance(last, steps as usize, spacing, sample, records);
         }
         let leaked = self.len() > 1 && self.source(self.len() - 2) == SlotSource::Filled;
         self.record(sample, if leaked { 0.0 } else { sample.weight });
@@ -143,11 +142,18 @@ impl RegularSeries {
 
     /// Opens the slot of a `sample` that lies `steps` after the slot `last`, and those of the gap between.
     #[inline]
-    fn advance(&mut self, last: usize, steps: usize, spacing: Spacing, sample: Sample<'_>, records: usize) {
+    fn advance(
+        &mut self,
+        last: usize,
+        steps: usize,
+        spacing: Spacing<'_>,
+        sample: Sample<'_>,
+        records: usize,
+    ) {
         let previous = self.values()[last];
         let run = self.runs()[last];
         let missing = steps - 1;
-        if missing > spacing.max_gap {
+        if !spacing.is_short_gap(self.opened, sample.time, missing) {
             for _ in 0..spacing.holes(missing, records) {
                 self.open(self.times()[last], 0.0, SlotSource::Hole, previous);
             }
@@ -201,8 +207,8 @@ impl RegularSeries {
     }
 
     /// Drops the oldest slots of a series that is mostly holes.
-    pub(super) fn limit(&mut self, spacing: Spacing, records: usize) {
-        while spacing.cycle.is_some() && self.len() > SLOTS_PER_RECORD * records.max(MIN_COUNTED_RECORDS) {
+    pub(super) fn limit(&mut self, spacing: Spacing<'_>, records: usize) {
+        while self.len() > spacing.max_slots(records) {
             self.drop_oldest();
         }
     }
@@ -214,33 +220,13 @@ impl RegularSeries {
     }
 
     /// Lays out all of `window` afresh.
-    pub(super) fn rebuild(&mut self, spacing: Spacing, window: &Window, buffer: &mut Vec<f64>) {
+    pub(super) fn rebuild(&mut self, spacing: Spacing<'_>, window: &Window, buffer: &mut Vec<f64>) {
         self.slots.clear();
         self.times.clear();
         self.known.fill(false);
-        for index in 0..window.len() {
+        for index in (0..window.len()).filter(|&index| !spacing.is_closed(window.times()[index])) {
             self.push(spacing, window.get(index, buffer), window.len());
             self.limit(spacing, window.len());
         }
-    }
-}
-
-impl Spacing {
-    /// The nearest whole number of intervals between two times in order.
-    #[inline]
-    pub(super) fn steps(self, from: i64, to: i64) -> usize {
-        let elapsed = to.saturating_sub(from);
-        // The usual case needs no division.
-        if elapsed == self.ticks {
-            return 1;
-        }
-        (elapsed.saturating_add(self.ticks / 2) / self.ticks) as usize
-    }
-
-    /// The slots that stand for a long gap. A gap longer than the window loses whole cycles.
-    fn holes(self, missing: usize, records: usize) -> usize {
-        let most = records.max(MIN_COUNTED_RECORDS);
-        let Some(cycle) = self.cycle else { return 0 };
-        if missing <= most { missing } else { most + (missing - most) % cycle }
     }
 }

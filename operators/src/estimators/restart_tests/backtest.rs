@@ -8,7 +8,7 @@ use crate::{
     OnChange, Plan, Question, Rows, Schema, SettingError, Window, WindowSize,
 };
 
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "",
     "--horizon 4 --level 0.5 --every 3",
     "--floor 18 --ceiling 22 --skip 50 --season 12",
@@ -17,6 +17,7 @@ const SETTINGS: [&str; 8] = [
     "--neighbors 30 --shrink 5",
     "--order 2 --span 0.5",
     "--global",
+    "--quantiles 0.1 --point mean --emit-every 2h --emit-at 01:00",
 ];
 
 #[test]
@@ -28,7 +29,7 @@ fn options_are_the_flags() {
 
 #[test]
 fn no_change_brings_a_new_warm_up() {
-    assert_stays_warm::<Backtest>(&SETTINGS, 1, &["with", "residuals", "explain"]);
+    assert_stays_warm::<Backtest>(&SETTINGS, 1, &["with", "known", "holidays", "residuals", "explain"]);
 }
 
 #[test]

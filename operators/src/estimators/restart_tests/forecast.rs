@@ -5,10 +5,11 @@ const FORECAST: usize = 2;
 const LOWER: usize = 3;
 const UPPER: usize = 4;
 
-const SETTINGS: [&str; 12] = [
+const SETTINGS: [&str; 13] = [
     "",
     "--horizon 6 --level 0.5",
     "--floor 18 --ceiling 22 --residuals --explain",
+    "--quantiles 0.1 --point mean --emit-every 2h --emit-at 01:00",
     "--order 2",
     "--lags 1,24 --horizon 3 --max-gap 0",
     "--kernel tricube --interval 1h",
@@ -59,7 +60,7 @@ fn a_global_fit_is_not_rebuilt_for_its_kernel() {
 
 #[test]
 fn no_change_brings_a_new_warm_up() {
-    assert_stays_warm::<Forecast>(&SETTINGS, 1, &["with"]);
+    assert_stays_warm::<Forecast>(&SETTINGS, 1, &["with", "known", "holidays"]);
 }
 
 #[test]
@@ -71,9 +72,13 @@ fn a_state_that_suits_can_be_run() {
 }
 
 #[test]
-fn a_new_level_scales_the_calibrated_intervals() {
-    let unbroken = warm("--horizon 3").run(400..401);
+fn a_new_level_takes_its_intervals_from_the_calibration() {
+    let unbroken = warm("--horizon 3 --level 0.5").run(400..401);
     let restarted = warm("--horizon 3").restart("--horizon 3 --level 0.5").run(400..401);
+    assert_eq!(restarted, unbroken);
+
+    let unbroken = warm("--global --horizon 3").run(400..401);
+    let restarted = warm("--global --horizon 3").restart("--global --horizon 3 --level 0.5").run(400..401);
     assert_eq!(restarted.len(), 3);
     for (old, new) in unbroken.iter().zip(&restarted) {
         assert_eq!(old.cells[FORECAST], new.cells[FORECAST]);
@@ -82,11 +87,22 @@ fn a_new_level_scales_the_calibrated_intervals() {
     }
 }
 
+/// The first step is the same, and so is every forecast. An outcome of a later step weighs more or less under another
+/// horizon, which moves its interval a little.
+#[track_caller]
+fn assert_same_steps(restarted: &[Row], unbroken: &[Row]) {
+    assert_eq!((restarted.len(), &restarted[0]), (unbroken.len(), &unbroken[0]));
+    for (row, wanted) in restarted.iter().zip(unbroken) {
+        assert_eq!(row.cells[..3], wanted.cells[..3]);
+        assert!((width(row) / width(wanted) - 1.0).abs() < 0.02, "{row:?} {wanted:?}");
+    }
+}
+
 #[test]
 fn a_longer_horizon_keeps_the_old_steps_and_calibrates_the_new() {
     let unbroken = warm("--horizon 3").run(400..430);
     let restarted = warm("--horizon 3").restart("--horizon 24").run(400..430);
-    assert_eq!(restarted[..3], unbroken[..3]);
+    assert_same_steps(&restarted[..3], &unbroken[..3]);
     assert!(restarted.iter().step_by(24).eq(unbroken.iter().step_by(3)));
     assert!(restarted.iter().all(|row| row.status == Status::OK));
     // A random walk's interval would be nearly three times as wide as the third step's.
@@ -98,7 +114,7 @@ fn a_longer_horizon_keeps_the_old_steps_and_calibrates_the_new() {
 fn a_shorter_horizon_keeps_its_steps() {
     let unbroken = warm("--horizon 24").run(400..401);
     // The blend pools the errors of steps 4 to 7, so a horizon within them would change their shares.
-    assert_eq!(warm("--horizon 24").restart("--horizon 7").run(400..401), unbroken[..7]);
+    assert_same_steps(&warm("--horizon 24").restart("--horizon 7").run(400..401), &unbroken[..7]);
 }
 
 #[test]

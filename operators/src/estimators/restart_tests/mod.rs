@@ -167,7 +167,9 @@ fn options<E: Estimator<Params: Args>>(flags: &str, columns: usize) -> Options {
 
 fn assert_lists_every_flag<E: Estimator<Params: Args>>() {
     let command = E::Params::augment_args(Command::new("test"));
-    let flags: BTreeSet<&str> = command.get_arguments().filter_map(clap::Arg::get_long).collect();
+    let mut flags: BTreeSet<&str> = command.get_arguments().filter_map(clap::Arg::get_long).collect();
+    let params = E::Params::from_arg_matches(&command.clone().get_matches_from(["test"])).unwrap();
+    flags.extend(E::inputs(&params).holidays.then_some("holidays"));
     let options = options::<E>("", 1);
     assert_eq!(options.iter().map(|(name, ..)| name).collect::<BTreeSet<_>>(), flags);
 }

@@ -5,6 +5,7 @@
 
 use super::is_mostly_monotone;
 use crate::input::InputOptions;
+use crate::input::infer::dates::are_compact_months;
 use crate::input::infer::kind::CellKind;
 use crate::input::infer::{InferError, RowSample, names};
 
@@ -102,7 +103,7 @@ impl TimeSearch<'_> {
         self.free.iter().copied().filter(is_eligible).filter_map(ranked).min().map(|(_, column)| column)
     }
 
-    /// The first column of numbers that rise or fall, and are epochs or are named like times or steps.
+    /// The first column of numbers that rise or fall, and are epochs or are named like times or steps; or of months.
     fn numeric_column(&self) -> Option<usize> {
         let sample = self.sample;
         let may_have_keys = !self.options.key.is_empty()
@@ -115,8 +116,10 @@ impl TimeSearch<'_> {
             // Without a key to start afresh for, an hour or a period that does so is only a cycle.
             let are_steps = names::STEP_NAMES.contains(&&*sample.stem(column))
                 && (may_have_keys || numbers.is_sorted() || numbers.iter().rev().is_sorted());
+            let are_months = are_compact_months(&Vec::from_iter(sample.column(column)));
             (are_epochs || are_steps || names::mentions_time(&sample.names[column]))
                 && is_mostly_monotone(&numbers)
+                || are_months
         })
     }
 

@@ -21,7 +21,7 @@ struct Band {
 }
 
 /// The band of the step at `index`.
-pub(super) fn band(index: usize) -> usize {
+pub(in super::super) fn band(index: usize) -> usize {
     (index + 1).ilog2() as usize
 }
 

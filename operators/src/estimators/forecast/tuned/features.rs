@@ -6,9 +6,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::super::scale::WorkingScale;
 use super::super::series::{RegularSeries, SlotSource};
 use super::periods::Periods;
-use super::scale::WorkingScale;
 use crate::window::SlidingColumns;
 
 /// The column of the target's values.

@@ -13,7 +13,6 @@ mod forecaster;
 mod model;
 mod neighbors;
 mod periods;
-mod scale;
 mod selection;
 mod stagger;
 mod tuning;
@@ -28,7 +27,8 @@ use crate::Kernel;
 use crate::numerics::cholesky::inner;
 use crate::numerics::lanes::extent;
 use autoregression::ROUNDING_ERROR;
-use blend::{Blend, band, blended};
+pub(super) use blend::band;
+use blend::{Blend, blended};
 use candidates::RECENT_LAGS;
 use features::VALID;
 use forecaster::Forecaster;
@@ -257,15 +257,12 @@ impl Tuner {
         let nearest = nearest * self.model.features.scales[0].span.powi(2);
         path.nearest = nearest.is_finite().then_some(nearest);
 
-        // Members may stray a little further than the blend, which is then marked as bounded.
-        let low = path.observed.low - path.observed.range();
-        let high = path.observed.high + path.observed.range();
         let mut shares = Members::default();
         for index in 0..steps {
             if (index + 1).is_power_of_two() {
                 shares = self.shares(band(index));
             }
-            path.members[index] = path.members[index].map(|member| member.clamp(low, high));
+            path.members[index] = path.members[index].map(|member| path.observed.loosely_bounded(member));
             path.push(blended(&path.members[index], &shares));
         }
     }

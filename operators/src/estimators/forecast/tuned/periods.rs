@@ -53,8 +53,9 @@ impl Correlogram {
     }
 
     /// The periods that are worth a try; lag selection decides whether they are used.
-    /// `calendar` is the number of slots in a day, a week or a year, if the times tell.
-    pub(super) fn candidates(&self, calendar: Option<usize>) -> Periods {
+    /// `calendar` is the number of slots in a day, a week or a year, if the times tell. `open_week` is that
+    /// of a week that has closed times.
+    pub(super) fn candidates(&self, calendar: Option<usize>, open_week: Option<usize>) -> Periods {
         let calendar = calendar.filter(|&period| period + 8 < self.centred.len());
         let found = self.first_peak().map(|peak| self.sharpen(peak));
         let main = match (found, calendar) {
@@ -68,7 +69,7 @@ impl Correlogram {
             (_, Some(known)) => known,
             (_, None) => return Periods::default(),
         };
-        let week = calendar.filter(|&known| known > main).unwrap_or(7 * main);
+        let week = calendar.into_iter().chain(open_week).find(|&known| known > main).unwrap_or(7 * main);
         Periods { main: Some(main), long: self.longer(main, week) }
     }
 

@@ -1,5 +1,7 @@
 //! How a model's scale, periods and terms are chosen from the window.
 
+use super::super::cadence::CalendarCycles;
+use super::super::scale::{CURVATURES, WorkingScale};
 use super::super::series::{RegularSeries, SlotSource};
 use super::autoregression::{Autoregression, ROUNDING_ERROR};
 use super::candidates::{CandidateSet, Leads};
@@ -7,7 +9,6 @@ use super::design::LagDesign;
 use super::features::{COVARIATES, FeatureTable, TARGET, Term, VALID};
 use super::model::TunedModel;
 use super::periods::{Correlogram, Periods};
-use super::scale::WorkingScale;
 use super::selection::BackwardElimination;
 use crate::Kernel;
 use crate::numerics::cholesky::inner;
@@ -16,8 +17,6 @@ use crate::numerics::cholesky::inner;
 const MAX_LINEAR_TERMS: usize = 20;
 /// The most terms in the space where neighbours are sought.
 const MAX_LOCAL_TERMS: usize = 10;
-/// The scales that are tried, from straight to nearly the logarithm of the data's own range.
-const CURVATURES: [f64; 4] = [0.0, 1.0, 4.0, 16.0];
 /// The log likelihood that each higher curvature must gain.
 const CURVATURE_PENALTY: f64 = 3.0;
 
@@ -29,8 +28,8 @@ pub(in super::super) struct TunerConfig<'a> {
     /// Whether the tuner makes the forecast. Otherwise it only chooses lags for a single fit.
     pub(in super::super) blended: bool,
     pub(in super::super) kernel: Kernel,
-    /// The slots in a day, a week or a year, if the times tell.
-    pub(in super::super) calendar: Option<usize>,
+    /// The calendar's cycles, if the times tell.
+    pub(in super::super) calendar: Option<CalendarCycles>,
     /// The fewest slots that a model is tuned from.
     pub(in super::super) min_slots: usize,
     /// The age from which tunings are staggered.
@@ -91,8 +90,10 @@ impl TuningScratch {
         features.rebuild(series);
         self.correlogram.load(features.column(TARGET), features.column(VALID));
         self.leads.find(features);
-        features.periods = self.correlogram.candidates(config.calendar);
-        model.confirmed = self.correlogram.confirmed(features.periods, config.calendar);
+        let calendar = config.calendar.map(|cycles| cycles.shortest);
+        features.periods =
+            self.correlogram.candidates(calendar, config.calendar.and_then(|cycles| cycles.week));
+        model.confirmed = self.correlogram.confirmed(features.periods, calendar);
         if config.blended {
             model.features.scales[0] = self.best_scale(&model.features, series);
         }

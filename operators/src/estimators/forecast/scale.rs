@@ -6,6 +6,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::numerics::lanes::extent;
+
+/// The scales that are tried, from straight to nearly the logarithm of the data's own range.
+pub(super) const CURVATURES: [f64; 4] = [0.0, 1.0, 4.0, 16.0];
 /// A value more than this many spans outside `low..low + span` is an outlier, and is not fitted on.
 const FENCE_SPANS: f64 = 3.0;
 /// Working values stop here, so that no sum of squares overflows.
@@ -33,6 +37,12 @@ impl WorkingScale {
         };
         let trimmed = between((1 + last / 100).min(last / 2));
         if trimmed.span > 0.0 { trimmed } else { between(0) }
+    }
+
+    /// The straight scale from the least of `values` to the greatest.
+    pub(super) fn spanning(values: &[f64]) -> Self {
+        let (low, high) = extent(values);
+        Self { low, span: high - low, curvature: 0.0, gain: 0.0 }
     }
 
     pub(super) fn curved(self, curvature: f64) -> Self {
