@@ -54,8 +54,19 @@ pub(crate) const IDEMPOTENCY_KEYS: usize = 100_000;
 pub(crate) const RECEIPT_BYTES: usize = 4 << 20;
 /// Empty intervals through which `--aggregate hold` carries a reading. A longer gap is an outage.
 pub(crate) const HELD_INTERVALS: i64 = 10_000;
-/// Dates in a file of holidays.
-pub(crate) const HOLIDAYS: usize = 100_000;
+/// Silences of one monitor. Those that have ended make room for new ones.
+pub(crate) const SILENCES: usize = 1000;
+/// The body of a request that instructs a monitor, and a note in it.
+pub(crate) const INSTRUCTION_BYTES: usize = 8 << 10;
+pub(crate) const NOTE_BYTES: usize = 1024;
+/// Alerts on one page, and in one notification.
+pub(crate) const LISTED_ALERTS: usize = 1000;
+/// Keys of one operator that `--key-metrics` shows.
+pub(crate) const KEY_METRICS: usize = 10_000;
+/// A template for a webhook's body.
+pub(crate) const TEMPLATE_BYTES: usize = 256 << 10;
+/// A file of holidays.
+pub(crate) const HOLIDAY_BYTES: u64 = 4 << 20;
 /// Rows in a query's answer about one key or pool.
 pub(crate) const ANSWER_ROWS: usize = 4096;
 /// Rows for each key or group in any other answer.

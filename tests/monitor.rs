@@ -1,6 +1,9 @@
 //! What the monitor alerts on, what it leaves alone, and how it reports.
 
+mod calendar;
+mod junk;
 mod options;
+mod sensors;
 mod views;
 
 use kernelflow::{Cell, Monitor, Record, Runner};
@@ -95,7 +98,7 @@ fn a_huge_glitch_neither_hides_later_faults_nor_outlives_the_window() {
         1700 => 12.0,
         _ => 0.0,
     });
-    assert_opens("", &data, &[(1200..1201, "value"), (1700..1701, "residual")]);
+    assert_opens("", &data, &[(1200..1201, "value"), (1700..1701, "value")]);
     assert_opens("--window 300", &data, &[(1200..1201, "value"), (1700..1701, "value")]);
 }
 

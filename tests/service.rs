@@ -2,6 +2,7 @@
 
 mod access;
 mod admission;
+mod alerts;
 mod connections;
 mod durability;
 mod heavy_queries;
@@ -172,7 +173,7 @@ fn prometheus_accepts_the_metrics() {
 #[test]
 fn every_route_of_the_openapi_document_answers_as_it_says() {
     let folder = Folder::new();
-    let server = folder.serve(JOB);
+    let server = folder.serve("monitor --time time --key key --value x --limits 2:3 --key-metrics 5");
     let (document, records) = (server.get("/openapi.json"), "time,key,x\n1,a,1\n");
     server.post(records);
     let query = json!({"kind": "density", "key": "a", "at": [1]});
@@ -184,11 +185,22 @@ fn every_route_of_the_openapi_document_answers_as_it_says() {
     assert!(paths.len() >= 10);
     for (path, methods) in paths.iter().filter(|(path, _)| !path.ends_with("changes")) {
         for (method, operation) in methods.as_object().unwrap() {
+            let silence = json!({"key": "nobody", "for": "1h"}).to_string();
+            let (id, body) = match path.split('/').nth(2) {
+                Some("alerts") => {
+                    (server.get("/v1/alerts").json(200)["alerts"][0]["id"].clone(), String::new())
+                }
+                Some("silences") => {
+                    (server.send("POST", "/v1/silences", &[], &silence).json(201)["id"].clone(), silence)
+                }
+                Some("resets") => (json!(""), json!({"key": "a"}).to_string()),
+                Some("records") => (json!(""), records.to_owned()),
+                _ => (server.add(&query).into(), query.to_string()),
+            };
             let path = path
-                .replace("{id}", &server.add(&query))
+                .replace("{id}", id.as_str().unwrap())
                 .replace("{key}", "a")
                 .replace("portrait", "portrait?key=a");
-            let body = if path == "/v1/records" { records.to_owned() } else { query.to_string() };
             let reply = server.send(&method.to_uppercase(), &path, &[], body);
             assert!(reply.status < 300, "{method} {path}: {reply:?}");
             let described = &operation["responses"][reply.status.to_string()];

@@ -4,11 +4,12 @@
 //! is the number of whole days in a wall time.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::time::{DAY, SECOND, civil, nanos};
 use crate::{Interval, SettingError};
@@ -64,6 +65,11 @@ impl Calendar {
     pub fn with_days_off(mut self, days: impl IntoIterator<Item = i64>) -> Self {
         Arc::make_mut(&mut self.holidays).extend(days);
         self
+    }
+
+    pub(crate) fn utc() -> &'static Self {
+        static UTC: LazyLock<Calendar> = LazyLock::new(Calendar::default);
+        &UTC
     }
 
     /// The zone, unless it is UTC.
@@ -134,6 +140,12 @@ impl Calendar {
 
     pub(crate) fn holidays(&self) -> &BTreeSet<i64> {
         &self.holidays
+    }
+
+    /// The number of holidays with a checksum of them, if there are any.
+    pub(crate) fn holidays_digest(&self) -> Option<String> {
+        let bytes = Vec::from_iter(self.holidays.iter().flat_map(|day| day.to_le_bytes()));
+        (!bytes.is_empty()).then(|| format!("({} days, {:08x})", self.holidays.len(), xxh3_64(&bytes) as u32))
     }
 
     /// Whether a day is neither a holiday, a Saturday nor a Sunday.

@@ -22,6 +22,9 @@ pub enum Capability {
     /// `Estimator::mixture_parameters`, for the `mixture` query and the key's page.
     #[doc(hidden)]
     Mixture,
+    /// `Estimator::steer`, for verdicts on alerts, silences and resets.
+    #[doc(hidden)]
+    Steering,
 }
 
 /// One period during which a key was, or still is, in alert. Times are on the input's clock.

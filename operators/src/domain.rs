@@ -33,30 +33,9 @@ type Parser = fn(&str) -> Result<Domain, &'static str>;
 impl Domains {
     /// The domain of each of `columns`.
     pub(crate) fn checked(&self, columns: &[String]) -> Result<Vec<Domain>, SettingError> {
-        let mut domains = vec![Domain::LINE; columns.len()];
         let bounds = self.bounds.iter().map(|entry| ("bounds", entry, Domain::interval as Parser));
         let circles = self.circular.iter().map(|entry| ("circular", entry, Domain::circle as Parser));
-        for (option, entry, parse) in bounds.chain(circles) {
-            let refuse = |allowed: &str| SettingError::new(option, entry, allowed);
-            let (name, text) = match entry.rsplit_once('=') {
-                Some((name, text)) => (Some(name), text),
-                None => (None, entry.as_str()),
-            };
-            let domain = parse(text).map_err(refuse)?;
-            if name.is_some_and(|name| !columns.iter().any(|column| column == name)) {
-                return Err(refuse(&format!("the value columns are {}", columns.join(", "))));
-            }
-            for (column, slot) in columns.iter().zip(&mut domains) {
-                if name.is_some_and(|name| name != column) {
-                    continue;
-                }
-                if *slot != Domain::LINE {
-                    return Err(refuse(&format!("{column} is already bounded or circular")));
-                }
-                *slot = domain;
-            }
-        }
-        Ok(domains)
+        assign(bounds.chain(circles), columns)
     }
 
     /// Lists `--bounds` and `--circular` from the [`checked`](Self::checked) domain of each of `columns`.
@@ -77,6 +56,36 @@ impl Domains {
     }
 }
 
+/// The domain of each of `columns`, from `entries` that each come after their option and before their parser.
+fn assign<'a>(
+    entries: impl Iterator<Item = (&'static str, &'a String, Parser)>,
+    columns: &[String],
+) -> Result<Vec<Domain>, SettingError> {
+    let mut domains = vec![Domain::LINE; columns.len()];
+    for (option, entry, parse) in entries {
+        let refuse = |allowed: &str| SettingError::new(option, entry, allowed);
+        let (name, text) = match entry.rsplit_once('=') {
+            Some((name, text)) => (Some(name), text),
+            None => (None, entry.as_str()),
+        };
+        let domain = parse(text).map_err(refuse)?;
+        if name.is_some_and(|name| !columns.iter().any(|column| column == name)) {
+            return Err(refuse(&format!("the value columns are {}", columns.join(", "))));
+        }
+        for (column, slot) in columns.iter().zip(&mut domains) {
+            if name.is_some_and(|name| name != column) {
+                continue;
+            }
+            if *slot != Domain::LINE {
+                let already = if option == "limits" { "limited" } else { "bounded or circular" };
+                return Err(refuse(&format!("{column} is already {already}")));
+            }
+            *slot = domain;
+        }
+    }
+    Ok(domains)
+}
+
 /// The domain as `--bounds` or `--circular` takes it: `0:100`, `0:` or `360`.
 impl fmt::Display for Domain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -95,6 +104,11 @@ fn number(text: &str) -> Option<f64> {
 
 impl Domain {
     pub(crate) const LINE: Self = Self::Interval(f64::NEG_INFINITY, f64::INFINITY);
+
+    /// The alarm limits of each of `columns`, from the `entries` of `--limits`.
+    pub(crate) fn limits(entries: &[String], columns: &[String]) -> Result<Vec<Self>, SettingError> {
+        assign(entries.iter().map(|entry| ("limits", entry, Self::interval as Parser)), columns)
+    }
 
     fn interval(text: &str) -> Result<Self, &'static str> {
         const EXPECTED: &str = "expected LOW:HIGH with LOW below HIGH, as in 0:100, 0: or humidity=0:100";

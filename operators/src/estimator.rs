@@ -4,9 +4,10 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserializer, Serialize};
 
 use crate::capability::{DensitySettings, MixtureSettings};
+use crate::steering::{AlertDetails, Steering};
 use crate::{
     Alert, Calendar, Capability, Change, Clock, Column, Distribution, Interval, Options, Panel, Points, Rows,
-    Sample, SettingError, Trace, Window, WindowSize,
+    Sample, SettingError, Texts, Trace, Window, WindowSize,
 };
 
 /// A method that runs over each key's sliding window.
@@ -139,6 +140,40 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         _window: &'a Window,
     ) -> Option<Box<dyn Distribution + 'a>> {
         None
+    }
+
+    /// Tells a key's state its name and its tags, before its first record and whenever they may have changed.
+    #[doc(hidden)]
+    fn identify(&self, _state: &mut Self::State, _key: &str, _tags: Texts<'_>) {}
+
+    /// The key's own [`Plan::silence`], which is no shorter than the plan's.
+    #[doc(hidden)]
+    fn silence(&self, _state: &Self::State, planned: i64) -> Option<i64> {
+        Some(planned)
+    }
+
+    /// Carries out a command, and tells whether that has closed an alert. See [`Capability::Steering`].
+    #[doc(hidden)]
+    fn steer(
+        &self,
+        _state: &mut Self::State,
+        _window: &Window,
+        _steering: Steering<'_>,
+        _scratch: &mut Self::Scratch,
+    ) -> bool {
+        false
+    }
+
+    /// More about one of a key's [`alerts`](Self::alerts), by its number.
+    #[doc(hidden)]
+    fn alert_details<'a>(&'a self, _state: &'a Self::State, _episode: i64) -> Option<AlertDetails<'a>> {
+        None
+    }
+
+    /// What a key that answers has yet to learn, in words.
+    #[doc(hidden)]
+    fn unlearned(&self, _state: &Self::State) -> Vec<String> {
+        Vec::new()
     }
 
     /// The readings that a value column is judged against, if those are not the window's.
@@ -276,11 +311,20 @@ pub struct Schema {
     pub window: Option<WindowSize>,
     /// The grid that records are resampled to, if any.
     pub step: Option<Interval>,
-    /// The time zone and the holidays, which count if times are dates.
+    /// The time zone and the holidays, which count if the schema [has dates](Self::has_dates).
     pub calendar: Calendar,
 }
 
 impl Schema {
+    /// Whether times have a place in the calendar: they are dates, or epochs with a time zone.
+    pub fn has_dates(&self) -> bool {
+        match self.clock {
+            Clock::Dates => true,
+            Clock::Numbers { .. } => self.calendar.zone().is_some(),
+            Clock::Positions => false,
+        }
+    }
+
     /// Unweighted records with these value columns.
     pub fn new(values: impl IntoIterator<Item = impl Into<String>>, clock: Clock) -> Self {
         Self {

@@ -28,6 +28,8 @@ mod pool;
 mod regression;
 mod rows;
 mod setting;
+#[doc(hidden)]
+pub mod steering;
 mod time;
 #[doc(hidden)]
 pub mod views;

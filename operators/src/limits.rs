@@ -12,6 +12,10 @@ pub(crate) const LAGS: usize = 256;
 pub(crate) const LONGEST_LAG: usize = 1_000_000;
 /// Steps in a forecast.
 pub(crate) const HORIZON: usize = 10_000;
+/// Alerts that a monitor remembers for each key.
+pub const ALERTS_PER_KEY: usize = 32;
+/// Rules that give some of a monitor's keys other settings.
+pub(crate) const SENSOR_RULES: usize = 10_000;
 /// Quantiles of a forecast.
 pub(crate) const QUANTILES: usize = 99;
 /// Columns that a forecast knows in advance.

@@ -88,6 +88,11 @@ impl WorkerContext {
         if let Some(storage) = &self.storage {
             let is_own = |slot| worker_of_slot(slot, worker.peers()) == worker.index();
             storage.restore(&mut chain.shards, is_own)?;
+            for (stage, shard) in chain.shards.iter_mut().enumerate() {
+                for format in self.host.formats(stage) {
+                    format.note_open_alerts(shard);
+                }
+            }
         }
         Ok(chain)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::projection::DerivedBatch;
 use super::{Shard, Stage};
-use crate::record::{Batch, Provenance, Results, Signal};
+use crate::record::{Batch, Instruction, Provenance, Results, Signal};
 
 pub(crate) struct Chain {
     stages: Arc<[Stage]>,
@@ -28,6 +28,7 @@ pub(crate) struct Chain {
 /// What one stage works on in one step.
 enum Round {
     Batch(Box<Batch>),
+    Instruction(Arc<Instruction>),
     /// The records made from the upstream stage's rows.
     Derived,
     /// The rest of results that were partial.
@@ -69,7 +70,10 @@ impl Chain {
         for shard in &mut self.shards {
             shard.has_admitted_keys = self.provenance.has_admitted_keys();
         }
+        self.provenance.is_live = batch.lenient;
+        self.provenance.is_asked_for = !self.provenance.posts.is_empty() || batch.instruction.is_some();
         let signal = batch.signal;
+        let instruction = batch.instruction.take();
         if let Some(Signal::Checkpoint(_) | Signal::Built(_) | Signal::End { .. }) = signal {
             // These signals are for the writer, which needs to hear them only once.
             self.rounds.push_back((0, Round::Batch(Box::new(batch))));
@@ -81,6 +85,12 @@ impl Chain {
             }
             if stage.upstream.is_some() {
                 self.rounds.push_back((index, Round::Derived));
+            }
+            if let Some(instruction) =
+                instruction.as_ref().filter(|instruction| instruction.operator == stage.name)
+            {
+                self.rounds.push_back((index, Round::Instruction(Arc::clone(instruction))));
+                continue;
             }
             let own = if signal.is_some() {
                 Batch { signal, ..Batch::default() }
@@ -105,14 +115,16 @@ impl Chain {
         let (stage, round) = self.rounds.pop_front()?;
         let shard = &mut self.shards[stage];
         let (epoch, lenient) = (self.epoch, self.lenient);
-        let results = match round {
+        let mut results = match round {
             Round::Batch(batch) => shard.process(epoch, Batch { lenient, ..*batch }),
             Round::Derived => {
                 let DerivedBatch { builder, upstream_orders } = std::mem::take(&mut self.derived[stage]);
                 shard.take(epoch, Batch { lenient, ..builder.batch }, Some(&upstream_orders))
             }
+            Round::Instruction(instruction) => shard.instruct(&instruction.action),
             Round::Rest => shard.next_last_rows(),
         };
+        shard.add_event_tags(&mut results);
         if results.partial {
             self.rounds.push_front((stage, Round::Rest));
         }

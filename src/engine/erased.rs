@@ -7,8 +7,10 @@ use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error as _};
 
 use crate::{
-    Alert, Capability, Change, Column, Distribution, Estimator, Panel, Question, Rows, Trace, Window, codec,
+    Alert, Capability, Change, Column, Distribution, Estimator, Panel, Question, Rows, Texts, Trace, Window,
+    codec,
 };
+use kernelflow_operators::steering::{AlertDetails, Steering};
 use kernelflow_operators::views::{DensitySettings, MixtureSettings};
 
 /// An estimator's state or scratch space.
@@ -36,6 +38,17 @@ pub(super) trait Erased: Send + Sync {
     fn capabilities(&self) -> &'static [Capability];
     fn anomaly_score(&self, state: &Opaque, window: &Window) -> Option<f64>;
     fn alerts<'a>(&'a self, state: &'a Opaque) -> Vec<Alert<'a>>;
+    fn alert_details<'a>(&'a self, state: &'a Opaque, episode: i64) -> Option<AlertDetails<'a>>;
+    fn identify(&self, state: &mut Opaque, key: &str, tags: Texts<'_>);
+    fn silence(&self, state: &Opaque, planned: i64) -> Option<i64>;
+    fn steer(
+        &self,
+        state: &mut Opaque,
+        window: &Window,
+        steering: Steering<'_>,
+        scratch: &mut Opaque,
+    ) -> bool;
+    fn unlearned(&self, state: &Opaque) -> Vec<String>;
     fn forecast(
         &self,
         state: &Opaque,
@@ -161,6 +174,38 @@ impl<E: Estimator> Erased for E {
 
     fn alerts<'a>(&'a self, state: &'a Opaque) -> Vec<Alert<'a>> {
         Estimator::alerts(self, state.downcast_ref().expect(OWN))
+    }
+
+    fn alert_details<'a>(&'a self, state: &'a Opaque, episode: i64) -> Option<AlertDetails<'a>> {
+        Estimator::alert_details(self, state.downcast_ref().expect(OWN), episode)
+    }
+
+    fn identify(&self, state: &mut Opaque, key: &str, tags: Texts<'_>) {
+        Estimator::identify(self, state.downcast_mut().expect(OWN), key, tags);
+    }
+
+    fn silence(&self, state: &Opaque, planned: i64) -> Option<i64> {
+        Estimator::silence(self, state.downcast_ref().expect(OWN), planned)
+    }
+
+    fn steer(
+        &self,
+        state: &mut Opaque,
+        window: &Window,
+        steering: Steering<'_>,
+        scratch: &mut Opaque,
+    ) -> bool {
+        Estimator::steer(
+            self,
+            state.downcast_mut().expect(OWN),
+            window,
+            steering,
+            scratch.downcast_mut().expect(OWN),
+        )
+    }
+
+    fn unlearned(&self, state: &Opaque) -> Vec<String> {
+        Estimator::unlearned(self, state.downcast_ref().expect(OWN))
     }
 
     fn forecast(

@@ -22,6 +22,7 @@ mod resampler;
 mod runner;
 mod settings;
 mod shard;
+mod silences;
 mod snapshot;
 mod stage;
 
@@ -36,5 +37,6 @@ pub(crate) use projection::Projection;
 pub use runner::{RestoreError, Runner};
 pub use settings::{Aggregate, Duplicates, Emit, Settings, WindowSetting};
 pub(crate) use shard::Shard;
+pub(crate) use silences::Silences;
 pub(crate) use snapshot::{KeyFormat, Restoration, Reuse, saved_records};
 pub(crate) use stage::{Stage, StageTable};

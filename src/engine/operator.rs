@@ -35,6 +35,8 @@ pub struct Operator {
     pub(super) max_keys: usize,
     /// The number of keys in all the shards of this process.
     pub(super) live_keys: Arc<AtomicUsize>,
+    /// Whether more records may follow the end of the input, as they may in a job that has a state folder.
+    pub(crate) is_resumable: bool,
     /// A job's limit on memory.
     pub(crate) gate: Option<Arc<dyn KeyGate>>,
 }
@@ -82,6 +84,7 @@ impl Operator {
             plotted: None,
             max_keys,
             live_keys: Arc::default(),
+            is_resumable: true,
             gate: None,
         })
     }

@@ -7,7 +7,7 @@ use super::released::{Correction, Released};
 use super::resampler::Bucket;
 use super::settings::Timing;
 use crate::record::{Head, OwnedRecord, Reading};
-use crate::{Clock, Reason};
+use crate::{Aggregate, Clock, Reason};
 
 /// The records of one key that have been read and have not reached its window.
 #[derive(Debug, Default)]
@@ -62,6 +62,15 @@ impl ReorderBuffer {
         if let Some(bucket) = self.queue.bucket.take() {
             bucket.close(timing, released);
         }
+    }
+
+    /// Releases all that has passed the guard but the open interval, and gives the end of that if more records could
+    /// change what it comes to. A mean of some of its records is as good as that of all.
+    pub(super) fn flush_to_open_interval(&mut self, timing: &Timing, released: &mut Released) -> Option<i64> {
+        let interval = timing.resample.filter(|_| timing.aggregate != Aggregate::Mean)?;
+        self.guard.finish(&mut |verdict| self.queue.take(verdict, timing, released));
+        self.queue.release_until(i64::MAX, 0, timing, released);
+        Some(timing.calendar.next_start(interval, self.queue.bucket.as_ref()?.mean.head.time))
     }
 
     pub(super) fn holds_records(&self) -> bool {

@@ -179,7 +179,7 @@ impl Settings {
             resample: positive(&self.resample, "resample")?,
             aggregate: self.aggregate.unwrap_or_default(),
             own_columns: schema.values.len() - inputs.extra.len(),
-            calendar: if clock == Clock::Dates { schema.calendar.clone() } else { Calendar::default() },
+            calendar: if schema.has_dates() { schema.calendar.clone() } else { Calendar::default() },
             lookahead: 0,
             expire_after: positive(&self.expire_after, "expire-after")?.map(Interval::ticks),
         })

@@ -3,15 +3,17 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::IndexMap;
+use kernelflow_operators::steering::{Selector, Steering};
 
 use super::change_set::ChangeSet;
 use super::erased::Opaque;
 use super::gate::NO_MEMORY;
 use super::key::{Key, KeyContext, KeyView};
 use super::released::Released;
+use super::silences::Silences;
 use super::snapshot::{self, Restoration};
-use crate::record::{Batch, Readings, Results, Signal, slot_of_key};
-use crate::{Operator, Question, Reason, Rows, Texts, codec};
+use crate::record::{Action, Batch, Readings, Results, Signal, slot_of_key};
+use crate::{Capability, Cell, Operator, Question, Reason, Rows, Texts, codec};
 
 /// Keys' last rows are handed on in pieces of about this many, so that they never pile up.
 const PIECE_ROWS: usize = 16_384;
@@ -37,6 +39,7 @@ pub(crate) struct Shard {
     /// Whether a live input has found memory for the new keys of the epoch at hand.
     pub(super) has_admitted_keys: bool,
     pub(crate) changes: ChangeSet,
+    pub(crate) silences: Silences,
 }
 
 /// What keeps a shard from adding a key.
@@ -55,6 +58,7 @@ macro_rules! key_context {
             scratch: &mut $shard.scratch,
             values: &mut $shard.values,
             changes: &mut $shard.changes,
+            silences: &$shard.silences,
             results: &mut $results,
         }
     };
@@ -75,6 +79,7 @@ impl Shard {
             released: Released::default(),
             has_admitted_keys: false,
             changes: ChangeSet::default(),
+            silences: Silences::default(),
         }
     }
 
@@ -161,7 +166,9 @@ impl Shard {
         if let Some(gate) = gate {
             gate.key_added(name);
         }
-        Ok(self.keys.insert_full(name.into(), Key::new(&self.operator, first)).0)
+        let mut key = Key::new(&self.operator, first);
+        key.identify(name, &self.operator);
+        Ok(self.keys.insert_full(name.into(), key).0)
     }
 
     /// Gives the `readings` at these `indices` to one key, which is `key` here and `owner` in the results.
@@ -220,12 +227,13 @@ impl Shard {
         let mut results = self.empty_results();
         for (name, key) in &mut self.keys {
             let waited = self.live_time - key.active;
-            if key.falls_silent(waited, &self.operator) {
+            if key.falls_silent(waited, &self.operator) || (key.silent && !self.silences.is_empty()) {
                 self.changes.open(name, &key.tags);
-                key.notice_silence(
-                    waited,
-                    &mut key_context!(self, results, results.keys.push(name), key.first),
-                );
+                let mut context = key_context!(self, results, results.keys.push(name), key.first);
+                if key.silent {
+                    key.heed_silences(waited, &mut context);
+                }
+                key.notice_silence(waited, &mut context);
             }
         }
         if let Some(idle) = self.operator.timing.expire_after {
@@ -235,6 +243,73 @@ impl Shard {
         }
         results.partial = !self.ended.is_empty();
         results
+    }
+
+    /// Carries out an `action` on the keys that it chooses. A silence is also kept for those that are yet to come.
+    pub(super) fn instruct(&mut self, action: &Action) -> Results {
+        let mut results = self.empty_results();
+        if !self.operator.has(Capability::Steering) {
+            return results;
+        }
+        let chosen = match action {
+            Action::Judge { key, .. } => &Selector { key: Some(key.clone()), ..Selector::default() },
+            Action::Silence(silence) => {
+                self.silences.add(silence.clone());
+                &silence.keys
+            }
+            Action::EndSilence(id) => {
+                self.silences.remove(*id);
+                return results;
+            }
+            Action::StartAfresh(keys) | Action::Forget { keys, .. } => keys,
+        };
+        for index in self.chosen(chosen) {
+            let (name, key) = self.keys.get_index_mut(index).expect("the index was just found");
+            self.changes.open(name, &key.tags);
+            let mut context = key_context!(self, results, results.keys.push(name), key.first);
+            match action {
+                Action::Judge { episode, verdict, .. } => {
+                    _ = key.steer(Steering::Judge(*episode, verdict), &[], &mut context)
+                }
+                Action::Silence(_) | Action::EndSilence(_) => {
+                    key.heed_silences(self.live_time - key.active, &mut context)
+                }
+                Action::StartAfresh(_) => key.start_afresh(&mut context),
+                Action::Forget { from, until, .. } => key.forget(*from, *until, &mut context),
+            }
+        }
+        results.heads.sort_by_key(|head| head.order);
+        results
+    }
+
+    /// The indices of the keys that a `selector` chooses.
+    fn chosen(&self, selector: &Selector) -> Vec<usize> {
+        let candidates = match &selector.key {
+            Some(name) => self.keys.get_index_of(name.as_str()).map_or(0..0, |index| index..index + 1),
+            None => 0..self.keys.len(),
+        };
+        let is_chosen = |&index: &usize| {
+            let (name, key) = self.keys.get_index(index).expect("the index is within the keys");
+            selector.matches(name, &self.operator.schema.tags, key.tags())
+        };
+        candidates.filter(is_chosen).collect()
+    }
+
+    /// Adds the tags of the keys that have events among the `results`.
+    pub(super) fn add_event_tags(&self, results: &mut Results) {
+        if self.operator.schema.tags.is_empty() {
+            return;
+        }
+        let Some(event) = self.operator.plan.event_cell() else { return };
+        for head in &results.heads {
+            if results.rows.get(head.row as usize).cells[event] != Cell::Empty
+                && let Some(key) = self.keys.get(results.keys.get(head.key))
+            {
+                results.event_tags.push((head.key, key.tags.clone()));
+            }
+        }
+        results.event_tags.sort_unstable();
+        results.event_tags.dedup();
     }
 
     /// Releases what every key holds, and writes its last rows. While the results are partial,
@@ -285,7 +360,7 @@ impl Shard {
 
     pub(crate) fn view(&mut self, name: &str) -> Option<KeyView<'_>> {
         let (name, key) = self.keys.get_key_value(name)?;
-        Some(KeyView::new(name, key, &self.operator, &mut self.scratch))
+        Some(KeyView::new(name, key, &self.operator, &self.silences, &mut self.scratch))
     }
 
     pub(crate) fn key_names(&self) -> impl Iterator<Item = &str> {
@@ -294,7 +369,14 @@ impl Shard {
 
     pub(crate) fn view_each(&mut self, mut visit: impl FnMut(KeyView<'_>)) {
         for (name, key) in &self.keys {
-            visit(KeyView::new(name, key, &self.operator, &mut self.scratch));
+            visit(KeyView::new(name, key, &self.operator, &self.silences, &mut self.scratch));
+        }
+    }
+
+    pub(crate) fn view_chosen(&mut self, selector: &Selector, mut visit: impl FnMut(KeyView<'_>)) {
+        for index in self.chosen(selector) {
+            let (name, key) = self.keys.get_index(index).expect("the index was just found");
+            visit(KeyView::new(name, key, &self.operator, &self.silences, &mut self.scratch));
         }
     }
 
@@ -322,7 +404,7 @@ impl Shard {
     /// Takes the bytes of one slot, or of several end to end. [`Shard::finish_loading`] follows the last.
     pub(crate) fn load(&mut self, bytes: &[u8], restoration: &Restoration) -> Result<(), codec::Error> {
         snapshot::read_slots(bytes, &restoration.format, |name, saved, saved_live_time| {
-            if let Some(mut key) = restoration.restore(saved, &self.operator, &mut self.scratch)? {
+            if let Some(mut key) = restoration.restore(name, saved, &self.operator, &mut self.scratch)? {
                 // A silence goes on from where it was. The time between runs does not count.
                 key.active = key.active.saturating_add(self.live_time.saturating_sub(saved_live_time));
                 self.keys.insert(name.into(), key);
@@ -338,6 +420,13 @@ impl Shard {
     /// Whether every key's state has the shape that the operator's settings give it.
     pub(super) fn states_suit_operator(&self) -> bool {
         self.keys.values().all(|key| self.operator.estimator.suits(&key.state, &key.window))
+    }
+
+    /// Takes the `silences` of the operator whose keys it has loaded, if it can be silenced itself.
+    pub(crate) fn take_silences(&mut self, silences: Silences) {
+        if self.operator.has(Capability::Steering) {
+            self.silences = silences;
+        }
     }
 
     pub(crate) fn finish_loading(&mut self) {

@@ -27,13 +27,17 @@ impl SideFile {
 
     /// Gives each batch to `take`, and fails at the first bad line or the first problem that `take` finds.
     pub(super) fn read(self, mut take: impl FnMut(&Batch) -> Result<(), String>) -> Result<(), String> {
+        self.read_all(|batch| match batch.rejects.first() {
+            Some(reject) => Err(format!("line {}: {}", reject.origin.line, reject.detail)),
+            None => take(batch),
+        })
+    }
+
+    /// Gives each batch to `take`, bad lines and all, and fails at the first problem that `take` finds.
+    pub(super) fn read_all(self, mut take: impl FnMut(&Batch) -> Result<(), String>) -> Result<(), String> {
         let mut outcome = Ok(());
         self.reader.run(&mut |work: EpochInput, _| {
-            let batch = work.into_batch();
-            outcome = match batch.rejects.first() {
-                Some(reject) => Err(format!("line {}: {}", reject.origin.line, reject.detail)),
-                None => take(&batch),
-            };
+            outcome = take(&work.into_batch());
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         outcome

@@ -52,6 +52,7 @@ impl JobStages {
         }
         for stage in &mut stages {
             stage.operator.gate = Some(Arc::clone(&keys[stage.source]) as _);
+            stage.operator.is_resumable = plan.job.state.is_some();
         }
         Self {
             plan: Arc::clone(plan),
@@ -111,6 +112,7 @@ impl StageHost for JobStages {
         for (index, new) in self.build_source(source, columns)?.into_iter().enumerate() {
             let Some(BuiltStage { mut stage, report }) = new else { continue };
             stage.operator.gate = Some(Arc::clone(&self.keys[source]) as _);
+            stage.operator.is_resumable = self.plan.job.state.is_some();
             built.formats[index] =
                 if report.is_none() { formats(&self.plan.stages[index], &stage)? } else { Vec::new() };
             stages[index] = stage;

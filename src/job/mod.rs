@@ -15,6 +15,7 @@ mod entry;
 mod following;
 mod host;
 mod inputs;
+mod notifying;
 mod options;
 mod outputs;
 mod plan;

@@ -39,7 +39,7 @@ pub(crate) struct StageOptions {
     /// Answer at the points in this file, which has the input's value columns or predictors, after each key's last record
     #[arg(long, value_name = "FILE")]
     pub(crate) at: Option<PathBuf>,
-    /// For forecast: a file that lists the dates of holidays
+    /// For forecast and monitor: a file that lists the dates of holidays
     #[arg(id = "job_holidays", long = "holidays", value_name = "FILE")]
     pub(crate) holidays: Option<PathBuf>,
     /// Draw the first six keys in this SVG file when the input ends
@@ -77,6 +77,9 @@ pub(crate) struct JobOptions {
     /// Serve the HTTP API and the dashboard at HOST:PORT, or at a port of 127.0.0.1, until a signal; off loopback, set KERNELFLOW_TOKEN
     #[arg(long, value_name = "ADDR")]
     pub(crate) serve: Option<String>,
+    /// Serve /metrics/keys, with the score, state and forecast of up to this many keys of each operator
+    #[arg(id = "job_key_metrics", long = "key-metrics", value_name = "N", requires = "serve", value_parser = key_count)]
+    pub(crate) key_metrics: Option<usize>,
     /// Keep checkpoints in this folder, and go on from the newest
     #[arg(long, value_name = "DIR", help_heading = RECOVERY)]
     pub(crate) state: Option<PathBuf>,
@@ -97,11 +100,27 @@ pub(crate) struct JobOptions {
     pub(super) connect_timeout: Span,
 }
 
+fn key_count(text: &str) -> Result<usize, String> {
+    let count = text.parse().ok().filter(|count| (1..=crate::limits::KEY_METRICS).contains(count));
+    count.ok_or_else(|| format!("it must be from 1 to {}", crate::limits::KEY_METRICS))
+}
+
 /// Leaves a user's estimator a flag that the job has only gained since the first release, such as `--memory`. The job's
 /// own, whose id starts with `job_`, then starts with `job-`.
 pub(crate) fn yield_taken_flags(command: Command) -> Command {
-    const YIELDING: [&str; 5] =
-        ["job-memory", "job-log-format", "job-aggregate", "job-holidays", "job-local-times"];
+    const YIELDING: [&str; 11] = [
+        "job-key-metrics",
+        "job-body-template",
+        "job-http-header",
+        "job-group-wait",
+        "job-dashboard-url",
+        "job-skip-history",
+        "job-memory",
+        "job-log-format",
+        "job-aggregate",
+        "job-holidays",
+        "job-local-times",
+    ];
     let longs = Vec::from_iter(command.get_arguments().filter_map(|arg| arg.get_long().map(str::to_owned)));
     command.mut_args(|arg| {
         let is_taken = longs.iter().filter(|long| arg.get_long() == Some(long)).count() > 1;

@@ -16,7 +16,7 @@ use crate::engine::Stage;
 use crate::error::Error;
 use crate::output::{
     Consumer, DeliveryContext, Format, OutputFile, RejectLog, RemoteSink, ReservedFile, RunSummary, Sink,
-    Writer,
+    SinkStage, Writer,
 };
 use crate::plot::Plot;
 use crate::record::Figure;
@@ -149,7 +149,18 @@ impl<'a> PendingOutputs<'a> {
             match sink.destination()? {
                 Some(_) if self.is_unbuilt => {}
                 Some(destination) => {
-                    sinks.push(OpenSink::Remote(RemoteSink::start(destination, self.event_cell, dispatch)?))
+                    let stage = SinkStage {
+                        name: &self.plan.identity.name,
+                        schema: &self.schema,
+                        event_cell: self.event_cell,
+                    };
+                    sinks.push(OpenSink::Remote(RemoteSink::start(
+                        destination,
+                        format,
+                        stage,
+                        sink.skips_history(),
+                        dispatch,
+                    )?));
                 }
                 None => {
                     let file = files.next().expect("each target has a file");

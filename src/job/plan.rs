@@ -29,6 +29,8 @@ pub(crate) struct JobPlan {
     pub(crate) job: JobOptions,
     /// The estimators whose saved state the job can read, even if it no longer runs them.
     pub(crate) estimators: Vec<EstimatorEntry>,
+    /// The address of this process's dashboard, once it has taken its port.
+    pub(crate) dashboard_url: Option<String>,
     /// A flag that is set when reading is to stop. All the sources share it.
     pub(crate) halt: Arc<AtomicBool>,
 }
@@ -70,7 +72,7 @@ impl JobPlan {
         for source in &mut sources {
             source.options.halt = Arc::clone(&halt);
         }
-        Self { sources, stages, queries: Vec::new(), job, estimators: Vec::new(), halt }
+        Self { sources, stages, queries: Vec::new(), job, estimators: Vec::new(), dashboard_url: None, halt }
     }
 
     /// Checks all that can be checked before anything is opened.

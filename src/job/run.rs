@@ -11,7 +11,7 @@ use crate::console::Console;
 use crate::dataflow::Execution;
 use crate::error::Error;
 use crate::memory::MemoryBudget;
-use crate::output::DeliveryContext;
+use crate::output::{DeliveryContext, History};
 use crate::query::QueryManager;
 use crate::supervisor::Supervisor;
 
@@ -26,12 +26,19 @@ pub(super) fn run(
     supervisor: &Supervisor,
     on_start: impl FnOnce(),
 ) -> Result<bool, Error> {
+    let began = jiff::Timestamp::now().as_nanosecond() as i64;
     let Prepared { readers, stages, outputs: pending, files, input_names, summaries, storage } =
         prepare(plan, cluster, manager.as_deref(), console)?;
     let formats = pending.iter().map(|outputs| outputs.formats.clone()).collect();
     let is_endless_here = plan.inputs().iter().any(|input| input.is_live() || input.is_pipe());
     let endless = cluster.gather(&is_endless_here)?.contains(&true);
-    let dispatch = DeliveryContext { console, supervisor, halt: &plan.halt, endless };
+    let is_first_run = storage.as_ref().is_none_or(|storage| storage.resumed.is_none());
+    let history = History {
+        has_pipe: cluster.gather(&plan.inputs().iter().any(|input| input.is_pipe()))?.contains(&true),
+        began: is_first_run.then_some(began),
+    };
+    let dashboard_url = plan.dashboard_url.as_deref();
+    let dispatch = DeliveryContext { console, supervisor, halt: &plan.halt, endless, history, dashboard_url };
     let mut files = files.into_iter();
     let mut outputs = Vec::new();
     for ((stage, input_names), summary) in pending.into_iter().zip(input_names).zip(summaries) {

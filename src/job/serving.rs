@@ -25,6 +25,12 @@ impl BoundService {
     pub(super) fn open(plan: &mut JobPlan) -> Result<Option<Self>, Error> {
         let Some(address) = &plan.job.serve else { return Ok(None) };
         let listener = Listener::bind(address)?;
+        let port = listener.address.port();
+        plan.dashboard_url = Some(if listener.address.ip().is_unspecified() {
+            format!("http://{}:{port}/", gethostname::gethostname().display())
+        } else {
+            format!("http://{}/", listener.address)
+        });
         let is_single = plan.sources.len() == 1;
         let mut inboxes = Vec::new();
         for source in &mut plan.sources {
@@ -68,6 +74,7 @@ pub(super) fn open_query_manager(
             folder: state.map(Folder::new),
             budget: Arc::clone(budget),
             key_files: plan.job.workers * plan.stages.len(),
+            key_metrics: plan.job.key_metrics,
         };
         if let Some(warning) = listener.warning() {
             console.warn(warning);

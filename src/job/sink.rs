@@ -2,14 +2,40 @@
 
 use std::path::{Path, PathBuf};
 
+use super::notifying::{NotifyingOptions, Receiver};
 use super::options::{OUTPUT, duration};
-use crate::output::{Destination, OutputFormat, Style};
-use crate::remote::Url;
+use crate::output::{Destination, HttpOptions, OutputFormat, Style};
+use crate::remote::{Environment, Scheme, Url};
 use crate::{SettingError, Span};
 
 /// The heading in the help.
 const REMOTE: &str = "Output to a URL";
 const DEFAULT_SEND_TIMEOUT: &str = "10s";
+
+/// The values of `--format`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum FormatChoice {
+    Csv,
+    #[value(alias = "ndjson")]
+    Jsonl,
+    Parquet,
+    #[value(alias = "lp", alias = "influx")]
+    LineProtocol,
+    Alertmanager,
+    Slack,
+}
+
+impl FormatChoice {
+    /// The format of the rows. Messages are made from JSON.
+    fn of_rows(self) -> OutputFormat {
+        match self {
+            Self::Csv => OutputFormat::Csv,
+            Self::Jsonl | Self::Alertmanager | Self::Slack => OutputFormat::Jsonl,
+            Self::Parquet => OutputFormat::Parquet,
+            Self::LineProtocol => OutputFormat::LineProtocol,
+        }
+    }
+}
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = OUTPUT)]
@@ -19,7 +45,7 @@ pub(crate) struct SinkOptions {
     output: Option<PathBuf>,
     /// The format of the results [default: by the output's extension or URL, else csv]
     #[arg(long, value_enum, ignore_case = true)]
-    format: Option<OutputFormat>,
+    format: Option<FormatChoice>,
     /// In CSV, do not put a ' before text that a spreadsheet would run as a formula
     #[arg(long)]
     pub(crate) raw_text: bool,
@@ -38,6 +64,8 @@ pub(crate) struct SinkOptions {
     /// Take an HTTP endpoint's token from PREFIX_TOKEN, and its authorities from PREFIX_CA [default: KERNELFLOW_WEBHOOK or KERNELFLOW_INFLUX]
     #[arg(long, value_name = "PREFIX", help_heading = REMOTE)]
     http_env: Option<String>,
+    #[command(flatten)]
+    notifying: NotifyingOptions,
 }
 
 impl SinkOptions {
@@ -52,6 +80,7 @@ impl SinkOptions {
             send_timeout: DEFAULT_SEND_TIMEOUT.parse().expect("the default is a span"),
             give_up_after: None,
             http_env: None,
+            notifying: NotifyingOptions::default(),
         }
     }
 
@@ -66,8 +95,9 @@ impl SinkOptions {
 
     /// The format of the rows, or `None` if neither an output nor a format is named.
     pub(crate) fn format(&self) -> Result<Option<OutputFormat>, SettingError> {
+        let chosen = self.format.map(FormatChoice::of_rows);
         let Some(path) = self.file() else {
-            return Ok(self.format.or(self.url().as_ref().map(Destination::format)));
+            return Ok(chosen.or(self.url().as_ref().map(Destination::format)));
         };
         let by_extension = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("jsonl" | "ndjson" | "json") => OutputFormat::Jsonl,
@@ -79,7 +109,20 @@ impl SinkOptions {
             }
             _ => OutputFormat::Csv,
         };
-        Ok(self.format.or(Some(by_extension)))
+        Ok(chosen.or(Some(by_extension)))
+    }
+
+    /// The receiver that `--format` names.
+    fn receiver(&self) -> Option<Receiver> {
+        match self.format {
+            Some(FormatChoice::Alertmanager) => Some(Receiver::Alertmanager),
+            Some(FormatChoice::Slack) => Some(Receiver::Slack),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn skips_history(&self) -> bool {
+        self.notifying.skip_history
     }
 
     /// A warning, if the format was guessed from a URL that leaves it open.
@@ -93,7 +136,14 @@ impl SinkOptions {
     pub(crate) fn style<'a>(&self, operator: &'a str) -> Result<Style<'a>, SettingError> {
         let kind = self.format()?.unwrap_or_default();
         let ids = self.ids || self.url().is_some();
-        Ok(Style { kind, operator, raw_text: self.raw_text, local_times: self.local_times, ids })
+        Ok(Style {
+            kind,
+            operator,
+            raw_text: self.raw_text,
+            local_times: self.local_times,
+            ids,
+            renews: self.receiver() == Some(Receiver::Alertmanager),
+        })
     }
 
     /// Checks all of these options, and connects to nothing. The result is `None` unless the output is a URL.
@@ -102,9 +152,30 @@ impl SinkOptions {
         let timeout = duration(&self.send_timeout, "send-timeout")?;
         let give_up_after =
             self.give_up_after.as_ref().map(|span| duration(span, "give-up-after")).transpose()?;
-        let Some(url) = self.url() else { return Ok(None) };
-        let destination =
-            Destination::new(url.clone(), format, self.http_env.as_deref(), timeout, give_up_after);
+        let url = self.url();
+        let for_http = self.notifying.first_for_http().or(self.receiver().map(|_| "format"));
+        if let Some(option) =
+            for_http.filter(|_| url.as_ref().is_none_or(|url| url.scheme() != Ok(Scheme::Http)))
+        {
+            return Err(SettingError::new(
+                option,
+                "here",
+                "it needs an http:// or https:// URL as the output",
+            ));
+        }
+        let Some(url) = url else {
+            if self.skips_history() {
+                return Err(SettingError::new("skip-history", "here", "it needs a URL as the output"));
+            }
+            return Ok(None);
+        };
+        let secrets = Environment::new(self.http_env.as_deref().unwrap_or("KERNELFLOW_WEBHOOK"));
+        let http = HttpOptions {
+            environment: self.http_env.as_deref(),
+            headers: self.notifying.headers()?,
+            notifying: self.notifying.notifying(self.receiver(), secrets)?,
+        };
+        let destination = Destination::new(url.clone(), format, http, timeout, give_up_after);
         destination.map(Some).map_err(|problem| SettingError::new("output", url, problem))
     }
 }

@@ -109,8 +109,8 @@ impl StagePlan {
         let Some(path) = &self.options.holidays else { return Ok(calendar) };
         let allowed = if !self.wanted.holidays {
             format!("{} makes no use of holidays", self.identity.estimator.0)
-        } else if clock != Clock::Dates {
-            "holidays need times that are dates".to_owned()
+        } else if clock == Clock::Positions || (clock != Clock::Dates && calendar.zone().is_none()) {
+            "holidays need times that are dates, or epochs with --timezone".to_owned()
         } else {
             return Ok(calendar.with_days_off(read_holidays(path, input)?));
         };

@@ -6,22 +6,23 @@ use std::io::{Read, Seek};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
+use serde_json::json;
 
 use super::cells::id_text;
 use super::id::result_id;
 use super::line_protocol::{self, write_point};
+use super::remote::ResumedAlerts;
 use super::text::{CellCache, write_csv, write_json};
+use crate::engine::Shard;
 use crate::record::{Results, write_local_date, write_number, write_time};
-use crate::{Cell, Clock, Column, ColumnKind, Schema};
+use crate::{Alert, Cell, Clock, Column, ColumnKind, Schema};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum OutputFormat {
     #[default]
     Csv,
-    #[value(alias = "ndjson")]
     Jsonl,
     Parquet,
-    #[value(name = "line-protocol", alias = "lp", alias = "influx")]
     LineProtocol,
 }
 
@@ -37,6 +38,8 @@ pub(crate) struct Style<'a> {
     pub(crate) local_times: bool,
     /// Rows have a `result_id`.
     pub(crate) ids: bool,
+    /// The sink sends open alerts again and again, so it must hear of those in a checkpoint.
+    pub(crate) renews: bool,
 }
 
 impl Style<'_> {
@@ -95,6 +98,8 @@ pub(crate) struct Format {
     id_operator: Option<String>,
     /// What comes before each column's cell.
     prefixes: Vec<Vec<u8>>,
+    /// Where the workers leave the open alerts that they have restored, if the sink renews those.
+    pub(crate) resumed_alerts: Option<ResumedAlerts>,
 }
 
 /// One worker's results, with its rows as text if the format is one of text.
@@ -131,6 +136,7 @@ impl Format {
             raw_text: style.raw_text,
             id_operator: style.ids.then(|| style.operator.to_owned()),
             prefixes,
+            resumed_alerts: style.renews.then(ResumedAlerts::default),
         }
     }
 
@@ -153,6 +159,23 @@ impl Format {
             OutputFormat::Parquet => super::parquet::has_columns(trailer, self),
             OutputFormat::Jsonl | OutputFormat::LineProtocol => true,
         }
+    }
+
+    /// Tells a sink that renews open alerts of those in a `shard` that has just been restored.
+    pub(crate) fn note_open_alerts(&self, shard: &mut Shard) {
+        let Some(resumed) = &self.resumed_alerts else { return };
+        shard.view_each(|key| {
+            let Some(Alert { episode, opened, reason, .. }) = key.open_alert() else { return };
+            let mut time = Vec::new();
+            write_time(&mut time, opened, self.clock, key.places());
+            let time = String::from_utf8_lossy(&time);
+            let row =
+                json!({"key": key.name, "time": time, "event": "open", "episode": episode, "reason": reason});
+            resumed
+                .lock()
+                .expect("nothing panics while it holds the lock")
+                .push((row, key.tags().joined().to_owned()));
+        });
     }
 
     /// What a file starts with.

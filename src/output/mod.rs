@@ -21,7 +21,10 @@ pub(crate) use file::{OutputFile, OutputMark};
 pub(crate) use format::{Format, OutputFormat, RenderedResults, Style};
 pub(crate) use recovery::{Claim, InspectedOutput, Recovery};
 pub(crate) use reject_log::RejectLog;
-pub(crate) use remote::{DeliveryContext, Destination, FlushBarrier, RemoteSink};
+pub(crate) use remote::{
+    DeliveryContext, Destination, FlushBarrier, History, HttpOptions, Message, Notifying, RemoteSink,
+    SinkStage, Template,
+};
 pub(crate) use reserved::ReservedFile;
 pub(crate) use sink::{Consumer, Sink};
 pub(crate) use summary::RunSummary;

@@ -119,6 +119,11 @@ pub(super) fn is_list(arg: &Arg) -> bool {
     matches!(arg.get_action(), ArgAction::Append)
 }
 
+/// Whether the argument's value is words of the form `name=value`, which the file may give as a table.
+pub(super) fn takes_tables(arg: &Arg) -> bool {
+    is_list(arg) && arg.get_value_names().is_some_and(|names| names == ["SETTINGS"])
+}
+
 pub(super) fn is_path(arg: &Arg) -> bool {
     arg.get_value_parser().type_id() == TypeId::of::<PathBuf>()
 }
@@ -136,7 +141,8 @@ fn check_type(value: &Value, arg: &Arg) -> Result<(), &'static str> {
     if !arg.get_action().takes_values() {
         return Err("true or false");
     }
-    let is_scalar = |value: &Value| value.is_string() || value.is_number();
+    let is_scalar =
+        |value: &Value| value.is_string() || value.is_number() || (value.is_object() && takes_tables(arg));
     match value {
         value if is_scalar(value) => Ok(()),
         Value::Array(items) if is_list(arg) && items.iter().all(is_scalar) => Ok(()),

@@ -5,7 +5,7 @@ use std::any::TypeId;
 use clap::{Arg, Command};
 use serde_json::{Map, Value, json};
 
-use super::arguments::{is_list, is_path, is_switch};
+use super::arguments::{is_list, is_path, is_switch, takes_tables};
 use super::grammar::{Grammar, name};
 use super::mistake::flags_to_keys;
 use super::query_keys;
@@ -102,6 +102,8 @@ fn scalar_schema(arg: &Arg) -> Value {
         json!({ "type": "integer", "minimum": 0 })
     } else if parsed == TypeId::of::<f64>() {
         json!({ "type": "number" })
+    } else if takes_tables(arg) {
+        json!({ "type": ["string", "object"] })
     } else if is_path(arg) {
         json!({ "type": "string" })
     } else {

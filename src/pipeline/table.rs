@@ -64,9 +64,27 @@ impl TomlKey {
     }
 }
 
+/// A value as it would be typed. A table becomes words such as `key=boiler-* limits=5:90`.
 fn unquoted(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
+        Value::Object(fields) => {
+            let mut words = Vec::new();
+            for (name, value) in fields {
+                let texts = match value {
+                    Value::Array(items) => items.iter().map(unquoted).collect(),
+                    Value::Object(pairs) => {
+                        pairs.iter().map(|(name, value)| format!("{name}={}", unquoted(value))).collect()
+                    }
+                    value => vec![unquoted(value)],
+                };
+                words.extend(texts.iter().map(|text| format!("{name}={text}")));
+            }
+            shlex::Quoter::new()
+                .allow_nul(true)
+                .join(words.iter().map(String::as_str))
+                .expect("NUL is allowed")
+        }
         value => value.to_string(),
     }
 }

@@ -44,8 +44,11 @@ mod totals;
 pub(crate) use declared::DeclaredQuery;
 pub(crate) use descriptor::QueryId;
 pub(crate) use evaluator::QueryEvaluator;
-pub(crate) use lookup::{KeyChart, KeyDetails, KeyList, KeyOrder, KeySearch, Stats};
-pub(crate) use manager::{CommandSender, QueryError, QueryManager};
+pub(crate) use lookup::{
+    AlertId, AlertSearch, AlertState, KeyChart, KeyDetails, KeyList, KeyOrder, KeySearch, ListedAlert,
+    StageGauges, Stats, Survey, json_time_on, stages_with,
+};
+pub(crate) use manager::{CommandSender, QueryError, QueryManager, random_id};
 pub(crate) use messages::{Command, ResultItem, Updates};
 pub(crate) use pacer::Pacer;
 pub(crate) use ranking::top_entries;

@@ -2,16 +2,17 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Arc;
 
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Counters, Head, Keys, Provenance, Reading, Readings, Reason, Record, Reject};
+use super::{Counters, Head, Instruction, Keys, Provenance, Reading, Readings, Reason, Record, Reject};
 use crate::{Clock, Inputs, Schema, Texts, limits};
 
 /// Keys go to slots by a hash that never changes, and slots to workers.
-const SLOTS: u64 = 1024;
+pub(crate) const SLOTS: u64 = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Batch {
@@ -31,6 +32,8 @@ pub(crate) struct Batch {
     pub(crate) provenance: Provenance,
     /// A batch with a signal holds nothing else.
     pub(crate) signal: Option<Signal>,
+    /// Nor does one with an instruction.
+    pub(crate) instruction: Option<Arc<Instruction>>,
 }
 
 /// What every worker is told after the same epoch.
@@ -67,6 +70,7 @@ impl Batch {
             .map(|worker| Self {
                 worker,
                 signal: self.signal,
+                instruction: self.instruction.clone(),
                 lenient: self.lenient,
                 provenance: self.provenance.clone(),
                 ..Self::default()

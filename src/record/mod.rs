@@ -2,6 +2,7 @@
 
 mod batch;
 mod counters;
+mod instruction;
 mod keys;
 mod provenance;
 mod reading;
@@ -12,13 +13,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Cell, Status};
 pub(crate) use batch::{
-    Batch, BatchBuilder, Signal, has_required_values, push_text, rejects_in, slot_of_key, worker_of_slot,
+    Batch, BatchBuilder, SLOTS, Signal, has_required_values, push_text, rejects_in, slot_of_key,
+    worker_of_slot,
 };
 pub(crate) use counters::Counters;
 pub use counters::{Reason, Reject};
+pub(crate) use instruction::{Action, Instruction, Silence};
 pub(crate) use keys::Keys;
 pub(crate) use provenance::{PostSpan, Provenance};
-pub(crate) use reading::{Head, Origin, OwnedRecord, Reading, Readings};
+pub(crate) use reading::{EARLIEST_EPOCH, Head, Origin, OwnedRecord, Reading, Readings};
 pub(crate) use results::{Figure, Results, RowHead};
 pub(crate) use text::{write_local_date, write_number, write_time};
 

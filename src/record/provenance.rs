@@ -10,6 +10,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Provenance {
     /// The batch comes from the log. It has been acknowledged, so not even `--strict` may stop at it again.
     pub(crate) is_replayed: bool,
+    /// The results come from a live input, or from the log.
+    pub(crate) is_live: bool,
+    /// The results come from a post or an instruction.
+    pub(crate) is_asked_for: bool,
     /// The posts whose senders wait to hear what the keys made of their readings.
     pub(crate) posts: Vec<PostSpan>,
     /// The memory that is set aside for the batch's new keys, until this is dropped.

@@ -29,10 +29,13 @@ pub(crate) struct Head {
     pub(crate) stamped: bool,
 }
 
+/// A time that was typed as a number is taken for an epoch from here on, which is in 1998.
+pub(crate) const EARLIEST_EPOCH: i64 = 900_000_000_000_000_000;
+
 impl Head {
-    /// Whether the time, as nanoseconds since 1970, is from 1998 on.
+    /// Whether the time is late enough to be an epoch.
     pub(crate) fn is_recent(&self) -> bool {
-        self.time >= 900_000_000_000_000_000
+        self.time >= EARLIEST_EPOCH
     }
 
     /// The time, taken as the second occurrence of a repeated local time.

@@ -47,6 +47,8 @@ pub(crate) struct Results {
     pub(crate) held: Vec<u64>,
     /// The orders of the batch's readings whose keys could not be made.
     pub(crate) refused: Vec<u64>,
+    /// The joined tags of each key that has an event among the rows, after its index, if the schema has tags.
+    pub(crate) event_tags: Vec<(u32, Box<str>)>,
     pub(crate) provenance: Provenance,
     pub(crate) figures: Vec<Figure>,
     pub(crate) counters: Counters,

@@ -6,7 +6,7 @@ use super::Report;
 use super::by_key::{ByKey, get_or_insert};
 use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::record::Figure;
-use crate::{Calendar, Cell, Clock, ColumnKind, Mark, Operator, Panel, RowView, Tone};
+use crate::{Calendar, Cell, ColumnKind, Mark, Operator, Panel, RowView, Tone};
 
 const METHODS: [&str; 4] = ["forecast", "autoregression", "seasonal_naive", "last_value"];
 
@@ -62,8 +62,7 @@ impl ForecastReport {
             Vec::from_iter(columns.filter_map(|(index, column)| Some((level(&column.name)?, index))));
         let schema = operator.schema();
         Self {
-            calendar: (!quantiles.is_empty() && schema.clock == Clock::Dates)
-                .then(|| schema.calendar.clone()),
+            calendar: (!quantiles.is_empty() && schema.has_dates()).then(|| schema.calendar.clone()),
             quantiles,
             method_columns: METHODS.map(column),
             step_column: column("step"),

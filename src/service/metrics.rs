@@ -141,13 +141,24 @@ impl MetricWriter<'_> {
     }
 }
 
-fn render(status: &Status) -> prometheus::Result<String> {
-    let writer = MetricWriter { registry: Registry::new_custom(Some("kernelflow".into()), None)?, status };
+/// A registry whose metrics' names all start alike.
+pub(super) fn new_registry() -> prometheus::Result<Registry> {
+    Registry::new_custom(Some("kernelflow".into()), None)
+}
+
+pub(super) fn text_response(registry: prometheus::Result<Registry>) -> HandlerResult {
+    let text = registry.and_then(|registry| TextEncoder::new().encode_to_string(&registry.gather()));
+    let text = text.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text).into_response())
+}
+
+fn gather(status: &Status) -> prometheus::Result<Registry> {
+    let writer = MetricWriter { registry: new_registry()?, status };
     writer.add_operator_metrics()?;
     writer.add_process_metrics()?;
     writer.add_health_metrics()?;
     writer.add_link_metrics()?;
-    TextEncoder::new().encode_to_string(&writer.registry.gather())
+    Ok(writer.registry)
 }
 
 pub(super) async fn metrics(service: State) -> HandlerResult {
@@ -158,6 +169,5 @@ pub(super) async fn metrics(service: State) -> HandlerResult {
         *shown = operator.rows.accepted.max(*shown);
         operator.rows.accepted = *shown;
     }
-    let text = render(&status).map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-    Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text).into_response())
+    text_response(gather(&status))
 }

@@ -1,17 +1,22 @@
 //! The HTTP service of `--serve`. It runs on one thread, and never makes the job wait.
 
 mod access;
+mod alerts;
 mod changes;
 mod connections;
 mod dashboard;
 mod download;
 mod failure;
+mod key_metrics;
 mod keys;
 mod metrics;
 mod openapi;
 mod queries;
 mod records;
+mod resets;
+mod silences;
 mod status;
+mod steering;
 mod upload;
 
 use std::io;
@@ -21,7 +26,7 @@ use std::time::Instant;
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 use axum::{Router, middleware};
 use bytes::Bytes;
 use serde::Serialize;
@@ -50,6 +55,8 @@ pub(crate) struct Backend {
     pub(crate) budget: Arc<MemoryBudget>,
     /// The files that the process's workers have open during a checkpoint.
     pub(crate) key_files: usize,
+    /// The keys of each operator that `/metrics/keys` shows, if there is that route.
+    pub(crate) key_metrics: Option<usize>,
 }
 
 /// What the handlers share.
@@ -152,6 +159,14 @@ fn routes(service: Arc<Service>) -> Router {
         .route("/v1/keys/", get(keys::state))
         .route("/v1/keys/{*key}", get(keys::state))
         .route("/v1/portrait", get(keys::chart))
+        .route("/v1/alerts", get(alerts::list))
+        .route("/v1/alerts/{id}", get(alerts::read))
+        .route("/v1/alerts/{id}/acknowledge", post(alerts::acknowledge))
+        .route("/v1/alerts/{id}/false", post(alerts::mark_false))
+        .route("/v1/silences", get(silences::list).post(silences::add))
+        .route("/v1/silences/{id}", delete(silences::remove))
+        .route("/v1/resets", post(resets::add))
+        .route("/metrics/keys", get(key_metrics::metrics))
         .route("/v1/status", get(status::status))
         .route("/metrics", get(metrics::metrics))
         .route_layer(middleware::from_fn_with_state(Arc::clone(&service), access::guard));

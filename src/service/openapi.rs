@@ -7,14 +7,17 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use super::alerts::{AlertList, NoteBody};
 use super::changes::Changes;
 use super::failure::Failure;
 use super::queries::{AddedQuery, AnswerBody, QueryList};
 use super::records::MEDIA_TYPES;
+use super::resets::{Reset, ResetKeys};
+use super::silences::{AddedSilence, NewSilence, SilenceList};
 use super::status::{HealthReport, Status};
 use crate::input::Receipt;
 use crate::limits;
-use crate::query::{KeyChart, KeyDetails, KeyList, KeyOrder, Spec};
+use crate::query::{AlertState, KeyChart, KeyDetails, KeyList, KeyOrder, ListedAlert, Spec};
 
 /// The document's paths so far, and the schemas that they refer to.
 struct DocumentBuilder {
@@ -135,6 +138,76 @@ impl DocumentBuilder {
         );
     }
 
+    /// Adds a `POST` that needs access and takes a body of JSON.
+    fn add_post<T: JsonSchema>(
+        &mut self,
+        path: &str,
+        (id, summary): (&str, &str),
+        parameters: &[Value],
+        responses: Value,
+    ) {
+        let mut post = self.operation(id, summary, parameters, responses);
+        post["requestBody"] = self.body::<T>(summary);
+        self.paths[path]["post"] = post;
+    }
+
+    fn add_alert_routes(&mut self) {
+        let switch = |name, description| parameter(name, "query", description, json!({"type": "boolean"}));
+        let limit = json!({"type": "integer", "minimum": 1, "maximum": limits::LISTED_ALERTS});
+        let parameters = [
+            parameter(
+                "state",
+                "query",
+                "The default is both.",
+                self.generator.subschema_for::<AlertState>().into(),
+            ),
+            text_parameter("operator", "query", "The default is every monitor."),
+            text_parameter("key", "query", "One key."),
+            text_parameter(
+                "pattern",
+                "query",
+                "Keys, in which * stands for any text and ? for one character.",
+            ),
+            text_parameter("tag", "query", "NAME=VALUE."),
+            text_parameter("from", "query", "Only alerts that had not closed before this time."),
+            text_parameter("until", "query", "Only alerts that opened before this time."),
+            switch("acknowledged", "Whether somebody has acknowledged it, or marked it false."),
+            switch("false", "Whether somebody has marked it false."),
+            text_parameter("after", "query", "The `next` of the page before."),
+            parameter("limit", "query", "The default is 100.", limit),
+        ];
+        let list = self.body::<AlertList>("The alerts.");
+        self.add_get("/v1/alerts", "listAlerts", "List open and past alerts", &parameters, list);
+
+        let id = [text_parameter("id", "path", "The alert's id.")];
+        let alert = self.body::<ListedAlert>("The alert.");
+        self.add_get("/v1/alerts/{id}", "getAlert", "Read an alert", &id, alert.clone());
+        for (path, names) in [
+            ("/v1/alerts/{id}/acknowledge", ("acknowledgeAlert", "Acknowledge an alert")),
+            (
+                "/v1/alerts/{id}/false",
+                ("markAlertFalse", "Mark an alert false, so that its like no longer alerts"),
+            ),
+        ] {
+            self.add_post::<NoteBody>(path, names, &id, json!({"200": alert}));
+        }
+    }
+
+    fn add_silence_routes(&mut self) {
+        let responses = json!({"201": self.body::<AddedSilence>("The keys are silenced.")});
+        self.add_post::<NewSilence>("/v1/silences", ("addSilence", "Silence keys"), &[], responses);
+        let list = self.body::<SilenceList>("The silences, including those that have ended.");
+        self.add_get("/v1/silences", "listSilences", "List the silences", &[], list);
+        let id = [text_parameter("id", "path", "The silence's id.")];
+        let responses = json!({"204": {"description": "The silence is gone."}});
+        self.paths["/v1/silences/{id}"]["delete"] =
+            self.operation("removeSilence", "End a silence", &id, responses);
+
+        let responses = json!({"200": self.body::<ResetKeys>("The keys have forgotten.")});
+        let names = ("resetKeys", "Have keys start afresh, or forget a span of time");
+        self.add_post::<Reset>("/v1/resets", names, &[], responses);
+    }
+
     fn add_status_routes(&mut self) {
         let status = self.body::<Status>("The status.");
         self.add_get("/v1/status", "getStatus", "Read the job's status", &[], status);
@@ -143,7 +216,14 @@ impl DocumentBuilder {
             "description": "Prometheus's text format.",
             "content": {"text/plain": {"schema": {"type": "string"}}},
         });
-        self.add_get("/metrics", "getMetrics", "Read the job's metrics", &[], metrics);
+        self.add_get("/metrics", "getMetrics", "Read the job's metrics", &[], metrics.clone());
+        self.add_get(
+            "/metrics/keys",
+            "getKeyMetrics",
+            "Read each key's numbers, under --key-metrics",
+            &[],
+            metrics,
+        );
 
         let responses = json!({
             "200": self.body::<HealthReport>("It is ready."),
@@ -185,6 +265,8 @@ pub(super) async fn document() -> Response {
     builder.add_record_routes();
     builder.add_query_routes();
     builder.add_key_routes();
+    builder.add_alert_routes();
+    builder.add_silence_routes();
     builder.add_status_routes();
     super::json(StatusCode::OK, &builder.finish())
 }

@@ -4,7 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Manifest;
+use super::key_file::SILENCES_SLOT;
 use crate::codec;
+use crate::engine::Silences;
 use crate::error::Error;
 
 pub(crate) struct Checkpoint {
@@ -31,6 +33,19 @@ impl Checkpoint {
         Ok(())
     }
 
+    /// The silences of the operator with this index.
+    pub(super) fn silences(&self, operator: usize) -> Result<Silences, Error> {
+        let mut silences = Silences::default();
+        for file in
+            self.manifest.key_files.iter().filter(|file| (file.operator, file.worker) == (operator, 0))
+        {
+            let take = |json: &[u8]| Ok(Silences::from_json(json).map(|saved| silences = saved)?);
+            file.read(&self.path, |slot| slot == SILENCES_SLOT, take)
+                .map_err(Error::io(self.path.display()))?;
+        }
+        Ok(silences)
+    }
+
     /// Gives `take` the bytes of each `wanted` slot of the operator with this index.
     pub(crate) fn read_slots(
         &self,
@@ -39,8 +54,12 @@ impl Checkpoint {
         mut take: impl FnMut(&[u8]) -> Result<(), codec::Error>,
     ) -> Result<(), Error> {
         for file in self.manifest.key_files.iter().filter(|file| file.operator == operator) {
-            file.read(&self.path, &mut wanted, |body| take(body).map_err(io::Error::other))
-                .map_err(Error::io(self.path.display()))?;
+            file.read(
+                &self.path,
+                |slot| slot != SILENCES_SLOT && wanted(slot),
+                |body| take(body).map_err(io::Error::other),
+            )
+            .map_err(Error::io(self.path.display()))?;
         }
         Ok(())
     }

@@ -12,6 +12,8 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::{damage, in_file};
 
 const HEAD_BYTES: usize = 24;
+/// The frame of an operator's silences, as JSON. It is in worker 0's file, if there are any.
+pub(super) const SILENCES_SLOT: usize = crate::record::SLOTS as usize;
 
 /// A file of slots, as the manifest knows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::time::Duration;
 
+use super::key_file::SILENCES_SLOT;
 use super::{Checkpoint, Folder, KeyFile, KeyWriter, Manifest};
 use crate::engine::{Restoration, Shard};
 use crate::error::Error;
@@ -41,6 +42,7 @@ impl Storage {
             if let Some(Inheritance { operator, restoration }) = inheritance {
                 resumed.read_slots(*operator, &is_own, |slot| shard.load(slot, restoration))?;
                 shard.finish_loading();
+                shard.take_silences(resumed.silences(*operator)?);
             }
         }
         Ok(())
@@ -58,6 +60,9 @@ impl Storage {
         for (stage, shard) in shards.iter().enumerate() {
             let mut writer = KeyWriter::create(&folder, stage, worker)?;
             shard.save(|slot, keys, body| writer.write(slot, keys, body))?;
+            if worker == 0 && !shard.silences.is_empty() {
+                writer.write(SILENCES_SLOT, 0, &shard.silences.to_json())?;
+            }
             files.push(writer.finish()?);
         }
         Ok(files)

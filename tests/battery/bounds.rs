@@ -22,7 +22,10 @@ fn state_stays_bounded() {
 }
 
 fn long_run(trial: &Trial) -> usize {
-    if trial.is_at_default_window() {
+    if trial.case.estimator() == "monitor" {
+        // Its shapes remember four windows, and its list of alerts needs room for 32.
+        (8 * trial.window).max(10_000)
+    } else if trial.is_at_default_window() {
         4 * trial.window
     } else if trial.case.estimator() == "backtest" {
         // Whatever its window, a backtest keeps two days of records for its seasonal baseline.
@@ -37,7 +40,19 @@ fn measure_state(trial: &Trial) -> Compared {
     let mut runner = Runner::new(&trial.operator());
     let mut sizes = Vec::new();
     let mut answered = 0;
-    for records in trial.series(long_run(trial)).chunks(long_run(trial) / LOOKS) {
+    let mut series = trial.series(long_run(trial));
+    if trial.case.estimator() == "monitor" {
+        // Its schedule fills in four weeks, so minutes become hours.
+        let start = series[0].time;
+        for record in &mut series {
+            record.time = start + (record.time - start) * 60;
+        }
+        // Spikes fill its list of alerts early, which chance alone would take very long to do.
+        for record in series.iter_mut().step_by(125).skip(2).take(36) {
+            record.values[0] += 1000.0;
+        }
+    }
+    for records in series.chunks(long_run(trial) / LOOKS) {
         answered += count_answers(&runner.push(records.iter().cloned()).0)?;
         sizes.push(runner.save().len());
     }

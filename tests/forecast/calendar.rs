@@ -39,6 +39,16 @@ fn a_working_day_keeps_its_hours_through_both_changes_of_the_clocks() {
 }
 
 #[test]
+fn epochs_with_a_zone_have_the_calendar_of_dates() {
+    let rows = shift(&hours("2024-02-20T00:00[Europe/Berlin]", 41 * 24), ZonedDateTime::hour);
+    let epochs = String::from_iter(rows.iter().map(|(time, y)| format!("{},{y}\n", time.as_millisecond())));
+    let dates = String::from_iter(rows.iter().map(|(time, y)| format!("{time},{y}\n")));
+    let [by_epochs, by_dates] =
+        [epochs, dates].map(|rows| run(&format!("{BERLIN} --horizon 24"), format!("time,y\n{rows}")));
+    assert_eq!(by_epochs.numbers("forecast"), by_dates.numbers("forecast"));
+}
+
+#[test]
 fn quarter_hours_go_on_through_the_hour_that_comes_twice() {
     let start: ZonedDateTime = "2024-10-10T00:00[Europe/Berlin]".parse().unwrap();
     let times = Vec::from_iter((0..19 * 96).map(|step| &start + jiff::SignedDuration::from_mins(15 * step)));
@@ -177,6 +187,11 @@ fn holidays_that_cannot_be_used_are_refused() {
         .with("bad.txt", "2024-12-24\n2024-12-25\n2024-13-45\n2024-12-26\n")
         .with("names.txt", "Christmas\nEaster\n");
     folder.run("forecast in.csv --holidays one.txt").output();
+    let typed = b"Feiertage 2025\r\n03.10.2025;Tag der Einheit;;\r\n25.12.2025\r\n\r\n# sp\xe4ter\r\n26.12.2025 Zweiter Feiertag";
+    let folder =
+        folder.with("typed.txt", typed).with("typo.txt", "2025-10-03\n2025-02-30\n2025-03-01\n2025-04-01\n");
+    folder.run("forecast in.csv --holidays typed.txt").output();
+    folder.run("forecast in.csv --holidays typo.txt").fails_with("typo.txt: line 2");
     folder.run("forecast in.csv --holidays bad.txt").fails_with("bad.txt: line 3");
     folder.run("forecast in.csv --holidays names.txt").fails_with("one on each line");
     folder.run("forecast in.csv --holidays none.txt").fails_with("none.txt");

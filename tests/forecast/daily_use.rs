@@ -110,3 +110,17 @@ fn a_pooled_forecast_is_the_total_of_the_keys_means() {
     assert_eq!(server.rows(&server.add(&json!({"kind": "forecast", "pool": true}))), server.rows(&pooled));
     server.remove(&pooled);
 }
+
+#[test]
+fn a_sum_that_one_run_cuts_short_is_completed_by_the_next() {
+    let mut noise = Noise::new(9);
+    let rows = Vec::from_iter(
+        hours("2024-01-01T00:00[UTC]", 40 * 24).iter().map(|time| (time.timestamp(), 100.0 + noise.normal())),
+    );
+    let (first, second) = rows.split_at(30 * 24 + 11);
+    let folder = Folder::new().with("a.csv", table(first.to_vec())).with("b.csv", table(second.to_vec()));
+    let job = "--resample 1d --aggregate sum --emit last";
+    folder.run(&format!("forecast a.csv {job} --state state")).output();
+    let resumed = folder.run(&format!("forecast b.csv {job} --state state"));
+    assert_eq!(resumed.output(), folder.run(&format!("forecast a.csv b.csv {job}")).output());
+}

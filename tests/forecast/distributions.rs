@@ -72,6 +72,17 @@ fn intermittent_demand_has_a_median_of_zero_and_means_that_add_up() {
 }
 
 #[test]
+fn rare_sales_keep_their_mean_and_their_high_quantile() {
+    let mut noise = Noise::new(5);
+    let input =
+        table(days("2020-01-01", 3000).into_iter().map(|day| (day, 5.0 * f64::from(noise.uniform() < 0.04))));
+    let outcome = run("forecast --point mean --quantiles 0.99", &input);
+    let [sales, means, high] =
+        ["y", "forecast", "q0.99"].map(|name| mean(outcome.numbers(name)[500..].to_vec()));
+    assert!((means / sales - 1.0).abs() < 0.1 && (3.5..7.0).contains(&high), "{sales} {means} {high}");
+}
+
+#[test]
 fn only_a_series_that_has_been_negative_is_forecast_to_be() {
     let falling =
         |first: f64| table((0..40).map(|step| (step, if step == 0 { first } else { f64::from(41 - step) })));

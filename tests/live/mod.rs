@@ -12,6 +12,7 @@ mod mqtt_limits;
 mod mqtt_mock;
 mod mqtt_negotiation;
 mod mqtt_sessions;
+mod notifications;
 mod rotation;
 mod tls;
 mod webhook;

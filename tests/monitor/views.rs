@@ -42,7 +42,7 @@ fn a_column_that_goes_quiet_shows_in_the_variability() {
 #[test]
 fn a_usual_value_at_an_unusual_point_of_the_cycle_is_caught() {
     // One peak does not come. The noise hides each step of the gap, and every cycle has that level.
-    let peak = |step: usize| if step < 3600 { cycle(step, 600.0).max(0.0) } else { 0.0 };
+    let peak = |step: usize| if step < 3600 { cycle(step, 400.0).max(0.0) } else { 0.0 };
     let opens = opens("", &noisy(3900, peak));
     assert!(
         matches!(opens.last(), Some((3600..3750, reason)) if reason.starts_with("cycle: x0")),
@@ -88,4 +88,32 @@ fn a_shift_that_no_reading_shows_is_drift() {
         matches!(found.first(), Some((4300..5500, reason)) if reason.starts_with("drift: x0")),
         "{found:?}"
     );
+}
+
+#[test]
+fn a_beat_of_another_form_shows_in_the_shape_each_time() {
+    // Beats of uneven lengths have no period. Two of them run backward, with the usual values and slopes.
+    let (mut noise, mut values, mut faults) = (Noise::new(6), Vec::new(), Vec::new());
+    for beat in 0..120 {
+        let length = 50 + (20.0 * noise.uniform()) as usize;
+        let mut form = Vec::from_iter((0..length).map(|step| {
+            let angle = TAU * (step as f64 / 48.0).min(1.0);
+            10.0 * angle.sin() + 6.0 * (3.0 * angle).sin() * (1.0 - angle / TAU) + noise.normal()
+        }));
+        if beat == 80 || beat == 105 {
+            form[..48].reverse();
+            faults.push(values.len());
+        }
+        values.extend(form);
+    }
+    let found = opens("", &records(values.into_iter().map(|value| [value])));
+    let late = Vec::from_iter(found.iter().filter(|(at, _)| *at > 2500));
+    let is_at = |fault: usize, at: usize| (fault..fault + 80).contains(&at);
+    for &fault in &faults {
+        assert!(
+            late.iter().any(|(at, reason)| is_at(fault, *at) && reason.starts_with("shape: x0")),
+            "{found:?}"
+        );
+    }
+    assert!(late.iter().all(|(at, _)| faults.iter().any(|&fault| is_at(fault, *at))), "{found:?}");
 }

@@ -15,6 +15,8 @@ const RELATIVE: f64 = 1e-6;
 const ABSOLUTE: f64 = 1e-9;
 /// The column or field that explains a reject. Its wording is no part of the promise.
 const DETAIL: &str = "detail";
+/// An alert's reason. Its view and its column are part of the promise, and the words after them are not.
+const REASON: &str = "reason";
 /// Outputs in which the release's numbers were wrong, each with the lines that come before the first wrong one.
 /// With `rbf --refine`, 0.1.0 let rounding steer each refit, so that estimates changed with the data's units.
 const CORRECTED: &[(&str, usize)] = &[("0.1.0/jobs/rbf-refined/out.csv", 5)];
@@ -173,6 +175,7 @@ fn assert_same_table(actual: &[csv::StringRecord], expected: &[csv::StringRecord
         for (column, (cell, wanted)) in line.iter().zip(wanted).enumerate() {
             same &= match expected[0].get(column) {
                 Some(DETAIL) => true,
+                Some(REASON) => subject(cell) == subject(wanted),
                 // A forecast lists these as `name=number`, with all their digits.
                 Some("coefficients") => {
                     let [words, wanted] = [cell, wanted].map(|list| Vec::from_iter(list.split([' ', '='])));
@@ -186,6 +189,11 @@ fn assert_same_table(actual: &[csv::StringRecord], expected: &[csv::StringRecord
     }
     assert_eq!(actual.len(), expected.len(), "the lines of {place}");
     compared
+}
+
+/// The first two words of a reason.
+fn subject(reason: &str) -> Vec<&str> {
+    reason.split(' ').take(2).collect()
 }
 
 /// Adds 1 to `compared` for a fractional number. Two integers are counts or times, which must be equal.
@@ -205,7 +213,12 @@ fn assert_same_json(actual: &Value, expected: &Value, place: &str) {
     match (actual, expected) {
         (Value::Object(_), Value::Object(fields)) => {
             for (name, field) in fields.iter().filter(|(name, _)| *name != DETAIL) {
-                assert_same_json(&actual[name], field, &format!("{place}.{name}"));
+                match (actual[name].as_str(), field.as_str()) {
+                    (Some(reason), Some(wanted)) if name == REASON => {
+                        assert_eq!(subject(reason), subject(wanted))
+                    }
+                    _ => assert_same_json(&actual[name], field, &format!("{place}.{name}")),
+                }
             }
         }
         (Value::Array(items), Value::Array(wanted)) if items.len() == wanted.len() => {

@@ -6,6 +6,7 @@ pub(crate) mod gaussian;
 pub(crate) mod gram;
 pub(crate) mod lanes;
 pub(crate) mod multinomial;
+pub(crate) mod profile;
 pub(crate) mod select;
 
 /// Property tests draw the same cases in every run.

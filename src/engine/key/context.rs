@@ -1,5 +1,6 @@
 //! What a worker lends to the key that it is working on.
 
+use crate::engine::Silences;
 use crate::engine::change_set::ChangeSet;
 use crate::engine::erased::Opaque;
 use crate::record::{Reading, Reject, Results, RowHead};
@@ -12,6 +13,7 @@ pub(in crate::engine) struct KeyContext<'a> {
     pub(in crate::engine) values: &'a mut Vec<f64>,
     pub(in crate::engine) results: &'a mut Results,
     pub(in crate::engine) changes: &'a mut ChangeSet,
+    pub(in crate::engine) silences: &'a Silences,
     /// The key's index in the results.
     pub(in crate::engine) key: u32,
     /// The order of the rows and rejects being made.
@@ -19,6 +21,10 @@ pub(in crate::engine) struct KeyContext<'a> {
 }
 
 impl KeyContext<'_> {
+    pub(super) fn name(&self) -> &str {
+        self.results.keys.get(self.key)
+    }
+
     /// Gives the key, the order and this time to the rows added since the last call.
     #[inline(always)]
     pub(super) fn stamp(&mut self, time: i64, places: u8) {

@@ -11,6 +11,9 @@ use crate::record::{Head, Origin, Reading, Readings};
 
 /// A key as it was before the end of the input released a record whose clock was in doubt. The
 /// next run may refute that record, which would otherwise make all the later ones late.
+///
+/// The same serves an interval that the end of the input cut short, and the next run may continue. Its end then stands for
+/// the record in doubt.
 pub(in crate::engine) struct Undo {
     /// The time of the record in doubt.
     pub(in crate::engine) suspect: i64,
@@ -109,6 +112,7 @@ impl Key {
                 unlabelled.0.remove(unlabelled.0.len() - 1, &mut values);
             }
         }
+        self.passed = self.passed.filter(|&passed| passed <= head.time);
         self.score = None;
         let estimator = &context.operator.estimator;
         let state = std::mem::replace(&mut self.state, estimator.start());
@@ -125,6 +129,18 @@ impl Key {
             self.take_released(released, |_| order, context);
             let key = snapshot::duplicate(self, operator);
             self.undo = Some(Box::new(Undo { suspect, latest, key }));
+        } else if operator.is_resumable {
+            released.clear();
+            let end = self.reorder.flush_to_open_interval(&operator.timing, released);
+            self.take_released(released, |_| order, context);
+            if let Some(end) = end {
+                self.undo = None;
+                self.undo = Some(Box::new(Undo {
+                    suspect: end,
+                    latest: end - 1,
+                    key: snapshot::duplicate(self, operator),
+                }));
+            }
         }
         released.clear();
         self.reorder.finish(&operator.timing, released);
@@ -140,11 +156,13 @@ impl Key {
             context.changes.note_all(&self.window, -1.0, context.values);
             let future = self.window.future.take();
             *self = Self { trace: self.trace.take(), active: self.active, ..undo.key };
+            self.identify(context.name(), context.operator);
             self.window.future = future.filter(|future| !future.0.is_empty()).or(self.window.future.take());
             context.changes.note_all(&self.window, 1.0, context.values);
-            // The record counts as read again, so that this run's summary adds up.
-            context.results.counters.rows += 1;
-            context.results.counters.readings += 1;
+            // A record in doubt counts as read again, so that this run's summary adds up.
+            let doubted = u64::from(self.reorder.guard.doubt().is_some());
+            context.results.counters.rows += doubted;
+            context.results.counters.readings += doubted;
         }
     }
 }

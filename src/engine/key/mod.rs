@@ -3,6 +3,7 @@
 mod context;
 mod correction;
 mod future;
+mod steering;
 mod unlabelled;
 mod view;
 
@@ -37,6 +38,8 @@ pub(super) struct Key {
     pub(super) tags: Box<str>,
     /// The digits after the point of the newest record's time.
     pub(super) places: u8,
+    /// The time of the newest record that was silenced, or that the window has been told to forget.
+    pub(super) passed: Option<i64>,
     /// Whether the estimator has been told of the silence since the newest record.
     pub(super) silent: bool,
     /// Whether the key's last rows have been written, and no record has come since.
@@ -63,6 +66,7 @@ impl Key {
             unlabelled: None,
             tags: Box::default(),
             places: 0,
+            passed: None,
             silent: false,
             concluded: false,
             score: None,
@@ -90,7 +94,7 @@ impl Key {
             context.order = order;
             let mut reading = readings.get(index);
             if !operator.schema.tags.is_empty() {
-                reading = self.take_tags(reading, operator);
+                reading = self.take_tags(reading, context);
             }
             if is_bare_label(index) {
                 self.attach_label(reading, context);
@@ -112,7 +116,8 @@ impl Key {
 
     /// Takes the tags off a record. An empty tag leaves the key's as it was, and a late record's tags
     /// only fill those that the key lacks.
-    fn take_tags<'a>(&mut self, reading: Reading<'a>, operator: &Operator) -> Reading<'a> {
+    fn take_tags<'a>(&mut self, reading: Reading<'a>, context: &KeyContext<'_>) -> Reading<'a> {
+        let operator = context.operator;
         let (texts, tags) = reading.texts.split_at(operator.schema.texts.len());
         if tags != self.tags() {
             let is_late = self.newest().is_some_and(|newest| reading.head.time < newest);
@@ -121,7 +126,11 @@ impl Key {
                 let keeps_old = new.is_empty() || (is_late && !old.is_empty());
                 latest.push(if keeps_old { old } else { new });
             }
-            self.tags = Texts::join(latest).into();
+            let latest = Texts::join(latest);
+            if *latest != *self.tags {
+                self.tags = latest.into();
+                self.identify(context.name(), operator);
+            }
         }
         Reading { texts, ..reading }
     }
@@ -148,6 +157,9 @@ impl Key {
                 self.conclude(context);
                 self.reset(context);
             }
+        }
+        if self.silenced_until(time, context).is_some() {
+            return self.pass_over(reading, context);
         }
         if let Some(unlabelled) = &mut self.unlabelled
             && !operator.lacks_label(reading.texts)
@@ -263,10 +275,12 @@ impl Key {
         self.window.future = future;
         self.unlabelled = None;
         self.score = None;
+        self.passed = None;
         self.state = context.operator.estimator.start();
+        self.identify(context.name(), context.operator);
     }
 
-    /// Whether a wait of so many ticks is a silence that the estimator has yet to be told of.
+    /// Whether a wait of so many ticks may be a silence that the estimator has yet to be told of.
     #[inline]
     pub(super) fn falls_silent(&self, waited: i64, operator: &Operator) -> bool {
         !self.silent && operator.plan.silence.is_some_and(|silence| waited > silence)
@@ -280,8 +294,17 @@ impl Key {
         if !self.falls_silent(waited, operator) {
             return;
         }
-        let (Some(newest), Some(silence)) = (self.newest(), operator.plan.silence) else { return };
-        let time = newest.saturating_add(silence);
+        let silence =
+            operator.plan.silence.and_then(|planned| operator.estimator.silence(&self.state, planned));
+        let (Some(newest), Some(silence)) = (self.newest(), silence) else { return };
+        let mut time = newest.saturating_add(silence);
+        // A key that was silenced meanwhile is awaited from the end of that.
+        while let Some(until) = self.silenced_until(time, context) {
+            time = until.saturating_add(silence);
+        }
+        if newest.saturating_add(waited) <= time {
+            return;
+        }
         self.silent = true;
         operator.estimator.fall_silent(&mut self.state, time);
         let lacking = vec![f64::NAN; operator.schema.values.len()];
@@ -313,7 +336,7 @@ impl Key {
     /// The time of the newest record.
     #[inline]
     fn newest(&self) -> Option<i64> {
-        self.latest_window().times().last().copied()
+        self.latest_window().times().last().copied().max(self.passed)
     }
 
     #[inline]

@@ -1,6 +1,10 @@
 //! A key as standing queries see it. Nothing here changes its state.
 
+use kernelflow_operators::steering::AlertDetails;
+
 use super::Key;
+use super::steering::SILENCED;
+use crate::engine::Silences;
 use crate::engine::erased::Opaque;
 use crate::{
     Alert, Answers, Capability, Cell, Column, Distribution, Operator, Question, Rows, Status, Texts, Window,
@@ -11,6 +15,8 @@ pub(crate) struct KeyView<'a> {
     pub(crate) operator: &'a Operator,
     pub(crate) window: &'a Window,
     key: &'a Key,
+    /// Whether its newest record lies in a silence.
+    is_silenced: bool,
     scratch: &'a mut Opaque,
 }
 
@@ -19,9 +25,12 @@ impl<'a> KeyView<'a> {
         name: &'a str,
         key: &'a Key,
         operator: &'a Operator,
+        silences: &Silences,
         scratch: &'a mut Opaque,
     ) -> Self {
-        Self { name, operator, window: &key.window, key, scratch }
+        let end = |newest| silences.end(newest, name, &operator.schema.tags, key.tags());
+        let is_silenced = !silences.is_empty() && key.newest().and_then(end).is_some();
+        Self { name, operator, window: &key.window, key, is_silenced, scratch }
     }
 
     pub(crate) fn tags(&self) -> Texts<'a> {
@@ -52,6 +61,20 @@ impl<'a> KeyView<'a> {
             return Vec::new();
         }
         self.operator.estimator.alerts(&self.key.state)
+    }
+
+    pub(crate) fn alert_details(&self, episode: i64) -> Option<AlertDetails<'a>> {
+        self.operator.estimator.alert_details(&self.key.state, episode)
+    }
+
+    /// The time of the key's newest record, even if that is not in its window.
+    pub(crate) fn newest(&self) -> Option<i64> {
+        self.key.newest()
+    }
+
+    /// What the estimator has yet to learn, in words.
+    pub(crate) fn unlearned(&self) -> Vec<String> {
+        self.operator.estimator.unlearned(&self.key.state)
     }
 
     pub(crate) fn open_alert(&self) -> Option<Alert<'a>> {
@@ -124,6 +147,9 @@ impl<'a> KeyView<'a> {
 
     /// The status of the key's [`present`](Self::present) answer.
     pub(crate) fn status(&mut self) -> Status {
+        if self.is_silenced {
+            return SILENCED;
+        }
         let is_unscored = self.operator.has(Capability::AnomalyScore) && self.anomaly_score().is_none();
         let rowless = if is_unscored || self.window.is_empty() { Status::WARMING_UP } else { Status::OK };
         self.present().iter().next().map_or(rowless, |row| row.status.clone())

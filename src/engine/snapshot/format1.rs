@@ -87,6 +87,7 @@ pub(super) fn read_key(
         engine,
         jumps: SavedJumps::UNKNOWN,
         future: None,
+        passed: None,
         window,
         state: state.into(),
         version,

@@ -44,6 +44,7 @@ pub(super) struct SavedKey<'a> {
     engine: EngineSection<'static>,
     jumps: SavedJumps,
     future: Option<WindowSection<'static>>,
+    passed: Option<i64>,
     window: WindowSection<'static>,
     /// The estimator's state, and the version of its layout.
     state: Cow<'a, [u8]>,
@@ -119,7 +120,10 @@ pub(super) fn duplicate(key: &Key, operator: &Operator) -> Key {
 fn write_key(key: &Key, operator: &Operator, bytes: &mut Vec<u8>) {
     write_section(EngineSection::VERSION, bytes, |bytes| {
         let future = key.window.future.as_ref().map(|future| WindowSection::of(&future.0));
-        codec::encode(&(EngineSection::of(key), SavedJumps::from(&key.reorder.guard.jumps), future), bytes)
+        codec::encode(
+            &(EngineSection::of(key), SavedJumps::from(&key.reorder.guard.jumps), future, key.passed),
+            bytes,
+        )
     });
     write_section(WindowSection::VERSION, bytes, |bytes| {
         codec::encode(&WindowSection::of(&key.window), bytes)
@@ -144,8 +148,8 @@ fn read_key<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
 }
 
 fn read_sections<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
-    let (engine, jumps, future): (EngineSection<'_>, _, _) = match read_section(bytes)? {
-        (1, mut body) => (codec::decode(&mut body)?, SavedJumps::UNKNOWN, None),
+    let (engine, jumps, future, passed): (EngineSection<'_>, _, _, _) = match read_section(bytes)? {
+        (1, mut body) => (codec::decode(&mut body)?, SavedJumps::UNKNOWN, None, None),
         (EngineSection::VERSION, mut body) => codec::decode(&mut body)?,
         (version, _) => return Err(later("engine's section", version)),
     };
@@ -154,7 +158,7 @@ fn read_sections<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error>
         (version, _) => return Err(later("window", version)),
     };
     let (version, state) = read_section(bytes)?;
-    Ok(SavedKey { engine, jumps, future, window, state: state.into(), version, earlier: None })
+    Ok(SavedKey { engine, jumps, future, passed, window, state: state.into(), version, earlier: None })
 }
 
 fn later(section: &str, version: u32) -> codec::Error {

@@ -37,6 +37,7 @@ impl Restoration {
     /// The working key, or `None` if the saved one has no record that the operator can use.
     pub(in crate::engine) fn restore(
         &self,
+        name: &str,
         mut saved: SavedKey<'_>,
         operator: &Operator,
         scratch: &mut Opaque,
@@ -47,6 +48,7 @@ impl Restoration {
             Reuse::Rebuild(changed) => {
                 let mut key = self.resume(saved, operator)?;
                 trim_windows(&mut key, operator.window);
+                key.identify(name, operator);
                 let changed = Vec::from_iter(changed.iter().map(String::as_str));
                 key.state = operator.estimator.rebuild(key.state, &key.window, &changed, scratch);
                 Some(key)
@@ -54,8 +56,9 @@ impl Restoration {
             Reuse::Records(projection) => warm_start(saved, &self.saved, projection, operator, scratch),
         };
         let Some(mut key) = key else { return Ok(None) };
+        key.identify(name, operator);
         if let Some(((suspect, latest), earlier)) = undo {
-            let earlier = self.restore(*earlier, operator, scratch)?;
+            let earlier = self.restore(name, *earlier, operator, scratch)?;
             key.undo = earlier.map(|key| Box::new(Undo { suspect, latest, key }));
         }
         Ok(Some(key))
@@ -88,7 +91,7 @@ fn with_columns(
     output_columns: &[String],
     operator: &Operator,
 ) -> Result<Key, codec::Error> {
-    let SavedKey { engine, jumps, future, window, state, version, .. } = saved;
+    let SavedKey { engine, jumps, future, passed, window, state, version, .. } = saved;
     let mut reorder = ReorderBuffer::from(engine.held);
     reorder.guard.jumps = jumps.into();
     let mut window = window.to_window();
@@ -103,6 +106,7 @@ fn with_columns(
         unlabelled: engine.unlabelled.map(|section| Box::new(Unlabelled(section.to_window()))),
         tags: engine.tags.into(),
         places: engine.places,
+        passed,
         silent: engine.silent,
         concluded: engine.concluded,
         score: engine.score.map(|rows| Box::new(match_cells(&rows, output_columns, operator))),

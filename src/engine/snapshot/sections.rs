@@ -31,7 +31,8 @@ pub(super) struct EngineSection<'a> {
     pub(super) undo: Option<(i64, i64)>,
 }
 
-/// The fields of [`Jumps`], which follow the engine's section from its version 2 on. The window's future follows them.
+/// The fields of [`Jumps`], which follow the engine's section from its version 2 on. The window's future and
+/// [`Key::passed`] follow them.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedJumps {
     in_order: u64,

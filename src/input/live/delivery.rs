@@ -54,7 +54,7 @@ struct StoredMessage {
 
 /// What a delivery may hold in place of messages.
 pub(super) enum FeederEvent {
-    /// Records that are already parsed, from so many bytes.
+    /// Records that are already parsed, from so many bytes; or an instruction.
     Batch(Box<Batch>, usize),
     /// The columns that a followed file would give the job, if it has none yet.
     Proposal(Result<Box<ResolvedColumns>, String>),

@@ -12,6 +12,7 @@ use super::delivery::{Delivery, FeederEvent, Reply};
 use super::{Post, Refusal};
 use crate::health::{Link, MAX_LAG, Problem, ProblemKind};
 use crate::limits;
+use crate::record::{Batch, Instruction};
 
 /// The deliveries of one live input that the reader has yet to take. Clones share the queue.
 #[derive(Clone)]
@@ -94,7 +95,18 @@ impl Inbox {
     /// and, in a job with a state folder, are on disk. `reply` may run on this thread or the reader's, and
     /// must be quick.
     pub(crate) fn post(&self, post: Post, reply: Reply) {
-        let mut delivery = Delivery::of_post(post, reply);
+        self.offer(Delivery::of_post(post, reply));
+    }
+
+    /// Queues an instruction, or refuses it, as [`post`](Self::post) does. It gets an epoch of its own.
+    pub(crate) fn instruct(&self, instruction: Instruction, reply: Reply) {
+        let batch = Batch { instruction: Some(Arc::new(instruction)), ..Batch::default() };
+        let mut delivery = Delivery::from(FeederEvent::Batch(Box::new(batch), limits::INSTRUCTION_BYTES));
+        delivery.reply = Some(reply);
+        self.offer(delivery);
+    }
+
+    fn offer(&self, mut delivery: Delivery) {
         let mut queue = self.queue();
         let refusal = if queue.closed {
             Refusal::Stopping

@@ -175,7 +175,9 @@ impl Intake {
             Some(FeederEvent::Proposal(Err(problem)) | FeederEvent::Failure(problem)) => {
                 return Err(Error::Input { name, problem });
             }
-            Some(FeederEvent::Batch(..)) => unreachable!("a file is followed once the job has its columns"),
+            Some(FeederEvent::Batch(..)) => {
+                unreachable!("files are followed and monitors instructed once they have their columns")
+            }
             None => {}
         }
         let problem = match columns_of_delivery(&delivery, &self.options, check) {
@@ -336,8 +338,10 @@ impl Intake {
         let followed = epoch.followed_position();
         let PendingEpoch { builder, mut progress, answers, is_logged, fault, .. } = epoch;
         // This is all that a restart would need.
-        let has_content =
-            builder.batch.counters.rows > 0 || builder.batch.signal.is_some() || !receipts.is_empty();
+        let has_content = builder.batch.counters.rows > 0
+            || builder.batch.signal.is_some()
+            || builder.batch.instruction.is_some()
+            || !receipts.is_empty();
         let entry = LogEntry { batch: Batch { lenient: true, ..builder.batch }, receipts, followed };
 
         let mut is_durable = false;

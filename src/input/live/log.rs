@@ -23,7 +23,7 @@ use crate::record::{Batch, Signal};
 /// One epoch of live input.
 #[derive(Debug, Default)]
 pub(crate) struct LogEntry {
-    /// A whole batch, as a `BatchBuilder` makes it. The only signal that it can hold is a tick.
+    /// A whole batch, as a `BatchBuilder` makes it. The only signal that it can hold is a tick, and it may hold an instruction.
     pub(crate) batch: Batch,
     /// The receipts of the epoch's posts that had idempotency keys.
     pub(crate) receipts: Vec<(KeyDigest, Receipt)>,

@@ -77,6 +77,7 @@ fn job_options(job: &Job) -> Result<JobOptions, SettingError> {
         log_format: None,
         memory: job.memory,
         serve: job.serve.clone(),
+        key_metrics: None,
         state: job.state.clone(),
         checkpoint_every,
         drop_operator: job.droppable.clone(),

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use super::notify::{ResumedAlerts, Sender};
 use super::outbox::{Outbox, OutgoingRow};
 use super::{Answer, Destination, Setback, Transport};
 use crate::error::Error;
 use crate::remote::{RemoteError, RetryPolicy};
-use crate::supervisor;
+use crate::supervisor::{self, ShuttingDown};
 
 /// How long an outage may last when the input has an end.
 const DEFAULT_OUTAGE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -51,19 +52,46 @@ impl DeliveryWorker {
     }
 
     /// Runs until the worker gives up or the job shuts down.
-    pub(super) fn run(mut self, destination: Destination) -> Result<(), Error> {
-        let mut transport = destination.into_transport().map_err(|problem| self.refused(problem))?;
+    pub(super) fn run(
+        mut self,
+        destination: Destination,
+        sender: Sender,
+        resumed: ResumedAlerts,
+    ) -> Result<(), Error> {
+        let mut transport =
+            destination.into_transport(sender, resumed).map_err(|problem| self.refused(problem))?;
         // A job that may go long without a result learns at once whether its server is there.
         let mut wait = if self.endless { Duration::ZERO } else { IDLE_INTERVAL };
         while let Ok(rows) = self.outbox.take(transport.max_rows(), self.batch_bytes, wait) {
             if rows.is_empty() {
                 self.watch(&mut *transport)?;
             } else {
+                let Ok(rows) = self.fill_group(&*transport, rows) else { break };
                 self.deliver(&mut *transport, rows)?;
             }
             wait = IDLE_INTERVAL;
         }
         Ok(())
+    }
+
+    /// The first `rows` of a group, with those that come within the transport's wait. A job that is ending does not wait.
+    fn fill_group(
+        &self,
+        transport: &dyn Transport,
+        mut rows: Vec<OutgoingRow>,
+    ) -> Result<Vec<OutgoingRow>, ShuttingDown> {
+        if transport.group_wait().is_zero() {
+            return Ok(rows);
+        }
+        let room = transport.max_rows() - rows.len();
+        let deadline = Instant::now() + transport.group_wait();
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            if self.halt.load(Relaxed) || self.outbox.await_rows(room, left.min(IDLE_INTERVAL))? {
+                break;
+            }
+        }
+        rows.extend(self.outbox.take(room, self.batch_bytes, Duration::ZERO)?);
+        Ok(rows)
     }
 
     /// Keeps the link's health current while there is nothing to send.

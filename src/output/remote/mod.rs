@@ -6,28 +6,40 @@
 
 mod answer;
 mod delivery;
+mod history;
 mod http;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod mqtt;
+mod notify;
 mod outbox;
 mod sink;
 
 use std::time::Duration;
 
+use ureq::http::HeaderMap;
+
+pub(crate) use history::History;
+pub(crate) use notify::{Message, Notifying, ResumedAlerts, Template};
 pub(crate) use outbox::FlushBarrier;
-pub(crate) use sink::{DeliveryContext, RemoteSink};
+pub(crate) use sink::{DeliveryContext, RemoteSink, SinkStage};
 
 use super::OutputFormat;
 use crate::remote::mqtt::Broker;
 use crate::remote::{RemoteError, Scheme, Url};
 use answer::{Answer, Setback};
+use notify::{Notifier, Sender};
 use outbox::OutgoingRow;
 
 /// A client of one kind of server.
 trait Transport {
     /// The most rows that one call of [`send`](Self::send) takes.
     fn max_rows(&self) -> usize;
+
+    /// How long the first row of a call waits for others.
+    fn group_wait(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// Returns once the server has answered for all the rows. After an error, all of them are sent again.
     fn send(&mut self, rows: &[OutgoingRow]) -> Result<Answer, RemoteError>;
@@ -66,15 +78,22 @@ enum Server {
     Mqtt(Broker),
     #[cfg(feature = "kafka")]
     Kafka(crate::remote::kafka::Client),
-    Http(http::Endpoint),
+    Http(http::Endpoint, Option<Notifying>),
+}
+
+/// What only an HTTP endpoint takes.
+pub(crate) struct HttpOptions<'a> {
+    /// The user's own prefix for the environment variables that hold credentials.
+    pub(crate) environment: Option<&'a str>,
+    pub(crate) headers: HeaderMap,
+    pub(crate) notifying: Option<Notifying>,
 }
 
 impl Destination {
-    /// `environment` is the user's own prefix for the variables of an HTTP endpoint.
     pub(crate) fn new(
         url: Url,
         format: OutputFormat,
-        environment: Option<&str>,
+        HttpOptions { environment, headers, notifying }: HttpOptions<'_>,
         timeout: Duration,
         give_up_after: Option<Duration>,
     ) -> Result<Self, String> {
@@ -83,7 +102,12 @@ impl Destination {
             return Err("Parquet is written only to files".into());
         }
         let server = match scheme {
-            Scheme::Http => Server::Http(http::Endpoint::new(&url, format, environment, timeout)?),
+            Scheme::Http if notifying.is_some() && format != OutputFormat::Jsonl => {
+                return Err("messages are made from JSON, so they go with no other --format".into());
+            }
+            Scheme::Http => {
+                Server::Http(http::Endpoint::new(&url, format, (environment, headers), timeout)?, notifying)
+            }
             _ if environment.is_some() => {
                 return Err("for a broker, give ?env= in place of --http-env".into());
             }
@@ -110,15 +134,26 @@ impl Destination {
     }
 
     fn is_webhook(&self) -> bool {
-        matches!(&self.server, Server::Http(endpoint) if endpoint.is_webhook())
+        matches!(&self.server, Server::Http(endpoint, _) if endpoint.is_webhook())
     }
 
-    fn into_transport(self) -> Result<Box<dyn Transport>, String> {
+    /// Whether its receiver takes nothing but alerts.
+    fn needs_events(&self) -> bool {
+        matches!(
+            self.server,
+            Server::Http(_, Some(Notifying { message: Message::Alertmanager | Message::Slack, .. }))
+        )
+    }
+
+    fn into_transport(self, sender: Sender, resumed: ResumedAlerts) -> Result<Box<dyn Transport>, String> {
         Ok(match self.server {
             Server::Mqtt(broker) => Box::new(mqtt::Publisher::new(broker, self.timeout)?),
             #[cfg(feature = "kafka")]
             Server::Kafka(client) => Box::new(kafka::Publisher::new(client, self.timeout)?),
-            Server::Http(endpoint) => Box::new(endpoint),
+            Server::Http(endpoint, None) => Box::new(endpoint),
+            Server::Http(endpoint, Some(notifying)) => {
+                Box::new(Notifier::new(endpoint, notifying, sender, resumed))
+            }
         })
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct OutgoingRow {
     pub(super) id: u128,
     #[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka's messages have keys"))]
     pub(super) key: Box<str>,
+    /// The key's tags, joined, if the row has an event.
+    pub(super) tags: Box<str>,
     /// The row's text, without a line end.
     pub(super) body: Box<[u8]>,
 }
@@ -23,7 +25,7 @@ pub(super) struct OutgoingRow {
 impl OutgoingRow {
     /// About how much memory the row holds. The body contains the key, so twice its length covers both.
     fn memory(&self) -> usize {
-        size_of::<Self>() + 2 * self.body.len()
+        size_of::<Self>() + 2 * self.body.len() + self.tags.len()
     }
 }
 
@@ -136,6 +138,15 @@ impl Outbox {
         Ok(rows)
     }
 
+    /// Waits until the queue has `count` rows or is closing, for at most a `timeout`. Tells whether either is so.
+    pub(super) fn await_rows(&self, count: usize, timeout: Duration) -> Result<bool, ShuttingDown> {
+        let must_wait =
+            |queue: &mut Queue| queue.rows.len() < count && !queue.is_closing && !queue.is_abandoned;
+        let (queue, waited) =
+            self.changed.wait_timeout_while(self.queue(), timeout, must_wait).expect(POISONED);
+        if queue.is_abandoned { Err(ShuttingDown) } else { Ok(!waited.timed_out()) }
+    }
+
     /// Notes that the server has answered for so many `rows`, of which it `rejected` some.
     pub(super) fn settle(&self, rows: usize, rejected: usize) {
         let mut queue = self.queue();
@@ -184,7 +195,12 @@ mod tests {
         let health = Health::default();
         let count = 64;
         let outbox = Outbox::new(health.link("sink"));
-        let row = |id| OutgoingRow { id, key: "".into(), body: vec![0; limits::OUTBOX_BYTES / 8].into() };
+        let row = |id| OutgoingRow {
+            id,
+            key: "".into(),
+            tags: "".into(),
+            body: vec![0; limits::OUTBOX_BYTES / 8].into(),
+        };
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 outbox.push((0..count).map(row)).unwrap();

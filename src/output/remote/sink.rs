@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::delivery::DeliveryWorker;
+use super::notify::Sender;
 use super::outbox::{DeliveryTotals, Outbox, OutgoingRow};
-use super::{Destination, FlushBarrier, Server};
-use crate::Cell;
+use super::{Destination, FlushBarrier, History, Server};
 use crate::console::Console;
 use crate::error::Error;
-use crate::output::{Consumer, RenderedResults};
+use crate::output::{Consumer, Format, RenderedResults};
 use crate::record::Results;
 use crate::remote::RetryPolicy;
 use crate::supervisor::Supervisor;
+use crate::{Cell, Clock, Schema, SettingError};
 
 /// What a job's remote sinks share.
 pub(crate) struct DeliveryContext<'a> {
@@ -23,6 +24,18 @@ pub(crate) struct DeliveryContext<'a> {
     pub(crate) halt: &'a Arc<AtomicBool>,
     /// The job's input may never end.
     pub(crate) endless: bool,
+    pub(crate) history: History,
+    /// The address of the job's dashboard, if it has one.
+    pub(crate) dashboard_url: Option<&'a str>,
+}
+
+/// The stage whose rows a sink gets.
+#[derive(Clone, Copy)]
+pub(crate) struct SinkStage<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) schema: &'a Schema,
+    /// The operator's [`Plan::event_cell`](crate::Plan::event_cell).
+    pub(crate) event_cell: Option<usize>,
 }
 
 /// A sink whose rows go to a broker or an HTTP endpoint.
@@ -31,22 +44,30 @@ pub(crate) struct RemoteSink {
     outbox: Arc<Outbox>,
     /// The cell without which a row is not sent.
     required_cell: Option<usize>,
+    /// The rows that are not sent, under `--skip-history`.
+    history: Option<History>,
+    is_dated: bool,
     console: Console,
 }
 
 impl RemoteSink {
-    /// Starts the sink's delivery worker, which fails the job if it gives up. `event_cell` is the operator's
-    /// [`Plan::event_cell`](crate::Plan::event_cell).
+    /// Starts the sink's delivery worker, which fails the job if it gives up.
     pub(crate) fn start(
         destination: Destination,
-        event_cell: Option<usize>,
+        format: &Format,
+        SinkStage { name: operator, schema, event_cell }: SinkStage<'_>,
+        skips_history: bool,
         dispatch: &DeliveryContext<'_>,
     ) -> Result<Self, Error> {
-        let &DeliveryContext { console, supervisor, halt, endless } = dispatch;
+        let &DeliveryContext { console, supervisor, halt, endless, history, dashboard_url } = dispatch;
+        if destination.needs_events() && event_cell.is_none() {
+            let allowed = format!("its receiver takes alerts, and {operator} raises none");
+            return Err(SettingError::new("output", &destination.url, allowed).into());
+        }
         // A webhook gets only the alerts of an operator that raises any.
         let required_cell = if destination.is_webhook() { event_cell } else { None };
         let link = console.health().link(&destination.url);
-        if matches!(destination.server, Server::Http(_)) {
+        if matches!(destination.server, Server::Http(..)) {
             link.not_tried();
         }
         let name = link.name();
@@ -63,8 +84,22 @@ impl RemoteSink {
             destination.give_up_after,
             endless,
         );
-        supervisor.spawn("delivery", move || worker.run(destination))?;
-        Ok(Self { name, outbox, required_cell, console: console.clone() })
+        let sender = Sender {
+            operator: operator.to_owned(),
+            tags: schema.tags.clone(),
+            dashboard_url: dashboard_url.map(str::to_owned),
+        };
+        let resumed = format.resumed_alerts.clone().unwrap_or_default();
+        supervisor.spawn("delivery", move || worker.run(destination, sender, resumed))?;
+        let history = skips_history.then_some(history);
+        Ok(Self {
+            name,
+            outbox,
+            required_cell,
+            history,
+            is_dated: schema.clock == Clock::Dates,
+            console: console.clone(),
+        })
     }
 
     /// Waits for the server's last answer.
@@ -81,7 +116,9 @@ impl RemoteSink {
     }
 
     fn wants(&self, results: &Results, row: usize) -> bool {
-        self.required_cell.is_none_or(|cell| results.row(&results.heads[row]).cells[cell] != Cell::Empty)
+        let head = &results.heads[row];
+        self.required_cell.is_none_or(|cell| results.row(head).cells[cell] != Cell::Empty)
+            && !self.history.is_some_and(|history| history.holds(results, head, self.is_dated))
     }
 }
 
@@ -105,9 +142,12 @@ impl Consumer for RemoteSink {
 fn outgoing_row(piece: &RenderedResults, row: usize) -> Option<OutgoingRow> {
     let RenderedResults { results, text, bounds, ids } = piece;
     let (_line_end, body) = text[bounds[row]..bounds[row + 1]].split_last()?;
+    let key = results.heads[row].key;
+    let tags = results.event_tags.binary_search_by_key(&key, |(own, _)| *own);
     Some(OutgoingRow {
         id: ids[row],
-        key: results.keys.get(results.heads[row].key).into(),
+        key: results.keys.get(key).into(),
+        tags: tags.map_or_else(|_| Box::default(), |index| results.event_tags[index].1.clone()),
         body: body.into(),
     })
 }

@@ -37,6 +37,9 @@ pub(crate) struct KeyChart {
     /// The time of a record that has jumped far ahead, and waits for the key's next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     held: Option<f64>,
+    /// What a monitor cannot judge yet, in words. Left out if there is nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unlearned: Vec<String>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -121,6 +124,7 @@ impl KeyChart {
                 .iter()
                 .find_map(|source| source.key.held_time())
                 .map(|time| chart_time(time, clock)),
+            unlearned: alerting.map_or_else(Vec::new, |source| source.key.unlearned()),
             alerts: alerting.map(|source| alert_spans(&source.key, clock)),
             density: density_curves(recent, reference.unwrap_or(window.column(0))),
             forecast: sources.iter_mut().find_map(|source| forecast_fan(source, clock)),

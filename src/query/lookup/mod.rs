@@ -2,18 +2,24 @@
 //!
 //! The doc comments on types that derive `JsonSchema` are part of the OpenAPI document.
 
+mod alerts;
 mod chart;
+mod gauges;
 mod reply;
 
 use std::cmp::Ordering;
 
 use indexmap::IndexMap;
+use kernelflow_operators::steering::Selector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::record::Counters;
+pub(crate) use alerts::{AlertId, AlertSearch, AlertState, FoundAlerts, ListedAlert, Survey, stages_with};
 pub(crate) use chart::KeyChart;
+pub(crate) use gauges::StageGauges;
+pub(crate) use reply::json_time_on;
 pub(super) use reply::{reply, to_json};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +32,13 @@ pub(crate) enum Lookup {
         key: String,
         column: Option<String>,
     },
+    Alerts(AlertSearch),
+    /// The keys of the stage with this index that a selector chooses.
+    Survey(usize, Selector),
+    /// The silences of the stage with this index, of which every worker has all.
+    Silences(usize),
+    /// The numbers of so many keys of each stage.
+    Gauges(usize),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -118,6 +131,9 @@ struct KeyInOperator {
     /// The time of a record that has jumped far ahead, and waits for the key's next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     held: Option<Box<RawValue>>,
+    /// What the operator cannot judge yet, in words. Left out if there is nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unlearned: Vec<String>,
     /// The operator's answer about its window, or about its newest record given that window.
     rows: Vec<Box<RawValue>>,
 }

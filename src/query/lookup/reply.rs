@@ -4,15 +4,17 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::alerts::{Survey, find_alerts};
 use super::chart::KeyChart;
+use super::gauges::stage_gauges;
 use super::{
     KeyDetails, KeyInOperator, KeyList, KeyOrder, KeySearch, KeySummary, Lookup, OperatorStats, SortFields,
 };
-use crate::Capability;
 use crate::engine::{KeyView, Shard, Stage};
 use crate::query::json_row::{JsonRowWriter, write_json_time};
 use crate::query::ranking::anomaly_score;
 use crate::record::Counters;
+use crate::{Capability, Clock};
 
 /// The reply as JSON, or `None` if the lookup is about a key that this worker does not have.
 /// There are `shards` and `counters` for each of the `stages`.
@@ -49,6 +51,13 @@ pub(in crate::query) fn reply(
                 return None;
             }
             Some(to_json(&KeyChart::new(views, column.as_deref())))
+        }
+        Lookup::Alerts(search) => Some(to_json(&find_alerts(search, stages, shards))),
+        Lookup::Survey(stage, selector) => Some(to_json(&Survey::of(selector, &mut shards[*stage]))),
+        Lookup::Silences(stage) => Some(to_json(&shards[*stage].silences.list())),
+        Lookup::Gauges(limit) => {
+            let gauges = stages.iter().zip(shards).map(|(stage, shard)| stage_gauges(stage, shard, *limit));
+            Some(to_json(&Vec::from_iter(gauges)))
         }
     }
 }
@@ -134,19 +143,29 @@ fn keep_first(matches: &mut Vec<Match>, search: &KeySearch) {
     matches.truncate(search.limit);
 }
 
-fn json_time(key: &KeyView<'_>, time: i64) -> Option<Box<RawValue>> {
+pub(super) fn json_time(key: &KeyView<'_>, time: i64) -> Option<Box<RawValue>> {
+    json_time_on(time, key.operator.schema().clock, key.places())
+}
+
+/// A `time` on a `clock`, with at least so many `places` after the point if it is a number.
+pub(crate) fn json_time_on(time: i64, clock: Clock, places: u8) -> Option<Box<RawValue>> {
     let mut json = Vec::new();
-    write_json_time(&mut json, time, key.operator.schema().clock, key.places());
+    write_json_time(&mut json, time, clock, places);
     serde_json::from_slice(&json).ok()
 }
 
-fn key_summary(key: &mut KeyView<'_>) -> KeySummary {
+/// The tags that a key has a value for.
+pub(super) fn tags_of(key: &KeyView<'_>) -> IndexMap<String, String> {
     let mut tags = IndexMap::new();
     for (name, text) in key.operator.schema().tags.iter().zip(key.tags().iter()) {
         if !text.is_empty() {
             tags.insert(name.clone(), text.to_owned());
         }
     }
+    tags
+}
+
+fn key_summary(key: &mut KeyView<'_>) -> KeySummary {
     KeySummary {
         key: key.name.to_owned(),
         score: anomaly_score(key, &mut Vec::new()),
@@ -154,7 +173,7 @@ fn key_summary(key: &mut KeyView<'_>) -> KeySummary {
         status: key.status().to_string(),
         time: key.window.times().last().and_then(|&time| json_time(key, time)),
         records: key.window.len(),
-        tags,
+        tags: tags_of(key),
     }
 }
 
@@ -170,6 +189,7 @@ fn key_in_operator(stage: &Stage, mut key: KeyView<'_>) -> KeyInOperator {
         since: window.times().first().and_then(|&time| json_time(&key, time)),
         values: schema.values.iter().cloned().zip(newest_values).collect(),
         held: key.held_time().and_then(|time| json_time(&key, time)),
+        unlearned: key.unlearned(),
         rows,
         state: key_summary(&mut key),
     }

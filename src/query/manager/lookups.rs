@@ -1,14 +1,22 @@
 //! Sends a lookup to every worker, and merges their replies.
 
+use std::sync::Arc;
+
+use kernelflow_operators::steering::Selector;
 use serde::de::DeserializeOwned;
 
 use super::{QueryError, QueryManager, random_id};
+use crate::engine::Stage;
 use crate::input::Receipt;
 use crate::query::cost::Estimate;
 use crate::query::descriptor::{QueryDescriptor, QueryId};
-use crate::query::lookup::{KeyChart, KeyDetails, KeyList, KeySearch, Lookup, OperatorStats, Stats};
+use crate::query::lookup::{
+    AlertSearch, FoundAlerts, KeyChart, KeyDetails, KeyList, KeySearch, Lookup, OperatorStats, StageGauges,
+    Stats, Survey,
+};
 use crate::query::messages::Command;
 use crate::query::posts::PostOutcome;
+use crate::record::Silence;
 
 impl QueryManager {
     pub(crate) async fn stats(&self) -> Result<Stats, QueryError> {
@@ -46,6 +54,50 @@ impl QueryManager {
             Some(chart) => chart.map_err(QueryError::Invalid),
             None => Err(QueryError::Unknown("key")),
         }
+    }
+
+    /// The stages, once the job has read its files and logs. There are none before its first record.
+    pub(crate) async fn settled_stages(&self) -> Result<Arc<[Stage]>, QueryError> {
+        self.await_history().await?;
+        Ok(self.dataflow.get().map_or_else(Arc::default, |dataflow| dataflow.stages.get()))
+    }
+
+    pub(crate) async fn alerts(&self, search: AlertSearch) -> Result<FoundAlerts, QueryError> {
+        let limit = search.limit;
+        let mut all = FoundAlerts::default();
+        for found in self.look_up::<FoundAlerts>(Lookup::Alerts(search)).await? {
+            all.matching += found.matching;
+            all.alerts.extend(found.alerts);
+        }
+        all.keep_first(limit);
+        Ok(all)
+    }
+
+    pub(crate) async fn survey(&self, stage: usize, keys: Selector) -> Result<Survey, QueryError> {
+        let mut all = Survey::default();
+        for part in self.look_up(Lookup::Survey(stage, keys)).await? {
+            all.add(part);
+        }
+        Ok(all)
+    }
+
+    /// The silences of the stage with this index, the one that ends last first.
+    pub(crate) async fn silences(&self, stage: usize) -> Result<Vec<Silence>, QueryError> {
+        Ok(self.look_up(Lookup::Silences(stage)).await?.pop().unwrap_or_default())
+    }
+
+    /// The numbers of the first `limit` keys of each stage.
+    pub(crate) async fn gauges(&self, limit: usize) -> Result<Vec<StageGauges>, QueryError> {
+        let mut stages = Vec::from_iter(self.operators.iter().map(|_| StageGauges::default()));
+        for reply in self.look_up::<Vec<StageGauges>>(Lookup::Gauges(limit)).await? {
+            for (all, part) in stages.iter_mut().zip(reply) {
+                all.keys += part.keys;
+                all.shown.extend(part.shown);
+                all.shown.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+                all.shown.truncate(limit);
+            }
+        }
+        Ok(stages)
     }
 
     pub(super) async fn estimate(&self, query: &QueryDescriptor) -> Result<Estimate, QueryError> {

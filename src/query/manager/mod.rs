@@ -292,6 +292,6 @@ impl QueryManager {
     }
 }
 
-fn random_id() -> Result<u64, QueryError> {
+pub(crate) fn random_id() -> Result<u64, QueryError> {
     getrandom::u64().map_err(|error| QueryError::Failed(format!("no random numbers: {error}")))
 }

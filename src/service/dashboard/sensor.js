@@ -41,6 +41,8 @@ export function showSensor(answer) {
   };
   const entries = alerts.toSorted((a, b) => b.start - a.start).map(entry);
   setChildren(byId("alerts"), entries.length > 0 ? entries : [html("li", { class: "empty" }, none)]);
+  byId("unlearned").hidden = portrait.unlearned == null;
+  setText(byId("unlearned"), `Still learning: ${portrait.unlearned?.join("; ")}`);
   draw();
 }
 

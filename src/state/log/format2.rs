@@ -47,6 +47,8 @@ pub(super) struct Entry<'a> {
     tick: Option<Tick>,
     receipts: Vec<Receipt<'a>>,
     followed: Option<Followed>,
+    /// An instruction to a monitor, as JSON.
+    instruction: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -161,6 +163,10 @@ impl<'a> Entry<'a> {
                 input: *input,
                 position: serde_json::to_string(position).expect("a position is plain data"),
             }),
+            instruction: batch
+                .instruction
+                .as_ref()
+                .map(|own| serde_json::to_string(own).expect("an instruction is plain data")),
         };
         entry.add_readings(batch);
         debug_assert_eq!(entry.reading_places(), batch.orders, "a logged batch is whole");
@@ -207,6 +213,7 @@ impl<'a> Entry<'a> {
             // Only live inputs are logged.
             lenient: true,
             signal: self.tick.map(|Tick { input, nanos }| record::Signal::Tick { source: input, nanos }),
+            instruction: self.instruction.as_deref().map(serde_json::from_str).transpose()?,
             ..record::Batch::default()
         };
         for key in &self.keys {

@@ -174,13 +174,13 @@ fn a_claim_of_many_counts_reserves_nothing() {
 #[test]
 fn a_reason_is_counted_once() {
     let rejected = vec![("bad_value", u64::MAX), ("bad_value", 1)];
-    assert!(refusal(1, &codec::to_bytes(&([0u8; 6], rejected, [0u8; 3]))).contains("counted twice"));
+    assert!(refusal(1, &codec::to_bytes(&([0u8; 6], rejected, [0u8; 4]))).contains("counted twice"));
 }
 
 #[test]
 fn a_reading_has_the_columns_of_its_segment() {
     // One key, one reading of zeros, and no values or anything else.
-    assert!(refusal(1, &[&b"\x01\x01a\x01"[..], &[0; 8], &[0; 8]].concat()).contains("lacks a column"));
+    assert!(refusal(1, &[&b"\x01\x01a\x01"[..], &[0; 8], &[0; 9]].concat()).contains("lacks a column"));
 }
 
 #[test]

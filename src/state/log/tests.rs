@@ -216,8 +216,8 @@ fn what_a_later_version_wrote_is_not_called_damage() {
         replay(folder.path(), 0).unwrap().write_segment(0, opening, entries);
         replay(folder.path(), 0).err().unwrap().to_string()
     };
-    let new_reason = b"\0\0\0\0\0\0\x01\x03new\x01\0\0\0";
-    let new_count = b"\0\0\0\0\0\x06\0\0\0\0\0\x01\0\0\0\0";
+    let new_reason = b"\0\0\0\0\0\0\x01\x03new\x01\0\0\0\0";
+    let new_count = b"\0\0\0\0\0\x06\0\0\0\0\0\x01\0\0\0\0\0";
     for (message, unknown) in [
         (refusal(&[3, 255], &[]), "format 3"),
         (refusal(&[2, 0, 0, 0, 0], &[new_reason]), "the reason \"new\""),
@@ -252,8 +252,8 @@ fn format_2_has_these_bytes() {
         b"\x01\x09bad_value\x01",
         b"\x00",
         receipts,
-        // No followed file.
-        b"\x00",
+        // No followed file, and no instruction.
+        b"\x00\x00",
     ]
     .concat();
     assert_eq!(encoded(&post(key)), golden);
@@ -268,11 +268,14 @@ fn format_2_has_these_bytes() {
 
     let mut entry = LogEntry::default();
     entry.batch.signal = Some(Signal::Tick { source: 3, nanos: 50 });
-    assert_eq!(encoded(&entry), b"\0\0\0\0\0\0\0\x01\x03\x64\0\0");
+    assert_eq!(encoded(&entry), b"\0\0\0\0\0\0\0\x01\x03\x64\0\0\0");
 
     let (_, position) = replay(released_log().path(), 0).unwrap().entries.remove(0).followed.unwrap();
     let json = serde_json::to_string(&position).unwrap();
     let entry = LogEntry { followed: Some((3, position)), ..LogEntry::default() };
     let length = (json.len() as u16).to_le_bytes();
-    assert_eq!(encoded(&entry), [&b"\0\0\0\0\0\0\0\0\0\x01\x03\xfb"[..], &length, json.as_bytes()].concat());
+    assert_eq!(
+        encoded(&entry),
+        [&b"\0\0\0\0\0\0\0\0\0\x01\x03\xfb"[..], &length, json.as_bytes(), b"\0"].concat()
+    );
 }

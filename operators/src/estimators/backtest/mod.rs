@@ -62,6 +62,8 @@ pub struct Backtest {
     horizon: usize,
     skip: u64,
     every: u64,
+    /// Whether `--emit-every` chooses the origins, so that `every` only limits how many wait.
+    is_issued: bool,
     season: Option<usize>,
     /// The name of the column to forecast.
     name: String,
@@ -130,7 +132,10 @@ impl Backtest {
         last_value: f64,
         scratch: &mut Scratch,
     ) {
-        let is_origin = state.records.checked_sub(self.skip).is_some_and(|since| since % self.every == 0)
+        let is_origin = state
+            .records
+            .checked_sub(self.skip)
+            .is_some_and(|since| self.is_issued || since % self.every == 0)
             && self.forecasts[0].is_due(window);
         // A burst of records within one step would otherwise pile up origins without limit.
         let has_room = state.origins.len() as u64 * self.every <= 2 * self.horizon as u64;
@@ -222,6 +227,7 @@ impl Estimator for Backtest {
             horizon,
             skip: params.skip,
             every: SettingError::within("every", every, least..=limits::WINDOW)? as u64,
+            is_issued: params.forecast.emit_every.is_some(),
             season: season.transpose()?,
             name: schema.values[0].clone(),
         })

@@ -104,6 +104,7 @@ impl Forecast {
         self.fill_path(state, slots, scratch);
         self.gather_offers(state, window, slots, scratch);
         self.look_up_known(state, window, scratch);
+        let plausible = self.plausible_known(window);
         for step in 0..horizon {
             let (head, slot) = (step_cells(&scratch.targets, step), slot_of(&scratch.targets, step));
             let Some(offers) = scratch.offers.get(slot) else {
@@ -114,6 +115,10 @@ impl Forecast {
             let known = scratch.known.get(step * self.known.len()..(step + 1) * self.known.len());
             if !self.known.is_empty() && known.is_none_or(|known| known.iter().any(|value| value.is_nan())) {
                 status = Self::NO_FUTURE;
+            } else if known.is_some_and(|known| {
+                known.iter().zip(&plausible).any(|(value, range)| !range.contains(value))
+            }) {
+                status = Self::EXTRAPOLATED;
             }
             rows.push(
                 status,

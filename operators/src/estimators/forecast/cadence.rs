@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Interval;
 use crate::time::{DAY, MONTH, SECOND};
-use crate::{Clock, Interval};
 
 /// How many of the latest gaps are considered.
 const RECENT_GAPS: usize = 15;
@@ -37,7 +37,7 @@ pub(super) struct Cadence {
 impl Cadence {
     /// Notes a positive gap, and tells whether the interval changed.
     #[inline]
-    pub(super) fn observe(&mut self, gap: i64, clock: Clock) -> bool {
+    pub(super) fn observe(&mut self, gap: i64, has_dates: bool) -> bool {
         self.gaps[self.seen % RECENT_GAPS] = gap;
         self.seen += 1;
         if self.seen > RECENT_GAPS && self.interval == Some(Interval::Fixed(gap)) {
@@ -51,7 +51,7 @@ impl Cadence {
         {
             return false;
         }
-        let interval = Some(estimate.interval(clock));
+        let interval = Some(estimate.interval(has_dates));
         let changed = self.interval != interval;
         self.interval = interval;
         changed
@@ -115,14 +115,11 @@ impl GapEstimate {
 
     /// Calendar months if the gaps vary as theirs do, or else the roundest interval that the
     /// jitter leaves possible.
-    fn interval(&self, clock: Clock) -> Interval {
+    fn interval(&self, has_dates: bool) -> Interval {
         let months = self.mean.saturating_add(MONTH / 2) / MONTH;
         // Four gaps in a row are never equal in the calendar, not even between years.
         let varies = self.jitter > 0 || self.agreeing < 4;
-        if clock == Clock::Dates
-            && months > 0
-            && varies
-            && (self.mean - MONTH.saturating_mul(months)).abs() < DAY * 5 / 2
+        if has_dates && months > 0 && varies && (self.mean - MONTH.saturating_mul(months)).abs() < DAY * 5 / 2
         {
             return Interval::Months(months as u32);
         }
@@ -140,7 +137,7 @@ mod tests {
     fn after(gaps: impl IntoIterator<Item = i64>) -> Interval {
         let mut cadence = Cadence::default();
         for gap in gaps {
-            cadence.observe(gap, Clock::Dates);
+            cadence.observe(gap, true);
         }
         cadence.interval.unwrap()
     }

@@ -4,7 +4,7 @@ use super::cadence::{self, CalendarCycles};
 use super::timetable::{Spacing, Target, Timetable};
 use super::{Forecast, State};
 use crate::time::SECOND;
-use crate::{Clock, Interval, Window};
+use crate::{Interval, Window};
 
 /// Shorter steps count elapsed time. An hour of them is too many to skip or to take back, and a window of them is
 /// too short for a daily cycle.
@@ -75,7 +75,7 @@ impl Forecast {
 
     /// The elapsed steps in a day, a week or a year, if the times are dates.
     fn calendar_period(&self, state: &State) -> Option<usize> {
-        if self.clock != Clock::Dates {
+        if !self.has_dates {
             return None;
         }
         cadence::calendar_period(self.interval(state)?)
@@ -100,12 +100,11 @@ impl Forecast {
         let wall_clock = self.spacing(state.layout(), &state.timetable).wall_clock;
         let shift = wall_clock.map_or(0, |calendar| calendar.offset(newest) - calendar.offset(previous));
         let gap = if shift != 0 && gap > 4 * shift.abs() { gap.saturating_add(shift) } else { gap };
-        if self.interval.is_none() && state.cadence.observe(gap, self.clock) {
+        if self.interval.is_none() && state.cadence.observe(gap, self.has_dates) {
             state.timetable.reopen();
             return Retiming::Steps;
         }
-        let Some(interval) =
-            self.interval(state).filter(|_| self.clock == Clock::Dates && state.upgrade_wait == 0)
+        let Some(interval) = self.interval(state).filter(|_| self.has_dates && state.upgrade_wait == 0)
         else {
             return Retiming::None;
         };

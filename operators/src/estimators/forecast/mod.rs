@@ -87,6 +87,7 @@ pub struct Forecast {
     explain: bool,
     kernel: Kernel,
     clock: Clock,
+    has_dates: bool,
     calendar: Calendar,
     is_resampled: bool,
     /// The sampling interval, unless it is inferred for each key.

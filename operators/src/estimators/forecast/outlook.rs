@@ -1,12 +1,16 @@
 //! What each member of the [`ensemble`](super::ensemble) offers for the slots ahead.
 
+use std::ops::RangeInclusive;
+
+use smallvec::SmallVec;
+
 use super::ensemble::{Ensemble, Member, Offers};
 use super::regression::{self, Cycle, Setting};
 use super::series::RegularSeries;
 use super::timetable::Spacing;
 use super::{Forecast, Scratch, State, smoothing};
 use crate::time::DAY;
-use crate::{Clock, Interval, Window};
+use crate::{Interval, Window};
 
 /// The earlier cycles, or the earlier values of a series without one, in most of which a zero is the usual value.
 const ZERO_CYCLES: usize = 9;
@@ -63,7 +67,7 @@ impl Forecast {
     /// The values to smooth, if the series is short.
     fn smoothed_values<'a>(&self, state: &'a State) -> Option<&'a [f64]> {
         let series = &state.series;
-        let has_long_steps = self.clock == Clock::Dates && self.interval(state)?.ticks() >= 7 * DAY;
+        let has_long_steps = self.has_dates && self.interval(state)?.ticks() >= 7 * DAY;
         let count = series.unbroken().min(smoothing::MAX_VALUES);
         let is_short =
             series.len() < if has_long_steps { MAX_SMOOTHED_LONG_STEPS } else { smoothing::MAX_VALUES };
@@ -106,6 +110,19 @@ impl Forecast {
         regression::look_up(window.future.as_deref(), columns, &scratch.targets, reach, &mut scratch.known);
     }
 
+    /// For each known column that has a future, its range in the window and that range's length on either side.
+    pub(super) fn plausible_known(&self, window: &Window) -> SmallVec<[RangeInclusive<f64>; 4]> {
+        let columns = if window.future.is_some() { self.known.len() } else { 0 };
+        let widened = |column: usize| {
+            let values = window.column(self.first_known() + column).iter();
+            let (low, high) = values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| {
+                (low.min(value), high.max(value))
+            });
+            low - (high - low)..=high + (high - low)
+        };
+        (0..columns).map(widened).collect()
+    }
+
     /// The index among a record's values of the first known column.
     pub(super) fn first_known(&self) -> usize {
         1 + self.covariates.len()
@@ -124,8 +141,7 @@ impl Forecast {
 
     /// Whether the key has a regression, once its series is long enough.
     pub(super) fn wants_regression(&self, state: &State) -> bool {
-        let has_days = self.clock == Clock::Dates
-            && self.interval(state).is_some_and(|interval| interval.ticks() <= DAY);
+        let has_days = self.has_dates && self.interval(state).is_some_and(|interval| interval.ticks() <= DAY);
         state.ensemble.is_some()
             && (!self.known.is_empty() || (has_days && !self.calendar.holidays().is_empty()))
     }

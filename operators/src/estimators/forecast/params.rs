@@ -146,7 +146,12 @@ impl ForecastParams {
         let lags = self.checked_lags()?;
         let single = self.checked_single()?;
         let (covariates, known) = extra.split_at(self.with.len());
-        self.check_known(covariates, known, single.is_some(), schema.clock)?;
+        self.check_known(
+            &schema.values[..targets.len() + covariates.len()],
+            known,
+            single.is_some(),
+            schema.clock,
+        )?;
         let warm_up = match (&lags, schema.window) {
             (Some(lags), _) => {
                 let terms = lags.len() * (1 + covariates.len());
@@ -170,18 +175,15 @@ impl ForecastParams {
             known: known.to_vec(),
             quantiles: self.checked_quantiles()?,
             point: self.point,
-            issuing: Issuing::of(self, schema.clock)?,
+            issuing: Issuing::of(self, schema)?,
             residuals: self.residuals,
             explain: self.explain,
             horizon,
             paths,
             kernel: self.kernel,
             clock: schema.clock,
-            calendar: if schema.clock == Clock::Dates {
-                schema.calendar.clone()
-            } else {
-                Calendar::default()
-            },
+            has_dates: schema.has_dates(),
+            calendar: if schema.has_dates() { schema.calendar.clone() } else { Calendar::default() },
             is_resampled: schema.step.is_some(),
             interval,
             max_gap: SettingError::within("max-gap", self.max_gap, 0..=limits::FILLED_GAP)?,
@@ -192,7 +194,7 @@ impl ForecastParams {
 
     fn check_known(
         &self,
-        with: &[String],
+        others: &[String],
         known: &[String],
         is_single: bool,
         clock: Clock,
@@ -201,8 +203,12 @@ impl ForecastParams {
             return Ok(());
         } else if known.len() > limits::KNOWN_COLUMNS {
             format!("there may be at most {} such columns", limits::KNOWN_COLUMNS)
-        } else if known.iter().any(|name| with.contains(name)) {
-            "a column goes with --with or with --known, not both".to_owned()
+        } else if known
+            .iter()
+            .enumerate()
+            .any(|(index, name)| others.contains(name) || known[..index].contains(name))
+        {
+            "a column may be named once among --value, --with and --known".to_owned()
         } else if is_single {
             "a single fit uses only lags; leave out --bandwidth, --neighbors, --span, --global and --shrink"
                 .to_owned()

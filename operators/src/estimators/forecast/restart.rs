@@ -1,7 +1,5 @@
 //! Restarts under other settings: the options that are compared, and what survives a change.
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::single::WidthRule;
 use super::{Forecast, ForecastParams, Point, Scratch, State};
 use crate::regression::Criterion;
@@ -58,7 +56,7 @@ impl Forecast {
         let quantiles = (!self.quantiles.is_empty()).then(|| comma_list(&self.quantiles));
         options.set("quantiles", quantiles, OnChange::Rebuild);
         options.set("point", (*point == Point::Mean).then_some("mean"), OnChange::Rebuild);
-        options.set("holidays", self.holidays_digest(), OnChange::Rebuild);
+        options.set("holidays", self.calendar.holidays_digest(), OnChange::Rebuild);
         options.set("horizon", Some(horizon), OnChange::Rebuild);
         options.set("level", Some(level), OnChange::Rebuild);
         options.set("max-gap", Some(max_gap), OnChange::Rebuild);
@@ -83,13 +81,6 @@ impl Forecast {
         options.set("kernel", Some(kernel), weighting);
         options.set("shrink", self.single.as_ref().map(|single| single.shrink + 0.0), weighting);
         options
-    }
-
-    /// The number of holidays, with a checksum of them.
-    fn holidays_digest(&self) -> Option<String> {
-        let holidays = self.calendar.holidays();
-        let bytes = Vec::from_iter(holidays.iter().flat_map(|day| day.to_le_bytes()));
-        (!holidays.is_empty()).then(|| format!("({} days, {:08x})", holidays.len(), xxh3_64(&bytes) as u32))
     }
 
     /// The value of `--bandwidth` that gives this forecast, if a bandwidth sizes its fit.

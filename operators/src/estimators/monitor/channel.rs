@@ -8,13 +8,25 @@ use super::period::{self, Cycle};
 use super::predictor::{LAGS, Predictor};
 use super::quantile::{gather, quantile};
 use super::reference::{Feature, Features, LEVEL_READINGS, Reference, SHORT_LEVEL_READINGS};
-use super::widths::{FeatureWidths, MAX_RESIDUALS};
+use super::widths::{FeatureWidths, MAX_RANGE_RATIO, MAX_RESIDUALS};
+use crate::Calendar;
 use crate::domain::Domain;
 
 /// The share of the values at each end that is pulled in before a fit, so spikes cannot bend it.
 const TRIMMED_SHARE: f64 = 0.01;
 /// A gap of this many usual steps is an outage.
 const OUTAGE_STEPS: f64 = 16.0;
+
+/// What a column is told of its settings.
+#[derive(Clone, Copy)]
+pub(super) struct FitContext<'a> {
+    pub(super) domain: Domain,
+    /// Whether times are real ones, so that a day means something.
+    pub(super) is_dated: bool,
+    pub(super) calendar: &'a Calendar,
+    /// Whether widths withstand a glitch. Those of an upgraded key do not at first.
+    pub(super) is_robust: bool,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Channel {
@@ -24,7 +36,7 @@ pub(super) struct Channel {
     pub(super) cycle: Option<Cycle>,
     predictor: Predictor,
     /// The usual ticks between readings.
-    step: f64,
+    pub(super) step: f64,
     /// The latest reading's time.
     newest: i64,
     /// The latest values, oldest first.
@@ -61,7 +73,8 @@ impl Channel {
     }
 
     /// Takes the newest reading, and gives its features. The reference is left as it was.
-    pub(super) fn observe(&mut self, time: i64, value: f64, domain: Domain) -> Features {
+    pub(super) fn observe(&mut self, time: i64, value: f64, context: FitContext<'_>) -> Features {
+        let FitContext { domain, calendar, .. } = context;
         // What came before an outage says nothing of the next reading.
         if self.step > 0.0 && time.abs_diff(self.newest) as f64 > OUTAGE_STEPS * self.step {
             self.lags.fill(f64::NAN);
@@ -72,8 +85,8 @@ impl Channel {
         let mut features = Features::MISSING;
         features.set(Feature::Value, value);
         if let Some(cycle) = self.cycle {
-            features.set(Feature::Phase, cycle.phase(time));
-            features.set(Feature::Usual, self.reference.usual(time, cycle.period));
+            features.set(Feature::Phase, cycle.phase(time, calendar));
+            features.set(Feature::Usual, self.reference.usual(time, cycle.period, cycle.clock(calendar)));
         }
         let forecast = match domain {
             Domain::Circle(_) => domain.mean(&self.lags[LAGS - SHORT_LEVEL_READINGS..]),
@@ -100,6 +113,15 @@ impl Channel {
         features
     }
 
+    /// Whether the reading just observed is the first after an outage.
+    pub(super) fn follows_outage(&self) -> bool {
+        self.recent.len() == 1
+    }
+
+    pub(super) fn is_just_fitted(&self) -> bool {
+        self.since_fit == 0
+    }
+
     /// Moves the forecast on past the reading just observed, whose residual may have `jumped`.
     pub(super) fn follow(&mut self, features: Features, jumped: bool) {
         let spike = if jumped && !self.jumped { features[Feature::Residual] } else { 0.0 };
@@ -115,20 +137,21 @@ impl Channel {
         &mut self,
         time: i64,
         features: Features,
-        domain: Domain,
-        dated: bool,
+        context: FitContext<'_>,
         scratch: &mut Scratch,
     ) {
         self.reference.insert(time, features);
         self.since_fit += 1;
         self.since_search += 1;
-        if self.since_fit >= (self.reference.len() / 16).max(8) {
-            self.fit(domain, dated, scratch);
+        // A flat column has no widths, so its first move cannot wait.
+        let has_first_move = self.widths.scales().width == 0.0 && self.recent.first() != self.recent.last();
+        if self.since_fit >= (self.reference.len() / 16).max(8) || (has_first_move && context.is_robust) {
+            self.fit(context, scratch);
         }
     }
 
     /// Drops the oldest readings until at most `len` are left, and fits the rest.
-    pub(super) fn shrink_to(&mut self, len: usize, domain: Domain, dated: bool, scratch: &mut Scratch) {
+    pub(super) fn shrink_to(&mut self, len: usize, context: FitContext<'_>, scratch: &mut Scratch) {
         if self.reference.len() <= len {
             return;
         }
@@ -136,21 +159,79 @@ impl Channel {
         if len > 0 {
             // The shorter reference may no longer hold enough cycles.
             self.since_search = len;
-            self.fit(domain, dated, scratch);
+            self.fit(context, scratch);
+        }
+    }
+
+    /// Overwrites the rows from `first` up to the latest few with earlier ones, whole cycles before if it can, and fits
+    /// the result. Without a cycle, a value that has a precedent stays.
+    pub(super) fn strike(&mut self, first: usize, context: FitContext<'_>, scratch: &mut Scratch) {
+        let end = self.reference.len().saturating_sub(LEVEL_READINGS).max(first);
+        let cycle = self.readings_per_cycle();
+        let shift = if cycle > 1 && cycle <= first { cycle } else { (end - first).clamp(1, first) };
+        let width = self.widths.scales().width;
+        for row in first..end {
+            let values = self.reference.column_mut(Feature::Value);
+            let is_near = |&earlier: &f64| context.domain.offset(earlier, values[row]).abs() <= width;
+            if (cycle > 1 && shift == cycle) || !values[..first].iter().rev().any(is_near) {
+                values[row] = values[row - shift];
+            }
+            for feature in [Feature::Level, Feature::Variability] {
+                let column = self.reference.column_mut(feature);
+                column[row] = column[row - shift];
+            }
+            self.reference.mark_struck(row);
+        }
+        self.fit(context, scratch);
+    }
+
+    /// Strikes one or two readings that lie absurdly far from the rest. No alert can do that in the warm-up.
+    pub(super) fn strike_glitches(&mut self, context: FitContext<'_>, scratch: &mut Scratch) {
+        let values = self.reference.column(Feature::Value);
+        let sorted = gather(&mut scratch.buffer, values.iter().copied());
+        let [low, median, high] = [0.05, 0.5, 0.95].map(|share| quantile(sorted, share));
+        let is_glitch = |value: f64| (value - median).abs() > MAX_RANGE_RATIO * (high - low);
+        let glitches = values.iter().filter(|&&value| is_glitch(value)).count();
+        if high == low || context.domain.turn().is_some() || !(1..=2).contains(&glitches) {
+            return;
+        }
+        let len = self.reference.len();
+        for row in 0..len {
+            if is_glitch(self.reference.column(Feature::Value)[row]) {
+                self.reference.column_mut(Feature::Value)[row] = median;
+                for feature in [Feature::Level, Feature::Variability, Feature::ShortLevel] {
+                    self.reference.column_mut(feature)[row..len.min(row + LEVEL_READINGS)].fill(f64::NAN);
+                }
+            }
+        }
+        self.fit(context, scratch);
+    }
+
+    /// Takes out the readings from one time up to another, and fits the rest.
+    pub(super) fn forget_span(
+        &mut self,
+        from: i64,
+        until: i64,
+        context: FitContext<'_>,
+        scratch: &mut Scratch,
+    ) {
+        self.reference.remove_span(from, until);
+        if self.reference.len() > 0 {
+            self.fit(context, scratch);
         }
     }
 
     /// Fits for the last time.
-    pub(super) fn freeze(&mut self, domain: Domain, dated: bool, scratch: &mut Scratch) {
+    pub(super) fn freeze(&mut self, context: FitContext<'_>, scratch: &mut Scratch) {
         if self.reference.len() == 0 {
             return;
         }
         self.since_search = self.reference.len();
-        self.fit(domain, dated, scratch);
+        self.fit(context, scratch);
         let values = self.reference.column(Feature::Value);
         let cycle = self.readings_per_cycle();
-        self.widths.freeze(values, cycle, domain);
-        self.drift.freeze(values, cycle, domain, &mut scratch.buffer);
+        self.widths.freeze(values, cycle, context.domain);
+        self.drift.freeze(values, cycle, context.domain, &mut scratch.buffer);
     }
 
     /// The readings in one cycle, or 1 if the values show no cycle.
@@ -163,7 +244,8 @@ impl Channel {
     }
 
     /// Fits the cycle when that is due, then the predictor and the widths. The reference must not be empty.
-    fn fit(&mut self, domain: Domain, dated: bool, scratch: &mut Scratch) {
+    fn fit(&mut self, context: FitContext<'_>, scratch: &mut Scratch) {
+        let FitContext { domain, is_dated, calendar, is_robust } = context;
         let Scratch { buffer, centred, usual, .. } = scratch;
         let len = self.reference.len();
         let values = self.reference.column(Feature::Value);
@@ -182,7 +264,7 @@ impl Channel {
             let times = self.reference.times();
             let gaps = times.windows(2).map(|pair| pair[1].abs_diff(pair[0]) as f64);
             self.step = quantile(gather(buffer, gaps), 0.5);
-            self.set_cycle(period::find(times, self.step, centred, dated, buffer), first);
+            self.set_cycle(period::find(times, self.step, centred, is_dated, buffer), first, calendar);
         }
         if domain.turn().is_none() {
             let known = self.reference.column(Feature::Usual)[first..].iter();
@@ -190,13 +272,16 @@ impl Channel {
             self.predictor = Predictor::fit(origin + mean, &centred[first..], usual);
             self.rewrite_residuals(first + LAGS);
         }
-        self.widths.fit(&self.reference, domain, buffer);
+        self.widths.fit(&self.reference, domain, is_robust, buffer);
         self.since_fit = 0;
     }
 
     /// Gives the rows from `first` on their residuals under the present predictor.
     fn rewrite_residuals(&mut self, first: usize) {
         for index in first..self.reference.len() {
+            if self.reference.is_struck(index) {
+                continue;
+            }
             let values = self.reference.column(Feature::Value);
             let usual = self.reference.column(Feature::Usual);
             let forecast =
@@ -206,7 +291,7 @@ impl Channel {
     }
 
     /// Rewrites the phases, and the usual values from the row `first` on.
-    fn set_cycle(&mut self, cycle: Option<Cycle>, first: usize) {
+    fn set_cycle(&mut self, cycle: Option<Cycle>, first: usize, calendar: &Calendar) {
         if let Some(old) = &mut self.cycle
             && let Some(new) = cycle
             && old.period == new.period
@@ -218,12 +303,14 @@ impl Channel {
         for index in 0..self.reference.len() {
             let time = self.reference.times()[index];
             self.usual = match cycle {
-                Some(cycle) if index >= first => self.reference.usual(time, cycle.period),
+                Some(cycle) if index >= first => {
+                    self.reference.usual(time, cycle.period, cycle.clock(calendar))
+                }
                 _ => f64::NAN,
             };
             self.reference.column_mut(Feature::Usual)[index] = self.usual;
             self.reference.column_mut(Feature::Phase)[index] =
-                cycle.map_or(f64::NAN, |cycle| cycle.phase(time));
+                cycle.map_or(f64::NAN, |cycle| cycle.phase(time, calendar));
         }
     }
 }

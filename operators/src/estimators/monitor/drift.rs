@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::finding::Finding;
+use super::finding::{Finding, View};
 use super::quantile::gather;
 use super::widths::FeatureWidths;
 use crate::domain::Domain;
@@ -191,6 +191,8 @@ impl Drift {
         let seen = domain.confine(reference.center + self.latest[slice]);
         let expected = seen + (reference.quantiles[slice] - self.latest[slice]);
         let slack = (2.0 * reference.scale).min(0.5 * gap(slice));
-        Some(Finding::new("drift", column, seen, (expected - slack, expected + slack), domain))
+        let view = View::Drift((100 * (slice + 1) / (SLICES + 1)) as u8);
+        let finding = Finding::new(view, column, seen, (expected - slack, expected + slack), domain);
+        Some(Finding { over: reference.segment, ..finding })
     }
 }

@@ -46,12 +46,13 @@ pub(super) struct Episodes {
 impl Episodes {
     /// What a score is divided by between alerts. Straight after one, only a higher score opens
     /// another. A key that alerts often needs more too, by the view's `fatigue_weight` from 0 to 1.
-    pub(super) fn damping(&self, fatigue_weight: f64) -> f64 {
+    /// No alert opens below the key's `bar`.
+    pub(super) fn damping(&self, fatigue_weight: f64, bar: f64) -> f64 {
         if self.alert {
             return 1.0;
         }
         let cooldown = if self.cooldown > 0 { self.peak } else { 1.0 };
-        cooldown.max(1.0 + fatigue_weight * FATIGUE_PER_ALERT * self.recent).min(MAX_DAMPING)
+        cooldown.max(1.0 + fatigue_weight * FATIGUE_PER_ALERT * self.recent).min(MAX_DAMPING).max(bar)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -85,6 +86,22 @@ impl Episodes {
             (true, false) => Some(Transition::Close),
             _ => None,
         };
+    }
+
+    /// Closes the open alert at once, for this `reason`, and tells whether there was one.
+    pub(super) fn interrupt(&mut self, reason: &str) -> bool {
+        let was_alert = self.alert;
+        self.event = was_alert.then_some(Transition::Close);
+        self.alert = false;
+        self.waiting = 0;
+        self.cooldown = 0;
+        reason.clone_into(&mut self.reason);
+        was_alert
+    }
+
+    /// Forgets how restless the key has been.
+    pub(super) fn rest(&mut self) {
+        self.recent = 0.0;
     }
 
     /// The cells `state`, `event`, `reason` and `episode`.

@@ -2,50 +2,72 @@
 //!
 //! Each record is judged against the reference before it, which is the window or a frozen
 //! baseline. [`views`] look at one column, [`joint`] at all of them, and [`drift`] at whole
-//! distributions. The highest score drives the key's [`episode`]s. An unusual record costs
-//! O(window · columns), and an ordinary one a small part of that.
+//! distributions. [`shape`] and [`schedule`] have a longer [`memory`]. The highest score drives the
+//! key's [`episode`]s. A record costs O(window · columns).
 
 mod assessment;
+mod ballot;
 mod channel;
 mod drift;
 mod episode;
+mod excursion;
 mod finding;
+mod habit;
 mod history;
 mod joint;
+mod judging;
 mod liveness;
+mod memory;
+mod migration;
 mod params;
 mod period;
 mod picture;
 mod precedent;
 mod predictor;
 mod quantile;
+mod reason;
 mod reference;
 mod restart;
+mod schedule;
+mod sensors;
+mod shape;
 mod state;
+mod steering;
+mod striking;
 mod views;
 mod widths;
 
+use serde::Deserializer;
+
+use super::forecast::read_version_1;
 use crate::domain::Domain;
+use crate::steering::{AlertDetails, Steering};
 use crate::{
-    Alert, Answers, Capability, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs, Options, Panel,
-    Plan, Question, Rows, Schema, SettingError, Status, Trace, Window, WindowSize,
+    Alert, Answers, Calendar, Capability, Cell, Change, Clock, Column, ColumnKind, Estimator, Inputs,
+    Options, Panel, Plan, Question, Rows, Schema, SettingError, Status, Texts, Trace, Window, WindowSize,
 };
+use channel::FitContext;
 use episode::Episodes;
-use history::History;
+use history::{History, Symptom};
+use migration::StateV1;
 use params::StuckLimit;
 pub use params::{Direction, MonitorParams};
 use precedent::Sensitivity;
 use reference::{Feature, Features};
-use state::State;
+use sensors::Sensors;
+use state::{Evidence, State};
 
 /// The records in the default window.
 const DEFAULT_WINDOW: usize = 4096;
 /// The fewest readings that a column is judged against.
 const MIN_READINGS: usize = 32;
+/// The fewest blocks that each scale of a shape remembers, however short the window is.
+const MIN_LAGS: usize = 256;
 /// The window is full and holds too few records, so warm-up can never end.
 const WINDOW_TOO_SHORT: Status = Status::new("window_too_short");
 
-/// The `monitor` estimator. Its columns are `score`, `state`, `event`, `reason` and `episode`.
+/// The `monitor` estimator. Its columns are `score`, `state`, `event`, `reason` and `episode`, and then
+/// those of an explanation if that is asked for.
 #[derive(Debug)]
 pub struct Monitor {
     /// The names of the value columns.
@@ -63,6 +85,13 @@ pub struct Monitor {
     /// The silence as the user wrote it.
     silent_after: String,
     stuck_limit: Option<StuckLimit>,
+    /// The alarm limits of each column.
+    limits: Vec<Domain>,
+    explains: bool,
+    calendar: Calendar,
+    /// The blocks that each scale of a shape remembers.
+    lags: usize,
+    sensors: Option<Box<Sensors>>,
 }
 
 /// A worker's buffers.
@@ -75,31 +104,15 @@ pub struct Scratch {
     buffer: Vec<f64>,
     centred: Vec<f64>,
     usual: Vec<f64>,
+    symptoms: Vec<Symptom>,
 }
 
 impl Monitor {
     /// The score at which an alert opens, whatever the settings.
     pub const THRESHOLD: f64 = 1.0;
 
-    /// Whether times are real ones, so that a day means something.
-    fn is_dated(&self) -> bool {
-        self.clock != Clock::Positions
-    }
-}
-
-impl Estimator for Monitor {
-    const NAME: &'static str = "monitor";
-    const VERSION: u32 = 1;
-    const CAPABILITIES: &'static [Capability] = &[Capability::AnomalyScore, Capability::Alerts];
-    type Params = MonitorParams;
-    type State = State;
-    type Scratch = Scratch;
-
-    fn inputs(_: &MonitorParams) -> Inputs {
-        Inputs { all_numeric: true, partial: true, ..Inputs::default() }
-    }
-
-    fn new(params: &MonitorParams, schema: &Schema) -> Result<Self, SettingError> {
+    /// A monitor that has these settings for every key.
+    fn with_settings(params: &MonitorParams, schema: &Schema) -> Result<Self, SettingError> {
         if schema.weighted {
             return Err(SettingError::new(
                 "weight",
@@ -121,21 +134,93 @@ impl Estimator for Monitor {
             silence: params.silence(schema)?,
             silent_after: params.silent_after.as_ref().map(ToString::to_string).unwrap_or_default(),
             stuck_limit: params.stuck_limit(schema)?,
+            limits: Domain::limits(&params.limits, &schema.values)?,
+            explains: params.explain,
+            calendar: if schema.has_dates() { schema.calendar.clone() } else { Calendar::default() },
+            lags: match schema.window {
+                Some(WindowSize::Count(count)) => count.clamp(MIN_LAGS, DEFAULT_WINDOW),
+                _ => DEFAULT_WINDOW,
+            },
+            sensors: None,
         })
     }
 
+    /// The monitor that has the settings of the key with this `state`.
+    fn of<'a>(&'a self, state: &'a State) -> &'a Self {
+        state.own.as_deref().unwrap_or(self)
+    }
+
+    fn context(&self, column: usize, is_upgrading: bool) -> FitContext<'_> {
+        FitContext {
+            domain: self.domains[column],
+            is_dated: self.is_dated(),
+            calendar: &self.calendar,
+            is_robust: !is_upgrading,
+        }
+    }
+
+    /// The cells of `--explain`, which go with the reason.
+    fn evidence_cells(&self, state: &State) -> [Cell; 4] {
+        let has_reason = state.episodes.is_open() || state.episodes.has_event();
+        let Some(Evidence { column, numbers }) = state.evidence.filter(|_| has_reason) else {
+            return [const { Cell::Empty }; 4];
+        };
+        let [observed, low, high] =
+            numbers.map(|number| if number.is_finite() { Cell::Number(number) } else { Cell::Empty });
+        [
+            self.names.get(column).map_or(Cell::Empty, |name| Cell::Text(name.clone().into())),
+            observed,
+            low,
+            high,
+        ]
+    }
+
+    /// Whether times are real ones, so that a day means something.
+    fn is_dated(&self) -> bool {
+        self.clock != Clock::Positions
+    }
+}
+
+impl Estimator for Monitor {
+    const NAME: &'static str = "monitor";
+    const VERSION: u32 = 2;
+    const CAPABILITIES: &'static [Capability] =
+        &[Capability::AnomalyScore, Capability::Alerts, Capability::Steering];
+    type Params = MonitorParams;
+    type State = State;
+    type Scratch = Scratch;
+
+    fn inputs(_: &MonitorParams) -> Inputs {
+        Inputs { all_numeric: true, partial: true, holidays: true, ..Inputs::default() }
+    }
+
+    fn new(params: &MonitorParams, schema: &Schema) -> Result<Self, SettingError> {
+        Ok(Self { sensors: Sensors::new(params, schema)?, ..Self::with_settings(params, schema)? })
+    }
+
     fn plan(&self) -> Plan {
-        let columns = vec![
+        let mut columns = vec![
             Column::new("score", ColumnKind::Number),
             Column::new("state", ColumnKind::Text),
             Column::new("event", ColumnKind::Text),
             Column::new("reason", ColumnKind::Text),
             Column::new("episode", ColumnKind::Integer),
         ];
+        if self.explains {
+            columns.push(Column::new("column", ColumnKind::Text));
+            columns.extend(
+                ["observed", "expected_low", "expected_high"]
+                    .map(|name| Column::new(name, ColumnKind::Number)),
+            );
+        }
         let plan = Plan::new(Answers::Updates, columns);
         Plan {
             window: WindowSize::Count(DEFAULT_WINDOW),
-            silence: self.silence,
+            silence: self
+                .silence
+                .into_iter()
+                .chain(self.sensors.as_ref().and_then(|sensors| sensors.silence))
+                .min(),
             sparse: self.events_only,
             ..plan
         }
@@ -146,13 +231,15 @@ impl Estimator for Monitor {
     }
 
     fn learn(&self, state: &mut State, window: &Window, change: Change<'_>, scratch: &mut Scratch) {
-        state.learn(self, window, change, scratch);
+        let own = state.own.clone();
+        state.learn(own.as_deref().unwrap_or(self), window, change, scratch);
     }
 
     fn fall_silent(&self, state: &mut State, time: i64) {
-        state.episodes.reason = format!("silent: no record for {}", self.silent_after);
+        state.episodes.reason = format!("silent: no record for {}", self.of(state).silent_after);
         state.episodes.advance(0.0, true);
-        state.history.follow(&state.episodes, time);
+        state.evidence = None;
+        state.history.follow(&state.episodes, time, Self::THRESHOLD, &[]);
         state.score = Some(Self::THRESHOLD);
     }
 
@@ -166,7 +253,12 @@ impl Estimator for Monitor {
             None => Status::WARMING_UP,
         };
         let score = state.score.map_or(Cell::Empty, Cell::Number);
-        rows.push(status, [score].into_iter().chain(state.episodes.cells()));
+        let cells = [score].into_iter().chain(state.episodes.cells());
+        if self.explains {
+            rows.push(status, cells.chain(self.evidence_cells(state)));
+        } else {
+            rows.push(status, cells);
+        }
     }
 
     fn options(&self, params: &MonitorParams) -> Option<Options> {
@@ -174,7 +266,40 @@ impl Estimator for Monitor {
     }
 
     fn rebuild(&self, saved: State, window: &Window, changed: &[&str], scratch: &mut Scratch) -> State {
-        self.carry_over(saved, window, changed, scratch)
+        let own = saved.own.clone();
+        own.as_deref().unwrap_or(self).carry_over(saved, window, changed, scratch)
+    }
+
+    fn migrate<'de, D: Deserializer<'de>>(
+        &self,
+        version: u32,
+        saved: D,
+        _: &Window,
+    ) -> Result<State, D::Error> {
+        Ok(read_version_1::<D, StateV1>(version, saved)?.upgrade(self))
+    }
+
+    fn identify(&self, state: &mut State, key: &str, tags: Texts<'_>) {
+        state.own = self.sensors.as_ref().and_then(|sensors| sensors.monitor_for(key, tags));
+    }
+
+    fn silence(&self, state: &State, _: i64) -> Option<i64> {
+        self.of(state).silence
+    }
+
+    fn steer(&self, state: &mut State, _: &Window, steering: Steering<'_>, scratch: &mut Scratch) -> bool {
+        let own = state.own.clone();
+        state.steer(own.as_deref().unwrap_or(self), steering, scratch)
+    }
+
+    fn alert_details<'a>(&'a self, state: &'a State, episode: i64) -> Option<AlertDetails<'a>> {
+        state.history.details(episode)
+    }
+
+    fn unlearned(&self, state: &State) -> Vec<String> {
+        // The columns learn side by side, so the one that lacks most speaks for all.
+        let lists = state.memories.iter().map(|memory| memory.unlearned(self));
+        lists.max_by_key(Vec::len).unwrap_or_default()
     }
 
     fn warm_start(&self, window: &Window, scratch: &mut Scratch) -> State {

@@ -30,6 +30,15 @@ pub struct MonitorParams {
     /// Alert when a column has had the same value for N readings, or for a span of time such as 2h
     #[arg(long, value_name = "N|SPAN")]
     pub stuck_after: Option<Span>,
+    /// Alert outside these values, even during warm-up, such as temp=5:90, or temp=:90 for one limit
+    #[arg(long, value_name = "[COLUMN=]LOW:HIGH", value_delimiter = ',', allow_hyphen_values = true)]
+    pub limits: Vec<String>,
+    /// Other settings for some keys, such as 'key=boiler-* limits=5:90' or 'tag=site=north direction=above'; may be repeated
+    #[arg(long, value_name = "SETTINGS")]
+    pub sensor: Vec<String>,
+    /// Add the columns column, observed, expected_low and expected_high
+    #[arg(long)]
+    pub explain: bool,
     /// The bounded and circular columns.
     #[command(flatten)]
     pub domains: Domains,
@@ -45,6 +54,9 @@ impl Default for MonitorParams {
             events_only: false,
             silent_after: None,
             stuck_after: None,
+            limits: Vec::new(),
+            sensor: Vec::new(),
+            explain: false,
             domains: Domains::default(),
         }
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Calendar;
 use crate::autocorrelation::{Normalization, autocorrelate};
 use crate::time::DAY;
 
@@ -25,9 +26,15 @@ pub(super) struct Cycle {
 }
 
 impl Cycle {
+    /// The calendar on whose wall clock it runs: the `local` one for whole days, and otherwise UTC.
+    pub(super) fn clock(self, local: &Calendar) -> &Calendar {
+        if self.period % DAY == 0 { local } else { Calendar::utc() }
+    }
+
     /// The share of the cycle that has passed at `time`.
-    pub(super) fn phase(self, time: i64) -> f64 {
-        time.saturating_sub(self.origin).rem_euclid(self.period) as f64 / self.period as f64
+    pub(super) fn phase(self, time: i64, local: &Calendar) -> f64 {
+        self.clock(local).wall(time).saturating_sub(self.origin).rem_euclid(self.period) as f64
+            / self.period as f64
     }
 }
 

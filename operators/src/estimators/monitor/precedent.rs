@@ -14,7 +14,7 @@ const AMPLE_RATIO: f64 = 100.0;
 /// How fast the alerting surprise rises with the log of the budget, as measured on Gaussian noise.
 const BUDGET_POWER: f64 = 1.5;
 /// Scores stop here, which keeps them finite.
-const MAX_SCORE: f64 = 1e6;
+pub(super) const MAX_SCORE: f64 = 1e6;
 /// Records summed between looks at the total.
 const BLOCK_RECORDS: usize = 8 * LANES;
 

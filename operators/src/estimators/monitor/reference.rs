@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Calendar;
 use crate::domain::Domain;
 use crate::window::SlidingColumns;
 
@@ -100,6 +101,30 @@ impl Reference {
         }
     }
 
+    /// Makes a row no precedent for the cycle or the residual. No other row has a level and no short level.
+    pub(super) fn mark_struck(&mut self, row: usize) {
+        self.column_mut(Feature::ShortLevel)[row] = f64::NAN;
+        self.column_mut(Feature::Residual)[row] = f64::NAN;
+    }
+
+    #[inline]
+    pub(super) fn is_struck(&self, row: usize) -> bool {
+        self.column(Feature::ShortLevel)[row].is_nan() && !self.column(Feature::Level)[row].is_nan()
+    }
+
+    /// The number of readings before a `time`.
+    pub(super) fn rows_before(&self, time: i64) -> usize {
+        self.times().partition_point(|&past| past < time)
+    }
+
+    /// Takes out the readings from one time up to another.
+    pub(super) fn remove_span(&mut self, from: i64, until: i64) {
+        for index in (self.rows_before(from)..self.rows_before(until)).rev() {
+            self.times.remove(index);
+            self.features.remove(index);
+        }
+    }
+
     /// Drops the oldest readings until at most `len` are left.
     pub(super) fn keep_newest(&mut self, len: usize) {
         while self.len() > len {
@@ -110,14 +135,15 @@ impl Reference {
 
     /// The median of the values at the phase of `time` in the three latest cycles before it that
     /// the reference holds. One odd cycle does not echo in the median, which is NaN with fewer than
-    /// two cycles.
-    pub(super) fn usual(&self, time: i64, period: i64) -> f64 {
+    /// two cycles. The cycles are counted on the wall clock of this `calendar`.
+    pub(super) fn usual(&self, time: i64, period: i64, calendar: &Calendar) -> f64 {
         let times = self.times();
         let values = self.column(Feature::Value);
         let (Some(&oldest), Some(&newest)) = (times.first(), times.last()) else { return f64::NAN };
         let first = time.saturating_sub(newest).max(0) / period + 1;
         let [a, b, c] = [0, 1, 2].map(|cycle| {
             let then = time.saturating_sub(period.saturating_mul(first.saturating_add(cycle)));
+            let then = then.saturating_add(calendar.offset(time) - calendar.offset(then));
             let after = times.partition_point(|&past| past < then).min(times.len() - 1);
             let before = after.saturating_sub(1);
             let nearest =

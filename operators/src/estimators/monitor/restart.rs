@@ -6,7 +6,8 @@
 use super::params::StuckLimit;
 use super::reference::Feature;
 use super::{Monitor, MonitorParams, Scratch, State};
-use crate::setting::comma_list;
+use crate::domain::Domain;
+use crate::setting::{comma_list, listed};
 use crate::{Domains, Estimator, OnChange, Options, Sample, Span, Window};
 
 impl Monitor {
@@ -20,6 +21,9 @@ impl Monitor {
             events_only,
             silent_after,
             stuck_after,
+            limits: _,
+            sensor,
+            explain,
             domains: Domains { bounds: _, circular: _ },
         } = params;
         let resolve = |span: &Option<Span>, option| span.as_ref()?.on(self.clock, option).ok();
@@ -35,6 +39,13 @@ impl Monitor {
         options.switch("events-only", *events_only, OnChange::Keep);
         options.set("silent-after", resolve(silent_after, "silent-after"), OnChange::Keep);
         options.set("stuck-after", stuck_after, OnChange::Keep);
+        let limited = self.names.iter().zip(&self.limits).filter(|(_, limits)| **limits != Domain::LINE);
+        let limits = Vec::from_iter(limited.map(|(name, limits)| format!("{name}={limits}")));
+        options.set("limits", listed(&limits), OnChange::Keep);
+        options.switch("explain", *explain, OnChange::Keep);
+        options.set("holidays", self.calendar.holidays_digest(), OnChange::Keep);
+        // A rule may have bounds. A key whose own have not changed keeps its reference.
+        options.set("sensor", (!sensor.is_empty()).then(|| format!("{sensor:?}")), OnChange::Rebuild);
         options.set("baseline", *baseline, OnChange::Rebuild);
         // Bounds decide which readings the reference holds.
         Domains::list(&mut options, &self.domains, &self.names, OnChange::Rebuild);
@@ -65,6 +76,8 @@ impl Monitor {
         // Without the old `--baseline`, only the latest score shows whether warm-up had ended.
         let was_warm = if same_baseline { saved.is_warm(self) } else { saved.was_judging() };
 
+        let memories = std::mem::take(&mut saved.memories);
+        let habit = std::mem::take(&mut saved.habit);
         let mut state = if !same_baseline {
             self.relearn(window, scratch).with_alerts_of(saved)
         } else if self.baseline.is_some() && same_features {
@@ -78,16 +91,23 @@ impl Monitor {
         } else {
             self.relearn(window, scratch).with_alerts_of(saved)
         };
+        // What outlasts the window cannot be learned again from it.
+        if same_baseline && same_features {
+            state.memories = memories;
+            state.habit = habit;
+        }
         state.set_warm(was_warm);
         state
     }
 
-    /// Whether each column's reference ends with exactly the readings of `window` that are in bounds.
+    /// Whether each column's reference ends with exactly the readings of `window` that are in bounds. Only their times
+    /// tell, since a fault's values are overwritten.
     fn reference_ends_with(&self, state: &State, window: &Window) -> bool {
         state.channels.iter().zip(&self.domains).enumerate().all(|(column, (channel, domain))| {
-            let admitted: Vec<f64> =
-                window.column(column).iter().filter_map(|&value| domain.admit(value)).collect();
-            channel.reference.column(Feature::Value).ends_with(&admitted)
+            let readings = window.times().iter().zip(window.column(column));
+            let admitted =
+                readings.filter(|(_, value)| domain.admit(**value).is_some()).map(|(&time, _)| time);
+            channel.reference.times().ends_with(&Vec::from_iter(admitted))
         })
     }
 

@@ -1,30 +1,34 @@
 //! What is kept for a key, and how each change to its window moves it on.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::assessment::Assessment;
 use super::channel::Channel;
 use super::episode::Episodes;
+use super::excursion::Excursions;
 use super::finding::Finding;
+use super::habit::Habit;
 use super::history::History;
 use super::joint::{self, Joint};
 use super::liveness::Liveness;
+use super::memory::Memory;
 use super::reference::{Feature, Features};
 use super::widths::FeatureWidths;
 use super::{MIN_READINGS, Monitor, Scratch, quantile};
 use crate::{Change, Sample, Window};
 
 /// Readings that end a column's warm-up, unless its window is full sooner.
-const WARM_UP_READINGS: usize = 128;
+pub(super) const WARM_UP_READINGS: usize = 128;
 
 /// A key's state.
 #[derive(Serialize, Deserialize)]
 pub struct State {
     pub(super) channels: Vec<Channel>,
     /// The joint view, if there are several columns.
-    joint: Option<Joint>,
+    pub(super) joint: Option<Joint>,
     /// Each column's liveness; empty before the first record.
-    liveness: Vec<Liveness>,
+    pub(super) liveness: Vec<Liveness>,
     pub(super) episodes: Episodes,
     pub(super) history: History,
     /// The newest record's score, if it could be judged.
@@ -33,9 +37,39 @@ pub struct State {
     pub(super) learned: usize,
     /// Whether [`MIN_READINGS`] readings end warm-up: the window has dropped a record, or the key was warm
     /// before a restart under other settings.
-    short_warm_up: bool,
+    pub(super) short_warm_up: bool,
     /// The most readings that a column's reference has held.
-    longest: usize,
+    pub(super) longest: usize,
+    /// What each column remembers beyond its reference.
+    pub(super) memories: Vec<Memory>,
+    pub(super) joint_excursions: Excursions,
+    /// The habit of all the columns together, if there are several.
+    pub(super) habit: Habit,
+    /// What lies behind the reason.
+    pub(super) evidence: Option<Evidence>,
+    /// The records for which a key of an earlier version is still judged as it was.
+    pub(super) upgrade_wait: usize,
+    /// The time of the window's oldest record, if that has just left. A correction may yet take its place.
+    #[serde(skip)]
+    pub(super) dropped: Option<i64>,
+    /// The key's own settings, if `--sensor` gives it any.
+    #[serde(skip)]
+    pub(super) own: Option<Arc<Monitor>>,
+}
+
+/// The cells of `--explain`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Evidence {
+    pub(super) column: usize,
+    /// What was observed, and the ends of the expected range. One that is unknown is not finite.
+    pub(super) numbers: [f64; 3],
+}
+
+impl Evidence {
+    pub(super) fn of(finding: &Finding) -> Self {
+        let [low, high] = [finding.low, finding.high].map(|end| finding.domain.confine(end));
+        Self { column: finding.column, numbers: [finding.seen, low, high] }
+    }
 }
 
 impl State {
@@ -50,6 +84,13 @@ impl State {
             learned: 0,
             short_warm_up: false,
             longest: 0,
+            memories: monitor.names.iter().map(|_| Memory::default()).collect(),
+            joint_excursions: Excursions::default(),
+            habit: Habit::default(),
+            evidence: None,
+            upgrade_wait: 0,
+            dropped: None,
+            own: None,
         }
     }
 
@@ -62,6 +103,7 @@ impl State {
     pub(super) fn has_shape(&self, monitor: &Monitor) -> bool {
         let coordinates = (monitor.names.len() > 1).then(|| joint::owners(&monitor.domains).count());
         self.channels.len() == monitor.names.len()
+            && self.memories.len() == monitor.names.len()
             && self.joint.as_ref().map(Joint::dimensions) == coordinates
     }
 
@@ -86,8 +128,8 @@ impl State {
 
     /// This state's reference, with all that `saved` has reported or is counting toward an alert.
     pub(super) fn with_alerts_of(self, saved: Self) -> Self {
-        let Self { liveness, episodes, history, score, .. } = saved;
-        Self { liveness, episodes, history, score, ..self }
+        let Self { liveness, episodes, history, score, evidence, own, .. } = saved;
+        Self { liveness, episodes, history, score, evidence, own, ..self }
     }
 
     /// Drops from a sliding reference the readings that are older than `window`, and fits the rest.
@@ -98,7 +140,7 @@ impl State {
         for (column, channel) in self.channels.iter_mut().enumerate() {
             let readings = (0..window.len()).filter(|&index| is_admitted(column, index)).count();
             if readings < channel.reference.len() {
-                channel.shrink_to(readings, monitor.domains[column], monitor.is_dated(), scratch);
+                channel.shrink_to(readings, monitor.context(column, self.upgrade_wait > 0), scratch);
                 self.longest = 0;
             }
         }
@@ -123,11 +165,14 @@ impl State {
     ) {
         match change {
             Change::Inserted(index, sample) => {
+                self.short_warm_up |= self.dropped.take().is_some_and(|dropped| dropped != sample.time);
                 self.insert(monitor, sample, index + 1 == window.len(), scratch);
             }
             Change::Removed(index, sample) if monitor.baseline.is_none() => {
-                self.short_warm_up |= index == 0;
-                self.forget(monitor, sample);
+                if index == 0 {
+                    self.dropped.get_or_insert(sample.time);
+                }
+                self.forget(monitor, sample, window);
             }
             // A baseline keeps the records that leave the window.
             Change::Removed(..) => {}
@@ -153,6 +198,10 @@ impl State {
         if !self.is_frozen(monitor) {
             self.remember(monitor, sample.time, scratch);
         }
+        if is_newest {
+            self.review_excursions(monitor, sample.time, scratch);
+            self.upgrade_wait = self.upgrade_wait.saturating_sub(1);
+        }
     }
 
     /// Whether the baseline is complete.
@@ -161,7 +210,7 @@ impl State {
     }
 
     /// The readings that a reference needs to be judged against.
-    fn warm_up_readings(&self, monitor: &Monitor) -> usize {
+    pub(super) fn warm_up_readings(&self, monitor: &Monitor) -> usize {
         if self.short_warm_up || self.is_frozen(monitor) {
             MIN_READINGS
         } else if monitor.baseline.is_some() {
@@ -171,40 +220,6 @@ impl State {
         }
     }
 
-    /// Judges the newest record, and moves the key's episode on.
-    fn judge(&mut self, monitor: &Monitor, sample: Sample<'_>, scratch: &mut Scratch) {
-        let mut assessment =
-            Assessment::new(monitor, &self.episodes, self.is_frozen(monitor), self.warm_up_readings(monitor));
-        assessment.compare(&mut self.channels, self.joint.as_ref(), sample, scratch);
-        let Assessment { mut score, mut finding, .. } = assessment;
-
-        let dead = self.check_liveness(monitor, sample);
-        if let Some(out_of_bounds) = out_of_bounds(monitor, sample) {
-            finding = Some(out_of_bounds);
-            score = at_least_threshold(score);
-        }
-        if let Some(finding) = finding {
-            self.episodes.reason.clear();
-            finding.describe(&monitor.names, &mut self.episodes.reason);
-        }
-        self.episodes.advance(score.unwrap_or(0.0), dead);
-        self.history.follow(&self.episodes, sample.time);
-        self.score = if dead { at_least_threshold(score) } else { score };
-    }
-
-    /// Notes which columns have reported. Tells whether a sensor is dead; the first gives the reason.
-    fn check_liveness(&mut self, monitor: &Monitor, sample: Sample<'_>) -> bool {
-        self.liveness.resize(monitor.names.len(), Liveness::new(sample.time));
-        let mut dead = false;
-        for ((liveness, name), &value) in self.liveness.iter_mut().zip(&monitor.names).zip(sample.values) {
-            liveness.learn(sample.time, value);
-            if !dead {
-                dead = liveness.is_dead(monitor, name, sample.time, &mut self.episodes.reason);
-            }
-        }
-        dead
-    }
-
     /// Adds a record to the reference, from the features in `scratch`.
     fn remember(&mut self, monitor: &Monitor, time: i64, scratch: &mut Scratch) {
         self.learned += 1;
@@ -212,16 +227,19 @@ impl State {
         for (column, (channel, &domain)) in self.channels.iter_mut().zip(&monitor.domains).enumerate() {
             let features = scratch.features[column];
             if !features[Feature::Value].is_nan() {
-                channel.learn(time, features, domain, monitor.is_dated(), scratch);
+                channel.learn(time, features, monitor.context(column, self.upgrade_wait > 0), scratch);
                 self.longest = self.longest.max(channel.reference.len());
                 if monitor.baseline.is_none() {
+                    if self.learned == WARM_UP_READINGS && self.upgrade_wait == 0 {
+                        channel.strike_glitches(monitor.context(column, false), scratch);
+                    }
                     let cycle = channel.readings_per_cycle();
                     let values = channel.reference.column(Feature::Value);
                     channel.drift.slide(values, cycle, domain, &mut scratch.buffer);
                 }
             }
             if freezes {
-                channel.freeze(domain, monitor.is_dated(), scratch);
+                channel.freeze(monitor.context(column, self.upgrade_wait > 0), scratch);
             }
         }
         let Some(joint) = &mut self.joint else { return };
@@ -234,7 +252,7 @@ impl State {
         }
     }
 
-    fn fit_joint(&mut self, monitor: &Monitor, scratch: &mut Scratch) {
+    pub(super) fn fit_joint(&mut self, monitor: &Monitor, scratch: &mut Scratch) {
         let Some(joint) = &mut self.joint else { return };
         let widths = joint::owners(&monitor.domains).map(|column| &self.channels[column].widths);
         let floors = quantile::gather(&mut scratch.centred, widths.map(FeatureWidths::least_deviation));
@@ -242,7 +260,17 @@ impl State {
     }
 
     /// Takes a record that has left the window out of the reference.
-    fn forget(&mut self, monitor: &Monitor, sample: Sample<'_>) {
+    fn forget(&mut self, monitor: &Monitor, sample: Sample<'_>, window: &Window) {
+        // A reading that other bounds admitted, before the key's tags changed, leaves with the records around it.
+        let oldest = window.times().first().map_or(sample.time, |&oldest| oldest.min(sample.time));
+        if self.own.is_some() || monitor.sensors.is_some() {
+            for channel in &mut self.channels {
+                channel.reference.remove_span(i64::MIN, oldest);
+            }
+            if let Some(joint) = &mut self.joint {
+                joint.remove_span(i64::MIN, oldest);
+            }
+        }
         let mut complete = true;
         for ((channel, domain), &value) in self.channels.iter_mut().zip(&monitor.domains).zip(sample.values) {
             match domain.admit(value) {
@@ -254,18 +282,4 @@ impl State {
             joint.remove(sample.time);
         }
     }
-}
-
-/// The finding for the first value of `sample` that lies outside its column's bounds.
-fn out_of_bounds(monitor: &Monitor, sample: Sample<'_>) -> Option<Finding> {
-    for (column, (&value, &domain)) in sample.values.iter().zip(&monitor.domains).enumerate() {
-        if !value.is_nan() && domain.admit(value).is_none() {
-            return Some(Finding::new("bounds", column, value, domain.ends(), domain));
-        }
-    }
-    None
-}
-
-fn at_least_threshold(score: Option<f64>) -> Option<f64> {
-    Some(score.unwrap_or(0.0).max(Monitor::THRESHOLD))
 }

@@ -1,9 +1,10 @@
 //! The ways in which one column's present is set against its reference.
 
 use super::channel::Channel;
-use super::finding::Finding;
+use super::episode::CALM_SCORE;
+use super::finding::{Finding, View};
 use super::precedent::{self, ALERT_PRECEDENT, KernelAxis, Sensitivity};
-use super::reference::{Feature, Features, LEVEL_READINGS};
+use super::reference::{Feature, Features, LEVEL_READINGS, SHORT_LEVEL_READINGS};
 use super::widths::MAX_RESIDUALS;
 use crate::domain::Domain;
 
@@ -14,9 +15,9 @@ const PHASE_WIDTH: f64 = 0.03;
 /// The weight of records that must lie near the present phase for the cycle to be judged.
 const PHASE_SUPPORT: f64 = 10.0;
 
-/// The views of one column, simplest first: a reason names the first view that reaches the threshold.
+/// The views that set one column against its reference.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum View {
+pub(super) enum WindowView {
     Value,
     Residual,
     /// The level and the variability together.
@@ -25,8 +26,13 @@ pub(super) enum View {
     Cycle,
 }
 
-impl View {
+impl WindowView {
     pub(super) const ALL: [Self; 4] = [Self::Value, Self::Residual, Self::Level, Self::Cycle];
+
+    /// The simplest view that its findings can name.
+    pub(super) fn rank(self) -> View {
+        [View::Value, View::Residual, View::Level, View::Cycle][self as usize]
+    }
 }
 
 /// A reading beside the part of its reference that counts.
@@ -57,19 +63,21 @@ impl Comparison<'_> {
     }
 
     /// The view's score, which is 0 where it has nothing to go by.
-    pub(super) fn score(&self, view: View, sensitivity: Sensitivity) -> f64 {
+    pub(super) fn score(&self, view: WindowView, sensitivity: Sensitivity) -> f64 {
         match view {
-            View::Value => score_if_known(sensitivity, &mut [self.axis(Feature::Value)], ALERT_PRECEDENT),
-            View::Residual => {
+            WindowView::Value => {
+                score_if_known(sensitivity, &mut [self.axis(Feature::Value)], ALERT_PRECEDENT)
+            }
+            WindowView::Residual => {
                 let alert_precedent = RESIDUAL_ALERT_SHARE * self.rows.min(MAX_RESIDUALS) as f64;
                 score_if_known(sensitivity, &mut [self.axis(Feature::Residual)], alert_precedent)
             }
-            View::Level => {
+            WindowView::Level => {
                 let mut axes = [self.axis(Feature::Level), self.axis(Feature::Variability)];
                 let score = score_if_known(sensitivity, &mut axes, ALERT_PRECEDENT);
                 if score > 0.0 && self.lacks_means() { 0.0 } else { score }
             }
-            View::Cycle => {
+            WindowView::Cycle => {
                 let phase = self.axis(Feature::Phase);
                 let score = score_if_known(
                     sensitivity,
@@ -91,8 +99,27 @@ impl Comparison<'_> {
         levels.iter().filter(|level| level.is_nan()).count() > LEVEL_READINGS + self.rows / 4
     }
 
+    /// Whether the reading and its level both have a precedent.
+    pub(super) fn is_familiar(&self, sensitivity: Sensitivity) -> bool {
+        !self.present[Feature::Level].is_nan()
+            && [WindowView::Value, WindowView::Level]
+                .into_iter()
+                .all(|view| self.score(view, sensitivity) < CALM_SCORE)
+    }
+
+    /// The latest row in which the quantity that a `view` names was within a width of the present one.
+    pub(super) fn last_like(&self, view: View) -> Option<usize> {
+        let axis = self.axis(match view {
+            View::Level => Feature::Level,
+            View::Variability => Feature::Variability,
+            View::Cycle => Feature::ShortLevel,
+            _ => Feature::Value,
+        });
+        axis.past.iter().rposition(|&past| axis.domain.offset(past, axis.present).abs() <= axis.width)
+    }
+
     /// What the view saw and expected. This costs a pass over the reference.
-    pub(super) fn finding(&self, view: View, buffer: &mut Vec<f64>) -> Finding {
+    pub(super) fn finding(&self, view: WindowView, buffer: &mut Vec<f64>) -> Finding {
         let mut along = |name, feature, given: Option<Feature>| {
             let given = given.map(|given| self.axis(given));
             // The records that count are within two widths of the nearest one.
@@ -100,17 +127,22 @@ impl Comparison<'_> {
             let counts = |row: usize| {
                 given.is_none_or(|axis| axis.domain.offset(axis.present, axis.past[row]).abs() <= reach)
             };
-            Finding::along(name, self.column, self.axis(feature), counts, buffer)
+            let over = match feature {
+                Feature::Level | Feature::Variability => LEVEL_READINGS,
+                Feature::ShortLevel => SHORT_LEVEL_READINGS,
+                _ => 1,
+            };
+            Finding { over, ..Finding::along(name, self.column, self.axis(feature), counts, buffer) }
         };
         match view {
-            View::Value => along("value", Feature::Value, None),
-            View::Cycle => along("cycle", Feature::ShortLevel, Some(Feature::Phase)),
-            View::Level if precedent::weight(&[self.axis(Feature::Level)], 1.0) < 1.0 => {
-                along("level", Feature::Level, None)
+            WindowView::Value => along(View::Value, Feature::Value, None),
+            WindowView::Cycle => along(View::Cycle, Feature::ShortLevel, Some(Feature::Phase)),
+            WindowView::Level if precedent::weight(&[self.axis(Feature::Level)], 1.0) < 1.0 => {
+                along(View::Level, Feature::Level, None)
             }
-            View::Level => along(Finding::VARIABILITY, Feature::Variability, Some(Feature::Level)),
-            View::Residual => {
-                let errors = along("residual", Feature::Residual, None);
+            WindowView::Level => along(View::Variability, Feature::Variability, Some(Feature::Level)),
+            WindowView::Residual => {
+                let errors = along(View::Residual, Feature::Residual, None);
                 let seen = self.present[Feature::Value];
                 let forecast = seen - errors.seen;
                 Finding {

@@ -8,10 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::DEFAULT_WINDOW;
 use super::quantile::{gather, quantile};
 use super::reference::{Feature, Features, LEVEL_READINGS, Reference, SHORT_LEVEL_READINGS};
+use super::schedule::Scales;
 use crate::domain::Domain;
 
 /// A width's share of its feature's range.
 const RANGE_SHARE: f64 = 0.02;
+/// A range counts as at most so many times that of the bulk, so that a glitch leaves it as it was.
+pub(super) const MAX_RANGE_RATIO: f64 = 16.0;
+/// The share of the readings at each end that lies outside the bulk.
+const BULK_TAIL: f64 = 0.01;
 /// A width's share of the feature's median change over the readings that it is made from.
 const NOISE_SHARE: f64 = 0.5;
 /// That share grows by this power of how much smaller than the default the reference is.
@@ -81,6 +86,16 @@ impl FeatureWidths {
             .max(f64::MIN_POSITIVE)
     }
 
+    pub(super) fn resolution(&self) -> f64 {
+        self.resolution
+    }
+
+    /// The width is 0 until the column has moved.
+    pub(super) fn scales(&self) -> Scales {
+        let width = self.ranged[Feature::Value as usize].max(STEP_SHARE * self.resolution);
+        Scales { width, noise: self.noise.max(STEP_SHARE * self.resolution) }
+    }
+
     /// The least deviation that the column is taken to have, given all the others.
     pub(super) fn least_deviation(&self) -> f64 {
         (2.0 * self.resolution).max(self.wander_allowance)
@@ -105,8 +120,14 @@ impl FeatureWidths {
         }
     }
 
-    /// Measures the resolution and every width from `reference`.
-    pub(super) fn fit(&mut self, reference: &Reference, domain: Domain, buffer: &mut Vec<f64>) {
+    /// Measures the resolution and every width from `reference`. Unless the fit `is_robust`, a glitch widens them.
+    pub(super) fn fit(
+        &mut self,
+        reference: &Reference,
+        domain: Domain,
+        is_robust: bool,
+        buffer: &mut Vec<f64>,
+    ) {
         let values = reference.column(Feature::Value);
         let steps = values.windows(2).map(|pair| domain.offset(pair[0], pair[1]).abs());
         // Two spikes make four changes, and say nothing of the resolution.
@@ -120,7 +141,10 @@ impl FeatureWidths {
         for (feature, span) in RANGED {
             let domain = if feature == Feature::Variability { Domain::LINE } else { domain };
             let past = reference.column(feature);
-            let range = range(past, center, domain);
+            let mut range = range(past, center, domain);
+            if is_robust && domain.turn().is_none() {
+                range = range.min(robust_limit(past, buffer));
+            }
             let noise = median_change(past, span, domain, buffer);
             noises[feature as usize] = noise;
             if feature == Feature::Variability {
@@ -133,6 +157,9 @@ impl FeatureWidths {
         let width = &mut self.ranged[Feature::Value as usize];
         *width = width.max(noise_share * (self.noise + noises[Feature::Level as usize]));
         self.fit_residual(reference.column(Feature::Residual), buffer);
+        if is_robust && domain.turn().is_none() {
+            self.residual = self.residual.min(robust_limit(values, buffer));
+        }
     }
 
     fn fit_residual(&mut self, residuals: &[f64], buffer: &mut Vec<f64>) {
@@ -174,6 +201,15 @@ fn range(values: &[f64], center: f64, domain: Domain) -> f64 {
         high = high.max(offset);
     }
     high - low
+}
+
+/// The most that the range of `values` counts as, from a sample of at most 512. There is no limit if their bulk is flat.
+fn robust_limit(values: &[f64], buffer: &mut Vec<f64>) -> f64 {
+    let sample = gather(buffer, values.iter().copied().step_by(1 + values.len() / 512));
+    // One glitch spoils as many means as there are readings in each.
+    let tail = BULK_TAIL.max(LEVEL_READINGS as f64 / values.len() as f64 * 1.5).min(0.25);
+    let bulk = quantile(sample, 1.0 - tail) - quantile(sample, tail);
+    if bulk > 0.0 { MAX_RANGE_RATIO * bulk } else { f64::INFINITY }
 }
 
 /// The median absolute change between `values` that lie `span` apart, from a sample of at most 1,024.

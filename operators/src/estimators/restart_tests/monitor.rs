@@ -5,7 +5,7 @@ const EVENT: usize = 2;
 const EPISODE: usize = 4;
 const WINDOW: WindowSize = WindowSize::Count(400);
 
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "",
     "--baseline 60",
     "--baseline 60 --circular x=360",
@@ -14,6 +14,7 @@ const SETTINGS: [&str; 8] = [
     "--silent-after 3h --stuck-after 5",
     "--bounds x=18:100",
     "--circular y=360",
+    "--explain --limits x=0:1000 --sensor key=*",
 ];
 
 /// Changes that keep the reference, shrink it, or learn it again.
@@ -79,7 +80,7 @@ fn equal_settings_have_equal_options() {
 
 #[test]
 fn no_change_brings_a_new_warm_up() {
-    assert_stays_warm::<Monitor>(&SETTINGS, 2, &[]);
+    assert_stays_warm::<Monitor>(&SETTINGS, 2, &["holidays"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use ureq::http::{HeaderValue, Uri};
+use ureq::http::{HeaderMap, HeaderValue, Uri, header};
 use ureq::{Agent, Proxy};
 
 use super::{Answer, OutgoingRow, Setback, Transport};
@@ -30,7 +30,8 @@ pub(super) struct Endpoint {
     agent: Agent,
     uri: Uri,
     format: OutputFormat,
-    authorization: Option<HeaderValue>,
+    /// The headers of every request.
+    headers: HeaderMap,
     /// The host and port to which connections go: the proxy's, if there is one.
     first_hop: (String, u16),
     /// The environment variable that named the proxy.
@@ -41,11 +42,12 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    /// `prefix` is the user's own prefix for the environment variables that hold credentials.
+    /// `prefix` is the user's own prefix for the environment variables that hold credentials, and `headers` are the
+    /// user's own, which take the place of those that it would set.
     pub(super) fn new(
         url: &Url,
         format: OutputFormat,
-        prefix: Option<&str>,
+        (prefix, mut headers): (Option<&str>, HeaderMap),
         timeout: Duration,
     ) -> Result<Self, String> {
         let is_influx = format == OutputFormat::LineProtocol;
@@ -62,9 +64,18 @@ impl Endpoint {
             Some(proxy) => (proxy.host().trim_matches(['[', ']']).to_owned(), proxy.port()),
             None => (host.to_owned(), port.unwrap_or(if url.is_encrypted() { 443 } else { 80 })),
         };
+        headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(match format {
+            OutputFormat::Jsonl => "application/json",
+            OutputFormat::Csv => "text/csv; charset=utf-8; header=absent",
+            _ => "text/plain; charset=utf-8",
+        }));
+        if let Some(authorization) = authorization(&environment, if is_influx { "Token" } else { "Bearer" })?
+        {
+            headers.entry(header::AUTHORIZATION).or_insert(authorization);
+        }
         Ok(Self {
             uri: address.parse().map_err(|error| format!("it is not a URL: {error}"))?,
-            authorization: authorization(&environment, if is_influx { "Token" } else { "Bearer" })?,
+            headers,
             agent: agent(url, &environment, proxy, timeout)?,
             format,
             first_hop,
@@ -78,21 +89,51 @@ impl Endpoint {
         self.format != OutputFormat::LineProtocol
     }
 
-    fn post(&self, rows: &[OutgoingRow]) -> Result<Response, RemoteError> {
-        let mut request = self.agent.post(&self.uri).content_type(match self.format {
-            OutputFormat::Jsonl => "application/json",
-            OutputFormat::Csv => "text/csv; charset=utf-8; header=absent",
-            _ => "text/plain; charset=utf-8",
-        });
-        if let Some(authorization) = &self.authorization {
-            request = request.header("Authorization", authorization);
+    /// Posts a `body`, with an `id` as its idempotency key.
+    fn post(&self, body: &[u8], id: Option<u128>) -> Result<Response, RemoteError> {
+        let mut request = self.agent.post(&self.uri);
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
         }
-        if self.is_webhook() {
-            request = request.header("Idempotency-Key", format!("{:032x}", rows[0].id));
+        if let Some(id) = id {
+            request = request.header("Idempotency-Key", format!("{id:032x}"));
         }
-        let body = Vec::from_iter(rows.iter().map(|row| &*row.body)).join(&b'\n');
-        let response = request.send(&body).map_err(|error| self.fault(error))?;
+        let response = request.send(body).map_err(|error| self.fault(error))?;
         Ok(Response::read(response, !self.is_webhook()))
+    }
+
+    /// Posts a `body` that stands for so many `rows`, and tells what has become of them.
+    pub(super) fn deliver(
+        &mut self,
+        body: &[u8],
+        rows: usize,
+        id: Option<u128>,
+    ) -> Result<Answer, RemoteError> {
+        let response = self.post(body, id)?;
+        self.probe_at = Instant::now() + PROBE_INTERVAL;
+        let Response { status, retry_after, .. } = response;
+        let answered = format!("it answered {status}");
+        let error = match status {
+            200..300 => {
+                self.judges_lines = true;
+                return Ok(Answer::default());
+            }
+            // A webhook's answer is not shown, as it may repeat a secret path.
+            400 | 422 if self.is_webhook() => return Ok(vec![answered; rows].into()),
+            409 => return Ok(vec![answered; rows].into()),
+            400 | 422 => return Ok(self.answer_to_bad_lines(&response, rows)),
+            // With `Retry-After`, a 413 says that the limit is a passing one.
+            413 if retry_after.is_zero() => {
+                return Ok(Answer::all_undecided(rows, Setback::TooLarge(answered)));
+            }
+            408 | 413 | 425 | 429 | 500.. if retry_after.is_zero() => RemoteError::Outage(answered),
+            408 | 413 | 425 | 429 | 500.. => {
+                RemoteError::Outage(format!("{answered}, and asked for a pause of {retry_after:.0?}"))
+            }
+            300..400 => RemoteError::Refusal(format!("{answered}, and redirects are not followed")),
+            _ => RemoteError::Refusal(format!("{answered}; check the URL and the token")),
+        };
+        Ok(Answer::all_undecided(rows, Setback::Fault { error, retry_after }))
     }
 
     fn fault(&self, error: ureq::Error) -> RemoteError {
@@ -120,7 +161,7 @@ impl Endpoint {
         }
         // If a request without lines gets the same answer, as when it names no database, halving would find nothing.
         if lines > 1 && !self.judges_lines {
-            if self.post(&[]).is_ok_and(|to_no_lines| to_no_lines == *response) {
+            if self.post(&[], None).is_ok_and(|to_no_lines| to_no_lines == *response) {
                 return vec![why; lines].into();
             }
             self.judges_lines = true;
@@ -172,31 +213,8 @@ impl Transport for Endpoint {
     }
 
     fn send(&mut self, rows: &[OutgoingRow]) -> Result<Answer, RemoteError> {
-        let response = self.post(rows)?;
-        self.probe_at = Instant::now() + PROBE_INTERVAL;
-        let Response { status, retry_after, .. } = response;
-        let answered = format!("it answered {status}");
-        let error = match status {
-            200..300 => {
-                self.judges_lines = true;
-                return Ok(Answer::default());
-            }
-            // A webhook's answer is not shown, as it may repeat a secret path.
-            400 | 422 if self.is_webhook() => return Ok(vec![answered].into()),
-            409 => return Ok(vec![answered; rows.len()].into()),
-            400 | 422 => return Ok(self.answer_to_bad_lines(&response, rows.len())),
-            // With `Retry-After`, a 413 says that the limit is a passing one.
-            413 if retry_after.is_zero() => {
-                return Ok(Answer::all_undecided(rows.len(), Setback::TooLarge(answered)));
-            }
-            408 | 413 | 425 | 429 | 500.. if retry_after.is_zero() => RemoteError::Outage(answered),
-            408 | 413 | 425 | 429 | 500.. => {
-                RemoteError::Outage(format!("{answered}, and asked for a pause of {retry_after:.0?}"))
-            }
-            300..400 => RemoteError::Refusal(format!("{answered}, and redirects are not followed")),
-            _ => RemoteError::Refusal(format!("{answered}; check the URL and the token")),
-        };
-        Ok(Answer::all_undecided(rows.len(), Setback::Fault { error, retry_after }))
+        let body = Vec::from_iter(rows.iter().map(|row| &*row.body)).join(&b'\n');
+        self.deliver(&body, rows.len(), self.is_webhook().then(|| rows[0].id))
     }
 
     fn probe(&mut self) -> Result<bool, RemoteError> {

@@ -158,6 +158,8 @@ pub(super) struct Predictive<'a> {
     /// The expected size of an error on each side.
     sizes: [f64; 2],
     shape: &'a Shape,
+    /// The mean absolute error of a forecast of 0.
+    zero_mean: Option<f64>,
 }
 
 impl Predictive<'_> {
@@ -173,6 +175,10 @@ impl Predictive<'_> {
 
     /// The mean of outcomes that stay within these bounds.
     pub(super) fn mean(&self, (floor, ceiling): (f64, f64)) -> f64 {
+        if let Some(mean) = self.zero_mean.filter(|_| floor >= 0.0) {
+            // Every error is then upward, and the histogram would need many more outcomes to show that.
+            return mean.min(ceiling);
+        }
         let pull = |side: usize, room: f64| room.min(self.sizes[side] * self.shape.partial_mean(side));
         self.median + pull(ABOVE, ceiling - self.median) - pull(BELOW, self.median - floor)
     }
@@ -248,6 +254,7 @@ impl Ensemble {
             median,
             sizes: spread.sizes(self.conditions[which], situation),
             shape: spread.shape(situation),
+            zero_mean: spread.zero_mean(self.conditions[which], situation),
         }
     }
 
@@ -350,7 +357,7 @@ impl Ensemble {
         self.mean += offset / self.values;
         self.deviation += (offset.abs() - self.deviation) / self.values;
         for (spread, conditions) in self.spreads.iter_mut().zip(&mut self.conditions) {
-            spread.limit(range);
+            spread.limit(range, recent);
             *conditions = spread.conditions(|| mean_change(&recent[recent.len().saturating_sub(CHANGES)..]));
         }
     }

@@ -11,9 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::super::conformal::MAX_ERROR_RATIO;
 use super::super::tuned::band;
 use super::shape::{ABOVE, BELOW, Shape};
+use crate::numerics::lanes::extent;
 
-/// The one-step errors that the mean error remembers, and that turbulence is measured over.
+/// The one-step errors that the mean error remembers, the same for forecasts of 0, and those that turbulence is measured over.
 const ERROR_MEMORY: f64 = 200.0;
+const ZERO_MEMORY: f64 = 500.0;
 const TURBULENCE_MEMORY: f64 = 12.0;
 /// The share of the first step's width that follows turbulence.
 const TURBULENCE_SHARE: f64 = 0.5;
@@ -89,8 +91,12 @@ pub(super) struct Spread {
     latest: [f64; 2],
     /// For the steps 1, 2, 4 and so on, the growth from the one before, over that of a random walk.
     steps: Vec<Factor>,
-    /// At the first step and at the others: the factors of the levels, and after them those of a forecast of 0.
-    levels: [[[Factor; 2]; LEVEL_KNOTS + 1]; 2],
+    /// The factors of the levels, at the first step and at the others.
+    levels: [[[Factor; 2]; LEVEL_KNOTS]; 2],
+    /// The forecasts of 0 that have had their outcomes, and their recent mean absolute error. That stands in for all the
+    /// factors but the phase's, since an outcome that is mostly 0 says little of the next.
+    zero_outcomes: f64,
+    zero_error: f64,
     /// The factors of the phases at each reach, and the slots in their cycle.
     phases: Vec<[Factor; 2]>,
     period: usize,
@@ -112,9 +118,6 @@ impl Situation {
     }
 
     fn level_knots(self) -> [(usize, f64); 2] {
-        if self.is_zero {
-            return [(LEVEL_KNOTS, 1.0), (LEVEL_KNOTS, 0.0)];
-        }
         around((self.level + 2.0).clamp(0.0, LEVEL_KNOTS as f64 - 1.000_001))
     }
 
@@ -153,7 +156,12 @@ impl Spread {
     }
 
     /// Forgets errors larger than the window's whole `range`: what caused them has left it.
-    pub(super) fn limit(&mut self, range: f64) {
+    /// The range leaves rare values out, which the outcomes of forecasts of 0 are, so for those the `values` decide.
+    pub(super) fn limit(&mut self, range: f64, values: &[f64]) {
+        if self.zero_error > range {
+            let (low, high) = extent(values);
+            self.zero_error = self.zero_error.min(high - low);
+        }
         self.error = self.error.min(range);
         self.latest = self.latest.map(|mean| mean.min(range));
     }
@@ -161,11 +169,18 @@ impl Spread {
     /// The expected size of an error on each side, turbulence aside.
     #[inline]
     fn calm_sizes(&self, error: f64, situation: Situation) -> [f64; 2] {
+        let phase = self.phases.get(situation.phase_cell()).filter(|_| self.period == situation.period);
+        if situation.is_zero {
+            // A shape starts with half of its errors on each side, and these all lie on one.
+            let size = 2.0 * self.zero_error(error);
+            return [BELOW, ABOVE].map(|side| size * phase.map_or(1.0, |factors| factors[side].value));
+        }
         let [(knot, _), (next, share)] = situation.step_knots();
-        let beyond = self.steps.get(next).map_or(1.0, |factor| 1.0 + share * (factor.value - 1.0));
+        // Past the last knot the growth goes on as it did before it.
+        let beyond = self.steps.get(next).or(self.steps.last());
+        let beyond = beyond.map_or(1.0, |factor| 1.0 + share * (factor.value - 1.0));
         let growth = beyond * self.steps.iter().take(knot + 1).map(|factor| factor.value).product::<f64>();
         let size = error * growth * ((situation.index + 1) as f64).sqrt();
-        let phase = self.phases.get(situation.phase_cell()).filter(|_| self.period == situation.period);
         [BELOW, ABOVE].map(|side| {
             let level: f64 = situation
                 .level_knots()
@@ -179,7 +194,17 @@ impl Spread {
     /// The expected size of an error on each side.
     #[inline]
     pub(super) fn sizes(&self, conditions: Conditions, situation: Situation) -> [f64; 2] {
-        self.calm_sizes(conditions.error, situation).map(|size| size * conditions.stir(situation.index))
+        self.calm_sizes(conditions.error, situation).map(|size| size * conditions.stir(situation))
+    }
+
+    /// The mean absolute error in this `situation`, if its forecast is 0.
+    pub(super) fn zero_mean(&self, conditions: Conditions, situation: Situation) -> Option<f64> {
+        situation.is_zero.then(|| self.zero_error(conditions.error))
+    }
+
+    /// The mean absolute error of forecasts of 0. That of all forecasts, `error`, counts as one more of them.
+    fn zero_error(&self, error: f64) -> f64 {
+        self.zero_error + (error - self.zero_error) / (1.0 + self.zero_outcomes)
     }
 
     pub(super) fn shape(&self, situation: Situation) -> &Shape {
@@ -206,12 +231,16 @@ impl Spread {
             let expected = if size == 0.0 { (calm[BELOW] + calm[ABOVE]) / 2.0 } else { calm[side] };
             self.learn_first_step(size, expected, rounding);
         }
-        if conditions.error <= rounding {
+        if situation.is_zero && situation.index == 0 {
+            self.zero_outcomes = ZERO_MEMORY.min(self.zero_outcomes + 1.0);
+            self.zero_error += (size - self.zero_error) / self.zero_outcomes;
+        }
+        if conditions.error <= rounding && !situation.is_zero || calm[side] <= 0.0 {
             return;
         }
         self.make_room(situation);
         let band = band(situation.index);
-        let expected = calm.map(|size| size * conditions.stir(situation.index));
+        let expected = calm.map(|size| size * conditions.stir(situation));
         let surprise = (size / expected[side]).min(MAX_SURPRISE);
         let shape = &mut self.shapes[usize::from(situation.is_zero)][band];
         if situation.period > 1 {
@@ -225,10 +254,13 @@ impl Spread {
         }
         shape.learn(side, size, issued_sizes.unwrap_or(expected), weight);
 
+        if situation.is_zero {
+            return;
+        }
         let [(knot, _), (next, share)] = situation.step_knots();
         for (knot, share) in [(knot, 1.0 - share), (next, share)] {
-            // A forecast of 0, as at night, says nothing of how the errors of the others grow.
-            if knot > 0 && share > 0.0 && !situation.is_zero {
+            let knot = knot.min(self.steps.len() - 1);
+            if knot > 0 && share > 0.0 {
                 self.steps[knot].learn(surprise, weight * share);
             }
         }
@@ -256,7 +288,9 @@ impl Spread {
     /// Gives the `situation` its factors and its shape.
     #[inline]
     fn make_room(&mut self, situation: Situation) {
-        let knots = (situation.index + 1).next_power_of_two().ilog2() as usize + 1;
+        // Steps that are nearer to the knot before say too little of the next one.
+        let [(knot, _), (next, share)] = situation.step_knots();
+        let knots = 1 + if share >= 0.5 { next } else { knot };
         self.steps.resize(self.steps.len().max(knots), Factor::default());
         let shapes = &mut self.shapes[usize::from(situation.is_zero)];
         while shapes.len() <= band(situation.index) {
@@ -271,9 +305,12 @@ impl Spread {
 }
 
 impl Conditions {
-    /// The factor for turbulence at the step at `index`. The present says less about steps that are further off.
+    /// The factor for turbulence in a `situation`. The present says less about steps that are further off.
     #[inline]
-    fn stir(self, index: usize) -> f64 {
-        1.0 + TURBULENCE_SHARE / ((index + 1) as f64).sqrt() * (self.turbulence - 1.0)
+    fn stir(self, situation: Situation) -> f64 {
+        if situation.is_zero {
+            return 1.0;
+        }
+        1.0 + TURBULENCE_SHARE / ((situation.index + 1) as f64).sqrt() * (self.turbulence - 1.0)
     }
 }

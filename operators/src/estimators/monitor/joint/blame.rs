@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::{Joint, owners};
 use crate::domain::Domain;
-use crate::estimators::monitor::finding::Finding;
+use crate::estimators::monitor::finding::{Finding, View};
 use crate::estimators::monitor::precedent;
 
 impl Joint {
@@ -50,7 +50,7 @@ impl Joint {
         };
         let expected = seen - excess;
         let slack = (2.0 * self.width / lengths[axis]).min(0.5 * excess.abs());
-        let finding = Finding::new("joint", column, seen, (expected - slack, expected + slack), domain);
+        let finding = Finding::new(View::Joint, column, seen, (expected - slack, expected + slack), domain);
         Finding { given: Some(given), ..finding }
     }
 

@@ -119,6 +119,19 @@ impl Joint {
         }
     }
 
+    pub(super) fn times(&self) -> &[i64] {
+        self.times.column(0)
+    }
+
+    /// Takes out the records from one time up to another.
+    pub(super) fn remove_span(&mut self, from: i64, until: i64) {
+        let [first, end] = [from, until].map(|time| self.times().partition_point(|&past| past < time));
+        for index in (first..end).rev() {
+            self.times.remove(index);
+            self.points.remove(index);
+        }
+    }
+
     /// Drops the oldest records until at most `len` are left.
     pub(super) fn keep_newest(&mut self, len: usize) {
         while self.len() > len {
