@@ -20,10 +20,11 @@
 //! # Ok::<(), kernelflow::SettingError>(())
 //! ```
 //!
+//! A [`FrameRunner`] takes and gives Arrow columns.
 //! A [`Job`] runs operators from files and brokers to outputs, with checkpoints and the HTTP service.
 //! To give an estimator of your own the whole command line, add it to a [`Registry`].
 //!
-//! [`timely`], [`differential_dataflow`] and [`clap`] are re-exported, so that your versions agree with these.
+//! [`timely`], [`differential_dataflow`], [`arrow_array`] and [`clap`] are re-exported, so that your versions agree with these.
 
 mod cli;
 mod cluster;
@@ -57,11 +58,14 @@ mod supervisor;
 #[cfg(test)]
 extern crate self as kernelflow;
 
+pub use arrow_array;
+pub use arrow_schema;
 pub use clap;
 pub use cli::Registry;
 pub use dataflow::{Estimate, differential_dataflow, timely};
 pub use engine::{Aggregate, Duplicates, Emit, Operator, RestoreError, Runner, Settings, WindowSetting};
-pub use job::{Job, JobError, JobOperator, JobOutcome, JobSource, StopHandle};
+pub use input::Field;
+pub use job::{FrameResults, FrameRunner, Job, JobError, JobOperator, JobOutcome, JobSource, StopHandle};
 #[doc(inline)]
 pub use kernelflow_operators::{
     Alert, Answers, Backtest, BacktestParams, Bandwidth, Calendar, Capability, Cell, Change, Classify,

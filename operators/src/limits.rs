@@ -11,7 +11,7 @@ pub(crate) const LAGS: usize = 256;
 /// The longest lag, in steps.
 pub(crate) const LONGEST_LAG: usize = 1_000_000;
 /// Steps in a forecast.
-pub(crate) const HORIZON: usize = 10_000;
+pub const HORIZON: usize = 10_000;
 /// Alerts that a monitor remembers for each key.
 pub const ALERTS_PER_KEY: usize = 32;
 /// Rules that give some of a monitor's keys other settings.

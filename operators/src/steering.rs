@@ -54,6 +54,8 @@ pub enum Steering<'a> {
     Judge(i64, &'a Verdict),
     /// Closes the open alert at this time, because the key is silenced.
     Silence(i64),
+    /// Closes the open alert at this time, because the key has been idle and is about to be forgotten.
+    Expire(i64),
     /// Closes the open alert at this time, and forgets all but the key's alerts. The window has been emptied.
     StartAfresh(i64),
     /// Forgets the readings from the first time up to the second, which the window has lost already.

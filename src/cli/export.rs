@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::job::{EstimatorEntry, upgrade};
 use crate::output::{is_formula, write_csv, write_json};
 use crate::record::{OwnedRecord, write_number, write_time};
-use crate::state::{Checkpoint, Manifest, SavedSource};
+use crate::state::{Checkpoint, SavedSource};
 use crate::{Clock, SettingError, Texts};
 
 /// The names of the columns that every record has, whatever its input called them.
@@ -41,7 +41,7 @@ impl ExportOptions {
         entries: &[EstimatorEntry],
         is_running: bool,
     ) -> Result<(), Error> {
-        let index = self.choose_operator(&checkpoint.manifest)?;
+        let index = checkpoint.manifest.choose_operator(self.operator.as_deref())?;
         let key_format = upgrade(&mut checkpoint, entries).swap_remove(index);
         let operator = &checkpoint.manifest.operators[index];
         let Some(key_format) = key_format else {
@@ -97,18 +97,6 @@ impl ExportOptions {
             console.warn("text that a spreadsheet would run has gained a leading '; see --raw-text");
         }
         Ok(())
-    }
-
-    fn choose_operator(&self, manifest: &Manifest) -> Result<usize, SettingError> {
-        let names = Vec::from_iter(manifest.operators.iter().map(|operator| operator.name.as_str()));
-        let found = match &self.operator {
-            Some(wanted) => names.iter().position(|name| name == wanted),
-            None => (names.len() == 1).then_some(0),
-        };
-        let allowed = format!("each operator has its own windows; choose among {}", names.join(", "));
-        found.ok_or_else(|| {
-            SettingError::new("operator", self.operator.as_deref().unwrap_or("left out"), allowed)
-        })
     }
 }
 

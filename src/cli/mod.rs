@@ -3,6 +3,7 @@
 mod completions;
 mod demo;
 mod export;
+mod frames;
 mod one_line;
 mod registry;
 mod signals;

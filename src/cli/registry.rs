@@ -24,7 +24,7 @@ use crate::{
 /// A program whose `main` is `Registry::default().with::<Mine>().main()` is kernelflow with one
 /// more subcommand.
 pub struct Registry {
-    entries: Vec<EstimatorEntry>,
+    pub(super) entries: Vec<EstimatorEntry>,
 }
 
 impl Default for Registry {
@@ -91,11 +91,19 @@ impl Registry {
 
     /// Runs the command line of this process. The caller must then exit, with the code returned.
     pub fn main(&self) -> ExitCode {
+        self.main_with(std::env::args_os())
+    }
+
+    /// Does the same for these `arguments`, of which the first is the program's name.
+    pub fn main_with(&self, arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> ExitCode {
+        // glibc hands each epoch's buffers back to the kernel, which costs a tenth of a quick job, until it
+        // has seen a larger block freed. See the dynamic thresholds in mallopt(3).
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
         let command = self.command(true).subcommands(pipeline::commands());
         let command = command.subcommand(DemoOptions::augment_args(Command::new("demo")));
         let command = command.subcommand(StateOptions::augment_args(Command::new("state")));
         let command = command.subcommand(Completions::augment_args(Command::new("completions")));
-        let matches = command.clone().get_matches();
+        let matches = command.clone().get_matches_from(arguments);
         let report = |outcome| exit_code(outcome, Some(STANDARD_OUTPUT), &Console::warnings_only());
         let (plan, matches) = match matches.subcommand() {
             Some(("check", matches)) => return report(pipeline::check(&self.entries, matches)),
@@ -119,7 +127,7 @@ impl Registry {
         }
     }
 
-    fn command(&self, job: bool) -> Command {
+    pub(super) fn command(&self, job: bool) -> Command {
         Command::new("kernelflow")
             .version(env!("CARGO_PKG_VERSION"))
             .about("Kernel methods over keyed sliding windows, updated as records arrive")
@@ -128,7 +136,7 @@ impl Registry {
             .subcommands(self.entries.iter().map(|entry| entry.command(job)))
     }
 
-    fn chosen<'a>(&self, matches: &'a ArgMatches) -> (&EstimatorEntry, &'a ArgMatches) {
+    pub(super) fn chosen<'a>(&self, matches: &'a ArgMatches) -> (&EstimatorEntry, &'a ArgMatches) {
         let (name, matches) = matches.subcommand().expect("a subcommand is required");
         let entry = self.entries.iter().find(|entry| entry.name == name);
         entry.expect("every subcommand is an entry").chosen(matches)

@@ -35,6 +35,8 @@ pub(super) trait Hooks: 'static {
     fn has_later_work(&self, _epoch: u64) -> bool {
         false
     }
+    /// The operator has shut down, and has no more use for its keys.
+    fn release(&self, _chain: &mut Chain) {}
 }
 
 impl Hooks for () {}
@@ -118,10 +120,16 @@ impl PendingEpochs {
 }
 
 /// What one worker does with its messages, once they are in order.
-struct Processor<H> {
+struct Processor<H: Hooks> {
     chain: Chain,
     evaluator: Option<QueryEvaluator>,
     hooks: H,
+}
+
+impl<H: Hooks> Drop for Processor<H> {
+    fn drop(&mut self) {
+        self.hooks.release(&mut self.chain);
+    }
 }
 
 impl<H: Hooks> Processor<H> {

@@ -13,9 +13,10 @@ const FORMAT_PREFIX: &str = "kernelflow in format ";
 
 /// Runs an [`Operator`] without a dataflow. It gives the same bits as one.
 pub struct Runner {
-    operator: Operator,
-    shard: Shard,
-    epoch: u64,
+    pub(crate) operator: Operator,
+    pub(crate) shard: Shard,
+    /// The latest batch's epoch.
+    pub(crate) epoch: u64,
 }
 
 /// Why saved state cannot be restored.

@@ -4,7 +4,7 @@ use crate::record::Silence;
 use crate::{Texts, limits};
 
 /// The silences, the one that ends last first.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Silences(Vec<Silence>);
 
 impl Silences {

@@ -2,11 +2,13 @@
 //!
 //! A [`source`] yields [`text`]. [`infer`] works out a [`layout`] from its first part, and from then
 //! on the [`reader`] only cuts it into chunks of [`work`], which workers split by their [`syntax`] and
-//! read as [`cells`]. After the files come the [`live`] inputs.
+//! read as [`cells`]. A Parquet file or a program gives [`frame`]s instead, whose cells have types. After the files come the [`live`] inputs.
 
 mod cells;
 mod column_names;
+mod content;
 mod epoch_size;
+mod frame;
 #[cfg(test)]
 mod fuzz;
 mod holidays;
@@ -17,7 +19,7 @@ mod layout;
 mod live;
 mod open_input;
 mod options;
-mod parquet;
+mod parquet_text;
 mod planned;
 mod points;
 mod position;
@@ -34,20 +36,23 @@ mod text;
 mod ticker;
 mod work;
 
+pub use cells::Field;
 pub(crate) use column_names::ColumnNames;
+pub(crate) use frame::{Frame, FrameSource, FrameTypes, FrameWork, unit_nanos};
 pub(crate) use holidays::read_holidays;
 pub(crate) use infer::find_columns;
 pub(crate) use labels::{Label, read_labels};
 pub(crate) use live::{Admission, BadLine, Inbox, Post, PostSyntax, Receipt, Refusal};
 pub(crate) use live::{Bookmark, ColumnCheck, Lineage};
 pub(crate) use live::{EntryVisitor, IdempotencyCache, KeyDigest, LogEntry, LogLocation, WriteAheadLog};
-pub(crate) use options::InputOptions;
+pub(crate) use options::{InputOptions, zone};
 pub(crate) use planned::PlannedInput;
 pub(crate) use points::read_points;
 pub(crate) use position::{Position, Progress, ResolvedColumns, SavedInput};
 pub(crate) use preview::{Preview, preview};
 pub(crate) use reader::Reader;
 pub(crate) use recognition::{Recognised, recognise};
-pub(crate) use revision::{ColumnRequest, ColumnRevision, SavedColumns};
+pub(crate) use revision::{ColumnRequest, ColumnRevision, SavedColumns, zone_name};
+pub(crate) use side_file::SideInput;
 pub(crate) use source::InputLocation;
 pub(crate) use work::{EpochInput, EpochSink, HistoryGuard, InputProgress};

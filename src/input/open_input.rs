@@ -1,10 +1,13 @@
 //! One file or pipe whose layout is known, ready to be cut into chunks.
 
+use std::fmt::Display;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::cells::DecimalMark;
+use super::content::Content;
+use super::frame::{Frame, ParquetRows};
 use super::infer::{self, DateEvidence, InferError, RowSample};
 use super::layout::{Layout, excerpt, joined_time, reject_row};
 use super::options::HeaderLine;
@@ -22,8 +25,10 @@ const PREFIX_BYTES: usize = limits::LINE_BYTES + 2;
 /// How long a live input gets to fill the prefix before what has come is used.
 const PREFIX_TIMEOUT: Duration = Duration::from_millis(200);
 
-pub(super) struct OpenInput {
-    pub(super) text: Text,
+/// An open input of any kind.
+pub(super) type AnyInput = Box<OpenInput<dyn Content>>;
+
+pub(super) struct OpenInput<C: ?Sized = Text> {
     pub(super) layout: Arc<Layout>,
     /// Whether the input may pause and cannot be read again, as a pipe.
     pub(super) is_live: bool,
@@ -32,6 +37,7 @@ pub(super) struct OpenInput {
     /// Whether the input is new to the job, and its times count from 1970.
     pub(super) is_dated: bool,
     pub(super) position: Position,
+    pub(super) content: C,
 }
 
 impl OpenInput {
@@ -43,10 +49,44 @@ impl OpenInput {
         options: &InputOptions,
         optional: bool,
         console: &Console,
-    ) -> Result<Option<Self>, Error> {
+    ) -> Result<Option<AnyInput>, Error> {
         let source = &inputs[index].source;
+        if let Some(path) = source.parquet_path().map_err(Error::io(source))? {
+            let rows = ParquetRows::open(path, console).map_err(Error::io(source))?;
+            return Self::infer_parquet(rows, inputs, index, options, optional, console);
+        }
         let (text, options) = open_text(source, options, console).map_err(Error::io(source))?;
-        Self::infer_text(text, inputs, index, &options, optional, console)
+        let input = Self::infer_text(text, inputs, index, &options, optional, console)?;
+        Ok(input.map(|input| Box::new(input) as AnyInput))
+    }
+
+    fn infer_parquet(
+        rows: ParquetRows,
+        inputs: &[PlannedInput],
+        index: usize,
+        options: &InputOptions,
+        optional: bool,
+        console: &Console,
+    ) -> Result<Option<AnyInput>, Error> {
+        let PlannedInput { source, id, .. } = &inputs[index];
+        let refuse =
+            |problem: &dyn Display| Error::Input { name: source.to_string(), problem: problem.to_string() };
+        let frame = &rows.pending;
+        if frame.len == 0 && optional {
+            console.note(format_args!("{source}: {}", InferError::NoRows));
+            return Ok(None);
+        }
+        let sample = Frame::with_first_rows(std::slice::from_ref(frame), |first_rows| {
+            RowSample::of_fields(frame.names.clone(), first_rows, rows.partitions.len(), options)
+        });
+        let sample = sample.map_err(|error| refuse(&error))?.map_err(|error| refuse(&error))?;
+        let layout = infer::layout(&sample, *id, &options.for_typed_cells(), &mut |columns, evidence| {
+            scan_dates(inputs, index, columns, options, evidence)
+        });
+        let layout = layout.map_err(|error| refuse(&error))?;
+        let first = frame.clone().take_front(sample.rows.len()).parse(&layout, 0);
+        let saved = SavedLayout::of(&layout, infer::is_newest_first(&first), true);
+        Ok(Some(Box::new(OpenInput::begin(rows, source, (&sample, &first), layout, saved, console))))
     }
 
     /// Does the same for an input whose `text` has been opened.
@@ -78,30 +118,9 @@ impl OpenInput {
         let first = layout.parse(&text.pending()[sample.data_offset..sample.end_offset], sample.data_line);
         // A live feed that pauses after a few records in the wrong order is not a reversed file.
         let newest_first = has_whole_prefix(&text) && infer::is_newest_first(&first);
-        let order = if newest_first { "; newest first" } else { "" };
-        console.note(format_args!("{source}: {}{order}", infer::describe(&sample, &layout)));
-        for warning in infer::warnings(&first) {
-            console.note(format_args!("{source}: note: {warning}"));
-        }
-
         text.skip(sample.data_offset, sample.data_line);
-        let settled = Arc::new(SavedLayout::of(&layout, newest_first));
-        let start = text.cursor();
-        Ok(Some(Self {
-            text,
-            is_live,
-            is_header_only: sample.rows.is_empty(),
-            is_dated: layout.is_dated(&first),
-            layout: Arc::new(layout),
-            position: Position {
-                layout: settled,
-                done: start,
-                counted: start,
-                replay: None,
-                ended: false,
-                lineage: None,
-            },
-        }))
+        let saved = SavedLayout::of(&layout, newest_first, false);
+        Ok(Some(Self::begin(text, source, (&sample, &first), layout, saved, console)))
     }
 
     /// Opens a file where an earlier run left it.
@@ -111,21 +130,61 @@ impl OpenInput {
         position: &Position,
         options: &InputOptions,
         console: &Console,
-    ) -> Result<Self, Error> {
+    ) -> Result<AnyInput, Error> {
+        if let Some(path) = source.parquet_path().map_err(Error::io(source))?
+            && position.layout.is_typed
+        {
+            let rows = ParquetRows::open(path, console).map_err(Error::io(source))?;
+            return Ok(Box::new(OpenInput::resume_content(rows, source, id, position, options, console)?));
+        }
         let (text, _) = open_text(source, options, console).map_err(Error::io(source))?;
-        Self::resume_text(text, source, id, position, options, console)
+        Ok(Box::new(Self::resume_content(text, source, id, position, options, console)?))
+    }
+}
+
+impl<C: Content> OpenInput<C> {
+    /// An input at its first row. The user is told of the `layout` that a `sample` gave, and of its `first` readings.
+    fn begin(
+        content: C,
+        source: &InputLocation,
+        (sample, first): (&RowSample, &Batch),
+        layout: Layout,
+        saved: SavedLayout,
+        console: &Console,
+    ) -> Self {
+        let order = if saved.newest_first { "; newest first" } else { "" };
+        console.note(format_args!("{source}: {}{order}", infer::describe(sample, &layout)));
+        for warning in infer::warnings(first) {
+            console.note(format_args!("{source}: note: {warning}"));
+        }
+        let start = content.cursor();
+        Self {
+            is_live: source.len().is_none(),
+            is_header_only: sample.rows.is_empty(),
+            is_dated: layout.is_dated(first),
+            layout: Arc::new(layout),
+            position: Position {
+                layout: Arc::new(saved),
+                done: start,
+                counted: start,
+                replay: None,
+                ended: false,
+                lineage: None,
+            },
+            content,
+        }
     }
 
-    /// Does the same for a file whose `text` has been opened.
-    pub(super) fn resume_text(
-        mut text: Text,
+    /// Goes on from a `position` in a file whose `content` has been opened.
+    pub(super) fn resume_content(
+        mut content: C,
         source: &InputLocation,
         id: u32,
         position: &Position,
         options: &InputOptions,
         console: &Console,
     ) -> Result<Self, Error> {
-        if !text.seek(position.done).map_err(Error::io(source))? {
+        if !content.seek(position.done).map_err(Error::io(source))? {
             return Err(Error::Refused(format!("{source}: it has been replaced since the job started")));
         }
         let layout = position.layout.layout(id, options);
@@ -133,7 +192,7 @@ impl OpenInput {
             .map_err(|problem| Error::Input { name: source.to_string(), problem: problem.to_string() })?;
         console.note(format_args!("{source}: going on from line {}", position.done.line));
         Ok(Self {
-            text,
+            content,
             layout: Arc::new(layout),
             is_live: false,
             is_header_only: false,
@@ -141,20 +200,12 @@ impl OpenInput {
             position: position.clone(),
         })
     }
+}
 
-    /// Returns whether an earlier run ended within a line. If so, the rest of that line gets the same
-    /// number, and the caller is to cut it off by itself, for [`reject_torn_line`].
-    pub(super) fn resume_torn_line(&mut self) -> bool {
-        let is_torn = self.text.is_mid_line();
-        if is_torn {
-            self.text.line -= 1;
-        }
-        is_torn
-    }
-
+impl<C: Content + ?Sized> OpenInput<C> {
     /// Moves the position past all that has been cut. Rows that wait in a sorter are counted, but not done.
     pub(super) fn advance_position(&mut self, is_sorting: bool) {
-        self.position.counted = self.text.cursor();
+        self.position.counted = self.content.cursor();
         self.position.ended = false;
         if !is_sorting {
             self.position.done = self.position.counted;
@@ -171,7 +222,7 @@ impl OpenInput {
     }
 }
 
-/// A batch that rejects the rest of a line that was read before its writer had ended it.
+/// A batch that rejects the rest of a line that was read before its writer had ended it. The caller has cut that off by itself.
 pub(super) fn reject_torn_line(chunk: &Chunk, source: u32) -> Batch {
     let mut builder = BatchBuilder::default();
     let rest = String::from_utf8_lossy(chunk.bytes.trim_ascii());

@@ -78,6 +78,20 @@ pub(crate) struct InputOptions {
 }
 
 impl InputOptions {
+    /// These options for an input with typed cells. Any numbers that it holds as text have a point, unless the user says otherwise.
+    pub(super) fn for_typed_cells(&self) -> Self {
+        Self { decimal: Some(self.decimal.unwrap_or(DecimalMark::Point)), ..self.clone() }
+    }
+
+    pub(crate) fn is_weighted(&self) -> bool {
+        self.weight.is_some()
+    }
+
+    /// The tags as they were typed.
+    pub(crate) fn tags(&self) -> Vec<String> {
+        self.tag.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect()
+    }
+
     /// The calendar of `--timezone`, without holidays.
     pub(crate) fn calendar(&self) -> Calendar {
         Calendar::of_zone(self.timezone.clone())
@@ -102,7 +116,7 @@ impl FromStr for HeaderLine {
     }
 }
 
-fn zone(text: &str) -> Result<TimeZone, &'static str> {
+pub(crate) fn zone(text: &str) -> Result<TimeZone, &'static str> {
     let zone = parse_offset(text).map(TimeZone::fixed).or_else(|| TimeZone::get(text).ok());
     zone.ok_or("expected a zone of the tz database, such as Europe/Berlin, or an offset such as +01:00")
 }

@@ -1,22 +1,24 @@
 //! The file of points that `--at` names.
 
-use std::path::Path;
-
 use super::InputOptions;
-use super::side_file::SideFile;
+use super::side_file::{SideFile, SideInput};
 use crate::error::Error;
 use crate::{Clock, Points, Schema, Texts, limits};
 
 /// The numbers of every row, end to end. Each row must be whole, because answers go by their
 /// order. Times are read as those of the `data` are.
 pub(crate) fn read_points(
-    path: &Path,
+    input: SideInput<'_>,
     shape: &Points,
     schema: &Schema,
     data: &InputOptions,
 ) -> Result<Vec<f64>, Error> {
-    let refusal = |problem: String| Error::Input { name: path.display().to_string(), problem };
-    let file = open(path, shape, schema, data)?;
+    let name = match input {
+        SideInput::File(path) => path.display().to_string(),
+        SideInput::Frames(_) => "--at".to_owned(),
+    };
+    let refusal = |problem: String| Error::Input { name: name.clone(), problem };
+    let file = open(input, shape, schema, data)?;
     let file_clock = file.clock;
     if shape.clock.is_some_and(|clock| (clock == Clock::Dates) != (file_clock == Clock::Dates)) {
         return Err(refusal(
@@ -52,7 +54,12 @@ pub(crate) fn read_points(
 }
 
 /// Times are in the column that has them in the data, or else in one called `time`.
-fn open(path: &Path, shape: &Points, schema: &Schema, data: &InputOptions) -> Result<SideFile, Error> {
+fn open(
+    input: SideInput<'_>,
+    shape: &Points,
+    schema: &Schema,
+    data: &InputOptions,
+) -> Result<SideFile, Error> {
     let named = |name: &str| vec![name.to_owned()];
     let mut options = InputOptions {
         key: named("none"),
@@ -66,7 +73,7 @@ fn open(path: &Path, shape: &Points, schema: &Schema, data: &InputOptions) -> Re
     for name in &schema.texts[shape.texts.clone()] {
         options.wanted.texts.push(("discrete", name.clone()));
     }
-    let open_with = |time| SideFile::open(path, InputOptions { time, ..options.clone() });
+    let open_with = |time| SideFile::of(input, InputOptions { time, ..options.clone() });
     match shape.clock {
         None => open_with(named("none")),
         Some(Clock::Positions) => open_with(named("time")),

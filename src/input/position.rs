@@ -64,6 +64,18 @@ impl ResolvedColumns {
         }
     }
 
+    /// These columns with only the `values` and the `texts` that one operator reads. So many of the last values are
+    /// `extra` ones, which its own options name.
+    pub(crate) fn narrowed(mut self, values: &[String], extra: usize, texts: &[String]) -> Self {
+        if self.value_names != values || self.texts != texts {
+            self.worded.retain(|name| texts.contains(name));
+            self.value = [&values[..values.len() - extra], &self.worded].concat();
+            self.value_names = values.to_vec();
+            self.texts = texts.to_vec();
+        }
+        self
+    }
+
     pub(crate) fn schema(&self) -> Schema {
         let mut schema = Schema::new(&self.value_names, self.clock);
         schema.weighted = self.weighted;
@@ -190,6 +202,9 @@ pub(super) struct SavedLayout {
     /// The offset in seconds that the header states.
     offset: Option<i32>,
     pub(super) newest_first: bool,
+    /// Whether the input is a Parquet file that is read by its columns. Format 1 counted places in one as text.
+    #[serde(default)]
+    pub(super) is_typed: bool,
 }
 
 impl InputOptions {
@@ -214,7 +229,7 @@ impl SavedLayout {
         self.time_format.as_ref()?.date_order()
     }
 
-    pub(super) fn of(layout: &Layout, newest_first: bool) -> Self {
+    pub(super) fn of(layout: &Layout, newest_first: bool, is_typed: bool) -> Self {
         let zone = layout.times.as_ref().and_then(|times| times.zone.as_ref());
         Self {
             syntax: layout.syntax,
@@ -225,6 +240,7 @@ impl SavedLayout {
             time_format: layout.times.as_ref().map(|times| times.format.clone()),
             offset: zone.and_then(|zone| zone.to_fixed_offset().ok()).map(Offset::seconds),
             newest_first,
+            is_typed,
         }
     }
 

@@ -1,12 +1,11 @@
 //! Reads files and pipes one after another and then the live inputs, and sends them on as work.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::epoch_size::EpochSizer;
 use super::live::Intake;
-use super::open_input::{OpenInput, reject_torn_line};
+use super::open_input::{AnyInput, OpenInput, reject_torn_line};
 use super::sort_group::SortGroup;
 use super::text::Cut;
 use super::ticker::Ticker;
@@ -29,7 +28,7 @@ pub(crate) struct Reader {
     options: InputOptions,
     console: Console,
     /// The first input, if it was opened to choose the columns.
-    first: Option<OpenInput>,
+    first: Option<AnyInput>,
     columns: Option<ResolvedColumns>,
     sizer: EpochSizer,
     /// How often a live input tells the workers that time has passed.
@@ -163,7 +162,7 @@ impl Reader {
     }
 
     /// `None` if the input has no rows and is `optional`.
-    fn open(&self, index: usize, optional: bool) -> Result<Option<OpenInput>, Error> {
+    fn open(&self, index: usize, optional: bool) -> Result<Option<AnyInput>, Error> {
         match &self.inputs[index] {
             PlannedInput { source, id, position: Some(position), .. } => {
                 OpenInput::resume(source, *id, position, &self.options, &self.console).map(Some)
@@ -173,7 +172,7 @@ impl Reader {
     }
 
     /// Opens an input once the columns are chosen, and checks that its times are of the same kind.
-    fn open_later(&self, index: usize) -> Result<Option<OpenInput>, Stop> {
+    fn open_later(&self, index: usize) -> Result<Option<AnyInput>, Stop> {
         let Some(input) = self.open(index, true).map_err(Stop::failed)? else { return Ok(None) };
         let job_has_dates = self.columns.as_ref().is_some_and(|columns| columns.clock == Clock::Dates);
         if (input.layout.clock() == Clock::Dates) != job_has_dates {
@@ -239,7 +238,7 @@ impl Reader {
     /// before. With a `group`, the readings go there, and only the rejects and counters to the sink.
     fn read_input(
         &self,
-        input: &mut OpenInput,
+        input: &mut AnyInput,
         mut group: Option<&mut SortGroup>,
         sink: WorkSink<'_>,
     ) -> Result<(), Stop> {
@@ -248,7 +247,7 @@ impl Reader {
             Some(period) if input.is_live && group.is_none() => Some(Ticker::start(source, period)),
             _ => None,
         };
-        let mut is_torn = input.resume_torn_line();
+        let mut is_torn = input.content.resume_torn_line();
         if let Some(group) = &mut group {
             group.begin_input();
         }
@@ -261,7 +260,8 @@ impl Reader {
                 ticker = None;
             }
             // An earlier run has accounted for so many more bytes, which are only to be sorted again.
-            let recounted = input.position.counted.offset.saturating_sub(input.text.cursor().offset) as usize;
+            let recounted =
+                input.position.counted.offset.saturating_sub(input.content.cursor().offset) as usize;
             if recounted == 0 && input.position.replay.is_some() {
                 break;
             }
@@ -273,18 +273,16 @@ impl Reader {
                 self.sizer.bytes()
             };
             let deadline = ticker.as_ref().map(Ticker::due);
-            let cut = input.text.cut(input.layout.syntax.delimiter(), size, input.is_live, deadline);
-            match cut
-                .map_err(|error| Stop::Failed(error.to_string(), Origin { source, line: input.text.line }))?
-            {
+            let cut = input.content.cut_work(&input.layout, size, input.is_live, deadline);
+            match cut.map_err(|error| {
+                Stop::Failed(error.to_string(), Origin { source, line: input.content.cursor().line })
+            })? {
                 Cut::End => break,
                 Cut::Idle => {}
-                Cut::Chunk(chunk) => {
-                    let mut work = if is_torn {
-                        reject_torn_line(&chunk, source).into()
-                    } else {
-                        EpochInput::Lines(chunk, Arc::clone(&input.layout))
-                    };
+                Cut::Chunk(mut work) => {
+                    if is_torn && let EpochInput::Lines(chunk, _) = &work {
+                        work = reject_torn_line(chunk, source).into();
+                    }
                     is_torn = false;
                     if let Some(group) = &mut group {
                         work = group.take_readings(work, input.position.layout.newest_first)?;

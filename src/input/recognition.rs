@@ -3,12 +3,14 @@
 //! A file is known by the checksum of the text that was read from it, so it may have grown, or
 //! have been renamed, moved or compressed.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use serde::{Deserialize, Serialize};
 
+use super::content::Content;
+use super::frame::ParquetRows;
 use super::open_input::open_text;
-use super::{InputLocation, InputOptions, SavedInput};
+use super::{InputLocation, InputOptions, Position, SavedInput};
 use crate::console::Console;
 use crate::error::Error;
 use crate::place::Place;
@@ -130,19 +132,33 @@ impl Matcher<'_> {
                 positions.push((index, position));
             }
         }
-        if positions.is_empty() {
-            return Ok(None);
-        }
         positions.sort_by_key(|(_, position)| position.counted.offset);
-        let (mut text, _) =
-            open_text(source, self.options, &Console::warnings_only()).map_err(Error::io(source))?;
-        let mut found = None;
-        for (index, position) in positions {
-            if text.seek(position.counted).map_err(Error::io(source))? {
-                let exhausted = position.ended && !text.has_more().map_err(Error::io(source))?;
-                found = Some(Match { index, exhausted });
+        let (typed, textual): (Vec<_>, Vec<_>) =
+            positions.into_iter().partition(|(_, position)| position.layout.is_typed);
+        let console = Console::warnings_only();
+        let search = || {
+            let mut found = None;
+            if !typed.is_empty()
+                && let Some(path) = source.parquet_path()?
+            {
+                found = furthest_match(ParquetRows::open(path, &console)?, &typed)?;
             }
-        }
-        Ok(found)
+            if found.is_none() && !textual.is_empty() {
+                found = furthest_match(open_text(source, self.options, &console)?.0, &textual)?;
+            }
+            Ok(found)
+        };
+        search().map_err(Error::io(source))
     }
+}
+
+/// The last of the ascending `positions`, each after its input's index, that the `content` agrees with.
+fn furthest_match(mut content: impl Content, positions: &[(usize, &Position)]) -> io::Result<Option<Match>> {
+    let mut found = None;
+    for &(index, position) in positions {
+        if content.seek(position.counted)? {
+            found = Some(Match { index, exhausted: position.ended && !content.has_more()? });
+        }
+    }
+    Ok(found)
 }

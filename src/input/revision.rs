@@ -95,7 +95,7 @@ impl InputOptions {
 }
 
 /// A zone's name or offset, or `None` for UTC, which is the default.
-fn zone_name(zone: &TimeZone) -> Option<String> {
+pub(crate) fn zone_name(zone: &TimeZone) -> Option<String> {
     match (zone.to_fixed_offset(), zone.iana_name()) {
         (Ok(offset), _) => (!offset.is_zero()).then(|| offset.to_string()),
         (_, Some("UTC" | "Etc/UTC")) => None,

@@ -9,11 +9,14 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::frame::parquet_files;
 use super::json_array::{ArrayLines, starts_array};
 use super::live::{Beginning, Inbox, LogLocation, check_url};
-use super::parquet::ParquetText;
+use super::parquet_text::ParquetText;
 use crate::console::Console;
 use crate::remote::{Scheme, Url};
+
+const PARQUET_MAGIC: &[u8] = b"PAR1";
 
 #[derive(Clone, Debug)]
 pub(crate) enum InputLocation {
@@ -46,6 +49,23 @@ impl InputLocation {
             None if path == Path::new("-") => Self::Stdin,
             None => Self::File(path.to_owned()),
         }
+    }
+
+    /// The same location or, for a folder that holds Parquet files, each of those.
+    pub(crate) fn expanded(self) -> Vec<Self> {
+        let Self::File(path) = &self else { return vec![self] };
+        match parquet_files(path) {
+            Ok(files) if !files.is_empty() => files.into_iter().map(Self::File).collect(),
+            _ => vec![self],
+        }
+    }
+
+    /// The path of a regular file that starts as Parquet does.
+    pub(super) fn parquet_path(&self) -> io::Result<Option<&Path>> {
+        let (Self::File(path), Some(_)) = (self, self.len()) else { return Ok(None) };
+        let mut magic = Vec::new();
+        File::open(path)?.take(PARQUET_MAGIC.len() as u64).read_to_end(&mut magic)?;
+        Ok((magic == PARQUET_MAGIC).then_some(path))
     }
 
     /// Makes a file one that is read as it grows, even if it is not there yet. Any other source stays as it is.
@@ -134,7 +154,7 @@ pub(super) fn unpack(
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(raw))),
         // A zstd frame, or the skippable one that parallel compressors put first.
         [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(raw)?),
-        b"PAR1" => return Ok(None),
+        PARQUET_MAGIC => return Ok(None),
         b"PK\x03\x04" => {
             return Err(io::Error::other("it is a zip archive or a workbook; unpack it, or save it as CSV"));
         }

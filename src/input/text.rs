@@ -48,8 +48,8 @@ pub(crate) struct Chunk {
 }
 
 /// What [`Text::cut`] found.
-pub(super) enum Cut {
-    Chunk(Chunk),
+pub(super) enum Cut<T = Chunk> {
+    Chunk(T),
     /// The deadline passed.
     Idle,
     End,

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::Progress;
+use super::frame::Frame;
 use super::layout::Layout;
 use super::text::Chunk;
 use crate::record::{Batch, Origin};
@@ -13,6 +14,8 @@ use crate::record::{Batch, Origin};
 pub(crate) enum EpochInput {
     /// Text that a worker is to parse.
     Lines(Chunk, Arc<Layout>),
+    /// Typed columns that a worker is to read, with the number of their first row.
+    Rows(Frame, u64, Arc<Layout>),
     Parsed(Box<Batch>),
 }
 
@@ -20,6 +23,7 @@ impl EpochInput {
     pub(crate) fn into_batch(self) -> Batch {
         match self {
             Self::Lines(chunk, layout) => layout.parse(&chunk.bytes, chunk.line),
+            Self::Rows(frame, line, layout) => frame.parse(&layout, line),
             Self::Parsed(batch) => *batch,
         }
     }

@@ -88,10 +88,14 @@ impl NotifyingOptions {
                 let headers = self.headers()?;
                 let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
                 let template = Template::read(path, content_type.unwrap_or("application/json"), environment);
-                Message::Template(Box::new(
-                    template
-                        .map_err(|problem| SettingError::new("body-template", path.display(), problem))?,
-                ))
+                let template = template
+                    .map_err(|problem| SettingError::new("body-template", path.display(), problem))?;
+                if let Some(span) = self.group_wait.as_ref().filter(|_| template.ignores_groups()) {
+                    let allowed =
+                        "the template never reads `alerts`, so it would lose all but the first of a group";
+                    return Err(SettingError::new("group-wait", span, allowed));
+                }
+                Message::Template(Box::new(template))
             }
             (Some(path), Some(_)) => {
                 return Err(SettingError::new(

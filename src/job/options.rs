@@ -28,7 +28,9 @@ pub(crate) struct InputList {
 impl InputList {
     pub(crate) fn sources(&self) -> Vec<InputLocation> {
         let sources = self.input.iter().map(|path| InputLocation::new(path));
-        sources.map(|source| if self.follow { source.followed() } else { source }).collect()
+        sources
+            .flat_map(|source| if self.follow { vec![source.followed()] } else { source.expanded() })
+            .collect()
     }
 }
 
@@ -108,7 +110,7 @@ fn key_count(text: &str) -> Result<usize, String> {
 /// Leaves a user's estimator a flag that the job has only gained since the first release, such as `--memory`. The job's
 /// own, whose id starts with `job_`, then starts with `job-`.
 pub(crate) fn yield_taken_flags(command: Command) -> Command {
-    const YIELDING: [&str; 11] = [
+    const YIELDING: [&str; 12] = [
         "job-key-metrics",
         "job-body-template",
         "job-http-header",
@@ -120,6 +122,7 @@ pub(crate) fn yield_taken_flags(command: Command) -> Command {
         "job-aggregate",
         "job-holidays",
         "job-local-times",
+        "job-microseconds",
     ];
     let longs = Vec::from_iter(command.get_arguments().filter_map(|arg| arg.get_long().map(str::to_owned)));
     command.mut_args(|arg| {

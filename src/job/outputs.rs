@@ -61,7 +61,7 @@ pub(super) struct StageTotals {
 
 enum OpenSink {
     File(Box<Sink>),
-    Remote(RemoteSink),
+    Remote(Box<RemoteSink>),
     Reserved(Box<ReservedFile>),
 }
 
@@ -154,13 +154,9 @@ impl<'a> PendingOutputs<'a> {
                         schema: &self.schema,
                         event_cell: self.event_cell,
                     };
-                    sinks.push(OpenSink::Remote(RemoteSink::start(
-                        destination,
-                        format,
-                        stage,
-                        sink.skips_history(),
-                        dispatch,
-                    )?));
+                    let remote =
+                        RemoteSink::start(destination, format, stage, sink.skips_history(), dispatch)?;
+                    sinks.push(OpenSink::Remote(Box::new(remote)));
                 }
                 None => {
                     let file = files.next().expect("each target has a file");
@@ -201,7 +197,7 @@ impl StageOutputs<'_> {
         for sink in &mut self.sinks {
             match sink {
                 OpenSink::File(sink) => consumers.push(&mut **sink),
-                OpenSink::Remote(sink) => consumers.push(sink),
+                OpenSink::Remote(sink) => consumers.push(&mut **sink),
                 OpenSink::Reserved(file) => consumers.push(&mut **file),
             }
         }

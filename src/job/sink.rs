@@ -52,6 +52,9 @@ pub(crate) struct SinkOptions {
     /// In CSV and JSON Lines, write dates in --timezone with their offsets [default: in UTC]
     #[arg(id = "job_local_times", long = "local-times")]
     local_times: bool,
+    /// In Parquet, write dates in microseconds, which Spark needs [default: nanoseconds]
+    #[arg(id = "job_microseconds", long = "microseconds")]
+    microseconds: bool,
     /// Add the column result_id, which rows sent to a URL always have
     #[arg(long)]
     ids: bool,
@@ -76,6 +79,7 @@ impl SinkOptions {
             format: None,
             raw_text: false,
             local_times: false,
+            microseconds: false,
             ids: false,
             send_timeout: DEFAULT_SEND_TIMEOUT.parse().expect("the default is a span"),
             give_up_after: None,
@@ -141,6 +145,7 @@ impl SinkOptions {
             operator,
             raw_text: self.raw_text,
             local_times: self.local_times,
+            microseconds: self.microseconds,
             ids,
             renews: self.receiver() == Some(Receiver::Alertmanager),
         })

@@ -5,7 +5,7 @@ use super::options::JobOptions;
 use super::plan::{JobPlan, SourcePlan, StagePlan};
 use crate::engine::{Projection, Stage};
 use crate::error::Error;
-use crate::input::{InputOptions, read_holidays, read_points};
+use crate::input::{InputOptions, SideInput, read_holidays, read_points};
 use crate::report::Report;
 use crate::{Calendar, Clock, Inputs, Operator, Schema, SettingError};
 
@@ -94,7 +94,7 @@ impl StagePlan {
             self.check_report(job)?;
         }
         if let Some(path) = &self.options.at {
-            let points = read_points(path, operator.points()?, operator.schema(), input)?;
+            let points = read_points(SideInput::File(path), operator.points()?, operator.schema(), input)?;
             operator = operator.at(&points)?;
         }
         operator.plotted = self.options.plotted()?;

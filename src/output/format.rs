@@ -27,7 +27,7 @@ pub(crate) enum OutputFormat {
 }
 
 /// How one sink wants its rows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Style<'a> {
     pub(crate) kind: OutputFormat,
     /// The name of the operator.
@@ -36,6 +36,8 @@ pub(crate) struct Style<'a> {
     pub(crate) raw_text: bool,
     /// Dates in text are written in the schema's zone.
     pub(crate) local_times: bool,
+    /// Dates in Parquet are cut to microseconds.
+    pub(crate) microseconds: bool,
     /// Rows have a `result_id`.
     pub(crate) ids: bool,
     /// The sink sends open alerts again and again, so it must hear of those in a checkpoint.
@@ -44,7 +46,7 @@ pub(crate) struct Style<'a> {
 
 impl Style<'_> {
     /// All the columns of the output. A value whose name is taken, in any case of letters, gains `value_`.
-    fn columns(&self, schema: &Schema, own: &[Column]) -> Vec<Column> {
+    pub(super) fn columns(&self, schema: &Schema, own: &[Column]) -> Vec<Column> {
         let mut columns = vec![Column::new("key", ColumnKind::Text), Column::new("time", ColumnKind::Time)];
         let mut trailing = own.to_vec();
         if self.ids {
@@ -94,6 +96,7 @@ pub(crate) struct Format {
     /// The zone of dates in text, unless it is UTC.
     zone: Option<TimeZone>,
     raw_text: bool,
+    pub(super) microseconds: bool,
     /// The operator's name, which goes into each id, if rows have ids.
     id_operator: Option<String>,
     /// What comes before each column's cell.
@@ -134,6 +137,9 @@ impl Format {
                 .filter(|_| style.local_times && schema.clock == Clock::Dates)
                 .cloned(),
             raw_text: style.raw_text,
+            microseconds: style.microseconds
+                && style.kind == OutputFormat::Parquet
+                && schema.clock == Clock::Dates,
             id_operator: style.ids.then(|| style.operator.to_owned()),
             prefixes,
             resumed_alerts: style.renews.then(ResumedAlerts::default),
@@ -144,7 +150,8 @@ impl Format {
     pub(crate) fn contents(&self) -> String {
         let raw = if self.raw_text && self.kind == OutputFormat::Csv { " with --raw-text" } else { "" };
         let ids = if self.id_operator.is_some() { " with --ids" } else { "" };
-        format!("{:?}{raw}{ids}", self.kind).to_lowercase()
+        let unit = if self.microseconds { " with --microseconds" } else { "" };
+        format!("{:?}{raw}{ids}{unit}", self.kind).to_lowercase()
     }
 
     /// Whether more rows may follow those in a `file` of the same [`contents`](Self::contents), whose last mark

@@ -3,6 +3,7 @@
 mod cells;
 mod file;
 mod format;
+mod frame;
 mod id;
 mod line_protocol;
 mod named_pipe;
@@ -19,6 +20,7 @@ mod writer;
 
 pub(crate) use file::{OutputFile, OutputMark};
 pub(crate) use format::{Format, OutputFormat, RenderedResults, Style};
+pub(crate) use frame::{FrameWriter, rejects_frame};
 pub(crate) use recovery::{Claim, InspectedOutput, Recovery};
 pub(crate) use reject_log::RejectLog;
 pub(crate) use remote::{

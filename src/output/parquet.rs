@@ -35,6 +35,8 @@ pub(super) const MAGIC: &[u8; 4] = b"PAR1";
 /// One column of the open row group. Only the list of its own type is used.
 struct ColumnBuffer {
     physical: Physical,
+    /// The ticks in the unit of whole-numbered times.
+    time_unit: i64,
     /// 1 for each cell that has a value, and 0 for each empty one.
     present: Vec<i16>,
     doubles: Vec<f64>,
@@ -43,8 +45,15 @@ struct ColumnBuffer {
 }
 
 impl ColumnBuffer {
-    fn new(physical: Physical) -> Self {
-        Self { physical, present: Vec::new(), doubles: Vec::new(), integers: Vec::new(), texts: Vec::new() }
+    fn new(physical: Physical, time_unit: i64) -> Self {
+        Self {
+            physical,
+            time_unit,
+            present: Vec::new(),
+            doubles: Vec::new(),
+            integers: Vec::new(),
+            texts: Vec::new(),
+        }
     }
 
     fn push_text(&mut self, text: &str) {
@@ -73,7 +82,8 @@ impl ColumnBuffer {
                 write_time(&mut digits, time, clock, 0);
                 self.push_double(fast_float2::parse(digits).expect("a numeric time is a number"));
             }
-            Cell::Integer(integer) | Cell::Time(integer) => self.push_integer(integer),
+            Cell::Time(time) => self.push_integer(time.div_euclid(self.time_unit)),
+            Cell::Integer(integer) => self.push_integer(integer),
             _ => unreachable!("every kind of cell has an arm"),
         }
     }
@@ -96,11 +106,12 @@ impl ColumnBuffer {
 }
 
 /// The physical and the logical type that store a kind of column.
-fn parquet_type(kind: ColumnKind, clock: Clock) -> (Physical, Option<LogicalType>) {
-    match (kind, clock) {
+fn parquet_type(kind: ColumnKind, format: &Format) -> (Physical, Option<LogicalType>) {
+    match (kind, format.clock) {
         (ColumnKind::Text, _) => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
         (ColumnKind::Time, Clock::Dates) => {
-            (Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::NANOS)))
+            let unit = if format.microseconds { TimeUnit::MICROS } else { TimeUnit::NANOS };
+            (Physical::INT64, Some(LogicalType::timestamp(true, unit)))
         }
         (ColumnKind::Number, _) | (ColumnKind::Time, Clock::Numbers { decimals: 1.. }) => {
             (Physical::DOUBLE, None)
@@ -183,10 +194,8 @@ pub(super) fn has_footer_at(file: &File, start: u64) -> io::Result<bool> {
 pub(super) fn has_columns(footer: &[u8], format: &Format) -> bool {
     decode(footer).is_ok_and(|metadata| {
         let saved = metadata.file_metadata().schema_descr().columns().iter();
-        let wanted = format
-            .columns
-            .iter()
-            .map(|column| (column.name.as_str(), parquet_type(column.kind, format.clock).0));
+        let wanted =
+            format.columns.iter().map(|column| (column.name.as_str(), parquet_type(column.kind, format).0));
         saved.map(|column| (column.name(), column.physical_type())).eq(wanted)
     })
 }
@@ -197,12 +206,12 @@ impl ParquetGroups {
         let mut fields = Vec::new();
         let mut columns = Vec::new();
         for column in &format.columns {
-            let (physical, logical) = parquet_type(column.kind, format.clock);
+            let (physical, logical) = parquet_type(column.kind, format);
             let field = Type::primitive_type_builder(&column.name, physical)
                 .with_repetition(Repetition::OPTIONAL)
                 .with_logical_type(logical);
             fields.push(Arc::new(field.build()?));
-            columns.push(ColumnBuffer::new(physical));
+            columns.push(ColumnBuffer::new(physical, if format.microseconds { 1000 } else { 1 }));
         }
         let schema = Type::group_type_builder("results").with_fields(fields).build()?;
         // Page indexes would lie between the last group and the footer.

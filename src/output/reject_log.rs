@@ -11,6 +11,8 @@ pub(crate) struct RejectLog {
     pub(super) file: Option<OutputFile>,
     strict: bool,
     raw_text: bool,
+    /// The rejects themselves, if a program is to fetch them.
+    pub(crate) kept: Option<Vec<Reject>>,
     pub(crate) summary: RunSummary,
 }
 
@@ -25,7 +27,7 @@ impl RejectLog {
         if let Some(file) = &mut file {
             file.begin_text(b"source,line,reason,detail,text\n")?;
         }
-        Ok(Self { sources, file, strict, raw_text, summary })
+        Ok(Self { sources, file, strict, raw_text, kept: None, summary })
     }
 
     /// Keeps a reject, and fails if the run is to stop at it. `--strict` has had its say on one that `is_replayed`.
@@ -33,6 +35,9 @@ impl RejectLog {
         let source = &self.sources[reject.origin.source as usize];
         if let Some(file) = &mut self.file {
             file.append(&csv_row(source, reject, self.raw_text))?;
+        }
+        if let Some(kept) = &mut self.kept {
+            kept.push(reject.clone());
         }
         if reject.reason == Reason::Fatal {
             return Err(Error::Stopped(describe(source, reject)));

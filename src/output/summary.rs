@@ -34,6 +34,11 @@ impl RunSummary {
         self.counters.rows == 0
     }
 
+    /// The readings that were accepted, but came too late for a result.
+    pub(crate) fn late(&self) -> u64 {
+        self.counters.late
+    }
+
     /// The summary's first line.
     pub(crate) fn counts(&self) -> String {
         let Counters { rows, readings, missing, replaced, .. } = self.counters;

@@ -1,7 +1,7 @@
 //! Builds a pipeline's operators on the columns of their inputs, without running them.
 
 use super::arguments::TableParser;
-use super::guess::{guess, is_guessed};
+use super::guess::guess;
 use super::links::Links;
 use super::mistake::Mistake;
 use super::paths::Paths;
@@ -10,7 +10,7 @@ use super::table::{Section, TomlTable};
 use crate::cluster::Membership;
 use crate::engine::Stage;
 use crate::input::{InputOptions, Preview, preview};
-use crate::job::{JobPlan, SourcePlan, StagePlan};
+use crate::job::{JobPlan, SourcePlan, StagePlan, is_guessed};
 use crate::limits;
 use crate::query::{DeclaredQuery, Spec};
 use crate::service::Listener;

@@ -44,11 +44,17 @@ impl Plot {
     }
 
     fn overwrite(&mut self, figures: &[Figure]) -> io::Result<()> {
-        let mut svg = String::new();
-        draw(&mut svg, figures, self.clock).map_err(io::Error::other)?;
+        let svg = to_svg(figures, self.clock)?;
         self.file.set_len(0)?;
         self.file.write_all(svg.as_bytes())
     }
+}
+
+/// The panels of all the figures, one below another.
+pub(crate) fn to_svg(figures: &[Figure], clock: Clock) -> io::Result<String> {
+    let mut svg = String::new();
+    draw(&mut svg, figures, clock).map_err(io::Error::other)?;
+    Ok(svg)
 }
 
 fn draw(svg: &mut String, figures: &[Figure], clock: Clock) -> chart::DrawResult {

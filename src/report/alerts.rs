@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use kernelflow_operators::evaluation::{Detections, Matcher};
+use serde::{Deserialize, Serialize};
 
 use super::Report;
 use super::by_key::{ByKey, get_or_insert};
 use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::input::Label;
 use crate::record::Figure;
-use crate::{Cell, Clock, ColumnKind, Mark, Operator, RowView, Status, Tone};
+use crate::{Cell, Clock, ColumnKind, Mark, Operator, RowView, Status, Tone, codec};
 
 pub(crate) struct AlertReport {
     score_column: usize,
@@ -21,6 +22,7 @@ pub(crate) struct AlertReport {
     keys: ByKey<KeyAlerts>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct KeyAlerts {
     last_time: i64,
     matcher: Matcher,
@@ -58,6 +60,15 @@ impl AlertReport {
 }
 
 impl Report for AlertReport {
+    fn save(&self) -> Vec<u8> {
+        codec::to_bytes(&self.keys)
+    }
+
+    fn load(&mut self, mut bytes: &[u8]) -> Result<(), codec::Error> {
+        self.keys = codec::decode(&mut bytes)?;
+        Ok(())
+    }
+
     fn observe(&mut self, key: &str, time: i64, row: RowView<'_>) {
         if *row.status == Status::LATE {
             return;

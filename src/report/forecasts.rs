@@ -1,12 +1,13 @@
 //! The errors of a forecast and its baselines: by step, by key, and over all. With quantiles, also by the local hour.
 
 use kernelflow_operators::evaluation::Errors;
+use serde::{Deserialize, Serialize};
 
 use super::Report;
 use super::by_key::{ByKey, get_or_insert};
 use super::table::{ReportLine, ReportSection, ReportTable, score};
 use crate::record::Figure;
-use crate::{Calendar, Cell, ColumnKind, Mark, Operator, Panel, RowView, Tone};
+use crate::{Calendar, Cell, ColumnKind, Mark, Operator, Panel, RowView, Tone, codec};
 
 const METHODS: [&str; 4] = ["forecast", "autoregression", "seasonal_naive", "last_value"];
 
@@ -26,7 +27,7 @@ pub(crate) struct ForecastReport {
     keys: ByKey<KeyForecasts>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct KeyForecasts {
     last_time: i64,
     /// MASE's denominator, as it stood at the last record.
@@ -125,6 +126,15 @@ impl ForecastReport {
 }
 
 impl Report for ForecastReport {
+    fn save(&self) -> Vec<u8> {
+        codec::to_bytes(&self.keys)
+    }
+
+    fn load(&mut self, mut bytes: &[u8]) -> Result<(), codec::Error> {
+        self.keys = codec::decode(&mut bytes)?;
+        Ok(())
+    }
+
     fn observe(&mut self, key: &str, time: i64, row: RowView<'_>) {
         let number = |column: usize| row.cells[column].number();
         let Some(step) = number(self.step_column) else { return };

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use kernelflow_operators::evaluation::Hits;
+use serde::{Deserialize, Serialize};
 
 use super::Report;
 use super::by_key::{ByKey, get_or_insert};
 use super::table::{ReportLine, ReportSection, ReportTable, score};
-use crate::{Cell, ColumnKind, Operator, RowView, Status, limits};
+use crate::{Cell, ColumnKind, Operator, RowView, Status, codec, limits};
 
 const METHODS: [&str; 2] = ["classify", "last_label"];
 
@@ -27,7 +28,7 @@ pub(crate) struct LabelReport {
     overflowed: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct KeyLabels {
     last_time: i64,
     last_label: String,
@@ -70,6 +71,15 @@ fn lines(key: &str, time: i64, class: Option<&str>, hits: MethodHits) -> impl It
 }
 
 impl Report for LabelReport {
+    fn save(&self) -> Vec<u8> {
+        codec::to_bytes(&(&self.keys, &self.classes, self.unscored, self.overflowed))
+    }
+
+    fn load(&mut self, mut bytes: &[u8]) -> Result<(), codec::Error> {
+        (self.keys, self.classes, self.unscored, self.overflowed) = codec::decode(&mut bytes)?;
+        Ok(())
+    }
+
     fn observe(&mut self, key: &str, time: i64, row: RowView<'_>) {
         let label = text(&row.cells[LABEL_COLUMN]);
         if label.is_empty() || *row.status == Status::LATE {

@@ -1,16 +1,18 @@
 //! The mean log density of records that the estimate had not seen: by key, and over all.
 
+use serde::{Deserialize, Serialize};
+
 use super::Report;
 use super::by_key::ByKey;
 use super::table::{ReportLine, ReportSection, ReportTable, score};
-use crate::{Cell, ColumnKind, Operator, RowView, Status};
+use crate::{Cell, ColumnKind, Operator, RowView, Status, codec};
 
 pub(crate) struct LikelihoodReport {
     log_density_column: usize,
     keys: ByKey<LikelihoodSums>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct LikelihoodSums {
     last_time: i64,
     /// The number of records that have a log density.
@@ -45,6 +47,15 @@ impl From<&Operator> for LikelihoodReport {
 }
 
 impl Report for LikelihoodReport {
+    fn save(&self) -> Vec<u8> {
+        codec::to_bytes(&self.keys)
+    }
+
+    fn load(&mut self, mut bytes: &[u8]) -> Result<(), codec::Error> {
+        self.keys = codec::decode(&mut bytes)?;
+        Ok(())
+    }
+
     fn observe(&mut self, key: &str, time: i64, row: RowView<'_>) {
         let log_density = row.cells[self.log_density_column].number();
         let record = LikelihoodSums {

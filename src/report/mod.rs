@@ -10,10 +10,10 @@ mod table;
 
 use std::ops::Range;
 
-use crate::RowView;
 use crate::error::Error;
 use crate::output::{Consumer, RenderedResults};
 use crate::record::Figure;
+use crate::{RowView, codec};
 pub(crate) use alerts::AlertReport;
 pub(crate) use forecasts::ForecastReport;
 pub(crate) use labels::LabelReport;
@@ -22,7 +22,12 @@ pub(crate) use regression::RegressionReport;
 pub(crate) use table::ReportTable;
 
 /// Scores an operator's rows as they pass, and gives a table at the end.
-pub(crate) trait Report {
+pub(crate) trait Report: Send {
+    /// The sums so far. They are part of what a frame runner saves, so a change to them needs a migration.
+    fn save(&self) -> Vec<u8>;
+
+    fn load(&mut self, bytes: &[u8]) -> Result<(), codec::Error>;
+
     /// Takes the operator's next row.
     fn observe(&mut self, key: &str, time: i64, row: RowView<'_>);
 

@@ -1,11 +1,12 @@
 //! The errors of estimates for records that the fit had not seen: by key, and over all.
 
 use kernelflow_operators::evaluation::Errors;
+use serde::{Deserialize, Serialize};
 
 use super::Report;
 use super::by_key::{ByKey, get_or_insert};
 use super::table::{ReportLine, ReportSection, ReportTable, score};
-use crate::{Cell, ColumnKind, Operator, RowView};
+use crate::{Cell, ColumnKind, Operator, RowView, codec};
 
 const METHODS: [&str; 3] = ["estimate", "mean", "last_value"];
 
@@ -17,7 +18,7 @@ pub(crate) struct RegressionReport {
     keys: ByKey<KeyEstimates>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct KeyEstimates {
     last_time: i64,
     /// The number of records so far, with or without an estimate.
@@ -47,6 +48,15 @@ fn lines(key: &str, time: i64, records: i64, errors: RegressionErrors) -> impl I
 }
 
 impl Report for RegressionReport {
+    fn save(&self) -> Vec<u8> {
+        codec::to_bytes(&self.keys)
+    }
+
+    fn load(&mut self, mut bytes: &[u8]) -> Result<(), codec::Error> {
+        self.keys = codec::decode(&mut bytes)?;
+        Ok(())
+    }
+
     fn observe(&mut self, key: &str, time: i64, row: RowView<'_>) {
         let series = get_or_insert(&mut self.keys, key, KeyEstimates::default);
         let actual = row.values[0];

@@ -16,7 +16,8 @@ fn gather(operators: &[(&str, &str)], stages: &[StageGauges]) -> prometheus::Res
     };
     let by_key = |name, help| gauge(name, help, &["operator", "key"]);
     let omitted = gauge("keys_omitted", "Keys beyond the limit of --key-metrics.", &["operator"])?;
-    let values = gauge("key_value", "The key's newest reading.", &["operator", "key", "column"])?;
+    let values =
+        gauge("key_value", "The key's newest reading outside a silence.", &["operator", "key", "column"])?;
     let singles = [
         by_key("key_score", "The newest record's anomaly score; a monitor alerts at 1.")?,
         by_key("key_alert", "Whether the key is in alert.")?,

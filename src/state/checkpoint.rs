@@ -34,7 +34,7 @@ impl Checkpoint {
     }
 
     /// The silences of the operator with this index.
-    pub(super) fn silences(&self, operator: usize) -> Result<Silences, Error> {
+    pub(crate) fn silences(&self, operator: usize) -> Result<Silences, Error> {
         let mut silences = Silences::default();
         for file in
             self.manifest.key_files.iter().filter(|file| (file.operator, file.worker) == (operator, 0))

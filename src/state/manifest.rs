@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{KeyFile, LOG_PREFIX, damage, format1, in_file};
+use crate::SettingError;
 use crate::engine::{Description, SavedOptions};
 use crate::flags::Flags;
 use crate::input::{ColumnNames, ColumnRequest, Progress, ResolvedColumns, SavedColumns, SavedInput};
@@ -118,6 +119,17 @@ impl Manifest {
             manifest.key_files.extend(part.key_files);
         }
         manifest
+    }
+
+    /// The index of the operator with the `wanted` name, or of the only one.
+    pub(crate) fn choose_operator(&self, wanted: Option<&str>) -> Result<usize, SettingError> {
+        let names = Vec::from_iter(self.operators.iter().map(|operator| operator.name.as_str()));
+        let found = match wanted {
+            Some(wanted) => names.iter().position(|&name| name == wanted),
+            None => (names.len() == 1).then_some(0),
+        };
+        let allowed = format!("each operator has its own windows; choose among {}", names.join(", "));
+        found.ok_or_else(|| SettingError::new("operator", wanted.unwrap_or("left out"), allowed))
     }
 
     /// The inputs of all the sources.

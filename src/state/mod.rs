@@ -31,7 +31,7 @@ use log::{prune_log, remove_log};
 pub(crate) use loss::LogLosses;
 pub(crate) use manifest::{FORMAT, Manifest, Part, SavedOperator, SavedSource};
 pub(crate) use queries::{QueryFiles, StoredQuery};
-pub(crate) use storage::{Inheritance, Storage};
+pub(crate) use storage::{Inheritance, Storage, save_shards};
 
 /// A log's folder is named by this, the number of its source, a dash and its process.
 const LOG_PREFIX: &str = "log-";

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use super::key_file::SILENCES_SLOT;
@@ -55,16 +56,24 @@ impl Storage {
         worker: usize,
         shards: &[Shard],
     ) -> io::Result<Vec<(KeyFile, File)>> {
-        let folder = self.folder.partial(number, self.generation);
-        let mut files = Vec::new();
-        for (stage, shard) in shards.iter().enumerate() {
-            let mut writer = KeyWriter::create(&folder, stage, worker)?;
-            shard.save(|slot, keys, body| writer.write(slot, keys, body))?;
-            if worker == 0 && !shard.silences.is_empty() {
-                writer.write(SILENCES_SLOT, 0, &shard.silences.to_json())?;
-            }
-            files.push(writer.finish()?);
-        }
-        Ok(files)
+        save_shards(&self.folder.partial(number, self.generation), worker, shards)
     }
+}
+
+/// Writes a `worker`'s keys into a checkpoint's `folder`, in a file for each stage. The files have yet to be synced.
+pub(crate) fn save_shards(
+    folder: &Path,
+    worker: usize,
+    shards: &[Shard],
+) -> io::Result<Vec<(KeyFile, File)>> {
+    let mut files = Vec::new();
+    for (stage, shard) in shards.iter().enumerate() {
+        let mut writer = KeyWriter::create(folder, stage, worker)?;
+        shard.save(|slot, keys, body| writer.write(slot, keys, body))?;
+        if worker == 0 && !shard.silences.is_empty() {
+            writer.write(SILENCES_SLOT, 0, &shard.silences.to_json())?;
+        }
+        files.push(writer.finish()?);
+    }
+    Ok(files)
 }

@@ -183,3 +183,23 @@ fn a_mistake_is_refused_before_anything_is_sent() {
         .fails_with("raises none");
     assert!(hook.requests().is_empty());
 }
+
+#[test]
+fn an_alert_that_outlasts_the_history_is_sent_and_closes_when_its_key_expires() {
+    let (hook, folder) = (Hook::new(&[200]), Folder::new().with("old.jsonl", reading(&["a"], 0, 99.0)));
+    let server = folder.serve(&format!("{JOB} old.jsonl --skip-history --expire-after 2s -o {}", hook.url));
+    send(&server, &reading(&["a"], 1, 99.0));
+    wait_until(|| hook.bodies().len() == 2);
+    let bodies = hook.bodies();
+    assert_eq!(
+        [&bodies[0]["event"], &bodies[1]["event"], &bodies[1]["reason"]],
+        ["open", "close", "expired"]
+    );
+}
+
+#[test]
+fn a_template_for_single_alerts_is_not_given_groups() {
+    let folder = Folder::new().with("one.j2", "{{ alert.key }}").with("in.jsonl", one_alert());
+    let job = format!("{JOB} in.jsonl --body-template one.j2 --group-wait 1s -o {}", Hook::new(&[200]).url);
+    folder.run(&job).fails_with("would lose all but the first");
+}

@@ -25,6 +25,21 @@ fn spikes_score_after_a_glitch_as_they_do_without_it() {
 }
 
 #[test]
+fn junk_at_the_start_and_a_wild_reading_leave_the_expected_range_true() {
+    let signal = |step| match step {
+        0..10 => -1270.0,
+        600 => 3.4e38,
+        900 => 15.0,
+        _ => 0.0,
+    };
+    let outcome = run("monitor --events-only --explain", csv(&noisy(901, signal)));
+    for row in [0, 2] {
+        let [low, high] = ["expected_low", "expected_high"].map(|name| outcome.numbers(name)[row]);
+        assert!((-4.0..-2.0).contains(&low) && (2.0..4.0).contains(&high), "{}", outcome.output());
+    }
+}
+
+#[test]
 fn an_unplugged_probe_hides_no_later_ramp_and_no_ramp_hides_the_next() {
     let starts = Vec::from_iter((0..12).map(|ramp| 4700 + 300 * ramp + ramp * ramp % 7 * 13));
     let signal = |step: usize| {

@@ -69,3 +69,34 @@ fn a_bad_rule_says_what_is_allowed() {
         folder.run(&format!("{JOB} --sensor '{rule}'")).fails_with(message);
     }
 }
+
+#[test]
+fn a_rule_for_one_column_leaves_the_others_their_limits() {
+    let folder = Folder::new().with("in.csv", "time,key,temp,bar\n1,a,95,1\n1,b,20,4\n1,c,20,6\n");
+    for limits in ["temp=5:90", "0:90"] {
+        let job =
+            format!("monitor in.csv --key key --time time --limits {limits} --sensor 'key=* limits=bar=0:5'");
+        assert_eq!(opened(&folder.run(&job)), ["a 1 limit", "c 1 limit"]);
+    }
+}
+
+#[test]
+fn a_limit_that_is_crossed_in_an_open_alert_escalates_it_once() {
+    let mut noise = Noise::new(2);
+    let rise = |step: i32| f64::from((step - 299).max(0)) * 10.0;
+    let rows =
+        String::from_iter((0..310).map(|step| format!("{step},{}\n", 20.0 + rise(step) + noise.normal())));
+    let outcome = Folder::new()
+        .with("in.csv", format!("time,temp\n{rows}"))
+        .run("monitor in.csv --limits :55 --events-only");
+    assert_eq!(outcome.column("event"), ["open", "escalate"]);
+    assert_eq!((outcome.numbers("time"), outcome.numbers("episode")), (vec![300.0, 303.0], vec![1.0; 2]));
+}
+
+#[test]
+fn the_alert_of_a_key_that_expires_is_closed() {
+    let folder = Folder::new().with("in.csv", "time,temp\n1,99\n500,20\n");
+    let outcome = folder.run("monitor in.csv --limits :50 --expire-after 100 --events-only");
+    assert_eq!(outcome.column("event"), ["open", "close"]);
+    assert_eq!(outcome.column("reason")[1], "expired");
+}

@@ -208,3 +208,13 @@ fn the_first_keys_have_metrics_if_that_is_asked_for() {
     assert!(!text.contains("\"b\""));
     folder.serve(JOB).get("/metrics/keys").refuses(404, "--key-metrics");
 }
+
+#[test]
+fn a_machine_that_was_repaired_in_a_short_silence_stays_quiet() {
+    let folder = Folder::new();
+    let server = folder.serve(JOB);
+    server.post(&readings(0..406, &[400, 401, 402, 403, 404, 405], 40.0));
+    server.command("/v1/silences", json!({"pattern": "*", "for": "12m"}), 201);
+    server.post(&readings(406..700, &[], 0.0));
+    assert_eq!(server.episodes(""), ["a/1 1", "a/2 1", "b 1"]);
+}

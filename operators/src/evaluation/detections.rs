@@ -1,11 +1,13 @@
 //! Alerts against labelled intervals, by episode and by record.
 
+use serde::{Deserialize, Serialize};
+
 use std::sync::Arc;
 
 use super::ratio;
 
 /// Counts over one series or several.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Detections {
     /// The labelled intervals that hold a record.
@@ -72,7 +74,7 @@ impl Detections {
 }
 
 /// Follows one series' verdicts, in time order, through its labelled intervals.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Matcher {
     intervals: Arc<[[i64; 2]]>,
     /// The latest interval that has held a record, and the latest that has been caught.

@@ -1,9 +1,11 @@
 //! The errors of forecasts and of their intervals.
 
+use serde::{Deserialize, Serialize};
+
 use super::ratio;
 
 /// Sums over forecasts that have met their outcomes.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Errors {
     count: u64,
     absolute: f64,

@@ -1,9 +1,11 @@
 //! How often a classifier was right.
 
+use serde::{Deserialize, Serialize};
+
 use super::ratio;
 
 /// Counts over the records of one class, or of all.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Hits {
     records: u64,
     right: u64,

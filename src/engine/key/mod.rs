@@ -155,6 +155,7 @@ impl Key {
             self.notice_silence(time.saturating_sub(newest), context);
             if operator.timing.expires(newest, time) {
                 self.conclude(context);
+                self.expire(context);
                 self.reset(context);
             }
         }
@@ -407,9 +408,19 @@ impl Key {
 
     /// Adds the key's figure, if it is to be drawn.
     pub(super) fn draw(&self, context: &mut KeyContext<'_>) {
-        let Some(trace) = &self.trace else { return };
         let operator = context.operator;
-        let mut panels = operator.estimator.draw(&self.state, &self.window, trace, context.scratch);
+        let mut of_window = Trace::default();
+        let mut panels = Vec::new();
+        if let Some(trace) = &self.trace {
+            panels = operator.estimator.draw(&self.state, &self.window, trace, context.scratch);
+        } else {
+            // Only its window shows what a key without a trace has done.
+            for index in 0..self.window.len() {
+                let sample = self.window.get(index, context.values);
+                of_window.push(sample.time, sample.values);
+            }
+        }
+        let trace = self.trace.as_deref().unwrap_or(&of_window);
         if panels.is_empty() {
             for (column, name) in operator.schema.values.iter().enumerate() {
                 panels.push(Panel::over_time(name).with("", Tone::Data, Mark::Line(trace.overview(column))));

@@ -4,7 +4,7 @@ use kernelflow_operators::steering::Steering;
 
 use super::{Key, KeyContext};
 use crate::record::Reading;
-use crate::{Emit, Operator, Question, Status};
+use crate::{Capability, Emit, Operator, Question, Status};
 
 /// The record lies in a silence, so it was neither judged nor learned.
 pub(super) const SILENCED: Status = Status::new("silenced");
@@ -71,6 +71,21 @@ impl Key {
         self.silent = false;
         let opened = context.operator.estimator.alerts(&self.state).last().map(|alert| alert.opened);
         self.interrupt(Steering::StartAfresh, opened.map_or(newest, |opened| opened.max(newest)), context);
+    }
+
+    /// Closes the open alert of a key that is about to be forgotten.
+    pub(in crate::engine) fn expire(&mut self, context: &mut KeyContext<'_>) {
+        if !context.operator.has(Capability::Steering) {
+            return;
+        }
+        let alerts = context.operator.estimator.alerts(&self.state);
+        if let Some(opened) = alerts.last().filter(|alert| alert.closed.is_none()).map(|alert| alert.opened) {
+            self.interrupt(
+                Steering::Expire,
+                self.newest().map_or(opened, |newest| newest.max(opened)),
+                context,
+            );
+        }
     }
 
     /// Forgets the records from one time up to another.

@@ -98,9 +98,15 @@ impl Numbers {
             _ => self.read_slowly(cell),
         };
         match number {
-            NumberCell::Value(value) if self.missing_numbers.contains(&value) => NumberCell::Missing,
+            NumberCell::Value(value) => self.admit(value),
             number => number,
         }
+    }
+
+    /// A finite number as a value, unless `--missing` names it.
+    #[inline]
+    pub(super) fn admit(&self, value: f64) -> NumberCell {
+        if self.missing_numbers.contains(&value) { NumberCell::Missing } else { NumberCell::Value(value) }
     }
 
     /// Whether a label or a discrete value is lacking.

@@ -8,6 +8,7 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
+use super::field::{Field, civil_time};
 use super::{DateOrder, parse_date};
 use crate::Clock;
 use crate::record::Head;
@@ -64,6 +65,9 @@ fn name_of<T: PartialEq>(wanted: &T, named: &[(&'static str, T)]) -> &'static st
     named.iter().find(|(_, value)| value == wanted).map_or("", |(name, _)| name)
 }
 
+const OUT_OF_RANGE: &str = "lies outside the years 1678 to 2261";
+const TOO_LARGE: &str = "is too large for its unit; see --time-format";
+
 /// Reads one input's times.
 #[derive(Clone, Debug)]
 pub(crate) struct Times {
@@ -109,6 +113,24 @@ impl Times {
         }
     }
 
+    /// Does the same for a typed cell.
+    #[inline]
+    pub(crate) fn read_field(&self, field: Field<'_>) -> Result<Head, &'static str> {
+        let at =
+            |time: i128| Ok(Head { time: time.try_into().map_err(|_| OUT_OF_RANGE)?, ..Head::default() });
+        match (field, &self.format) {
+            (Field::Integer(whole), &TimeFormat::Numbers { decimals }) => {
+                at(i128::from(whole) * 10i128.pow(decimals.into())).map_err(|_| TOO_LARGE)
+            }
+            (_, TimeFormat::Numbers { .. }) => self.read(&field.text()),
+            (Field::Local(nanos), _) if self.zone.is_some() => {
+                self.resolve_local(civil_time(nanos).ok_or(OUT_OF_RANGE)?, None)
+            }
+            (Field::Local(nanos) | Field::Instant(nanos), _) => at(nanos),
+            _ => self.read(&field.text()),
+        }
+    }
+
     /// Turns a local time into an instant, by its own `offset` or else by the input's zone.
     #[inline]
     fn resolve_local(&self, local: DateTime, offset: Option<Offset>) -> Result<Head, &'static str> {
@@ -126,7 +148,7 @@ impl Times {
         };
         let time =
             offset.to_timestamp(local).ok().and_then(|instant| instant.as_nanosecond().try_into().ok());
-        let time = time.ok_or("lies outside the years 1678 to 2261")?;
+        let time = time.ok_or(OUT_OF_RANGE)?;
         Ok(Head { time, fold, ..Head::default() })
     }
 }
@@ -166,8 +188,7 @@ fn fixed_point(text: &str, decimals: u8) -> Result<(i64, u8), &'static str> {
         return Err(NO_NUMBER);
     }
     let signed = if text.starts_with('-') { -value } else { value };
-    let time =
-        rescale(signed, places, decimals.into()).ok_or("is too large for its unit; see --time-format")?;
+    let time = rescale(signed, places, decimals.into()).ok_or(TOO_LARGE)?;
     Ok((time, places.clamp(0, 9) as u8))
 }
 

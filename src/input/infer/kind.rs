@@ -9,6 +9,8 @@ pub(super) enum CellKind {
     Number,
     Text,
     Missing,
+    /// A folder such as `month=3`, which has a role only if the user gives it one.
+    Partition,
 }
 
 impl CellKind {

@@ -21,7 +21,7 @@ use dates::DateScan;
 pub(super) use message::{MessageLayout, NameAsKey, message_layout};
 pub(crate) use names::find_columns;
 pub(super) use review::{describe, is_newest_first, warnings};
-pub(super) use sample::RowSample;
+pub(super) use sample::{RowSample, most_sampled_rows};
 
 /// Why a prefix does not show how its input is read.
 #[derive(Debug, thiserror::Error)]

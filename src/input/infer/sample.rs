@@ -5,8 +5,10 @@ use foldhash::HashMap;
 use super::kind::CellKind;
 use super::{InferError, names, table};
 use crate::input::InputOptions;
-use crate::input::cells::Numbers;
-use crate::input::syntax::{Lines, SYNTAX_PROBE_LINES, Syntax, is_comment};
+use crate::input::cells::{Field, Numbers};
+use crate::input::frame::is_calendar_partition;
+use crate::input::layout::excerpt;
+use crate::input::syntax::{Delimiter, Lines, SYNTAX_PROBE_LINES, Syntax, is_comment};
 use crate::input::text::too_long;
 use crate::limits;
 
@@ -14,6 +16,11 @@ use crate::limits;
 const MAX_ROWS: usize = 2000;
 /// The most cells that inference looks at. Objects with ever new fields make rows very wide.
 const MAX_CELLS: usize = 500 * MAX_ROWS;
+
+/// The most rows of so many `columns` that inference looks at.
+pub(in crate::input) fn most_sampled_rows(columns: usize) -> usize {
+    MAX_ROWS.min(MAX_CELLS / columns.max(1)).max(1)
+}
 
 #[derive(Debug)]
 pub(crate) struct RowSample {
@@ -63,6 +70,41 @@ impl RowSample {
     ) -> Result<Self, InferError> {
         let mut sample = Self { names, header: has_header.then_some(1), ..Self::empty(syntax) };
         sample.add_rows(Lines::new(rows, syntax.delimiter(), 1, true), options)?;
+        Ok(sample)
+    }
+
+    /// Samples `rows` of typed cells. So many of the last columns stand for `partitions`.
+    pub(crate) fn of_fields(
+        names: Vec<String>,
+        rows: &[Vec<Field<'_>>],
+        partitions: usize,
+        options: &InputOptions,
+    ) -> Result<Self, InferError> {
+        table::check_width(names.len())?;
+        let has_numbers =
+            rows.iter().flatten().any(|field| matches!(field, Field::Number(_) | Field::Integer(_)));
+        let cell = |field: &Field<'_>| match *field {
+            // Flags are values only where nothing else can be.
+            Field::Flag(flag) if !has_numbers => u8::from(flag).to_string(),
+            _ => excerpt(&field.short_text()).to_owned(),
+        };
+        let width = names.len();
+        let syntax = Syntax::Delimited { delimiter: Delimiter::Byte(b','), width, fewest: width };
+        let rows = rows.iter().map(|row| row.iter().map(cell).collect()).collect();
+        let mut sample = Self { names, rows, header: Some(1), ..Self::empty(syntax) };
+        sample.judge_kinds(options);
+        for column in width - partitions..width {
+            let is_calendar = is_calendar_partition(&sample.names[column]);
+            sample.kinds[column] = if is_calendar { CellKind::Partition } else { CellKind::Text };
+        }
+        // The rows of the future need no column for the value that they lack.
+        if let Some(value) = options.adopted.as_ref().and_then(|adopted| adopted.values.first())
+            && options.wanted.known > 0
+            && !options.wide
+            && !sample.has_column(value)
+        {
+            sample.add_blank_column(value);
+        }
         Ok(sample)
     }
 
@@ -119,10 +161,14 @@ impl RowSample {
         for row in &mut self.rows {
             row.resize(self.names.len(), String::new());
         }
+        self.judge_kinds(options);
+        Ok(())
+    }
+
+    fn judge_kinds(&mut self, options: &InputOptions) {
         let numbers = Numbers::new(None, &options.missing);
         self.kinds =
             (0..self.names.len()).map(|column| CellKind::of_column(self.column(column), &numbers)).collect();
-        Ok(())
     }
 
     /// Adds a column whose cells are all missing.

@@ -1,6 +1,8 @@
 //! How one input is read: its syntax, the role of each column, and how it writes numbers and times.
 
+mod fields;
 mod parser;
+mod row;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -10,6 +12,7 @@ use super::syntax::Syntax;
 use super::{InputOptions, ResolvedColumns};
 use crate::record::{Batch, BatchBuilder, Head};
 use crate::{Clock, Inputs, Reject};
+pub(super) use fields::FieldReader;
 use parser::Parser;
 
 /// What each column is for, by index.

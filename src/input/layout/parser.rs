@@ -2,41 +2,47 @@
 
 use std::borrow::Cow;
 
-use unicode_normalization::{UnicodeNormalization, is_nfc};
-
-use super::{Layout, Roles, excerpt, joined_time};
-use crate::input::cells::NumberCell;
+use super::row::{Row, RowError, RowReader};
+use super::{Layout, excerpt, joined_time};
+use crate::input::cells::{NumberCell, Numbers};
 use crate::input::syntax::{Cells, Lines, is_comment};
-use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, has_required_values, push_text};
-use crate::{Reason, Reject, Texts};
+use crate::record::{Batch, Head, Origin};
+use crate::{Reason, Reject};
 
-/// Why a line or a reading is rejected, and the details.
-type RowError = (Reason, String);
+impl Row for [Cow<'_, str>] {
+    #[inline]
+    fn text(&self, column: usize) -> Cow<'_, str> {
+        Cow::Borrowed(&self[column])
+    }
+
+    #[inline]
+    fn number(&self, column: usize, numbers: &Numbers) -> NumberCell {
+        numbers.read(&self[column])
+    }
+
+    fn is(&self, column: usize, text: &str) -> bool {
+        self[column] == text
+    }
+}
 
 /// Parses one chunk. Its buffers hold the parts of the current line.
 pub(super) struct Parser<'a> {
     layout: &'a Layout,
-    builder: BatchBuilder,
+    rows: RowReader<'a>,
     cells: Cells<'a>,
     joined_time: String,
     /// The latest time that was one whole cell, since the records of a fleet often share it.
     latest_time: Option<(&'a str, Head)>,
-    key: String,
-    values: Vec<f64>,
-    texts: String,
 }
 
 impl<'a> Parser<'a> {
     pub(super) fn new(layout: &'a Layout) -> Self {
         Self {
             layout,
-            builder: BatchBuilder::default(),
+            rows: RowReader::new(layout),
             cells: Cells::new(),
             joined_time: String::new(),
             latest_time: None,
-            key: String::new(),
-            values: Vec::new(),
-            texts: String::new(),
         }
     }
 
@@ -45,7 +51,6 @@ impl<'a> Parser<'a> {
         let layout = self.layout;
         // One check of the whole chunk is quicker than one of each line.
         let whole = str::from_utf8(bytes).ok();
-        let readings_per_row = if layout.wide { layout.roles.values.len() as u64 } else { 1 };
         for line in Lines::new(bytes, layout.syntax.delimiter(), first_line, true) {
             let origin = Origin { source: layout.source, line: line.number };
             let text = match whole {
@@ -66,19 +71,14 @@ impl<'a> Parser<'a> {
                     Some(Reject::new(Reason::Encoding, "it is not UTF-8; see --encoding", escaped, origin))
                 }
             };
-            self.builder.batch.counters.rows += 1;
-            self.builder.batch.counters.readings += readings_per_row;
-            if let Some(reject) = reject {
-                self.builder.reject(reject, readings_per_row);
-            }
+            self.rows.count(reject);
         }
-        self.builder.batch
+        self.rows.finish()
     }
 
     #[inline]
     fn read_line(&mut self, line: &'a str, origin: Origin) -> Result<(), RowError> {
         let layout = self.layout;
-        let roles = &layout.roles;
         layout
             .syntax
             .split(line, &mut self.cells, layout.names.len(), |name| layout.fields.get(name).copied())
@@ -86,17 +86,8 @@ impl<'a> Parser<'a> {
         if self.cells.iter().all(|cell| cell.is_empty()) {
             return Err((Reason::Malformed, "it has none of the columns".into()));
         }
-        let mut head = self.read_time()?;
-        self.read_key()?;
-        head.origin = origin;
-        head.weight = match roles.weight {
-            Some(column) => self.read_number(column)?,
-            None => 1.0,
-        };
-        if !(roles.texts.is_empty() && roles.tags.is_empty()) {
-            self.read_texts()?;
-        }
-        if layout.wide { self.push_wide_row(line, head) } else { self.push_reading(head, &roles.values) }
+        let head = Head { origin, ..self.read_time()? };
+        self.rows.read(&self.cells[..], head, || line.to_owned())
     }
 
     /// A head with the fields about time set.
@@ -119,101 +110,6 @@ impl<'a> Parser<'a> {
             self.latest_time = Some((cell, head));
         }
         Ok(head)
-    }
-
-    #[inline]
-    fn read_key(&mut self) -> Result<(), RowError> {
-        let columns = &self.layout.roles.key;
-        self.key.clear();
-        for &column in columns {
-            if self.cells[column].is_empty() {
-                return Err((Reason::BadKey, format!("{:?} is empty", self.layout.names[column])));
-            }
-            push_key_part(&mut self.key, &self.cells[column], columns.len() > 1);
-        }
-        Ok(())
-    }
-
-    /// Joins the cells of text and the tags. Accents are composed, as in keys.
-    fn read_texts(&mut self) -> Result<(), RowError> {
-        let Layout { names, numbers, roles: Roles { values, texts, tags, .. }, .. } = self.layout;
-        self.texts.clear();
-        // With no number to give it away, a repeated header would pass for a record.
-        if values.is_empty() && texts.iter().all(|&column| self.cells[column] == names[column]) {
-            return Err((Reason::Malformed, "it is the header again".into()));
-        }
-        for (index, &column) in texts.iter().chain(tags).enumerate() {
-            let cell = &*self.cells[column];
-            // A tag such as `NA` is taken at its word.
-            let is_tag = index >= texts.len();
-            let is_missing =
-                if is_tag { numbers.is_named_missing(cell) } else { numbers.is_missing_text(cell) };
-            if is_missing {
-                push_text(&mut self.texts, "", &names[column])?;
-            } else if cell.is_ascii() || is_nfc(cell) {
-                push_text(&mut self.texts, cell, &names[column])?;
-            } else {
-                push_text(&mut self.texts, &String::from_iter(cell.nfc()), &names[column])?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The number in a column, or NaN if it is missing.
-    #[inline]
-    fn read_number(&self, column: usize) -> Result<f64, RowError> {
-        let cell = &self.cells[column];
-        let problem = match self.layout.numbers.read(cell) {
-            NumberCell::Value(value) => return Ok(value),
-            NumberCell::Missing => return Ok(f64::NAN),
-            NumberCell::Ambiguous => "could be a decimal or thousands; see --decimal",
-            NumberCell::Bad => "is not a finite number; see --missing",
-        };
-        Err((Reason::BadValue, format!("{:?} in {:?} {problem}", excerpt(cell), self.layout.names[column])))
-    }
-
-    /// Adds a reading of the current key with the values in these `columns`, or counts it as missing.
-    #[inline(always)]
-    fn push_reading(&mut self, head: Head, columns: &[usize]) -> Result<(), RowError> {
-        let layout = self.layout;
-        self.values.clear();
-        for &column in columns.iter().chain(&layout.roles.extra) {
-            let value = self.read_number(column)?;
-            self.values.push(value);
-        }
-        let text_count = layout.roles.texts.len();
-        let mut reading = Reading { head, values: &self.values, texts: Texts::new(&self.texts) };
-        // A label that comes alone takes the weight of its record.
-        if head.weight.is_nan() && layout.wanted.label.is_some() && reading.is_bare_label(text_count) {
-            reading.head.weight = 1.0;
-        }
-        if !reading.head.weight.is_nan()
-            && has_required_values(reading, &layout.wanted, text_count, layout.clock())
-        {
-            return self.builder.push(&self.key, reading);
-        }
-        self.builder.batch.counters.missing += 1;
-        Ok(())
-    }
-
-    /// Adds a reading for each value column, whose name ends its key.
-    fn push_wide_row(&mut self, line: &str, head: Head) -> Result<(), RowError> {
-        let Layout { names, numbers, roles, .. } = self.layout;
-        // A row without a single number is one reject, or the header again.
-        if roles.values.iter().all(|&column| {
-            numbers.read(&self.cells[column]) == NumberCell::Bad || self.cells[column] == names[column]
-        }) {
-            self.read_number(roles.values[0])?;
-        }
-        let row_key_len = self.key.len();
-        for &column in &roles.values {
-            self.key.truncate(row_key_len);
-            push_key_part(&mut self.key, &names[column], row_key_len > 0);
-            if let Err((reason, detail)) = self.push_reading(head, &[column]) {
-                self.builder.reject(Reject::new(reason, detail, excerpt(line), head.origin), 1);
-            }
-        }
-        Ok(())
     }
 
     /// What to report for a line that failed with `error`. `None` for one that was never meant as a
@@ -243,24 +139,5 @@ impl<'a> Parser<'a> {
         } else {
             Some(error)
         }
-    }
-}
-
-/// Accents are composed, so that a name typed on two systems is one key. In a `compound` key, which
-/// has several parts, a part's own slashes are escaped.
-#[inline]
-fn push_key_part(key: &mut String, part: &str, compound: bool) {
-    if !key.is_empty() {
-        key.push('/');
-    }
-    if !compound && (part.is_ascii() || is_nfc(part)) {
-        key.push_str(part);
-        return;
-    }
-    for c in part.nfc() {
-        if compound && (c == '/' || c == '\\') {
-            key.push('\\');
-        }
-        key.push(c);
     }
 }

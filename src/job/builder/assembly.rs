@@ -103,7 +103,7 @@ fn source_plan(name: &str, source: &JobSource, takes_posts: bool) -> Result<Sour
             let problem = "a job in a program cannot read a pipe; name a file or a URL".into();
             return Err(Error::Input { name: input.to_string(), problem });
         }
-        inputs.push(if source.follow { input.followed() } else { input });
+        inputs.extend(if source.follow { vec![input.followed()] } else { input.expanded() });
     }
     let mut options = InputOptions::default();
     options.time.clone_from(&source.time);

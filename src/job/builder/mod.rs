@@ -178,10 +178,10 @@ impl StopHandle {
     }
 }
 
-/// Why a [`Job`] could not start or go on. Its text is the command's message for the same failure.
+/// Why a [`Job`] or a [`FrameRunner`](crate::FrameRunner) could not start or go on. Its text is the command's message for the same failure.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct JobError(Error);
+pub struct JobError(pub(crate) Error);
 
 impl JobError {
     /// The command's exit code for the same failure: 2 if the settings, the input or the state folder must

@@ -1,5 +1,6 @@
 //! The writer's end of an outbox.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -11,7 +12,6 @@ use super::{Destination, FlushBarrier, History, Server};
 use crate::console::Console;
 use crate::error::Error;
 use crate::output::{Consumer, Format, RenderedResults};
-use crate::record::Results;
 use crate::remote::RetryPolicy;
 use crate::supervisor::Supervisor;
 use crate::{Cell, Clock, Schema, SettingError};
@@ -47,6 +47,8 @@ pub(crate) struct RemoteSink {
     /// The rows that are not sent, under `--skip-history`.
     history: Option<History>,
     is_dated: bool,
+    /// The openings of the alerts that are open in the history, by their keys.
+    kept_back: HashMap<Box<str>, OutgoingRow>,
     console: Console,
 }
 
@@ -97,6 +99,7 @@ impl RemoteSink {
             outbox,
             required_cell,
             history,
+            kept_back: HashMap::new(),
             is_dated: schema.clock == Clock::Dates,
             console: console.clone(),
         })
@@ -115,17 +118,32 @@ impl RemoteSink {
         Ok(())
     }
 
-    fn wants(&self, results: &Results, row: usize) -> bool {
+    /// What a row gives to send: the alert that its key was left in by the history, and then the row itself.
+    fn outgoing(&mut self, piece: &RenderedResults, row: usize) -> [Option<OutgoingRow>; 2] {
+        let results = &piece.results;
         let head = &results.heads[row];
-        self.required_cell.is_none_or(|cell| results.row(head).cells[cell] != Cell::Empty)
-            && !self.history.is_some_and(|history| history.holds(results, head, self.is_dated))
+        let event = self.required_cell.map(|cell| &results.row(head).cells[cell]);
+        let own = if event == Some(&Cell::Empty) { None } else { outgoing_row(piece, row) };
+        let Some(history) = self.history else { return [None, own] };
+        let key = results.keys.get(head.key);
+        let is_closing = matches!(event, Some(Cell::Text(event)) if event == "close");
+        if !history.holds(results, head, self.is_dated) {
+            let opening = self.kept_back.remove(key);
+            return if opening.is_some() && is_closing { [None, None] } else { [opening, own] };
+        }
+        if is_closing {
+            self.kept_back.remove(key);
+        } else if let Some(own) = own.filter(|_| event.is_some()) {
+            self.kept_back.insert(key.into(), own);
+        }
+        [None, None]
     }
 }
 
 impl Consumer for RemoteSink {
     fn write(&mut self, piece: &RenderedResults, rows: Range<usize>) -> Result<(), Error> {
-        let wanted = rows.filter(|&row| self.wants(&piece.results, row));
-        Ok(self.outbox.push(wanted.filter_map(|row| outgoing_row(piece, row)))?)
+        let outgoing = Vec::from_iter(rows.flat_map(|row| self.outgoing(piece, row)).flatten());
+        Ok(self.outbox.push(outgoing.into_iter())?)
     }
 
     fn flush(&mut self) -> Result<(), Error> {

@@ -76,7 +76,11 @@ pub(super) fn assess_column(
     voter.on_drift(channel, value, &scores, buffer);
     if is_warm && !standing.is_upgrading {
         if let Some(schedule) = &memory.schedule {
-            score = score.max(voter.on_schedule(schedule, distances.schedule, value));
+            score = score.max(voter.on_schedule(
+                schedule,
+                distances.schedule,
+                (value, channel.widths.scales().noise),
+            ));
         }
         if let Some(shape) = &memory.shape {
             score = score.max(voter.on_shape(
@@ -182,12 +186,12 @@ impl ColumnVoter<'_, '_> {
         }
     }
 
-    /// Votes on a `schedule`, from which a `value` has this `distance`. Gives the damped score.
+    /// Votes on a `schedule`, from which a `value` in this `noise` has this `distance`. Gives the damped score.
     #[inline]
-    fn on_schedule(&mut self, schedule: &Schedule, distance: f64, value: f64) -> f64 {
+    fn on_schedule(&mut self, schedule: &Schedule, distance: f64, (value, noise): (f64, f64)) -> f64 {
         let score = self.ballot.monitor.sensitivity.scale(distance);
         let vote = Vote { rank: View::Schedule, score, bar: 1.0, fatigue_weight: 1.0, kept: None };
-        self.ballot.count(vote, || Some(schedule.finding(self.column, value))).damped
+        self.ballot.count(vote, || Some(schedule.finding(self.column, value, noise))).damped
     }
 
     /// Votes on a `shape` at this `distance`, which is measured against its own habit already. An echo neither

@@ -75,11 +75,8 @@ impl Channel {
     /// Takes the newest reading, and gives its features. The reference is left as it was.
     pub(super) fn observe(&mut self, time: i64, value: f64, context: FitContext<'_>) -> Features {
         let FitContext { domain, calendar, .. } = context;
-        // What came before an outage says nothing of the next reading.
         if self.step > 0.0 && time.abs_diff(self.newest) as f64 > OUTAGE_STEPS * self.step {
-            self.lags.fill(f64::NAN);
-            self.recent.clear();
-            self.drift.interrupt();
+            self.interrupt();
         }
         self.newest = time;
         let mut features = Features::MISSING;
@@ -111,6 +108,13 @@ impl Channel {
                 .set(Feature::ShortLevel, domain.mean(&self.recent[LEVEL_READINGS - SHORT_LEVEL_READINGS..]));
         }
         features
+    }
+
+    /// Forgets the latest readings, which after an outage or a silence say nothing of the next.
+    pub(super) fn interrupt(&mut self) {
+        self.lags.fill(f64::NAN);
+        self.recent.clear();
+        self.drift.interrupt();
     }
 
     /// Whether the reading just observed is the first after an outage.
@@ -185,14 +189,16 @@ impl Channel {
         self.fit(context, scratch);
     }
 
-    /// Strikes one or two readings that lie absurdly far from the rest. No alert can do that in the warm-up.
+    /// Strikes one or two readings that lie absurdly far from the rest, or one run of them. No alert can do that in the warm-up.
     pub(super) fn strike_glitches(&mut self, context: FitContext<'_>, scratch: &mut Scratch) {
         let values = self.reference.column(Feature::Value);
         let sorted = gather(&mut scratch.buffer, values.iter().copied());
-        let [low, median, high] = [0.05, 0.5, 0.95].map(|share| quantile(sorted, share));
+        let [low, median, high] = [0.1, 0.5, 0.9].map(|share| quantile(sorted, share));
         let is_glitch = |value: f64| (value - median).abs() > MAX_RANGE_RATIO * (high - low);
         let glitches = values.iter().filter(|&&value| is_glitch(value)).count();
-        if high == low || context.domain.turn().is_some() || !(1..=2).contains(&glitches) {
+        let runs =
+            values.chunk_by(|&a, &b| is_glitch(a) == is_glitch(b)).filter(|run| is_glitch(run[0])).count();
+        if high == low || context.domain.turn().is_some() || !(runs == 1 || glitches == 2) {
             return;
         }
         let len = self.reference.len();

@@ -20,6 +20,8 @@ const MAX_DAMPING: f64 = 3.0;
 enum Transition {
     Open,
     Close,
+    /// A limit has been crossed during an alert that opened for something else.
+    Escalate,
 }
 
 /// A key's alerts so far.
@@ -61,6 +63,15 @@ impl Episodes {
 
     pub(super) fn has_event(&self) -> bool {
         self.event.is_some()
+    }
+
+    pub(super) fn has_just_opened(&self) -> bool {
+        self.event == Some(Transition::Open)
+    }
+
+    /// Makes the newest record an event of the open alert, unless it is one already.
+    pub(super) fn escalate(&mut self) {
+        self.event.get_or_insert(Transition::Escalate);
     }
 
     /// Takes a record's damped score from the densities, and whether a sensor is dead. A dead
@@ -111,6 +122,7 @@ impl Episodes {
         let event = match self.event {
             Some(Transition::Open) => word("open"),
             Some(Transition::Close) => word("close"),
+            Some(Transition::Escalate) => word("escalate"),
             None if self.alert => Cell::Empty,
             None => return [state, Cell::Empty, Cell::Empty, Cell::Empty],
         };

@@ -121,7 +121,8 @@ impl Finding {
         let [low, high] = [TAIL_SHARE, 1.0 - TAIL_SHARE].map(|share| origin + quantile(buffer, share));
         // A few records say little of the noise, and the kernel's width does.
         let room = (low - axis.present).max(axis.present - high).max(0.0);
-        let widening = (axis.width - (high - low) / 2.0).clamp(0.0, room / 2.0);
+        let width = if origin == axis.present { axis.width } else { 0.0 };
+        let widening = (width - (high - low) / 2.0).clamp(0.0, room / 2.0);
         let (low, high) = (low - widening, high + widening);
         Self::new(view, column, axis.present, (low, high), axis.domain)
     }

@@ -58,6 +58,7 @@ pub(super) struct SavedAlert {
     pub(super) peak: Option<f64>,
     pub(super) records: usize,
     pub(super) symptoms: Vec<Symptom>,
+    pub(super) has_crossed_limit: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -74,7 +75,7 @@ impl History {
     /// Notes what the record at `time` did to the alert, with its `score` and its `symptoms`.
     #[inline]
     pub(super) fn follow(&mut self, episodes: &Episodes, time: i64, score: f64, symptoms: &[Symptom]) {
-        if episodes.is_open() && episodes.has_event() {
+        if episodes.has_just_opened() {
             self.open(episodes, time);
         }
         let Some(alert) = self.alerts.back_mut().filter(|alert| alert.closed.is_none()) else { return };
@@ -108,6 +109,11 @@ impl History {
             ..SavedAlert::default()
         };
         self.alerts.push_back(alert);
+    }
+
+    /// Notes that a limit has been crossed in the open alert, and tells whether that is the first time.
+    pub(super) fn note_limit(&mut self) -> bool {
+        self.alerts.back_mut().is_some_and(|alert| !std::mem::replace(&mut alert.has_crossed_limit, true))
     }
 
     /// Whether an alert is open whose symptoms are still noted.

@@ -69,6 +69,9 @@ impl State {
         self.episodes.advance(damped, is_dead);
         self.score = if is_dead { at_least_threshold(score) } else { score };
         self.history.follow(&self.episodes, sample.time, self.score.unwrap_or(0.0), &symptoms);
+        if finding.is_some_and(|finding| finding.view == View::Limit) && self.history.note_limit() {
+            self.episodes.escalate();
+        }
         scratch.symptoms = symptoms;
     }
 

@@ -61,20 +61,40 @@ impl Words {
         if selector.is_empty() { Err(FORM.to_owned()) } else { Ok(selector) }
     }
 
-    fn apply(&self, params: &mut MonitorParams) {
+    fn apply(&self, params: &mut MonitorParams, columns: &[String]) {
         fn set<T: Clone>(setting: &mut T, given: Option<&T>) {
             if let Some(given) = given {
                 setting.clone_from(given);
             }
         }
-        set(&mut params.domains.bounds, self.bounds.as_ref());
-        set(&mut params.limits, self.limits.as_ref());
+        override_columns(&mut params.domains.bounds, self.bounds.as_deref().unwrap_or_default(), columns);
+        override_columns(&mut params.limits, self.limits.as_deref().unwrap_or_default(), columns);
         set(&mut params.min_deviation, self.min_deviation.as_ref());
         set(&mut params.direction, self.direction.as_ref());
         set(&mut params.false_alarms, self.false_alarms.as_ref());
         params.silent_after = self.silent_after.clone().or(params.silent_after.take());
         params.stuck_after = self.stuck_after.clone().or(params.stuck_after.take());
     }
+}
+
+/// Lets the `given` entries, such as `temp=5:90`, replace the `earlier` ones of their own columns. One without a name is for
+/// all the `columns`.
+fn override_columns(earlier: &mut Vec<String>, given: &[String], columns: &[String]) {
+    fn column_of(entry: &str) -> Option<&str> {
+        entry.rsplit_once('=').map(|(name, _)| name)
+    }
+    let is_given =
+        |column: &str| given.iter().any(|entry| column_of(entry).is_none_or(|name| name == column));
+    for entry in std::mem::take(earlier) {
+        match column_of(&entry) {
+            Some(column) if is_given(column) => {}
+            Some(_) => earlier.push(entry),
+            None => earlier.extend(
+                columns.iter().filter(|column| !is_given(column)).map(|column| format!("{column}={entry}")),
+            ),
+        }
+    }
+    earlier.extend_from_slice(given);
 }
 
 #[derive(Debug)]
@@ -122,7 +142,7 @@ impl Sensors {
     fn monitor_of(&self, rules: &[usize]) -> Result<Monitor, SettingError> {
         let mut params = self.params.clone();
         for &rule in rules {
-            self.rules[rule].1.apply(&mut params);
+            self.rules[rule].1.apply(&mut params, &self.schema.values);
         }
         Monitor::with_settings(&params, &self.schema)
     }

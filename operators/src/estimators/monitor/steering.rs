@@ -9,7 +9,13 @@ impl State {
     pub(super) fn steer(&mut self, monitor: &Monitor, steering: Steering<'_>, scratch: &mut Scratch) -> bool {
         match steering {
             Steering::Judge(episode, verdict) => self.history.judge(episode, verdict),
-            Steering::Silence(time) => return self.interrupt(time, "silenced"),
+            Steering::Silence(time) => {
+                for channel in &mut self.channels {
+                    channel.interrupt();
+                }
+                return self.interrupt(time, "silenced");
+            }
+            Steering::Expire(time) => return self.interrupt(time, "expired"),
             Steering::StartAfresh(time) => {
                 let earlier = std::mem::replace(self, Self::new(monitor));
                 *self = Self::new(monitor).with_alerts_of(earlier);

@@ -97,6 +97,7 @@ impl TimeSearch<'_> {
         let is_eligible = |&column: &usize| match self.sample.kinds[column] {
             CellKind::Number => can_spare_number,
             CellKind::Missing => self.sample.rows.is_empty(),
+            CellKind::Partition => false,
             _ => true,
         };
         let ranked = |column| Some((self.name_rank(column)?, column));

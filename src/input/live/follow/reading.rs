@@ -15,6 +15,7 @@ use super::loss::Loss;
 use super::search::Finding;
 use super::tail::{OVERLAP_BYTES, TRUNCATED, Tail, TailProgress};
 use crate::error::Error;
+use crate::input::content::Content;
 use crate::input::layout::reject_row;
 use crate::input::live::delivery::{Delivery, FeederEvent};
 use crate::input::open_input::{OpenInput, reject_torn_line};
@@ -76,7 +77,7 @@ impl Reading {
         let planned = [PlannedInput::unread(source.clone(), *id)];
         let opened = match last {
             Some(last) if finding.continues => {
-                OpenInput::resume_text(text, &source, *id, last, options, console).map(Some)
+                OpenInput::resume_content(text, &source, *id, last, options, console).map(Some)
             }
             _ => OpenInput::infer_text(text, &planned, 0, options, true, console),
         };
@@ -90,7 +91,7 @@ impl Reading {
             {
                 let text;
                 (text, file, progress) = open_text().map_err(Error::io(&source))?;
-                Some(OpenInput::resume_text(text, &source, *id, &last.rewound(), options, console)?)
+                Some(OpenInput::resume_content(text, &source, *id, &last.rewound(), options, console)?)
             }
             (opened, _) => opened?,
         };
@@ -110,10 +111,10 @@ impl Reading {
         last: &mut Option<Position>,
     ) -> io::Result<()> {
         // An earlier run, or an earlier reading, may have ended within a line.
-        let mut is_torn = self.input.resume_torn_line();
+        let mut is_torn = self.input.content.resume_torn_line();
         locator.report_presence().map_err(io::Error::other)?;
         while !follower.inbox.is_closed() {
-            let OpenInput { text, layout, .. } = &mut self.input;
+            let OpenInput { content: text, layout, .. } = &mut self.input;
             let start = text.cursor();
             // The first row comes by itself, as the generation is known by it.
             let size = if is_torn || !self.is_current { 1 } else { bytes };
@@ -196,7 +197,7 @@ impl Reading {
 
     /// Hands over the lines that were cut from `offset` on, and returns the position after them.
     fn deliver(&mut self, batch: Batch, offset: u64, follower: &Follower, locator: &mut Locator) -> Position {
-        let done = self.input.text.cursor();
+        let done = self.input.content.cursor();
         let known = locator.cursor.lineage;
         let (opening, previous) = match known.current {
             Some(current) if self.is_current => (current.opening, known.previous),
@@ -207,7 +208,7 @@ impl Reading {
         let lineage = Lineage { previous, current: Some(current), successor: None, ..known };
         locator.advance(lineage);
         self.is_current = true;
-        if self.input.text.is_mid_line() {
+        if self.input.content.is_mid_line() {
             let (path, line) = (self.listed.path.display(), done.line - 1);
             locator
                 .retry

@@ -74,8 +74,12 @@ impl OpenAlerts {
                 let (opening, start) = self.alerts.remove(&notice.key).unwrap_or(own);
                 alerts.push(alert(&opening, &notice.reason, (start, now)));
             } else {
-                alerts.push(alert(notice, &notice.reason, (own.1, now + LIFETIME)));
-                self.alerts.insert(notice.key.clone(), own);
+                // An escalation keeps the labels and the start of its alert.
+                let earlier = self.alerts.remove(&notice.key).filter(|_| notice.event == "escalate");
+                let (mut opening, start) = earlier.unwrap_or(own);
+                opening.reason.clone_from(&notice.reason);
+                alerts.push(alert(&opening, &notice.reason, (start, now + LIFETIME)));
+                self.alerts.insert(notice.key.clone(), (opening, start));
             }
         }
         alerts.into()

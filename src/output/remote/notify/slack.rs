@@ -23,7 +23,11 @@ pub(super) fn body(group: &Group<'_>) -> Value {
     let mut blocks = vec![plain(&group.summary)];
     for notice in group.alerts.iter().take(LISTED_ALERTS) {
         let time = notice.time.as_str().map_or_else(|| notice.time.to_string(), str::to_owned);
-        let event = if notice.is_closing() { "closed" } else { "opened" };
+        let event = match &*notice.event {
+            "close" => "closed",
+            "escalate" => "escalated",
+            _ => "opened",
+        };
         blocks.push(plain(&format!("{}, {event} at {time}: {}", notice.subject(), notice.reason)));
     }
     if group.alerts.len() > LISTED_ALERTS {

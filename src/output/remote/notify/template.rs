@@ -94,6 +94,16 @@ impl Template {
         Ok(())
     }
 
+    /// Whether it tells only of the first alert of a group.
+    pub(crate) fn ignores_groups(&self) -> bool {
+        let names = self
+            .0
+            .get_template(NAME)
+            .map(|template| template.undeclared_variables(false))
+            .unwrap_or_default();
+        names.contains("alert") && !names.contains("alerts")
+    }
+
     fn render_with_error(&self, group: &Group<'_>) -> Result<String, Error> {
         self.0.get_template(NAME)?.render(Serde(&Context { group, alert: &group.alerts[0] }))
     }

@@ -228,12 +228,16 @@ impl Schedule {
         self.misses.push_back((day, f32::NAN));
     }
 
-    /// What the schedule saw and expected at the latest reading, whose `value` this is.
-    pub(super) fn finding(&self, column: usize, value: f64) -> Finding {
+    /// What the schedule saw and expected at the latest reading, whose `value` this is, in a column with this `noise`.
+    pub(super) fn finding(&self, column: usize, value: f64, noise: f64) -> Finding {
         let latest = Extent { low: self.latest, high: self.latest, jump: 0.0 };
         let Some((today, peers, missed)) = self.missed else {
             let peers = self.peers.usual.unwrap_or(latest);
-            let range = (self.to_value(peers.low), self.to_value(peers.high));
+            let (low, high) = (self.to_value(peers.low), self.to_value(peers.high));
+            // Cells of one reading show none of the noise.
+            let room = (low - value).max(value - high).max(0.0);
+            let widening = (2.0 * noise - (high - low) / 2.0).clamp(0.0, room / 2.0);
+            let range = (low - widening, high + widening);
             let like = self.peers.days.iter().find(|&&(_, peer)| latest.beyond(peer) == 0.0);
             let precedent = like.map_or(Precedent::NoneInDays(DAYS), |&(ago, _)| Precedent::Ticks(ago * DAY));
             return Finding { precedent, ..Finding::new(View::Schedule, column, value, range, Domain::LINE) };

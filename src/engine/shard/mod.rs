@@ -1,5 +1,7 @@
 //! The keys that one worker owns in one stage, and the batches, ticks and endings that reach them.
 
+mod regrouping;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::IndexMap;
@@ -12,7 +14,7 @@ use super::key::{Key, KeyContext, KeyView};
 use super::released::Released;
 use super::silences::Silences;
 use super::snapshot::{self, Restoration};
-use crate::record::{Action, Batch, Readings, Results, Signal, slot_of_key};
+use crate::record::{Action, Batch, Figure, Readings, Results, Signal, slot_of_key};
 use crate::{Capability, Cell, Operator, Question, Reason, Rows, Texts, codec};
 
 /// Keys' last rows are handed on in pieces of about this many, so that they never pile up.
@@ -38,6 +40,8 @@ pub(crate) struct Shard {
     released: Released,
     /// Whether a live input has found memory for the new keys of the epoch at hand.
     pub(super) has_admitted_keys: bool,
+    /// Whether the keys that have a trace are drawn when they end.
+    pub(crate) draws_at_end: bool,
     pub(crate) changes: ChangeSet,
     pub(crate) silences: Silences,
 }
@@ -78,6 +82,7 @@ impl Shard {
             values: Vec::new(),
             released: Released::default(),
             has_admitted_keys: false,
+            draws_at_end: true,
             changes: ChangeSet::default(),
             silences: Silences::default(),
         }
@@ -334,10 +339,13 @@ impl Shard {
             self.changes.open(&name, &key.tags);
             let mut context = key_context!(self, results, results.keys.push(&name), key.first);
             key.finish(&mut self.released, &mut context);
-            key.draw(&mut context);
+            if self.draws_at_end && key.trace.is_some() {
+                key.draw(&mut context);
+            }
             if self.keeps_ended {
                 self.keys.insert(name, key);
             } else {
+                key.expire(&mut context);
                 self.changes.note_all(&key.window, -1.0, &mut self.values);
                 self.operator.live_keys.fetch_sub(1, Relaxed);
                 if let Some(gate) = &self.operator.gate {
@@ -350,7 +358,7 @@ impl Shard {
     }
 
     /// Answers for one key from its window as it stands.
-    pub(super) fn ask(&mut self, name: &str, question: Question<'_>) -> Results {
+    pub(crate) fn ask(&mut self, name: &str, question: Question<'_>) -> Results {
         let mut results = self.empty_results();
         if let Some(key) = self.keys.get(name) {
             key.ask(question, &mut key_context!(self, results, results.keys.push(name), 0));
@@ -358,9 +366,20 @@ impl Shard {
         results
     }
 
+    /// The picture of a key as it stands.
+    pub(crate) fn draw(&mut self, name: &str) -> Option<Figure> {
+        let mut results = self.empty_results();
+        self.keys.get(name)?.draw(&mut key_context!(self, results, results.keys.push(name), 0));
+        results.figures.pop()
+    }
+
     pub(crate) fn view(&mut self, name: &str) -> Option<KeyView<'_>> {
         let (name, key) = self.keys.get_key_value(name)?;
         Some(KeyView::new(name, key, &self.operator, &self.silences, &mut self.scratch))
+    }
+
+    pub(crate) fn has_key(&self, name: &str) -> bool {
+        self.keys.contains_key(name)
     }
 
     pub(crate) fn key_names(&self) -> impl Iterator<Item = &str> {

@@ -1,4 +1,5 @@
-//! A Parquet file's rows as CSV text, so that one reader serves both.
+//! A Parquet file's rows as CSV text. Format 1 kept its place in such a file by this text, so a file that it began is
+//! still read this way. The search for the order of day and month in a column of text uses it too.
 //!
 //! Numbers are written so that they read back to the same bits. A field of a struct is named by
 //! its path. Lists, maps and intervals are left out.
