@@ -52,6 +52,7 @@ impl LogFormat {
 pub(crate) struct Console {
     bar: ProgressBar,
     quiet: bool,
+    is_previewing: bool,
     format: LogFormat,
     /// The subscriber that takes the messages in place of standard error.
     subscriber: Option<Dispatch>,
@@ -98,6 +99,7 @@ impl Console {
         Self {
             bar: ProgressBar::hidden(),
             quiet: true,
+            is_previewing: false,
             format: LogFormat::Plain,
             subscriber: None,
             health: Health::default(),
@@ -117,6 +119,18 @@ impl Console {
     /// A warning appears even in a quiet run.
     pub(crate) fn warn(&self, text: impl Display) {
         self.log(Level::Warning, &text);
+    }
+
+    /// A warning about an input, unless the input is only being looked at, and will be read again.
+    pub(crate) fn warn_of_input(&self, text: impl Display) {
+        if !self.is_previewing {
+            self.warn(text);
+        }
+    }
+
+    /// A console for looking at an input.
+    pub(crate) fn previewing() -> Self {
+        Self { is_previewing: true, ..Self::warnings_only() }
     }
 
     /// Says why the run has failed.

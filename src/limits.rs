@@ -65,6 +65,16 @@ pub(crate) const LISTED_ALERTS: usize = 1000;
 pub(crate) const KEY_METRICS: usize = 10_000;
 /// A template for a webhook's body.
 pub(crate) const TEMPLATE_BYTES: usize = 256 << 10;
+/// An expression of `--where` or `--derive`.
+pub(crate) const EXPRESSION_BYTES: usize = 2048;
+/// Samples in one request of metrics, and objects or nested messages likewise.
+pub(crate) const SAMPLES: usize = 1_000_000;
+/// Bytes in the keys of one request of metrics, in which each repeats what its series share.
+pub(crate) const SAMPLE_KEY_BYTES: usize = 32 << 20;
+/// Metrics whose declared types are remembered.
+pub(crate) const DECLARED_METRICS: usize = 50_000;
+/// Bytes in a saved reply to a query of Prometheus.
+pub(crate) const QUERY_REPLY_BYTES: u64 = 256 << 20;
 /// A file of holidays.
 pub(crate) const HOLIDAY_BYTES: u64 = 4 << 20;
 /// Rows in a query's answer about one key or pool.

@@ -31,8 +31,10 @@ fn int96_keeps_its_nanoseconds_and_is_in_utc() {
 fn a_damaged_page_is_found_by_its_checksum() {
     let mut bytes = fs::read(format!("{FIXTURES}/checksums.parquet")).unwrap();
     assert_eq!(read("checksums.parquet", "").numbers("x"), [1.5, 2.25]);
-    let at = bytes.windows(8).position(|window| window == 2.25f64.to_le_bytes()).unwrap();
-    bytes[at + 6] ^= 0x40;
+    // The statistics have each number too, but only the page has one after the other.
+    let page = [1.5f64.to_le_bytes(), 2.25f64.to_le_bytes()].concat();
+    let at = bytes.windows(16).position(|window| window == page).unwrap();
+    bytes[at + 14] ^= 0x40;
     let outcome = Folder::new().with("in.parquet", bytes).run("density in.parquet");
     assert!(outcome.code != Some(0) && outcome.stderr.contains("checksum"), "{}", outcome.stderr);
 }

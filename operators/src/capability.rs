@@ -25,6 +25,9 @@ pub enum Capability {
     /// `Estimator::steer`, for verdicts on alerts, silences and resets.
     #[doc(hidden)]
     Steering,
+    /// [`Estimator::draw`] needs no trace, so the key's page shows its picture.
+    #[doc(hidden)]
+    Picture,
 }
 
 /// One period during which a key was, or still is, in alert. Times are on the input's clock.

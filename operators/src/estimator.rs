@@ -303,6 +303,12 @@ pub struct Schema {
     pub texts: Vec<String>,
     /// The names of the tags: text that describes a key, whose latest values the engine keeps.
     pub tags: Vec<String>,
+    /// Whether the keys may name metrics with labels, which then count as tags.
+    #[doc(hidden)]
+    pub has_labels: bool,
+    /// The units that the input wrote after its numbers, each after the name of its column.
+    #[doc(hidden)]
+    pub units: Vec<(String, String)>,
     /// What times count.
     pub clock: Clock,
     /// Whether records carry weights. Otherwise each weighs 1.
@@ -331,6 +337,8 @@ impl Schema {
             values: values.into_iter().map(Into::into).collect(),
             texts: Vec::new(),
             tags: Vec::new(),
+            has_labels: false,
+            units: Vec::new(),
             clock,
             weighted: false,
             window: None,

@@ -18,6 +18,8 @@ pub mod evaluation;
 mod figure;
 mod grid;
 mod kernel;
+#[doc(hidden)]
+pub mod labels;
 mod least_squares;
 #[doc(hidden)]
 pub mod limits;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::Texts;
+use crate::{Schema, Texts};
 
 /// The keys that meet all of these conditions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,19 +22,19 @@ impl Selector {
         self.key.is_none() && self.pattern.is_none() && self.tags.is_empty()
     }
 
-    /// Whether it chooses a `key` that has these `values` for the tags with these `names`.
-    pub fn matches(&self, key: &str, names: &[String], values: Texts<'_>) -> bool {
+    /// Whether it chooses a `key` that has these `values` for the `schema`'s tags.
+    pub fn matches(&self, key: &str, schema: &Schema, values: Texts<'_>) -> bool {
         let has_tag = |(name, value): &(String, String)| {
-            names.iter().zip(values.iter()).any(|(own_name, own)| own_name == name && own == value)
+            schema.may_have_tag(name) && schema.tag(name, key, values) == **value
         };
         self.key.as_deref().is_none_or(|own| own == key)
             && self.tags.iter().all(has_tag)
             && self.pattern.as_deref().is_none_or(|pattern| WildMatch::new(pattern).matches(key))
     }
 
-    /// The first of its tags that is not among these `names`.
-    pub fn unknown_tag(&self, names: &[String]) -> Option<&str> {
-        self.tags.iter().map(|(name, _)| name).find(|name| !names.contains(name)).map(String::as_str)
+    /// The first of its tags that no key of this `schema` has.
+    pub fn unknown_tag(&self, schema: &Schema) -> Option<&str> {
+        self.tags.iter().map(|(name, _)| name).find(|name| !schema.may_have_tag(name)).map(String::as_str)
     }
 }
 
@@ -71,4 +71,10 @@ pub struct AlertDetails<'a> {
     pub latest_reason: &'a str,
     /// What a person has said of it.
     pub verdict: Option<&'a Verdict>,
+    /// The value column at fault when it opened, if one was.
+    pub column: Option<usize>,
+    /// The range that was expected of that column's readings then. One of changes or of distances is left out.
+    pub expected: Option<[f64; 2]>,
+    /// The times and readings of that column, or else of the first, around the opening.
+    pub stretch: &'a [(i64, f64)],
 }

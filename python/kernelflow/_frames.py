@@ -40,7 +40,7 @@ def to_batches(data: Any, names: list[str] | None = None) -> Batches:
         data = _from_pandas(data, names)
     elif library == "polars":
         data = _from_polars(data)
-    elif not hasattr(data, "schema") and hasattr(data, "type"):
+    elif type(data).__module__.startswith("pyarrow") and not hasattr(data, "schema"):
         import pyarrow as pa
 
         data = pa.table({(names or ["value"])[0]: data})
@@ -89,7 +89,7 @@ def _from_pandas(data: Any, names: list[str] | None) -> Any:
     columns = list(data.items())
     for level in reversed(range(data.index.nlevels)):
         index = data.index.get_level_values(level)
-        is_time = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+        is_time = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex)
         name = "time" if index.name is None and is_time else index.name
         if name is not None and name not in data.columns:
             columns.insert(0, (name, index.to_series()))
@@ -97,6 +97,8 @@ def _from_pandas(data: Any, names: list[str] | None) -> Any:
     for _, column in columns:
         if isinstance(column.dtype, pd.PeriodDtype):
             column = column.dt.to_timestamp()
+        elif isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex):
+            column = column.cat.rename_categories(str)
         try:
             arrays.append(pa.array(column))
         except (pa.ArrowException, TypeError, OverflowError):
@@ -129,8 +131,12 @@ def _from_polars(data: Any) -> Any:
         data = data.to_frame(data.name or "value")
     # Arrow has no types for these.
     foreign = [name for name, dtype in data.schema.items() if str(dtype) in ("Null", "Int128", "UInt128")]
-    objects = [name for name, dtype in data.schema.items() if dtype == pl.Object]
-    return data.drop(objects).cast(dict.fromkeys(foreign, pl.String))
+    unreadable = [
+        name
+        for name, dtype in data.schema.items()
+        if dtype == pl.Object or (dtype.is_nested() and "Null" in str(dtype))
+    ]
+    return data.drop(unreadable).cast(dict.fromkeys(foreign, pl.String))
 
 
 def _as_texts(cells: Any) -> list[str | None]:

@@ -4,6 +4,7 @@ import contextlib
 import datetime as dt
 import logging
 import os
+import re
 import shlex
 import shutil
 import tempfile
@@ -91,6 +92,7 @@ class Model:
     def _in_keywords(self, message: str) -> str:
         for flag in self._files:
             message = message.replace(str(self._folder / flag), f"--{flag}")
+        message = re.sub(r"the frame, line (\d+)", lambda line: f"row {int(line[1]) - 1}", message)
         return self._command.in_keywords(message)
 
     @contextlib.contextmanager
@@ -117,7 +119,7 @@ class Model:
     def _future_batches(self, future: Any) -> Batches:
         if not any(word.startswith("--known=") for word in self._words):
             raise ValueError("`future` needs `known`, which names its columns")
-        return _frames.to_batches(future)
+        return self._runner.without_values(_frames.to_batches(future))
 
     def _take_results(self, must_be_usable: bool = False) -> Batches:
         """Takes the rows so far, and tells the user all else."""

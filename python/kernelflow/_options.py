@@ -49,7 +49,9 @@ class Option:
             wanted = "True or False" if self.kind == "switch" else "a value"
             raise ValueError(f"invalid `{keyword_of(self.flag)}` {value!r}: it needs {wanted}")
         if self.form == "SETTINGS":
-            rules = [value] if isinstance(value, str | Mapping) else value
+            rules = value if isinstance(value, list | tuple) else [value]
+            if not all(isinstance(rule, str | Mapping) for rule in rules):
+                raise ValueError(f"invalid `{keyword_of(self.flag)}` {value!r}: it needs a dict for each rule")
             texts = [rule if isinstance(rule, str) else shlex.join(_rule_words(rule)) for rule in rules]
         else:
             texts = _texts(value, is_interval="LOW:HIGH" in self.form)
@@ -72,7 +74,7 @@ def _texts(value: Any, is_interval: bool) -> list[str]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         return [str(value)]
     items = list(value)
-    if is_interval and len(items) == 2 and not any(isinstance(item, str) for item in items):
+    if is_interval and len(items) in (2, 3) and not any(isinstance(item, str) for item in items):
         return [":".join("" if end is None or abs(end) == float("inf") else str(end) for end in items)]
     return [text for item in items for text in _texts(item, is_interval)]
 

@@ -50,8 +50,13 @@ def attach(result: Any, draw: Callable[[], Picture], rejects: Any) -> None:
     if hasattr(result, "_repr_html_") and hasattr(result, "__dict__"):
         table, frame = type(result)._repr_html_, weakref.ref(result)
 
+        # The method may outlive a result that is never named. A frame's copy shares its columns.
+        twin = result.clone() if hasattr(type(result), "clone") else result.copy(deep=False)
+
         def show() -> str:
-            return f'<div style="overflow-x: auto">{draw().svg}</div>{table(frame()) or ""}'
+            shown = twin if frame() is None else frame()
+            picture = f'<div style="overflow-x: auto">{draw().svg}</div>' if twin.shape[1] else ""
+            return picture + (table(shown) or "")
 
         result.__dict__["_repr_html_"] = show
 

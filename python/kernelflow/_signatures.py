@@ -38,7 +38,8 @@ def annotation(option: Option) -> str:
             "=": " | Mapping[str, Any]",
         }
         one = "str | float" + "".join(types for form, types in natural.items() if form in option.form)
-    return one + " | Iterable[Any]" * option.is_list + " | bool" * option.may_be_bare
+    takes_several = option.is_list or (option.kind == "text" and not option.choices)
+    return one + " | Iterable[Any]" * takes_several + " | bool" * option.may_be_bare
 
 
 def _default(option: Option) -> Any:

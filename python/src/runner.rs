@@ -68,6 +68,19 @@ impl Runner {
         self.attempt(py, |runner| runner.settle(&batches.0))
     }
 
+    /// The `batches` as rows of the future, which have no value to learn.
+    fn without_values(&self, py: Python<'_>, batches: &Batches) -> PyResult<Batches> {
+        let state = self.lock(py)?;
+        let operator = state.runner.operator().ok_or_else(|| value_error("it has had no rows yet"))?;
+        let mut rows = batches.0.clone();
+        for batch in &mut rows {
+            if let Ok(column) = batch.schema_ref().index_of(&operator.schema().values[0]) {
+                batch.remove_column(column);
+            }
+        }
+        Ok(Batches(rows))
+    }
+
     /// Takes the `batches`. It stops early if a signal's handler raises, or `progress` does.
     fn push(&self, py: Python<'_>, batches: &Batches, progress: Py<PyAny>) -> PyResult<()> {
         let mut raised = None;

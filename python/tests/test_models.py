@@ -141,3 +141,41 @@ def test_a_damaged_or_later_pickle_is_refused(fleet):
     for change, why in [({"state": saved["state"][:-1]}, "damaged"), ({"version": 99}, "later version")]:
         with pytest.raises(ValueError, match=why):
             kf.Monitor().__setstate__(saved | change)
+
+
+def hourly(rows):
+    noise = np.random.default_rng(3).normal(size=(2, rows))
+    times = pd.date_range("2026-01-01", periods=rows, freq="h")
+    return pd.DataFrame({"unique_id": 7, "ds": times, "price": noise[0], "y": noise.sum(axis=0)})
+
+
+def test_the_values_in_a_frame_of_the_future_are_not_learned():
+    rows = hourly(300)
+    model = kf.Forecast(known="price", value="y")
+    model.update(rows[:290])
+    with_values = model.predict(4, future=rows[290:])
+    assert with_values["target_time"].tolist() == rows["ds"][290:294].tolist()
+    assert with_values.equals(model.predict(4, future=rows[290:].drop(columns="y")))
+
+
+def test_a_key_that_pandas_made_a_float_is_the_same_key():
+    rows = hourly(100).drop(columns="price")
+    model = kf.Density()
+    model.update(rows[:50])
+    model.update(rows[50:].astype({"unique_id": float}))
+    assert model.keys() == [7]
+    assert kf.density(rows.astype({"unique_id": float}))["key"].eq(7).all()
+
+
+def test_a_strict_model_learns_nothing_after_the_bad_row():
+    rows = hourly(100).drop(columns="price")
+    model = kf.Density(strict=True)
+    with pytest.raises(ValueError, match="row 5: "):
+        model.update(rows.assign(y=rows["y"].where(rows.index != 5, np.inf)))
+    assert model.ask()["time"].tolist() == [rows["ds"][4]]
+
+
+def test_an_index_of_durations_is_the_time_and_an_empty_result_shows():
+    series = pd.Series(np.arange(100.0), index=pd.to_timedelta(range(0, 1000, 10), unit="s"), name="y")
+    assert kf.forecast(series, emit="last")["target_time"].tolist() == [1000]
+    assert "<table" in kf.density(hourly(0).drop(columns="price"))._repr_html_()

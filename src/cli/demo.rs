@@ -1,11 +1,12 @@
 //! `kernelflow demo`: a pipeline that is posted the sample, an hour at a time.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::SettingError;
 use crate::console::{Console, LogFormat};
 use crate::error::Error;
-use crate::input::{Inbox, InputLocation, Post, Refusal};
+use crate::input::{Inbox, InputLocation, Post, PostBody, Refusal};
 use crate::job::{EstimatorEntry, JobPlan};
 use crate::pipeline;
 
@@ -14,18 +15,20 @@ const SAMPLE: &str = include_str!("../../examples/data/weather.csv");
 /// Hours that are given at once, so that every operator has warmed up when the page opens.
 const HEAD_START_HOURS: usize = 21 * 24;
 
+/// Each source is posted the same rows. Humidity has one of its own, because only its forecast has a ceiling.
 const PIPELINE: &str = r#"
-    operator.watch = { kind = "monitor" }
-    operator.ahead = { kind = "forecast", horizon = 24 }
-    operator.regimes = { kind = "mixture", window = "21d" }
+    source.weather = { time = "time", key = "station", wide = true, value = ["temp", "dewp", "humidity", "pressure"] }
+    source.air = { time = "time", key = "station", wide = true, value = ["temp", "dewp", "pressure"] }
+    source.humidity = { time = "time", key = "station", wide = true, value = "humidity" }
+
+    operator.watch = { from = "weather", kind = "monitor", sensor = ["key=*/temp limits=15:", "key=*/humidity bounds=0:100"] }
+    operator.ahead = { from = "air", kind = "forecast", horizon = 24 }
+    operator.humidity-ahead = { from = "humidity", kind = "forecast", horizon = 24, floor = 0, ceiling = 100 }
+    operator.regimes = { from = "weather", kind = "mixture", window = "21d" }
+
     query.alerts = { kind = "alerts" }
     query.strangest = { kind = "anomalies", limit = 3 }
-
-    [source.weather]
-    time = "time"
-    key = "station"
-    value = ["temp", "dewp", "humidity", "pressure"]
-    wide = true
+    query.fleet = { kind = "density", operator = "regimes", group_by = "_field", grid = 128 }
 "#;
 
 /// Replay three months of airport weather, to watch on the dashboard
@@ -44,15 +47,26 @@ impl DemoOptions {
     pub(super) fn start(self, entries: &[EstimatorEntry]) -> Result<JobPlan, Error> {
         SettingError::within("speed", self.speed, 1..=1000)?;
         let mut plan = pipeline::built_in(&format!("serve = 0\n{PIPELINE}"), entries)?;
-        let inbox = Inbox::new("the sample");
         let hour = Duration::from_secs(1) / self.speed as u32;
         plan.job.serve = Some(self.serve);
         plan.job.log_format = Some(LogFormat::Plain);
-        plan.sources[0].inputs.push(InputLocation::Inbox(inbox.clone()));
+        let mut inboxes = Vec::new();
+        for source in &mut plan.sources {
+            let inbox = Inbox::new(format!("the sample for {}", source.name));
+            source.inputs.push(InputLocation::Inbox(inbox.clone()));
+            inboxes.push(inbox);
+        }
+        let notice = Arc::clone(&plan.notice);
         std::thread::spawn(move || {
             let console = Console::new(None, false);
-            match replay(&inbox, hour) {
-                Ok(()) => console.note("the sample has ended; the dashboard stays until Ctrl-C"),
+            match replay(&inboxes, hour) {
+                Ok(()) => {
+                    _ = notice.set(
+                        "The replay has ended. Its alerts and windows stay here until the demo is stopped."
+                            .into(),
+                    );
+                    console.note("the sample has ended; the dashboard stays until Ctrl-C");
+                }
                 Err(Refusal::Stopping) => {}
                 Err(refusal) => console.warn(format_args!("the sample was refused: {refusal}")),
             }
@@ -62,26 +76,29 @@ impl DemoOptions {
 }
 
 /// Posts the sample, so that each hour of weather takes `hour`.
-fn replay(inbox: &Inbox, hour: Duration) -> Result<(), Refusal> {
+fn replay(inboxes: &[Inbox], hour: Duration) -> Result<(), Refusal> {
     let lines = Vec::from_iter(SAMPLE.lines());
     let (header, rows) = lines.split_first().expect("the sample has a header");
     // The time is a row's first cell.
     let hours = Vec::from_iter(rows.chunk_by(|a, b| a.split(',').next() == b.split(',').next()));
-    post(inbox, header, &hours[..HEAD_START_HOURS].concat())?;
+    post(inboxes, header, &hours[..HEAD_START_HOURS].concat())?;
     let start = Instant::now();
     for (count, rows) in (1..).zip(&hours[HEAD_START_HOURS..]) {
         std::thread::sleep((hour * count).saturating_sub(start.elapsed()));
-        post(inbox, header, rows)?;
+        post(inboxes, header, rows)?;
     }
     Ok(())
 }
 
-/// Posts `rows` as CSV, and waits for the receipt.
-fn post(inbox: &Inbox, header: &str, rows: &[&str]) -> Result<(), Refusal> {
-    let (reply, receipt) = crossbeam_channel::bounded(1);
-    let body = [&[header], rows].concat().join("\n").into_bytes();
-    let post = Post { body, syntax: None, idempotency_key: None, id: None };
-    inbox.post(post, Box::new(move |outcome| _ = reply.send(outcome)));
-    receipt.recv().unwrap_or(Err(Refusal::Stopping))?;
+/// Posts `rows` as CSV to each of the `inboxes`, and waits for the receipts.
+fn post(inboxes: &[Inbox], header: &str, rows: &[&str]) -> Result<(), Refusal> {
+    let text = [&[header], rows].concat().join("\n");
+    for inbox in inboxes {
+        let (reply, receipt) = crossbeam_channel::bounded(1);
+        let post =
+            Post { body: PostBody::Text(text.clone().into_bytes(), None), idempotency_key: None, id: None };
+        inbox.post(post, Box::new(move |outcome| _ = reply.send(outcome)));
+        receipt.recv().unwrap_or(Err(Refusal::Stopping))?;
+    }
     Ok(())
 }

@@ -7,6 +7,7 @@
 
 mod chain;
 mod change_set;
+mod counter;
 mod description;
 mod erased;
 mod gate;

@@ -39,7 +39,11 @@ pub struct Operator {
     pub(crate) is_resumable: bool,
     /// A job's limit on memory.
     pub(crate) gate: Option<Arc<dyn KeyGate>>,
+    pub(crate) warn_of_late_key: Option<KeyWarning>,
 }
+
+/// Takes the name of a key, and tells the user of it.
+type KeyWarning = Arc<dyn Fn(&str) + Send + Sync>;
 
 impl Operator {
     /// Checks the estimator's own `params` and the shared `settings` against the `schema`.
@@ -86,6 +90,7 @@ impl Operator {
             live_keys: Arc::default(),
             is_resumable: true,
             gate: None,
+            warn_of_late_key: None,
         })
     }
 

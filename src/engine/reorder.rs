@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::counter::Counter;
 use super::guard::{ClockGuard, OUTVOTED, Verdict};
 use super::released::{Correction, Released};
 use super::resampler::Bucket;
 use super::settings::Timing;
-use crate::record::{Head, OwnedRecord, Reading};
+use crate::record::{Head, OwnedRecord, Reading, SeriesKind};
 use crate::{Aggregate, Clock, Reason};
 
 /// The records of one key that have been read and have not reached its window.
@@ -18,13 +19,14 @@ pub(super) struct ReorderBuffer {
     pub(super) arrivals: i64,
 }
 
-/// The records that have passed the guard, and wait for `--lateness` or `--resample`.
+/// The records that have passed the guard, and wait for `--lateness` or `--resample`. Between those two, counts become rates.
 #[derive(Debug, Default)]
 pub(super) struct LatenessQueue {
     /// The records within the lateness of the newest, by time and then by arrival.
     pub(super) waiting: BTreeMap<(i64, u64), OwnedRecord>,
     /// The number of records that have been queued, which orders those at equal times.
     pub(super) queued: u64,
+    pub(super) counter: Option<Box<Counter>>,
     pub(super) bucket: Option<Box<Bucket>>,
 }
 
@@ -36,17 +38,37 @@ impl ReorderBuffer {
         timing.clock != Clock::Positions
             && timing.resample.is_none()
             && self.queue.is_bypassed(timing)
+            && self.queue.keeps_values(head.kind)
             && self.guard.try_pass(head, timing)
     }
 
     #[inline]
     pub(super) fn admit(&mut self, mut reading: Reading<'_>, timing: &Timing, released: &mut Released) {
+        if reading.head.kind != SeriesKind::Undeclared {
+            self.declare(reading.head.kind, released);
+        }
         if timing.clock == Clock::Positions {
             reading.head.time = self.arrivals;
             self.arrivals += 1;
-            released.push(reading);
+            self.queue.release(reading, timing, released);
         } else {
             self.guard.admit(reading, timing, &mut |verdict| self.queue.take(verdict, timing, released));
+        }
+    }
+
+    /// Takes note of the key's `kind`. Counts and rates have nothing in common, so a key that changes between them starts afresh.
+    fn declare(&mut self, kind: SeriesKind, released: &mut Released) {
+        let known = self.queue.kind();
+        if kind == known || (kind == SeriesKind::LikelyCounter && known != SeriesKind::Undeclared) {
+            return;
+        }
+        let counter =
+            self.queue.counter.get_or_insert_with(|| Box::new(Counter { kind, latest: Default::default() }));
+        counter.kind = kind;
+        if kind.is_counter() != known.is_counter() && self.guard.seen.is_some() {
+            counter.latest.clear();
+            self.queue.bucket = None;
+            released.correct(Correction::Restart);
         }
     }
 
@@ -79,6 +101,27 @@ impl ReorderBuffer {
 }
 
 impl LatenessQueue {
+    #[inline]
+    fn kind(&self) -> SeriesKind {
+        self.counter.as_ref().map_or(SeriesKind::Undeclared, |counter| counter.kind)
+    }
+
+    /// Whether a reading of this `kind` is no count, and says nothing new of its key.
+    #[inline]
+    fn keeps_values(&self, kind: SeriesKind) -> bool {
+        match self.kind() {
+            SeriesKind::Undeclared => kind == SeriesKind::Undeclared,
+            SeriesKind::Gauge => kind != SeriesKind::Counter,
+            SeriesKind::Counter | SeriesKind::LikelyCounter => false,
+        }
+    }
+
+    fn forget_counts(&mut self) {
+        if let Some(counter) = &mut self.counter {
+            counter.latest.clear();
+        }
+    }
+
     /// Whether records need not wait. Some may be left from a run that had a `--lateness`.
     #[inline]
     fn is_bypassed(&self, timing: &Timing) -> bool {
@@ -101,12 +144,14 @@ impl LatenessQueue {
             }
             Verdict::Refuse(reading, detail) => released.refuse(reading, Reason::WrongClock, detail),
             Verdict::Retract(first) => {
-                *self = Self::default();
+                *self = Self { counter: self.counter.take(), ..Self::default() };
+                self.forget_counts();
                 released.correct(Correction::Restart);
                 let detail = "the key's first time lies far from those that follow it; see --max-jump";
                 released.refuse(first, Reason::WrongClock, detail);
             }
             Verdict::Rewind(head) => {
+                self.forget_counts();
                 for record in self.waiting.split_off(&(head.time, u64::MAX)).values() {
                     released.refuse(record.reading(), Reason::WrongClock, OUTVOTED);
                 }
@@ -129,9 +174,22 @@ impl LatenessQueue {
         }
     }
 
-    /// Lets a record go on, through the resampler if there is one.
+    /// Lets a record go on, or its rate if it is a count.
     #[inline]
-    pub(super) fn release(&mut self, reading: Reading<'_>, timing: &Timing, released: &mut Released) {
+    fn release(&mut self, reading: Reading<'_>, timing: &Timing, released: &mut Released) {
+        match &mut self.counter {
+            Some(counter) if counter.kind.is_counter() => {
+                if let Some(rate) = counter.rate(reading, timing, released) {
+                    self.resample(rate.reading(), timing, released);
+                }
+            }
+            _ => self.resample(reading, timing, released),
+        }
+    }
+
+    /// Passes a record on, through the resampler if there is one.
+    #[inline]
+    pub(super) fn resample(&mut self, reading: Reading<'_>, timing: &Timing, released: &mut Released) {
         let Some(interval) = timing.resample else {
             released.push(reading);
             return;

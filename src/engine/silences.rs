@@ -1,7 +1,7 @@
 //! A stage's silences. Every shard has them all, since a key that one chooses may not exist yet.
 
 use crate::record::Silence;
-use crate::{Texts, limits};
+use crate::{Schema, Texts, limits};
 
 /// The silences, the one that ends last first.
 #[derive(Clone, Default)]
@@ -27,11 +27,11 @@ impl Silences {
         self.0.retain(|silence| silence.id != id);
     }
 
-    /// The latest end of a silence that covers this `time` for a `key`, which has `values` for the tags with these `names`.
-    pub(super) fn end(&self, time: i64, key: &str, names: &[String], values: Texts<'_>) -> Option<i64> {
+    /// The latest end of a silence that covers this `time` for a `key`, which has `values` for the `schema`'s tags.
+    pub(super) fn end(&self, time: i64, key: &str, schema: &Schema, values: Texts<'_>) -> Option<i64> {
         let mut unended = self.0.iter().take_while(|silence| silence.until > time);
         unended
-            .find(|silence| silence.from <= time && silence.keys.matches(key, names, values))
+            .find(|silence| silence.from <= time && silence.keys.matches(key, schema, values))
             .map(|silence| silence.until)
     }
 

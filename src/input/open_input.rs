@@ -79,14 +79,14 @@ impl OpenInput {
         let sample = Frame::with_first_rows(std::slice::from_ref(frame), |first_rows| {
             RowSample::of_fields(frame.names.clone(), first_rows, rows.partitions.len(), options)
         });
-        let sample = sample.map_err(|error| refuse(&error))?.map_err(|error| refuse(&error))?;
-        let layout = infer::layout(&sample, *id, &options.for_typed_cells(), &mut |columns, evidence| {
+        let mut sample = sample.map_err(|error| refuse(&error))?.map_err(|error| refuse(&error))?;
+        let layout = infer::layout(&mut sample, *id, &options.for_typed_cells(), &mut |columns, evidence| {
             scan_dates(inputs, index, columns, options, evidence)
         });
         let layout = layout.map_err(|error| refuse(&error))?;
         let first = frame.clone().take_front(sample.rows.len()).parse(&layout, 0);
         let saved = SavedLayout::of(&layout, infer::is_newest_first(&first), true);
-        Ok(Some(Box::new(OpenInput::begin(rows, source, (&sample, &first), layout, saved, console))))
+        Ok(Some(Box::new(OpenInput::begin(rows, source, (&sample, &first), layout, saved, options, console))))
     }
 
     /// Does the same for an input whose `text` has been opened.
@@ -120,7 +120,7 @@ impl OpenInput {
         let newest_first = has_whole_prefix(&text) && infer::is_newest_first(&first);
         text.skip(sample.data_offset, sample.data_line);
         let saved = SavedLayout::of(&layout, newest_first, false);
-        Ok(Some(Self::begin(text, source, (&sample, &first), layout, saved, console)))
+        Ok(Some(Self::begin(text, source, (&sample, &first), layout, saved, options, console)))
     }
 
     /// Opens a file where an earlier run left it.
@@ -150,12 +150,16 @@ impl<C: Content> OpenInput<C> {
         (sample, first): (&RowSample, &Batch),
         layout: Layout,
         saved: SavedLayout,
+        options: &InputOptions,
         console: &Console,
     ) -> Self {
         let order = if saved.newest_first { "; newest first" } else { "" };
         console.note(format_args!("{source}: {}{order}", infer::describe(sample, &layout)));
-        for warning in infer::warnings(first) {
-            console.note(format_args!("{source}: note: {warning}"));
+        for note in infer::notes(first) {
+            console.note(format_args!("{source}: note: {note}"));
+        }
+        for warning in infer::warnings(sample, &layout, first, options) {
+            console.warn_of_input(format_args!("{source}: {warning}"));
         }
         let start = content.cursor();
         Self {
@@ -281,13 +285,13 @@ fn infer_from_prefix(
     options: &InputOptions,
     optional: bool,
 ) -> Result<(RowSample, Layout), InferError> {
-    let sample = sample_prefix(text, options)?;
+    let mut sample = sample_prefix(text, options)?;
     // A header alone gives a layout only if no rows can follow, and no other input could give a better one.
     let ends_at_header = sample.data_offset == text.pending().len();
     if sample.rows.is_empty() && (!has_whole_prefix(text) || (optional && ends_at_header)) {
         return Err(InferError::NoRows);
     }
-    let layout = infer::layout(&sample, inputs[index].id, options, &mut |columns, evidence| {
+    let layout = infer::layout(&mut sample, inputs[index].id, options, &mut |columns, evidence| {
         scan_dates(inputs, index, columns, options, evidence)
     })?;
     Ok((sample, layout))
@@ -341,6 +345,8 @@ fn scan_file_dates(
             if let Ok(line) = str::from_utf8(line.bytes)
                 && syntax.split(line, &mut cells, names.len(), |name| fields.get(name).copied()).is_ok()
             {
+                // A derived column lies beyond these.
+                columns.iter().all(|&column| column < cells.len()).then_some(())?;
                 evidence.add(joined_time(columns, &cells, &mut buffer));
             }
         }

@@ -9,7 +9,9 @@ use jiff::tz::TimeZone;
 
 use super::ColumnNames;
 use super::cells::{DateOrder, DecimalMark, TimeFormat, parse_offset};
+use super::shaping::ShapingOptions;
 use super::syntax::Delimiter;
+use super::unread::UnreadFields;
 use crate::{Calendar, Inputs};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -30,7 +32,7 @@ pub(crate) struct InputOptions {
     /// Columns that describe a key, such as its site; each key keeps their latest values
     #[arg(long, value_name = "COL[,COL]")]
     pub(super) tag: Vec<String>,
-    /// Make each value column its own series
+    /// Make each value column or numeric field its own series
     #[arg(long)]
     pub(crate) wide: bool,
     /// More words or numbers that stand for a missing value, such as -200 or MM
@@ -42,6 +44,9 @@ pub(crate) struct InputOptions {
     /// The zone of the local calendar and of times that name none, such as Europe/Berlin or +01:00 [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
     pub(crate) timezone: Option<TimeZone>,
+    /// The year of dates that have none, such as 01/21 22:00
+    #[arg(id = "job_year", long = "year", value_name = "YEAR", value_parser = clap::value_parser!(i16).range(1678..=2261))]
+    pub(super) year: Option<i16>,
     /// Put all records in time order first, through a temporary file if they are many
     #[arg(long)]
     pub(crate) sort: bool,
@@ -57,6 +62,8 @@ pub(crate) struct InputOptions {
     /// The text encoding, such as latin1, windows-1250 or utf-16le [default: utf-8]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     pub(crate) encoding: Option<&'static Encoding>,
+    #[command(flatten)]
+    pub(super) shaping: ShapingOptions,
     /// What the estimator wants.
     #[arg(skip)]
     pub(crate) wanted: Inputs,
@@ -72,6 +79,17 @@ pub(crate) struct InputOptions {
     /// The columns that the job has settled on.
     #[arg(skip)]
     pub(super) adopted: Option<ColumnNames>,
+    /// What the user gave for `--value`, once the job's columns have taken its place.
+    #[arg(skip)]
+    pub(super) given_value: Option<Vec<String>>,
+    /// The units in which the job's first input had its columns, after their names.
+    #[arg(skip)]
+    pub(super) units: Vec<(String, String)>,
+    #[arg(skip)]
+    pub(super) unread: Option<Arc<UnreadFields>>,
+    /// The rows are a program's, so that the keys 7 and 7.0 are one.
+    #[arg(skip)]
+    pub(super) has_whole_keys: bool,
     /// Only times and keys are wanted.
     #[arg(skip)]
     pub(super) valueless: bool,
@@ -85,6 +103,16 @@ impl InputOptions {
 
     pub(crate) fn is_weighted(&self) -> bool {
         self.weight.is_some()
+    }
+
+    /// The names in `--value`, as the user gave them.
+    pub(super) fn named_values(&self) -> impl Iterator<Item = &str> {
+        self.given_value
+            .as_ref()
+            .unwrap_or(&self.value)
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(str::trim)
     }
 
     /// The tags as they were typed.

@@ -9,10 +9,12 @@ use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::cells::{DateOrder, DecimalMark, Numbers, TimeFormat, Times};
+use super::cells::{DateOrder, DecimalMark, Numbers, Spelling, TimeFormat, Times};
 use super::infer::InferError;
 use super::infer::names::{find, find_all};
 use super::layout::{Layout, Roles};
+use super::metrics;
+use super::shaping::{RowKind, Shaping};
 use super::syntax::{Delimiter, Syntax};
 use super::{Bookmark, ColumnNames, InputOptions, Lineage};
 use crate::error::Error;
@@ -40,6 +42,15 @@ pub(crate) struct ResolvedColumns {
     /// How the first input wrote dates and, with its delimiter, numbers. These hold for messages that leave it open.
     pub(super) date_order: Option<DateOrder>,
     pub(super) decimal: Option<(Delimiter, DecimalMark)>,
+    /// The columns that have units, each with the one that it is read in.
+    #[serde(default)]
+    pub(super) units: Vec<(String, String)>,
+    /// Whether the first input had metrics, each a series of its own whatever `--value` names.
+    #[serde(default)]
+    pub(super) are_metrics: bool,
+    /// Whether that is so, or each field is a series. Either way a key may have labels.
+    #[serde(default)]
+    pub(super) has_labels: bool,
     /// Whether the columns come from a header alone, so that the first input with rows chooses again.
     pub(crate) provisional: bool,
 }
@@ -60,7 +71,28 @@ impl ResolvedColumns {
             weighted: false,
             date_order: None,
             decimal: None,
+            units: Vec::new(),
+            are_metrics: false,
+            has_labels: false,
             provisional: true,
+        }
+    }
+
+    /// The columns of a job that begins with metrics. Any other input that follows finds its own time and key.
+    pub(super) fn of_metrics(options: &InputOptions, clock: Clock) -> Self {
+        let value = vec!["value".to_owned()];
+        Self {
+            time: options.time.clone(),
+            key: options.key.clone(),
+            value: if options.wide { options.value.clone() } else { value.clone() },
+            value_names: value,
+            tags: options.tags(),
+            clock,
+            dated: clock == Clock::Dates,
+            are_metrics: true,
+            has_labels: true,
+            provisional: false,
+            ..Self::unknown()
         }
     }
 
@@ -81,6 +113,8 @@ impl ResolvedColumns {
         schema.weighted = self.weighted;
         schema.texts.clone_from(&self.texts);
         schema.tags.clone_from(&self.tags);
+        schema.has_labels = self.has_labels;
+        schema.units.clone_from(&self.units);
         schema
     }
 
@@ -121,7 +155,7 @@ pub(crate) enum Progress {
 impl SavedInput {
     /// Fails if the input has been begun, and lacks a column that these `options` name.
     pub(crate) fn check_columns(&self, options: &InputOptions) -> Result<(), Error> {
-        match self.position.as_ref().map(|position| position.layout.roles(options)) {
+        match self.position.as_ref().map(|position| position.layout.layout(0, options)) {
             Some(Err(problem)) => {
                 Err(Error::Input { name: self.place.name.clone(), problem: problem.to_string() })
             }
@@ -201,6 +235,13 @@ pub(super) struct SavedLayout {
     time_format: Option<TimeFormat>,
     /// The offset in seconds that the header states.
     offset: Option<i32>,
+    #[serde(default)]
+    year: Option<i16>,
+    #[serde(default)]
+    spellings: Vec<(usize, Spelling)>,
+    /// The columns that `--derive` added.
+    #[serde(default)]
+    derived: Vec<usize>,
     pub(super) newest_first: bool,
     /// Whether the input is a Parquet file that is read by its columns. Format 1 counted places in one as text.
     #[serde(default)]
@@ -212,7 +253,9 @@ impl InputOptions {
     pub(crate) fn adopt(&mut self, columns: &ResolvedColumns) {
         self.time.clone_from(&columns.time);
         self.key.clone_from(&columns.key);
-        self.value.clone_from(&columns.value);
+        let given = std::mem::replace(&mut self.value, columns.value.clone());
+        self.given_value.get_or_insert(given);
+        self.units.clone_from(&columns.units);
         self.worded = Some(columns.worded.clone());
         self.adopted = Some(columns.column_names());
     }
@@ -229,6 +272,11 @@ impl SavedLayout {
         self.time_format.as_ref()?.date_order()
     }
 
+    /// The number of the input's own columns.
+    pub(super) fn width(&self) -> usize {
+        self.names.len() - self.derived.len()
+    }
+
     pub(super) fn of(layout: &Layout, newest_first: bool, is_typed: bool) -> Self {
         let zone = layout.times.as_ref().and_then(|times| times.zone.as_ref());
         Self {
@@ -239,40 +287,39 @@ impl SavedLayout {
             decimal: layout.numbers.mark,
             time_format: layout.times.as_ref().map(|times| times.format.clone()),
             offset: zone.and_then(|zone| zone.to_fixed_offset().ok()).map(Offset::seconds),
+            year: layout.times.as_ref().and_then(|times| times.year),
+            spellings: layout.numbers.spellings.clone(),
+            derived: layout.derived.clone(),
             newest_first,
             is_typed,
         }
     }
 
-    /// The roles of the input's columns under these `options`, which may name other values and text than those
+    /// The roles of the columns with these `names` under these `options`, which may name other values and text than those
     /// with which the input was begun.
-    fn roles(&self, options: &InputOptions) -> Result<Roles, InferError> {
+    fn roles(&self, names: &[String], options: &InputOptions) -> Result<Roles, InferError> {
         let mut roles = self.roles.clone();
         let Some(adopted) = &options.adopted else { return Ok(roles) };
-        let named =
-            |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| self.names[column].clone()));
+        let named = |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| names[column].clone()));
         let has_same_values = [named(&roles.values), named(&roles.extra)].concat() == adopted.values;
         if !options.wide && has_same_values && named(&roles.texts) == adopted.texts {
             return Ok(roles);
         }
 
         let wanted = &options.wanted;
-        roles.extra = wanted
-            .extra
-            .iter()
-            .map(|(option, name)| find(&self.names, name, option))
-            .collect::<Result<_, _>>()?;
+        roles.extra =
+            wanted.extra.iter().map(|(option, name)| find(names, name, option)).collect::<Result<_, _>>()?;
         roles.texts =
-            Vec::from_iter(wanted.label.as_ref().map(|label| find(&self.names, label, "label")).transpose()?);
+            Vec::from_iter(wanted.label.as_ref().map(|label| find(names, label, "label")).transpose()?);
         for (option, list) in &wanted.texts {
-            roles.texts.extend(find_all(&self.names, std::slice::from_ref(list), option)?);
+            roles.texts.extend(find_all(names, std::slice::from_ref(list), option)?);
         }
-        let worded = find_all(&self.names, options.worded.as_deref().unwrap_or_default(), "value")?;
+        let worded = find_all(names, options.worded.as_deref().unwrap_or_default(), "value")?;
         roles.worded = worded.len();
         roles.texts.extend(worded);
         // A wide input whose values are not named keeps the series that it was found to have.
         if !options.value.is_empty() {
-            roles.values = find_all(&self.names, &options.value, "value")?;
+            roles.values = find_all(names, &options.value, "value")?;
         }
         roles.values.retain(|column| !roles.texts.contains(column));
         Ok(roles)
@@ -281,19 +328,37 @@ impl SavedLayout {
     /// The layout for going on with the input that has the index `source`.
     pub(super) fn layout(&self, source: u32, options: &InputOptions) -> Result<Layout, InferError> {
         let stated = self.offset.and_then(|seconds| Offset::from_seconds(seconds).ok()).map(TimeZone::fixed);
-        Ok(Layout {
+        let zone = options.timezone.clone().or(stated);
+        let times = self.time_format.clone().map(|format| Times { format, zone, year: self.year });
+        if self.syntax == Syntax::Metrics {
+            return metrics::layout(source, times, options);
+        }
+
+        let mut names = self.names.clone();
+        let still_derived =
+            Vec::from_iter(Shaping::deriving(&options.shaping, &mut names, RowKind::File)?.derived_columns());
+        let roles = self.roles(&names, options)?;
+        let mut numbers = Numbers::new(self.decimal, &options.missing);
+        numbers.spellings.clone_from(&self.spellings);
+        let fields = self.fields.clone().into_iter().collect();
+        let layout = Layout::new(
             source,
-            syntax: self.syntax,
-            names: self.names.clone(),
-            fields: self.fields.clone().into_iter().collect(),
-            roles: self.roles(options)?,
-            wide: options.wide,
-            wanted: options.wanted.clone(),
-            numbers: Numbers::new(self.decimal, &options.missing),
-            times: self
-                .time_format
-                .clone()
-                .map(|format| Times { format, zone: options.timezone.clone().or(stated) }),
-        })
+            self.syntax,
+            (names, fields),
+            roles,
+            (numbers, times),
+            RowKind::File,
+            options,
+        )?;
+        let used = layout.used_columns();
+        if let Some(&lost) =
+            self.derived.iter().find(|column| used.contains(column) && !still_derived.contains(column))
+        {
+            return Err(InferError::NeedsOption(format!(
+                "{:?} came from --derive, which no longer makes it",
+                self.names[lost]
+            )));
+        }
+        Ok(Layout { derived: self.derived.clone(), ..layout })
     }
 }

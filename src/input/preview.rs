@@ -23,7 +23,7 @@ pub(crate) fn preview(inputs: &[InputLocation], options: &InputOptions) -> Resul
         // Later files may settle the order of day and month.
         let planned = files[first..].iter().map(|&input| PlannedInput::unread(input.clone(), 0));
         let options = found.as_ref().map_or(options, |found| &found.options).clone();
-        let mut reader = Reader::new(planned.collect(), options, Console::warnings_only());
+        let mut reader = Reader::new(planned.collect(), options, Console::previewing());
         if let Some(columns) = reader.resolve_columns(true)?
             && !columns.provisional
             && found.is_none()

@@ -1,5 +1,6 @@
 //! Reads files and pipes one after another and then the live inputs, and sends them on as work.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use super::open_input::{AnyInput, OpenInput, reject_torn_line};
 use super::sort_group::SortGroup;
 use super::text::Cut;
 use super::ticker::Ticker;
+use super::unread::UnreadFields;
 use super::work::{EpochInput, HistoryGuard, Stop, WorkSink, send};
 use super::{Admission, ColumnCheck, InputOptions, PlannedInput, ResolvedColumns};
 use crate::console::Console;
@@ -37,7 +39,9 @@ pub(crate) struct Reader {
 
 impl Reader {
     /// The reader must [`resolve_columns`](Self::resolve_columns) or [`adopt`](Self::adopt) its columns before it runs.
-    pub(crate) fn new(inputs: Vec<PlannedInput>, options: InputOptions, console: Console) -> Self {
+    pub(crate) fn new(inputs: Vec<PlannedInput>, mut options: InputOptions, console: Console) -> Self {
+        let are_values_named = options.named_values().next().is_some();
+        options.unread = Some(Arc::new(UnreadFields::new(console.clone(), are_values_named)));
         let (inputs, live) = inputs.into_iter().partition(|input| input.source.is_text());
         Self {
             inputs,

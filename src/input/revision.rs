@@ -3,7 +3,6 @@
 //! Columns can be named in many ways, or left to be inferred, so two sets of options are compared by the
 //! columns that they lead to.
 
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::infer::names::find_all;
@@ -11,6 +10,7 @@ use super::{InputLocation, InputOptions, Preview, ResolvedColumns, SavedInput, f
 use crate::engine::OptionChange;
 use crate::error::Error;
 use crate::place::Place;
+use crate::record::zone_name;
 use crate::{OnChange, Options};
 
 /// The lists of columns that a source's options and operators name, as they were typed.
@@ -90,16 +90,8 @@ impl InputOptions {
         options.set("timezone", zone, OnChange::Refuse);
         options.set("missing", (!missing.is_empty()).then(|| missing.join(",")), OnChange::Keep);
         options.switch("sort", self.sort, OnChange::Keep);
+        self.shaping.list(&mut options);
         options
-    }
-}
-
-/// A zone's name or offset, or `None` for UTC, which is the default.
-pub(crate) fn zone_name(zone: &TimeZone) -> Option<String> {
-    match (zone.to_fixed_offset(), zone.iana_name()) {
-        (Ok(offset), _) => (!offset.is_zero()).then(|| offset.to_string()),
-        (_, Some("UTC" | "Etc/UTC")) => None,
-        (_, name) => name.map(str::to_owned),
     }
 }
 
@@ -139,6 +131,7 @@ impl SavedColumns<'_> {
     /// An option that was never given keeps what was inferred. One that has been taken away is left to be inferred.
     fn with_inferred(self, given: &InputOptions) -> InputOptions {
         let mut options = given.clone();
+        options.given_value = Some(given.value.clone());
         options.recall(self.inputs);
         if given.time.is_empty() && self.request.time.is_empty() {
             options.time.clone_from(&self.columns.time);
@@ -198,7 +191,7 @@ impl SavedColumns<'_> {
 
     /// The saved columns, with the values and text of a `request`, in the order of `Layout::resolved_columns`.
     fn revised_columns(self, options: &InputOptions, request: &ColumnRequest) -> ResolvedColumns {
-        let mut numbers = if options.wide {
+        let mut numbers = if options.wide || self.columns.are_metrics {
             vec!["value".to_owned()]
         } else {
             self.resolve_or(&request.value, &self.columns.value)
@@ -210,7 +203,7 @@ impl SavedColumns<'_> {
         numbers.retain(|name| !texts.contains(name));
         numbers.extend(self.resolve(&request.extra));
 
-        let is_value_left_open = options.value.is_empty() && !options.wide;
+        let is_value_left_open = (options.value.is_empty() || self.columns.are_metrics) && !options.wide;
         let value = if is_value_left_open { self.columns.value.clone() } else { options.value.clone() };
         ResolvedColumns { value, worded, value_names: numbers, texts, ..self.columns.clone() }
     }

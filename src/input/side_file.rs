@@ -31,8 +31,7 @@ impl SideFile {
     pub(super) fn open(path: &Path, options: InputOptions) -> Result<Self, Error> {
         let source = InputLocation::new(path);
         source.check().map_err(Error::io(&source))?;
-        let mut reader =
-            Reader::new(vec![PlannedInput::unread(source, 0)], options, Console::warnings_only());
+        let mut reader = Reader::new(vec![PlannedInput::unread(source, 0)], options, Console::previewing());
         let columns = reader.resolve_columns(false)?.expect("a choice that is not optional is made or fails");
         Ok(Self { rows: SideRows::Reader(Box::new(reader)), clock: columns.clock })
     }

@@ -10,9 +10,9 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::frame::parquet_files;
-use super::json_array::{ArrayLines, starts_array};
 use super::live::{Beginning, Inbox, LogLocation, check_url};
 use super::parquet_text::ParquetText;
+use super::unwrapping::as_lines;
 use crate::console::Console;
 use crate::remote::{Scheme, Url};
 
@@ -166,22 +166,7 @@ pub(super) fn unpack(
         .utf8_passthru(true)
         .strip_bom(true)
         .build(bytes);
-    unwrap_json_array(text).map(Some)
-}
-
-/// Turns a JSON array of objects into JSON Lines, and leaves any other text as it is.
-fn unwrap_json_array(text: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
-    let mut text = BufReader::new(text);
-    let mut start = Vec::new();
-    // One byte at a time, since a pipe may have no more for now.
-    while start.len() < 1024 && matches!(start.trim_ascii(), b"" | b"[") {
-        if text.by_ref().take(1).read_to_end(&mut start)? == 0 {
-            break;
-        }
-    }
-    let is_array = starts_array(&start);
-    let text = io::Cursor::new(start).chain(text);
-    Ok(if is_array { Box::new(ArrayLines::new(text)) } else { Box::new(text) })
+    as_lines(text).map(Some)
 }
 
 impl fmt::Display for InputLocation {

@@ -40,6 +40,8 @@ impl StagePlan {
                 let mut schema = Schema::new(values.iter().chain(&extra), clock);
                 schema.texts = texts.clone();
                 schema.tags = known.tags.clone();
+                // The first records may be metrics.
+                schema.has_labels = true;
                 schema.weighted = known.is_weighted;
                 match (self.build)(schema, options) {
                     Ok((operator, _)) => return Ok(operator),

@@ -1,6 +1,6 @@
 //! A running job's stages and outputs, as the dataflow sees them. Those of a source that starts late are built here.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Once};
 
 use super::inputs::check_stages;
 use super::outputs::{StageOutputs, formats};
@@ -36,6 +36,22 @@ struct Built {
     late_columns: Vec<Option<ResolvedColumns>>,
 }
 
+/// Gives a stage's operator what it needs of the job around it.
+fn connect(stage: &mut Stage, plan: &JobPlan, keys: &[Arc<SourceKeys>], console: &Console) {
+    stage.operator.gate = Some(Arc::clone(&keys[stage.source]) as _);
+    stage.operator.is_resumable = plan.job.state.is_some();
+    let (console, first_time) = (console.clone(), Once::new());
+    stage.operator.warn_of_late_key = Some(Arc::new(move |key| {
+        let series = if key.is_empty() { "the series".to_owned() } else { format!("the key {key:?}") };
+        first_time.call_once(|| {
+            console.warn(format_args!(
+                "most records of {series} now come late, and get no result; it may be several series in one, or out \
+                 of order; see --key, --time, --sort and --lateness"
+            ))
+        });
+    }));
+}
+
 impl JobStages {
     /// The job starts with these `stages`, each with the formats of its sinks.
     pub(super) fn new(
@@ -51,8 +67,7 @@ impl JobStages {
             keys.push(SourceKeys::new(Arc::clone(budget), source.inputs.iter().any(InputLocation::is_live)));
         }
         for stage in &mut stages {
-            stage.operator.gate = Some(Arc::clone(&keys[stage.source]) as _);
-            stage.operator.is_resumable = plan.job.state.is_some();
+            connect(stage, plan, &keys, console);
         }
         Self {
             plan: Arc::clone(plan),
@@ -111,8 +126,7 @@ impl StageHost for JobStages {
         let mut stages = self.table.get().to_vec();
         for (index, new) in self.build_source(source, columns)?.into_iter().enumerate() {
             let Some(BuiltStage { mut stage, report }) = new else { continue };
-            stage.operator.gate = Some(Arc::clone(&self.keys[source]) as _);
-            stage.operator.is_resumable = self.plan.job.state.is_some();
+            connect(&mut stage, &self.plan, &self.keys, &self.console);
             built.formats[index] =
                 if report.is_none() { formats(&self.plan.stages[index], &stage)? } else { Vec::new() };
             stages[index] = stage;

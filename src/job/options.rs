@@ -110,7 +110,11 @@ fn key_count(text: &str) -> Result<usize, String> {
 /// Leaves a user's estimator a flag that the job has only gained since the first release, such as `--memory`. The job's
 /// own, whose id starts with `job_`, then starts with `job-`.
 pub(crate) fn yield_taken_flags(command: Command) -> Command {
-    const YIELDING: [&str; 12] = [
+    const YIELDING: [&str; 16] = [
+        "job-derive",
+        "job-where",
+        "job-rate",
+        "job-year",
         "job-key-metrics",
         "job-body-template",
         "job-http-header",

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use super::brokers::check_brokers;
 use super::entry::EstimatorEntry;
@@ -31,6 +31,8 @@ pub(crate) struct JobPlan {
     pub(crate) estimators: Vec<EstimatorEntry>,
     /// The address of this process's dashboard, once it has taken its port.
     pub(crate) dashboard_url: Option<String>,
+    /// What the dashboard is to tell its viewers, once it is set.
+    pub(crate) notice: Arc<OnceLock<String>>,
     /// A flag that is set when reading is to stop. All the sources share it.
     pub(crate) halt: Arc<AtomicBool>,
 }
@@ -72,7 +74,16 @@ impl JobPlan {
         for source in &mut sources {
             source.options.halt = Arc::clone(&halt);
         }
-        Self { sources, stages, queries: Vec::new(), job, estimators: Vec::new(), dashboard_url: None, halt }
+        Self {
+            sources,
+            stages,
+            queries: Vec::new(),
+            job,
+            estimators: Vec::new(),
+            dashboard_url: None,
+            notice: Arc::default(),
+            halt,
+        }
     }
 
     /// Checks all that can be checked before anything is opened.

@@ -75,6 +75,7 @@ pub(super) fn open_query_manager(
             budget: Arc::clone(budget),
             key_files: plan.job.workers * plan.stages.len(),
             key_metrics: plan.job.key_metrics,
+            notice: Arc::clone(&plan.notice),
         };
         if let Some(warning) = listener.warning() {
             console.warn(warning);

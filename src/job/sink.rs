@@ -21,6 +21,8 @@ enum FormatChoice {
     Parquet,
     #[value(alias = "lp", alias = "influx")]
     LineProtocol,
+    #[value(alias = "prometheus")]
+    RemoteWrite,
     Alertmanager,
     Slack,
 }
@@ -31,6 +33,7 @@ impl FormatChoice {
         match self {
             Self::Csv => OutputFormat::Csv,
             Self::Jsonl | Self::Alertmanager | Self::Slack => OutputFormat::Jsonl,
+            Self::RemoteWrite => OutputFormat::RemoteWrite,
             Self::Parquet => OutputFormat::Parquet,
             Self::LineProtocol => OutputFormat::LineProtocol,
         }
@@ -40,7 +43,7 @@ impl FormatChoice {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = OUTPUT)]
 pub(crate) struct SinkOptions {
-    /// Write the results to this file, to a broker's topic, to InfluxDB or to a webhook [default: standard output]
+    /// Write the results to this file, to a broker's topic, to InfluxDB, to Prometheus or to a webhook [default: standard output]
     #[arg(short, long, value_name = "FILE|URL")]
     output: Option<PathBuf>,
     /// The format of the results [default: by the output's extension or URL, else csv]
@@ -64,7 +67,7 @@ pub(crate) struct SinkOptions {
     /// Stop the job once a server has been down for this long [default: 1m for files, and never for live inputs]
     #[arg(long, value_name = "SPAN", help_heading = REMOTE)]
     give_up_after: Option<Span>,
-    /// Take an HTTP endpoint's token from PREFIX_TOKEN, and its authorities from PREFIX_CA [default: KERNELFLOW_WEBHOOK or KERNELFLOW_INFLUX]
+    /// Take an HTTP endpoint's token from PREFIX_TOKEN, and its authorities from PREFIX_CA [default: KERNELFLOW_WEBHOOK, KERNELFLOW_INFLUX or KERNELFLOW_PROMETHEUS]
     #[arg(long, value_name = "PREFIX", help_heading = REMOTE)]
     http_env: Option<String>,
     #[command(flatten)]
@@ -158,7 +161,8 @@ impl SinkOptions {
         let give_up_after =
             self.give_up_after.as_ref().map(|span| duration(span, "give-up-after")).transpose()?;
         let url = self.url();
-        let for_http = self.notifying.first_for_http().or(self.receiver().map(|_| "format"));
+        let is_http_format = self.receiver().is_some() || format == OutputFormat::RemoteWrite;
+        let for_http = self.notifying.first_for_http().or(is_http_format.then_some("format"));
         if let Some(option) =
             for_http.filter(|_| url.as_ref().is_none_or(|url| url.scheme() != Ok(Scheme::Http)))
         {

@@ -12,6 +12,7 @@ use super::cells::id_text;
 use super::id::result_id;
 use super::line_protocol::{self, write_point};
 use super::remote::ResumedAlerts;
+use super::remote_write::SeriesFormat;
 use super::text::{CellCache, write_csv, write_json};
 use crate::engine::Shard;
 use crate::record::{Results, write_local_date, write_number, write_time};
@@ -24,6 +25,7 @@ pub(crate) enum OutputFormat {
     Jsonl,
     Parquet,
     LineProtocol,
+    RemoteWrite,
 }
 
 /// How one sink wants its rows.
@@ -81,6 +83,7 @@ impl Style<'_> {
             }
             OutputFormat::LineProtocol if index == 0 => line_protocol::measurement(self.operator),
             OutputFormat::LineProtocol => line_protocol::field(&column.name),
+            OutputFormat::RemoteWrite => Vec::new(),
             OutputFormat::Csv | OutputFormat::Parquet if index == 0 => Vec::new(),
             OutputFormat::Csv | OutputFormat::Parquet => vec![b','],
         }
@@ -101,6 +104,7 @@ pub(crate) struct Format {
     id_operator: Option<String>,
     /// What comes before each column's cell.
     prefixes: Vec<Vec<u8>>,
+    series: Option<SeriesFormat>,
     /// Where the workers leave the open alerts that they have restored, if the sink renews those.
     pub(crate) resumed_alerts: Option<ResumedAlerts>,
 }
@@ -142,6 +146,8 @@ impl Format {
                 && schema.clock == Clock::Dates,
             id_operator: style.ids.then(|| style.operator.to_owned()),
             prefixes,
+            series: (style.kind == OutputFormat::RemoteWrite)
+                .then(|| SeriesFormat::new(style.operator, schema, own)),
             resumed_alerts: style.renews.then(ResumedAlerts::default),
         }
     }
@@ -164,7 +170,7 @@ impl Format {
                 file.rewind().and_then(|()| file.read_exact(&mut start)).is_ok() && start == header
             }
             OutputFormat::Parquet => super::parquet::has_columns(trailer, self),
-            OutputFormat::Jsonl | OutputFormat::LineProtocol => true,
+            OutputFormat::Jsonl | OutputFormat::LineProtocol | OutputFormat::RemoteWrite => true,
         }
     }
 
@@ -216,20 +222,26 @@ impl Format {
         match self.kind {
             OutputFormat::Csv => self.render_text::<false>(piece),
             OutputFormat::Jsonl => self.render_text::<true>(piece),
-            OutputFormat::LineProtocol => self.render_points(piece),
+            OutputFormat::LineProtocol | OutputFormat::RemoteWrite => self.render_points(piece),
             OutputFormat::Parquet => piece,
         }
     }
 
-    /// Renders line protocol.
+    /// Renders line protocol or remote write.
     fn render_points(
         &self,
         RenderedResults { results, mut text, mut bounds, ids }: RenderedResults,
     ) -> RenderedResults {
         let mut ids_left = ids.iter().copied();
+        let now = jiff::Timestamp::now().as_nanosecond() as i64;
         for answer in results.heads.chunk_by(|a, b| (a.order, a.key, a.time) == (b.order, b.key, b.time)) {
             for (head, row_number) in answer.iter().zip(1..) {
-                write_point(&mut text, &self.prefixes, &results, head, row_number, ids_left.next());
+                match &self.series {
+                    Some(series) => series.write_row(&mut text, &results, head, row_number as usize, now),
+                    None => {
+                        write_point(&mut text, &self.prefixes, &results, head, row_number, ids_left.next())
+                    }
+                }
                 bounds.push(text.len());
             }
         }

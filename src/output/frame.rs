@@ -13,8 +13,7 @@ use indexmap::IndexSet;
 
 use super::{Consumer, RenderedResults, Style};
 use crate::error::Error;
-use crate::input::{FrameTypes, unit_nanos, zone_name};
-use crate::record::Results;
+use crate::record::{FrameTypes, Results, unit_nanos, zone_name};
 use crate::{Cell, Clock, Column, ColumnKind, Reject, Schema};
 
 const DAY_NANOS: i64 = 86_400_000_000_000;

@@ -12,6 +12,7 @@ mod parquet_chain;
 mod recovery;
 mod reject_log;
 mod remote;
+mod remote_write;
 mod reserved;
 mod sink;
 mod summary;

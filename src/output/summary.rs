@@ -41,12 +41,13 @@ impl RunSummary {
 
     /// The summary's first line.
     pub(crate) fn counts(&self) -> String {
-        let Counters { rows, readings, missing, replaced, .. } = self.counters;
+        let Counters { rows, readings, missing, dropped, replaced, .. } = self.counters;
         let wide = if readings == rows { String::new() } else { format!(", holding {readings} readings") };
+        let dropped = if dropped == 0 { String::new() } else { format!("{dropped} dropped, ") };
         let accepted = self.counters.accepted();
         let rejected = self.counters.rejected();
         format!(
-            "{rows} rows read{wide}: {accepted} accepted, {missing} missing, {replaced} replaced, {rejected} rejected; {} results written",
+            "{rows} rows read{wide}: {accepted} accepted, {missing} missing, {dropped}{replaced} replaced, {rejected} rejected; {} results written",
             self.written
         )
     }
@@ -79,14 +80,15 @@ impl RunSummary {
             .filter(|(reason, _)| reason.is_fault())
             .map(|(reason, example)| (self.counters.rejected_for(*reason), example));
         let faulty: u64 = faults.clone().map(|(count, _)| count).sum();
-        let present = self.counters.readings - self.counters.missing;
+        let wanted = self.counters.readings - self.counters.dropped;
+        let present = wanted - self.counters.missing;
         // The example is of the commonest fault.
         if let Some((_, example)) = faults.max()
             && 2 * faulty > present
         {
             return Err(Error::Stopped(format!("most rows were unusable, such as {example}")));
         }
-        if present == 0 && self.counters.readings > 0 {
+        if present == 0 && wanted > 0 {
             return Err(Error::Stopped("every value is missing; check --value and --missing".into()));
         }
         Ok(())

@@ -13,7 +13,8 @@ pub(super) fn key_rows(plan: &QueryPlan, key: &mut KeyView<'_>) -> Vec<JsonRow> 
         return Vec::new();
     }
     let operator = key.operator;
-    let prefix = [("group", plan.group(key.tags())), ("key", Some(key.name))];
+    let group = plan.group(key.name, key.tags());
+    let prefix = [("group", group.as_deref()), ("key", Some(key.name))];
     let mut writer = JsonRowWriter::new(key.name, &prefix, operator.schema().clock, key.places());
     match &plan.computation {
         Computation::Distribution(smoother, question) => {

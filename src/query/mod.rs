@@ -45,8 +45,8 @@ pub(crate) use declared::DeclaredQuery;
 pub(crate) use descriptor::QueryId;
 pub(crate) use evaluator::QueryEvaluator;
 pub(crate) use lookup::{
-    AlertId, AlertSearch, AlertState, KeyChart, KeyDetails, KeyList, KeyOrder, KeySearch, ListedAlert,
-    StageGauges, Stats, Survey, json_time_on, stages_with,
+    AlertId, AlertSearch, AlertState, ChartRequest, KeyChart, KeyDetails, KeyList, KeyOrder, KeyPictures,
+    KeySearch, ListedAlert, StageGauges, Stats, Survey, json_time_on, stages_with,
 };
 pub(crate) use manager::{CommandSender, QueryError, QueryManager, random_id};
 pub(crate) use messages::{Command, ResultItem, Updates};

@@ -1,5 +1,8 @@
 //! A query, bound to the columns of the operator that it asks.
 
+use std::borrow::Cow;
+
+use kernelflow_operators::labels::MetricKey;
 use kernelflow_operators::views::{BatchMixture, DensityFitter};
 
 use super::spec::{FieldError, Kind, OneOrMany, Scalar, Spec};
@@ -16,8 +19,8 @@ pub(super) struct QueryPlan {
     pub(super) key: Option<String>,
     /// Whether the windows of each group are taken as one.
     pub(super) is_pooled: bool,
-    /// The index of the tag whose values make the groups.
-    pub(super) group_tag: Option<usize>,
+    /// The tag whose values make the groups.
+    pub(super) group_tag: Option<GroupTag>,
     /// The indices of the value columns that the query reads.
     pub(super) columns: Vec<usize>,
     /// Whether the operator's own state has the answer for a key, so that nothing needs to be fitted.
@@ -25,6 +28,13 @@ pub(super) struct QueryPlan {
     /// The number of points that the query names.
     pub(super) point_count: usize,
     pub(super) computation: Computation,
+}
+
+pub(super) enum GroupTag {
+    /// One of the schema's tags, by its index.
+    Column(usize),
+    /// A label in the keys.
+    Label(String),
 }
 
 pub(super) enum Computation {
@@ -86,7 +96,10 @@ impl QueryPlan {
         let columns = value_columns(spec, schema)?;
         check_column_count(spec.kind, is_pooled, columns.len(), schema)?;
         let group_tag = match &spec.group_by {
-            Some(name) => Some(find_column("group_by", name, &schema.tags)?),
+            Some(name) => Some(match find_column("group_by", name, &schema.tags) {
+                Err(_) if schema.has_labels => GroupTag::Label(name.clone()),
+                found => GroupTag::Column(found?),
+            }),
             None => None,
         };
         let operator_has_model = match spec.kind {
@@ -106,9 +119,12 @@ impl QueryPlan {
         })
     }
 
-    /// The group of a key that has these `tags`, or `None` if the query makes no groups.
-    pub(super) fn group<'a>(&self, tags: Texts<'a>) -> Option<&'a str> {
-        self.group_tag.map(|tag| tags.get(tag))
+    /// The group of a `key` that has these `tags`, or `None` if the query makes no groups.
+    pub(super) fn group<'a>(&self, key: &'a str, tags: Texts<'a>) -> Option<Cow<'a, str>> {
+        Some(match self.group_tag.as_ref()? {
+            GroupTag::Column(tag) => tags.get(*tag).into(),
+            GroupTag::Label(name) => MetricKey::new(key).get(name),
+        })
     }
 }
 

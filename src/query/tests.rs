@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::descriptor::QueryDescriptor;
-use super::lookup::Lookup;
+use super::lookup::{ChartRequest, Lookup};
 use super::shared::SharedQuery;
 use super::*;
 use crate::console::Console;
@@ -193,7 +193,8 @@ fn a_users_estimator_gives_a_forecast_and_a_distribution() {
 
 #[test]
 fn a_users_alerts_and_forecast_are_on_the_keys_page() {
-    let chart = &replies_to(Command::Lookup(0, Lookup::Chart { key: "b".into(), column: None }))[0]["Ok"];
+    let request = ChartRequest { key: "b".into(), ..Default::default() };
+    let chart = &replies_to(Command::Lookup(0, Lookup::Chart(request)))[0]["Ok"];
     assert_eq!(chart["alerts"][0]["reason"], "too high");
     assert_eq!(chart["forecast"]["upper"][0], 21.0);
     assert_eq!(replies_to(Command::Lookup(0, Lookup::Stats))[0][1]["alerts"], 1);

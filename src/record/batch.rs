@@ -98,6 +98,15 @@ impl Batch {
         self.orders.push(order);
     }
 
+    /// Leaves out the readings that follow the first bad row.
+    pub(crate) fn end_at_first_fault(&mut self) {
+        let Some(fault) = self.rejects.iter().find(|reject| reject.reason.is_fault()) else { return };
+        let kept = self.orders.partition_point(|&order| u128::from(order) < fault.order);
+        self.readings.heads.truncate(kept);
+        self.owners.truncate(kept);
+        self.orders.truncate(kept);
+    }
+
     /// Turns the readings of the keys that are `refused`, by their indices, into rejects at the same places.
     pub(crate) fn reject_keys(&mut self, refused: &[bool], clock: Clock, detail: &str) {
         let keys = std::mem::take(&mut self.keys);

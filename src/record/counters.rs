@@ -1,4 +1,4 @@
-//! What became of every record read: accepted, missing, replaced, or rejected with a reason.
+//! What became of every record read: accepted, missing, dropped, replaced, or rejected with a reason.
 
 use std::fmt;
 
@@ -139,6 +139,9 @@ pub(crate) struct Counters {
     pub(crate) replaced: u64,
     /// The readings that were accepted, but came after newer records of their key.
     pub(crate) late: u64,
+    /// The readings that the user did not want, by `--where` or the like.
+    #[serde(default)]
+    pub(crate) dropped: u64,
     /// The rejected readings, indexed by [`Reason`].
     #[serde(deserialize_with = "deserialize_rejected")]
     rejected: [u64; Reason::COUNT],
@@ -176,7 +179,7 @@ impl Counters {
 
     pub(crate) fn accepted(&self) -> u64 {
         // A run may reject a key's first record, which an earlier run had counted.
-        self.readings.saturating_sub(self.missing + self.replaced + self.rejected())
+        self.readings.saturating_sub(self.missing + self.dropped + self.replaced + self.rejected())
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
@@ -185,6 +188,7 @@ impl Counters {
         self.missing += other.missing;
         self.replaced += other.replaced;
         self.late += other.late;
+        self.dropped += other.dropped;
         for (total, count) in self.rejected.iter_mut().zip(other.rejected) {
             *total += count;
         }
@@ -221,8 +225,8 @@ mod tests {
     #[test]
     fn bincode_holds_every_count_without_a_length() {
         let counters = from_json(&[4, 5]).unwrap();
-        let mut bytes = vec![50, 60, 1, 2, 3, 4, 5];
-        bytes.resize(5 + Reason::COUNT, 0);
+        let mut bytes = vec![50, 60, 1, 2, 3, 0, 4, 5];
+        bytes.resize(6 + Reason::COUNT, 0);
         assert_eq!(codec::to_bytes(&counters), bytes);
         assert_eq!(codec::decode::<Counters>(&mut &bytes[..]).unwrap().rejected, counters.rejected);
         assert!(codec::decode::<Counters>(&mut &bytes[..bytes.len() - 1]).is_err());

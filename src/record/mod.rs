@@ -2,6 +2,7 @@
 
 mod batch;
 mod counters;
+mod frame_types;
 mod instruction;
 mod keys;
 mod provenance;
@@ -18,12 +19,17 @@ pub(crate) use batch::{
 };
 pub(crate) use counters::Counters;
 pub use counters::{Reason, Reject};
+pub(crate) use frame_types::{FrameTypes, unit_nanos};
 pub(crate) use instruction::{Action, Instruction, Silence};
 pub(crate) use keys::Keys;
 pub(crate) use provenance::{PostSpan, Provenance};
-pub(crate) use reading::{EARLIEST_EPOCH, Head, Origin, OwnedRecord, Reading, Readings};
+pub(crate) use reading::{EARLIEST_EPOCH, Head, Origin, OwnedRecord, Reading, Readings, SeriesKind};
 pub(crate) use results::{Figure, Results, RowHead};
-pub(crate) use text::{write_local_date, write_number, write_time};
+pub(crate) use text::{write_local_date, write_number, write_time, zone_name};
+
+/// What the name of every metric that holds results begins with, and the label that names their operator.
+pub(crate) const RESULT_PREFIX: &str = "kernelflow_";
+pub(crate) const OPERATOR_LABEL: &str = "kernelflow_operator";
 
 /// One observation of one series.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -27,6 +27,26 @@ pub(crate) struct Head {
     pub(crate) places: u8,
     /// The time is that of its arrival, so it cannot be a device's wrong clock.
     pub(crate) stamped: bool,
+    pub(crate) kind: SeriesKind,
+}
+
+/// What a reading says of its series. A key goes by the latest kind that was declared.
+// Logs and key files hold a variant by its position, so a new one goes last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum SeriesKind {
+    #[default]
+    Undeclared,
+    /// Its values only grow, but for resets, and their rate is wanted.
+    Counter,
+    Gauge,
+    /// It is named as counters are, and nothing is declared.
+    LikelyCounter,
+}
+
+impl SeriesKind {
+    pub(crate) fn is_counter(self) -> bool {
+        matches!(self, Self::Counter | Self::LikelyCounter)
+    }
 }
 
 /// A time that was typed as a number is taken for an epoch from here on, which is in 1998.

@@ -60,3 +60,12 @@ fn write_fixed_point(text: &mut Vec<u8>, time: i64, decimals: u8, places: u8) {
         text.extend_from_slice(&padded.as_bytes()[..shown]);
     }
 }
+
+/// A zone's name or offset, or `None` for UTC, which is the default.
+pub(crate) fn zone_name(zone: &TimeZone) -> Option<String> {
+    match (zone.to_fixed_offset(), zone.iana_name()) {
+        (Ok(offset), _) => (!offset.is_zero()).then(|| offset.to_string()),
+        (_, Some("UTC" | "Etc/UTC")) => None,
+        (_, name) => name.map(str::to_owned),
+    }
+}

@@ -8,6 +8,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -58,12 +59,21 @@ fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| value.to_str().unwrap_or("?"))
 }
 
+/// InfluxDB's clients call the scheme `Token`, or in version 1 give it as the password of any user.
+fn given_token(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let (scheme, credentials) = header_text(headers, "authorization")?.split_once(' ')?;
+    match &*scheme.to_ascii_lowercase() {
+        "bearer" | "token" => Some(credentials.trim().into()),
+        "basic" => {
+            let mut pair = BASE64_STANDARD.decode(credentials.trim()).ok()?;
+            Some(pair.split_off(pair.iter().position(|&byte| byte == b':')? + 1))
+        }
+        _ => None,
+    }
+}
+
 fn check_token(headers: &HeaderMap, digest: &[u8; 32]) -> Result<(), Failure> {
-    let token = match header_text(headers, "authorization").and_then(|value| value.split_once(' ')) {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
-        _ => "",
-    };
-    if bool::from(Sha256::digest(token).ct_eq(digest)) {
+    if bool::from(Sha256::digest(given_token(headers).unwrap_or_default()).ct_eq(digest)) {
         Ok(())
     } else {
         Err(Failure::new(StatusCode::UNAUTHORIZED, "send the token as Authorization: Bearer"))

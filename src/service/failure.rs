@@ -6,14 +6,14 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::input::Refusal;
+use crate::input::{MetricsError, Refusal};
 use crate::query::QueryError;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Failure {
     #[serde(skip)]
-    status: StatusCode,
-    error: String,
+    pub(super) status: StatusCode,
+    pub(super) error: String,
 }
 
 pub(super) type HandlerResult = Result<Response, Failure>;
@@ -26,11 +26,16 @@ impl Failure {
     pub(super) fn invalid(error: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, error)
     }
-}
 
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let mut response = super::json(self.status, &self);
+    /// Makes a passing failure a 503. By default Prometheus drops its samples after any 4xx, and other senders after a 408.
+    pub(super) fn retried_by_all(self) -> Self {
+        let is_passing = matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
+        Self { status: if is_passing { StatusCode::SERVICE_UNAVAILABLE } else { self.status }, ..self }
+    }
+
+    /// Its status and headers, with this `body`.
+    pub(super) fn with_body(&self, body: impl IntoResponse) -> Response {
+        let mut response = (self.status, body).into_response();
         let headers = response.headers_mut();
         if self.status == StatusCode::UNAUTHORIZED {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
@@ -38,6 +43,19 @@ impl IntoResponse for Failure {
             headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        self.with_body(super::json(self.status, &self))
+    }
+}
+
+impl From<MetricsError> for Failure {
+    fn from(error: MetricsError) -> Self {
+        let is_too_large = matches!(error, MetricsError::TooLarge);
+        Self::new(if is_too_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST }, error)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `/v1/keys` and `/v1/portrait`: the live keys and their state.
+//! `/v1/keys`, `/v1/portrait` and `/v1/pictures`: the live keys and their state.
 
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query};
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::failure::{Failure, HandlerResult};
 use super::{State, json};
 use crate::limits;
-use crate::query::{KeyOrder, KeySearch};
+use crate::query::{ChartRequest, KeyOrder, KeySearch};
 
 const DEFAULT_LISTED_KEYS: usize = 100;
 
@@ -30,6 +30,17 @@ pub(super) struct ChartParams {
     #[serde(default)]
     key: String,
     value: Option<String>,
+    records: Option<usize>,
+    from: Option<f64>,
+    until: Option<f64>,
+    alert: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PictureParams {
+    #[serde(default)]
+    key: String,
 }
 
 pub(super) async fn list(service: State, params: Result<Query<ListParams>, QueryRejection>) -> HandlerResult {
@@ -43,7 +54,7 @@ pub(super) async fn list(service: State, params: Result<Query<ListParams>, Query
             "after: it goes only with order=key, since scores change between pages",
         ));
     }
-    let search = KeySearch { text: search.to_lowercase(), order, after, limit };
+    let search = KeySearch { text: search, order, after, limit };
     Ok(json(StatusCode::OK, &service.job.manager.keys(search).await?))
 }
 
@@ -56,6 +67,19 @@ pub(super) async fn chart(
     service: State,
     params: Result<Query<ChartParams>, QueryRejection>,
 ) -> HandlerResult {
-    let ChartParams { key, value } = params?.0;
-    Ok(json(StatusCode::OK, &service.job.manager.key_chart(key, value).await?))
+    let ChartParams { key, value, records, from, until, alert } = params?.0;
+    let alert = alert
+        .map(|id| id.parse())
+        .transpose()
+        .map_err(|()| Failure::invalid("alert: it must be an alert's id"))?;
+    let span = from.or(until).map(|_| [from.unwrap_or(f64::MIN), until.unwrap_or(f64::MAX)]);
+    let request = ChartRequest { key, column: value, span, alert, records };
+    Ok(json(StatusCode::OK, &service.job.manager.key_chart(request).await?))
+}
+
+pub(super) async fn pictures(
+    service: State,
+    params: Result<Query<PictureParams>, QueryRejection>,
+) -> HandlerResult {
+    Ok(json(StatusCode::OK, &service.job.manager.key_pictures(params?.0.key).await?))
 }

@@ -72,7 +72,8 @@ impl MetricWriter<'_> {
                 ("replaced", rows.replaced),
                 ("rejected", rows.rejected),
             ];
-            for (outcome, count) in counts {
+            let dropped = (rows.dropped > 0).then_some(("dropped", rows.dropped));
+            for (outcome, count) in counts.into_iter().chain(dropped) {
                 outcomes.push((vec![name.as_str(), outcome], count as f64));
             }
         }

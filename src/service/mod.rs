@@ -7,12 +7,16 @@ mod connections;
 mod dashboard;
 mod download;
 mod failure;
+mod influx;
 mod key_metrics;
 mod keys;
 mod metrics;
 mod openapi;
+mod otlp;
+mod posting;
 mod queries;
 mod records;
+mod remote_write;
 mod resets;
 mod silences;
 mod status;
@@ -21,7 +25,7 @@ mod upload;
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::Instant;
 
 use axum::http::{StatusCode, header};
@@ -35,7 +39,7 @@ use tokio::sync::{Semaphore, oneshot};
 use crate::SettingError;
 use crate::error::Error;
 use crate::health::Health;
-use crate::input::Inbox;
+use crate::input::{DeclaredTypes, Inbox};
 use crate::memory::MemoryBudget;
 use crate::query::{QueryManager, Stats};
 use crate::state::Folder;
@@ -57,6 +61,7 @@ pub(crate) struct Backend {
     pub(crate) key_files: usize,
     /// The keys of each operator that `/metrics/keys` shows, if there is that route.
     pub(crate) key_metrics: Option<usize>,
+    pub(crate) notice: Arc<OnceLock<String>>,
 }
 
 /// What the handlers share.
@@ -72,6 +77,10 @@ struct Service {
     stats: Mutex<Stats>,
     /// For each operator, the most accepted readings that the metrics have shown.
     accepted: Mutex<Vec<u64>>,
+    /// The types that senders of remote write have declared.
+    metric_types: Arc<RwLock<DeclaredTypes>>,
+    /// Why the latest post that was turned away was, until one is taken.
+    last_refusal: Mutex<Option<String>>,
 }
 
 type State = axum::extract::State<Arc<Service>>;
@@ -122,6 +131,8 @@ impl Listener {
             large_answers: Arc::new(Semaphore::new(1)),
             stats: Mutex::new(vec![Default::default(); operators]),
             accepted: Mutex::new(vec![0; operators]),
+            metric_types: Arc::default(),
+            last_refusal: Mutex::default(),
             job,
         });
         let (request_shutdown, shutdown) = oneshot::channel();
@@ -152,6 +163,10 @@ fn serve(
 fn routes(service: Arc<Service>) -> Router {
     let guarded = Router::new()
         .route("/v1/records", post(records::post))
+        .route("/api/v1/write", post(remote_write::post))
+        .route("/v1/metrics", post(otlp::post))
+        .route("/write", post(influx::post))
+        .route("/api/v2/write", post(influx::post))
         .route("/v1/queries", get(queries::list).post(queries::add))
         .route("/v1/queries/{id}", get(queries::answer).delete(queries::remove))
         .route("/v1/queries/{id}/changes", get(changes::changes))
@@ -159,6 +174,7 @@ fn routes(service: Arc<Service>) -> Router {
         .route("/v1/keys/", get(keys::state))
         .route("/v1/keys/{*key}", get(keys::state))
         .route("/v1/portrait", get(keys::chart))
+        .route("/v1/pictures", get(keys::pictures))
         .route("/v1/alerts", get(alerts::list))
         .route("/v1/alerts/{id}", get(alerts::read))
         .route("/v1/alerts/{id}/acknowledge", post(alerts::acknowledge))
@@ -171,8 +187,10 @@ fn routes(service: Arc<Service>) -> Router {
         .route("/metrics", get(metrics::metrics))
         .route_layer(middleware::from_fn_with_state(Arc::clone(&service), access::guard));
     // These routes tell nothing of the data, so they need no token.
-    let open =
-        Router::new().route("/healthz", get(status::health)).route("/openapi.json", get(openapi::document));
+    let open = Router::new()
+        .route("/healthz", get(status::health))
+        .route("/ping", get(influx::ping))
+        .route("/openapi.json", get(openapi::document));
     guarded
         .merge(open)
         .merge(dashboard::routes())

@@ -17,7 +17,7 @@ use super::silences::{AddedSilence, NewSilence, SilenceList};
 use super::status::{HealthReport, Status};
 use crate::input::Receipt;
 use crate::limits;
-use crate::query::{AlertState, KeyChart, KeyDetails, KeyList, KeyOrder, ListedAlert, Spec};
+use crate::query::{AlertState, KeyChart, KeyDetails, KeyList, KeyOrder, KeyPictures, ListedAlert, Spec};
 
 /// The document's paths so far, and the schemas that they refer to.
 struct DocumentBuilder {
@@ -76,6 +76,49 @@ impl DocumentBuilder {
         self.paths["/v1/records"]["post"] = post;
     }
 
+    /// The routes of other systems' protocols, whose own specifications describe their bodies.
+    fn add_metric_routes(&mut self) {
+        let source = text_parameter("source", "query", "Which of a pipeline's sources, if it has several.");
+        let precision = text_parameter("precision", "query", "ns, which is the default, us, ms, s, m or h.");
+        let lines = &["text/plain"][..];
+        for (path, id, summary, status, media_types) in [
+            (
+                "/api/v1/write",
+                "remoteWrite",
+                "Take Prometheus's remote write, version 1",
+                "204",
+                &["application/x-protobuf"][..],
+            ),
+            (
+                "/v1/metrics",
+                "exportMetrics",
+                "Take OpenTelemetry's metrics",
+                "200",
+                &["application/x-protobuf", "application/json"],
+            ),
+            ("/write", "writeInflux1", "Take line protocol as InfluxDB 1 does", "204", lines),
+            ("/api/v2/write", "writeInflux2", "Take line protocol as InfluxDB 2 does", "204", lines),
+        ] {
+            let parameters = &[source.clone(), precision.clone()][..if media_types == lines { 2 } else { 1 }];
+            let responses = json!({
+                status: {"description": "The samples are taken and, in a job with a state folder, are on disk."},
+                "4XX": {"description": "Some or all of it is refused, and is not to be sent again."},
+                "503": {"description": "Nothing was taken. Send it again later."},
+            });
+            let content = Map::from_iter(media_types.iter().map(|name| (name.to_string(), json!({}))));
+            self.paths[path]["post"] = json!({
+                "operationId": id, "summary": summary, "parameters": parameters, "responses": responses,
+                "requestBody": {"required": true, "content": content},
+            });
+        }
+        self.paths["/ping"]["get"] = json!({
+            "operationId": "ping",
+            "summary": "Answer an InfluxDB client's check",
+            "security": [],
+            "responses": {"204": {"description": "The service is there."}},
+        });
+    }
+
     fn add_query_routes(&mut self) {
         let id = [text_parameter("id", "path", "The query's id.")];
 
@@ -107,7 +150,11 @@ impl DocumentBuilder {
     fn add_key_routes(&mut self) {
         let limit = json!({"type": "integer", "minimum": 1, "maximum": limits::LISTED_KEYS});
         let parameters = [
-            text_parameter("search", "query", "Text that the key or one of its tags holds, in any case."),
+            text_parameter(
+                "search",
+                "query",
+                "Words that the key and its tags hold, in any order, case and accents.",
+            ),
             parameter(
                 "order",
                 "query",
@@ -126,8 +173,30 @@ impl DocumentBuilder {
 
         let parameters = [
             text_parameter("key", "query", "The key."),
-            text_parameter("value", "query", "The column. The default is the first."),
+            text_parameter("value", "query", "The column. The default is the alert's, or else the first."),
+            parameter(
+                "records",
+                "query",
+                "So many of the newest. The default is 512.",
+                json!({"type": "integer"}),
+            ),
+            parameter(
+                "from",
+                "query",
+                "Or those from this time, as a portrait has times.",
+                json!({"type": "number"}),
+            ),
+            parameter("until", "query", "And up to this one.", json!({"type": "number"})),
+            text_parameter("alert", "query", "Or those around the alert with this id."),
         ];
+        let pictures = self.body::<KeyPictures>("Their panels.");
+        self.add_get(
+            "/v1/pictures",
+            "getPictures",
+            "Read the pictures that a key's operators draw",
+            &parameters[..1],
+            pictures,
+        );
         let chart = self.body::<KeyChart>("One column.");
         self.add_get(
             "/v1/portrait",
@@ -263,6 +332,7 @@ fn text_parameter(name: &str, location: &str, description: &str) -> Value {
 pub(super) async fn document() -> Response {
     let mut builder = DocumentBuilder::new();
     builder.add_record_routes();
+    builder.add_metric_routes();
     builder.add_query_routes();
     builder.add_key_routes();
     builder.add_alert_routes();

@@ -53,6 +53,14 @@ pub(super) struct Status {
     pub(super) memory: MemoryStatus,
     pub(super) problems: Vec<Problem>,
     pub(super) links: Vec<LinkState>,
+    /// Why the latest post to this process was of no use. Left out if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_refusal: Option<String>,
+    /// A word to whoever watches, such as that the demo has ended. Left out if there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<String>,
+    /// The sources that a post can name.
+    sources: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -70,6 +78,8 @@ pub(super) struct MemoryStatus {
 pub(super) struct OperatorStatus {
     pub(super) name: String,
     kind: String,
+    /// Its value columns, once they are known.
+    values: Vec<String>,
     pub(super) keys: usize,
     pub(super) warming_up: usize,
     pub(super) alerts: usize,
@@ -84,6 +94,9 @@ pub(super) struct RowCounts {
     #[serde(skip_serializing_if = "is_zero")]
     pub(super) held: u64,
     pub(super) missing: u64,
+    /// Not wanted, by `--where` or `--value`. Left out if there are none.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(super) dropped: u64,
     pub(super) replaced: u64,
     pub(super) rejected: u64,
     /// Accepted, but after newer records of their key.
@@ -96,11 +109,12 @@ fn is_zero(count: &u64) -> bool {
 
 impl RowCounts {
     fn new(counters: Counters, held: u64) -> Self {
-        let Counters { missing, replaced, late, .. } = counters;
+        let Counters { missing, dropped, replaced, late, .. } = counters;
         Self {
             accepted: counters.accepted().saturating_sub(held),
             held,
             missing,
+            dropped,
             replaced,
             rejected: counters.rejected(),
             late,
@@ -128,10 +142,13 @@ impl Service {
             *latest = fresh;
         }
         let mut operators = Vec::new();
-        for ((name, kind), stats) in manager.operators().into_iter().zip(latest.iter()) {
+        let stages = manager.stages();
+        for (index, ((name, kind), stats)) in manager.operators().into_iter().zip(latest.iter()).enumerate() {
+            let built = stages.get(index).filter(|stage| stage.unbuilt.is_none());
             operators.push(OperatorStatus {
                 name: name.into(),
                 kind: kind.into(),
+                values: built.map_or(Vec::new(), |stage| stage.operator.schema().values.clone()),
                 keys: stats.keys,
                 warming_up: stats.warming_up,
                 alerts: stats.alerts,
@@ -164,6 +181,9 @@ impl Service {
             },
             problems,
             links: self.job.health.links(),
+            notice: self.job.notice.get().cloned(),
+            sources: self.job.inboxes.iter().map(|(name, _)| name.clone()).collect(),
+            last_refusal: self.last_refusal.lock().expect("nothing panics while it holds the lock").clone(),
         }
     }
 }

@@ -51,10 +51,10 @@ impl Moment {
                 Err(_) => date(text).filter(|_| clock != Clock::Positions),
             },
         };
-        let form = if schema.clock == Clock::Dates {
-            "a date such as 2026-03-02T14:00:00Z"
-        } else {
-            "a number, as the times are"
+        let form = match schema.clock {
+            Clock::Dates => "a date such as 2026-03-02T14:00:00Z",
+            Clock::Positions => "a number, as the times are",
+            _ => "a number, as the times are, or for epochs a date such as 2026-03-02T14:00:00Z",
         };
         time.ok_or_else(|| Failure::invalid(format!("{field}: it must be {form}")))
     }
@@ -95,7 +95,7 @@ impl Chosen {
 
     /// Leaves out the stages that lack a tag of these `keys`, unless that is all of them.
     pub(super) fn having_tags(mut self, keys: &Selector) -> Result<Self, Failure> {
-        let unknown = |index: usize| keys.unknown_tag(&self.stages[index].operator.schema().tags);
+        let unknown = |index: usize| keys.unknown_tag(self.stages[index].operator.schema());
         let first_unknown = self.indices.first().and_then(|&index| unknown(index));
         self.indices.retain(|&index| unknown(index).is_none());
         match first_unknown {

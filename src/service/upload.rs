@@ -4,7 +4,7 @@ use std::io::Read;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode, header};
 use futures_util::StreamExt;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
@@ -66,16 +66,41 @@ impl Uploads {
         Ok(bytes)
     }
 
-    /// Decompresses a body of records, on another thread.
-    pub(super) async fn gunzip(&self, body: Vec<u8>) -> Result<Vec<u8>, Failure> {
+    /// Reads a body of records, and decompresses it if its `headers` say so.
+    pub(super) async fn receive_encoded(&self, headers: &HeaderMap, body: Body) -> Result<Vec<u8>, Failure> {
+        let encoding = headers.get(header::CONTENT_ENCODING).map(|name| name.as_bytes().to_ascii_lowercase());
+        match encoding.as_deref() {
+            None | Some(b"identity") => self.receive(body, limits::POST_BYTES).await,
+            Some(b"gzip" | b"x-gzip") => {
+                self.unpack(self.receive(body, limits::POST_BYTES).await?, gunzip).await
+            }
+            _ => Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the only content encoding is gzip")),
+        }
+    }
+
+    /// Decompresses or decodes a `body` on another thread.
+    pub(super) async fn unpack<T: Send + 'static>(
+        &self,
+        body: Vec<u8>,
+        unpack: impl FnOnce(&[u8]) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
         let _waiting = self.bytes.try_acquire_many(body.len() as u32).map_err(|_| Refusal::Overloaded)?;
         let _turn = self.decompressions.acquire().await;
-        tokio::task::spawn_blocking(move || gunzip(&body)).await.map_err(|_| Refusal::Stopping)?
+        tokio::task::spawn_blocking(move || unpack(&body)).await.map_err(|_| Refusal::Stopping)?
     }
 }
 
 fn too_large(limit: usize) -> Failure {
     Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a body has at most {limit} bytes"))
+}
+
+/// A block of snappy states its length, so one that would expand too far costs nothing.
+pub(super) fn unsnap(body: &[u8]) -> Result<Vec<u8>, Failure> {
+    let malformed = |error| Failure::invalid(format!("the body is not in snappy's block format: {error}"));
+    if snap::raw::decompress_len(body).map_err(malformed)? > limits::POST_BYTES {
+        return Err(too_large(limits::POST_BYTES));
+    }
+    snap::raw::Decoder::new().decompress_vec(body).map_err(malformed)
 }
 
 fn gunzip(body: &[u8]) -> Result<Vec<u8>, Failure> {

@@ -53,6 +53,8 @@ pub(super) struct Key {
     pub(super) trace: Option<Box<Trace>>,
     /// The length of the window when the key was last found to be past warming up.
     pub(super) warm_at: Cell<usize>,
+    /// By how many the key's late records have lately outnumbered the others. It is not saved.
+    pub(super) lateness: u8,
 }
 
 /// Learning.
@@ -74,6 +76,7 @@ impl Key {
             state: operator.estimator.start(),
             trace: None,
             warm_at: Cell::new(usize::MAX),
+            lateness: 0,
         }
     }
 
@@ -168,7 +171,24 @@ impl Key {
             unlabelled.forget(reading, context.values);
         }
         let is_late = newest.is_some_and(|newest| time < newest);
+        if is_late {
+            self.count_late(context);
+        } else {
+            self.lateness = self.lateness.saturating_sub(1);
+        }
         self.score_and_learn(reading, is_late, next, context);
+    }
+
+    /// A key whose records mostly come late is probably several series, or has the wrong column for its time.
+    #[cold]
+    fn count_late(&mut self, context: &KeyContext<'_>) {
+        const SUSPECT_LATENESS: u8 = 12;
+        self.lateness = self.lateness.saturating_add(1);
+        if self.lateness == SUSPECT_LATENESS
+            && let Some(warn) = &context.operator.warn_of_late_key
+        {
+            warn(context.name());
+        }
     }
 
     /// Answers and learns one record. `next` is the time of the one that follows, if that is in the batch.
@@ -384,7 +404,13 @@ impl Key {
         self.concluded = true;
         let operator = context.operator;
         let score = self.score.take();
-        if let Some(points) = &operator.points {
+        let counted = self.reorder.queue.counter.as_ref().and_then(|counter| counter.newest());
+        if let Some(time) = counted.filter(|_| self.newest().is_none() && !operator.plan.sparse) {
+            // A counter that has had one reading has no rate, and would otherwise not show at all.
+            context.results.rows.about(&vec![f64::NAN; operator.schema.values.len()]);
+            context.results.rows.push(Status::WARMING_UP, []);
+            context.stamp(time, self.places);
+        } else if let Some(points) = &operator.points {
             self.ask(Question::Points(points), context);
         } else if let Some(score) = score {
             for row in score.iter() {

@@ -21,7 +21,7 @@ impl Key {
         if context.silences.is_empty() {
             return None;
         }
-        context.silences.end(time, context.name(), &context.operator.schema.tags, self.tags())
+        context.silences.end(time, context.name(), &context.operator.schema, self.tags())
     }
 
     /// Gives a record that lies in a silence its row. Nothing else comes of it, but that an open alert closes.

@@ -7,7 +7,8 @@ use super::steering::SILENCED;
 use crate::engine::Silences;
 use crate::engine::erased::Opaque;
 use crate::{
-    Alert, Answers, Capability, Cell, Column, Distribution, Operator, Question, Rows, Status, Texts, Window,
+    Alert, Answers, Capability, Cell, Column, Distribution, Operator, Panel, Question, Rows, Status, Texts,
+    Trace, Window,
 };
 
 pub(crate) struct KeyView<'a> {
@@ -28,7 +29,7 @@ impl<'a> KeyView<'a> {
         silences: &Silences,
         scratch: &'a mut Opaque,
     ) -> Self {
-        let end = |newest| silences.end(newest, name, &operator.schema.tags, key.tags());
+        let end = |newest| silences.end(newest, name, &operator.schema, key.tags());
         let is_silenced = !silences.is_empty() && key.newest().and_then(end).is_some();
         Self { name, operator, window: &key.window, key, is_silenced, scratch }
     }
@@ -123,6 +124,14 @@ impl<'a> KeyView<'a> {
     /// The columns and rows that describe the estimator's own mixture, if it has one.
     pub(crate) fn mixture_parameters(&mut self) -> Option<(Vec<Column>, Rows)> {
         self.operator.estimator.mixture_parameters(&self.key.state, self.window, self.scratch)
+    }
+
+    /// The estimator's picture of the key, if it can draw one without a trace.
+    pub(crate) fn picture(&mut self) -> Vec<Panel> {
+        if !self.operator.has(Capability::Picture) || self.window.is_empty() {
+            return Vec::new();
+        }
+        self.operator.estimator.draw(&self.key.state, self.window, &Trace::default(), self.scratch)
     }
 
     /// The estimator's answer, which has no rows if the window is empty.

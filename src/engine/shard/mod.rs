@@ -295,7 +295,7 @@ impl Shard {
         };
         let is_chosen = |&index: &usize| {
             let (name, key) = self.keys.get_index(index).expect("the index is within the keys");
-            selector.matches(name, &self.operator.schema.tags, key.tags())
+            selector.matches(name, &self.operator.schema, key.tags())
         };
         candidates.filter(is_chosen).collect()
     }

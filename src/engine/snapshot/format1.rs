@@ -88,6 +88,7 @@ pub(super) fn read_key(
         jumps: SavedJumps::UNKNOWN,
         future: None,
         passed: None,
+        counter: None,
         window,
         state: state.into(),
         version,

@@ -23,7 +23,7 @@ use super::key::Key;
 use crate::{Operator, codec};
 pub(crate) use records::saved_records;
 pub(crate) use restoration::{Restoration, Reuse};
-use sections::{EngineSection, SavedJumps, WindowSection};
+use sections::{EngineSection, SavedCounter, SavedJumps, WindowSection};
 
 /// The format in which keys are written.
 pub(crate) const FORMAT: u32 = 2;
@@ -45,6 +45,7 @@ pub(super) struct SavedKey<'a> {
     jumps: SavedJumps,
     future: Option<WindowSection<'static>>,
     passed: Option<i64>,
+    counter: Option<SavedCounter>,
     window: WindowSection<'static>,
     /// The estimator's state, and the version of its layout.
     state: Cow<'a, [u8]>,
@@ -120,10 +121,9 @@ pub(super) fn duplicate(key: &Key, operator: &Operator) -> Key {
 fn write_key(key: &Key, operator: &Operator, bytes: &mut Vec<u8>) {
     write_section(EngineSection::VERSION, bytes, |bytes| {
         let future = key.window.future.as_ref().map(|future| WindowSection::of(&future.0));
-        codec::encode(
-            &(EngineSection::of(key), SavedJumps::from(&key.reorder.guard.jumps), future, key.passed),
-            bytes,
-        )
+        let jumps = SavedJumps::from(&key.reorder.guard.jumps);
+        let counter = key.reorder.queue.counter.as_deref().map(SavedCounter::from);
+        codec::encode(&(EngineSection::of(key), jumps, future, key.passed, counter), bytes)
     });
     write_section(WindowSection::VERSION, bytes, |bytes| {
         codec::encode(&WindowSection::of(&key.window), bytes)
@@ -148,8 +148,9 @@ fn read_key<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
 }
 
 fn read_sections<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error> {
-    let (engine, jumps, future, passed): (EngineSection<'_>, _, _, _) = match read_section(bytes)? {
-        (1, mut body) => (codec::decode(&mut body)?, SavedJumps::UNKNOWN, None, None),
+    let (engine, jumps, future, passed, counter): (EngineSection<'_>, _, _, _, _) = match read_section(bytes)?
+    {
+        (1, mut body) => (codec::decode(&mut body)?, SavedJumps::UNKNOWN, None, None, None),
         (EngineSection::VERSION, mut body) => codec::decode(&mut body)?,
         (version, _) => return Err(later("engine's section", version)),
     };
@@ -158,7 +159,17 @@ fn read_sections<'a>(bytes: &mut &'a [u8]) -> Result<SavedKey<'a>, codec::Error>
         (version, _) => return Err(later("window", version)),
     };
     let (version, state) = read_section(bytes)?;
-    Ok(SavedKey { engine, jumps, future, passed, window, state: state.into(), version, earlier: None })
+    Ok(SavedKey {
+        engine,
+        jumps,
+        future,
+        passed,
+        counter,
+        window,
+        state: state.into(),
+        version,
+        earlier: None,
+    })
 }
 
 fn later(section: &str, version: u32) -> codec::Error {

@@ -2,6 +2,7 @@
 
 use super::{KeyFormat, SavedKey, read_slots};
 use crate::engine::Description;
+use crate::engine::counter::Counter;
 use crate::engine::released::Released;
 use crate::engine::reorder::ReorderBuffer;
 use crate::record::{Head, OwnedRecord, Reading};
@@ -23,8 +24,11 @@ pub(crate) fn saved_records(
             bucket.close(&operator.aggregation(), &mut released);
             records.push(released.readings.get(0).to_record());
         }
-        records.extend(queue.waiting.into_values());
-        records.extend(guard.suspect.map(|record| *record));
+        // The counts that wait are not yet rates, as the window's values are.
+        if !key.counter.is_some_and(|counter| Counter::from(counter).kind.is_counter()) {
+            records.extend(queue.waiting.into_values());
+            records.extend(guard.suspect.map(|record| *record));
+        }
         records.sort_by_key(|record| record.head.time);
         take(name, &records);
         Ok(())

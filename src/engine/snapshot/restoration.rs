@@ -91,9 +91,10 @@ fn with_columns(
     output_columns: &[String],
     operator: &Operator,
 ) -> Result<Key, codec::Error> {
-    let SavedKey { engine, jumps, future, passed, window, state, version, .. } = saved;
+    let SavedKey { engine, jumps, future, passed, counter, window, state, version, .. } = saved;
     let mut reorder = ReorderBuffer::from(engine.held);
     reorder.guard.jumps = jumps.into();
+    reorder.queue.counter = counter.map(|counter| Box::new(counter.into()));
     let mut window = window.to_window();
     window.future =
         future.filter(|_| operator.inputs.known > 0).map(|future| Box::new(Future(future.to_window())));
@@ -112,6 +113,7 @@ fn with_columns(
         score: engine.score.map(|rows| Box::new(match_cells(&rows, output_columns, operator))),
         undo: None,
         trace: None,
+        lateness: 0,
         warm_at: usize::MAX.into(),
     })
 }
@@ -152,12 +154,13 @@ fn warm_start(
     key.concluded = true;
     key.reorder = saved.engine.held.into();
     key.reorder.guard.jumps = saved.jumps.into();
+    key.reorder.queue.counter = saved.counter.map(|counter| Box::new(counter.into()));
     project_held(&mut key.reorder, projection, operator);
 
     if operator.timing.resample.is_some() && !donor.resamples() {
         let mut means = Released::default();
         for record in &records {
-            key.reorder.queue.release(record.reading(), &operator.timing, &mut means);
+            key.reorder.queue.resample(record.reading(), &operator.timing, &mut means);
         }
         records = (0..means.readings.len()).map(|index| means.readings.get(index).to_record()).collect();
     }
@@ -191,6 +194,10 @@ fn project_held(held: &mut ReorderBuffer, projection: &Projection, operator: &Op
     held.guard.first.take_if(|record| !project(record));
     held.guard.suspect.take_if(|record| !project(record));
     held.queue.waiting.retain(|_, record| project(record));
+    if let Some(counter) = &mut held.queue.counter {
+        let latest = |&column: &usize| counter.latest.get(column).copied().unwrap_or((i64::MIN, f64::NAN));
+        counter.latest = projection.values.iter().map(latest).collect();
+    }
     if let Some(bucket) = &mut held.queue.bucket {
         bucket.weights = projection.values.iter().map(|&column| bucket.weights[column]).collect();
         let has_mean = project(&mut bucket.mean);

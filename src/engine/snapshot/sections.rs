@@ -7,12 +7,13 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::counter::Counter;
 use crate::engine::guard::ClockGuard;
 use crate::engine::jumps::{Jump, Jumps};
 use crate::engine::key::Key;
 use crate::engine::reorder::{LatenessQueue, ReorderBuffer};
 use crate::engine::resampler::Bucket;
-use crate::record::{Head, Origin, OwnedRecord};
+use crate::record::{Head, Origin, OwnedRecord, SeriesKind};
 use crate::{Cell, Rows, Sample, Status, Texts, Window};
 
 /// The fields of [`Key`], apart from its window and its estimator's state.
@@ -31,13 +32,20 @@ pub(super) struct EngineSection<'a> {
     pub(super) undo: Option<(i64, i64)>,
 }
 
-/// The fields of [`Jumps`], which follow the engine's section from its version 2 on. The window's future and
-/// [`Key::passed`] follow them.
+/// The fields of [`Jumps`], which follow the engine's section from its version 2 on. The window's future,
+/// [`Key::passed`] and the key's counter follow them.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedJumps {
     in_order: u64,
     dissent: u64,
     recent: Vec<(i64, i64, u64)>,
+}
+
+/// The fields of [`Counter`].
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedCounter {
+    kind: SeriesKind,
+    latest: Vec<(i64, f64)>,
 }
 
 /// A window, column by column.
@@ -157,7 +165,7 @@ impl<'a> WindowSection<'a> {
 impl From<&ReorderBuffer> for SavedReorderBuffer {
     fn from(ReorderBuffer { guard, queue, arrivals }: &ReorderBuffer) -> Self {
         let ClockGuard { seen, gaps, first, suspect, jumps: _ } = guard;
-        let LatenessQueue { waiting, queued, bucket } = queue;
+        let LatenessQueue { waiting, queued, bucket, counter: _ } = queue;
         Self {
             seen: *seen,
             gaps: *gaps,
@@ -173,6 +181,18 @@ impl From<&ReorderBuffer> for SavedReorderBuffer {
             }),
             arrivals: *arrivals,
         }
+    }
+}
+
+impl From<&Counter> for SavedCounter {
+    fn from(Counter { kind, latest }: &Counter) -> Self {
+        Self { kind: *kind, latest: latest.to_vec() }
+    }
+}
+
+impl From<SavedCounter> for Counter {
+    fn from(SavedCounter { kind, latest }: SavedCounter) -> Self {
+        Self { kind, latest: latest.into() }
     }
 }
 
@@ -211,6 +231,7 @@ impl From<SavedReorderBuffer> for ReorderBuffer {
         let queue = LatenessQueue {
             waiting: saved.waiting.into_iter().map(|(place, record)| (place, record.into())).collect(),
             queued: saved.queued,
+            counter: None,
             bucket: saved.bucket.map(|SavedBucket { mean, count, weights, latest }| {
                 Box::new(Bucket { mean: mean.into(), count, weights: weights.into(), latest: latest.into() })
             }),
@@ -247,7 +268,8 @@ impl EngineSection<'_> {
 
 impl From<&OwnedRecord> for SavedRecord {
     fn from(OwnedRecord { head, values, texts }: &OwnedRecord) -> Self {
-        let Head { time, weight, origin: Origin { source: input, line }, fold, places, stamped } = *head;
+        let Head { time, weight, origin: Origin { source: input, line }, fold, places, stamped, kind: _ } =
+            *head;
         Self {
             time,
             weight,
@@ -265,7 +287,9 @@ impl From<&OwnedRecord> for SavedRecord {
 impl From<SavedRecord> for OwnedRecord {
     fn from(saved: SavedRecord) -> Self {
         let SavedRecord { time, weight, input, line, fold, places, stamped, values, texts } = saved;
-        let head = Head { time, weight, origin: Origin { source: input, line }, fold, places, stamped };
+        // The key has taken note of its kind.
+        let kind = SeriesKind::Undeclared;
+        let head = Head { time, weight, origin: Origin { source: input, line }, fold, places, stamped, kind };
         Self { head, values: values.into(), texts }
     }
 }

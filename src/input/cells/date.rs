@@ -40,9 +40,23 @@ impl DateOrder {
 }
 
 /// A date and time as written, and its offset if it names one. Without an `order`, only a date
-/// that says its own can be read.
+/// that says its own can be read. A range stands for its start.
 #[inline]
 pub(crate) fn parse_date(text: &str, order: Option<DateOrder>) -> Option<(DateTime, Option<Offset>)> {
+    parse_single_date(text, order).or_else(|| start_of_range(text, order))
+}
+
+#[cold]
+fn start_of_range(text: &str, order: Option<DateOrder>) -> Option<(DateTime, Option<Offset>)> {
+    [" - ", " – ", " to ", "/"].into_iter().find_map(|mark| {
+        let (start, end) = text.split_once(mark)?;
+        let has_end = parse_single_date(end, order).is_some() || (start.contains(':') && is_time_of_day(end));
+        parse_single_date(start, order).filter(|_| has_end)
+    })
+}
+
+#[inline]
+fn parse_single_date(text: &str, order: Option<DateOrder>) -> Option<(DateTime, Option<Offset>)> {
     let mut scanner = Scanner::new(text);
     if scanner.rest.first()?.is_ascii_alphabetic() && scanner.name(&WEEKDAYS).is_some() {
         scanner.skip(b", .");

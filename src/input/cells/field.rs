@@ -53,7 +53,17 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// The same, with a local midnight as its date alone, so that a column with the time of day can follow.
+    /// A number that is whole, as an integer. pandas makes floats of all the integers in a column that lacks one.
+    pub(in crate::input) fn as_whole(self) -> Self {
+        match self {
+            Self::Number(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
+                Self::Integer(number as i64)
+            }
+            other => other,
+        }
+    }
+
+    /// Its text, with a local midnight as its date alone, so that a column with the time of day can follow.
     pub(in crate::input) fn short_text(self) -> Cow<'a, str> {
         let text = self.text();
         match text.strip_suffix("T00:00:00") {

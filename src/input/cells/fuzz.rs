@@ -53,7 +53,7 @@ const SPELLINGS: &[(&str, Option<DateOrder>)] = &[
 ];
 
 fn read_time(text: &str, format: TimeFormat) -> Option<i64> {
-    Times { format, zone: None }.read(text).ok().map(|head| head.time)
+    Times { format, zone: None, year: None }.read(text).ok().map(|head| head.time)
 }
 
 #[test]
@@ -202,7 +202,8 @@ fn a_local_time_is_one_of_the_instants_that_its_zone_gives_it() {
         let transition = zone.following(start).next().map_or(start, |transition| transition.timestamp());
         let instant = transition + SignedDuration::from_secs(seconds);
         let text = zone.to_datetime(instant).to_string();
-        let head = Times { format: TimeFormat::Dates(None), zone: Some(zone) }.read(&text).unwrap();
+        let head =
+            Times { format: TimeFormat::Dates(None), zone: Some(zone), year: None }.read(&text).unwrap();
         assert!([head.time, head.folded()].contains(&(instant.as_nanosecond() as i64)), "{text}");
     });
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Spelling;
+
 /// The words for a missing number, which are compared without regard to case.
 const MISSING_NUMBERS: [&str; 19] = [
     "",
@@ -77,13 +79,15 @@ pub(crate) struct Numbers {
     /// What `--missing` names, and those of them that are numbers.
     missing_words: Vec<String>,
     missing_numbers: Vec<f64>,
+    /// The columns that hold numbers in other ways, in order.
+    pub(crate) spellings: Vec<(usize, Spelling)>,
 }
 
 impl Numbers {
     pub(crate) fn new(mark: Option<DecimalMark>, missing: &[String]) -> Self {
         let missing_words: Vec<_> = missing.iter().map(|word| word.trim().to_owned()).collect();
         let missing_numbers = missing_words.iter().filter_map(|word| word.parse().ok()).collect();
-        Self { mark, missing_words, missing_numbers }
+        Self { mark, missing_words, missing_numbers, spellings: Vec::new() }
     }
 
     #[inline]
@@ -101,6 +105,17 @@ impl Numbers {
             NumberCell::Value(value) => self.admit(value),
             number => number,
         }
+    }
+
+    pub(crate) fn spelling(&self, column: usize) -> Option<&Spelling> {
+        let index = self.spellings.binary_search_by_key(&column, |(own, _)| *own).ok()?;
+        Some(&self.spellings[index].1)
+    }
+
+    /// Reads a `cell` that is no bare number, by the spelling of its `column`.
+    #[cold]
+    pub(crate) fn read_spelled(&self, column: usize, cell: &str) -> NumberCell {
+        self.spelling(column).map_or(NumberCell::Bad, |spelling| spelling.read(cell, self))
     }
 
     /// A finite number as a value, unless `--missing` names it.

@@ -1,5 +1,6 @@
 //! A time cell as nanoseconds, exactly.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -9,7 +10,7 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
 use super::field::{Field, civil_time};
-use super::{DateOrder, parse_date};
+use super::{DateOrder, is_time_of_day, parse_date};
 use crate::Clock;
 use crate::record::Head;
 
@@ -74,6 +75,8 @@ pub(crate) struct Times {
     pub(crate) format: TimeFormat,
     /// The zone of times that name none, if it is not UTC.
     pub(crate) zone: Option<TimeZone>,
+    /// The year of dates that have none.
+    pub(crate) year: Option<i16>,
 }
 
 impl Times {
@@ -94,13 +97,21 @@ impl Times {
                 Ok(Head { time, places, ..Head::default() })
             }
             TimeFormat::Dates(order) => {
-                let (local, offset) =
-                    parse_date(text, *order).ok_or("is not a date in a known spelling; see --time-format")?;
+                let parsed = match self.year {
+                    Some(year) => parse_without_year(text, year, *order).or_else(|| parse_date(text, *order)),
+                    None => parse_date(text, *order),
+                };
+                let (local, offset) = parsed.ok_or_else(|| why_no_date(text))?;
                 self.resolve_local(local, offset)
             }
             TimeFormat::Pattern(pattern) => {
-                const MISMATCH: &str = "does not fit --time-format, which must give a date or a month";
-                let mut parts = BrokenDownTime::parse(pattern, text).map_err(|_| MISMATCH)?;
+                const MISMATCH: &str =
+                    "does not fit --time-format, which must give a date or a month; see also --year";
+                let mut parts = BrokenDownTime::parse(pattern, &*with_leading_zeros(text, pattern))
+                    .map_err(|_| MISMATCH)?;
+                if parts.year().is_none() {
+                    parts.set_year(self.year).map_err(|_| MISMATCH)?;
+                }
                 // A month stands for its first day.
                 if parts.month().is_some() && parts.day().is_none() {
                     parts.set_day(Some(1)).map_err(|_| MISMATCH)?;
@@ -151,6 +162,44 @@ impl Times {
         let time = time.ok_or(OUT_OF_RANGE)?;
         Ok(Head { time, fold, ..Head::default() })
     }
+}
+
+/// Reads a date such as `01/21 22:00` or `Jan 21 22:00`. The month is first unless the `order` says otherwise.
+fn parse_without_year(text: &str, year: i16, order: Option<DateOrder>) -> Option<(DateTime, Option<Offset>)> {
+    let is_day_first = matches!(order, Some(DateOrder::Dmy | DateOrder::Ydm));
+    // A third part would be taken for the hour.
+    let date = text.split_whitespace().next()?;
+    if date.split(['/', '.', '-']).filter(|part| !part.is_empty()).count() > 2 {
+        return None;
+    }
+    parse_date(&format!("{year}/{text}"), is_day_first.then_some(DateOrder::Ydm))
+}
+
+#[cold]
+fn why_no_date(text: &str) -> &'static str {
+    let lacks_year = |order| parse_without_year(text, 2000, Some(order)).is_some();
+    if text.contains(':')
+        && !is_time_of_day(text)
+        && (lacks_year(DateOrder::Mdy) || lacks_year(DateOrder::Dmy))
+    {
+        "has no year; give --year, and --time-format dmy if the day comes first"
+    } else {
+        "is not a date in a known spelling; see --time-format"
+    }
+}
+
+/// A time of day that was stored as a number has lost its leading zeros, so that `100` is 01:00. This gives them back to
+/// the word of the `text` that stands where the `pattern` has `%H%M` or `%H%M%S`.
+fn with_leading_zeros<'a>(text: &'a str, pattern: &str) -> Cow<'a, str> {
+    if !pattern.contains("%H%M") {
+        return text.into();
+    }
+    let mut directives = pattern.split_whitespace();
+    let pad = |word: &str| match directives.next() {
+        Some(digits @ ("%H%M" | "%H%M%S")) => format!("{word:0>width$}", width = digits.len()),
+        _ => word.to_owned(),
+    };
+    Vec::from_iter(text.split_whitespace().map(pad)).join(" ").into()
 }
 
 /// A decimal number times `10^decimals`, and its digits after the point. Finer digits are dropped.

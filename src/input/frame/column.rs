@@ -9,6 +9,7 @@ use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 
 use crate::input::Field;
+use crate::record::unit_nanos;
 
 const UUID_BYTES: i32 = 16;
 
@@ -23,15 +24,6 @@ pub(super) enum FrameColumn {
         nanos: i64,
         is_local: bool,
     },
-}
-
-pub(crate) fn unit_nanos(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    }
 }
 
 /// The type of a column's cells, however they are encoded.

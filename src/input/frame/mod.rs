@@ -16,11 +16,10 @@ use super::infer::most_sampled_rows;
 use super::layout::{FieldReader, Layout};
 use crate::record::{Batch, BatchBuilder, Origin};
 use crate::{Reason, Reject};
-pub(crate) use column::unit_nanos;
 use column::{FrameColumn, cell_type};
 pub(super) use hive::{is_calendar_partition, parquet_files};
 pub(super) use parquet::ParquetRows;
-pub(crate) use source::{FrameSource, FrameTypes, FrameWork};
+pub(crate) use source::{FrameSource, FrameWork};
 
 /// Columns that have one plain cell in each row.
 #[derive(Clone, Default)]

@@ -15,14 +15,7 @@ use crate::input::layout::{FieldReader, Layout, joined_time};
 use crate::input::options::zone;
 use crate::input::sorter::Sorter;
 use crate::input::{EpochInput, Field, InputOptions, ResolvedColumns};
-use crate::record::Batch;
-
-/// The types that the first frame had for its key and its time, if each is one column.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct FrameTypes {
-    pub(crate) key: Option<DataType>,
-    pub(crate) time: Option<DataType>,
-}
+use crate::record::{Batch, FrameTypes};
 
 /// A source whose columns are settled.
 pub(crate) struct FrameSource {
@@ -56,9 +49,10 @@ impl FrameSource {
         mut options: InputOptions,
         frames: &[Frame],
     ) -> Result<(Self, String, Vec<String>), Error> {
+        options.has_whole_keys = true;
         let (sample, mut layout) = layout_of(frames, &options)?;
         let only = |columns: &[usize]| match *columns {
-            [column] => Some(frames[0].arrays[column].data_type().clone()),
+            [column] => frames[0].arrays.get(column).map(|array| array.data_type().clone()),
             _ => None,
         };
         let types = FrameTypes {
@@ -78,13 +72,15 @@ impl FrameSource {
         let first = first_readings(frames, &layout);
         let columns = layout.resolved_columns(&options, layout.is_dated(&first), sample.rows.is_empty());
         let description = infer::describe(&sample, &layout);
+        let warnings = [infer::notes(&first), infer::warnings(&sample, &layout, &first, &options)].concat();
         let mut source = Self::new(options, columns, types);
         source.latest = Some((Arc::new(layout), frames[0].names.len()));
-        Ok((source, description, infer::warnings(&first)))
+        Ok((source, description, warnings))
     }
 
     /// A source that goes on with these `columns`.
     pub(crate) fn new(mut options: InputOptions, columns: ResolvedColumns, types: FrameTypes) -> Self {
+        options.has_whole_keys = true;
         options.adopt(&columns);
         options.earlier_order = columns.date_order;
         if let Clock::Numbers { decimals } = columns.clock {
@@ -149,7 +145,7 @@ impl FrameSource {
         let layout = self.layout(names(), |options| {
             let sample =
                 RowSample::of_fields(names().map(str::to_owned).collect(), &[row.to_vec()], 0, options);
-            infer::layout(&sample.map_err(refusal)?, 0, &options.for_typed_cells(), &mut |_, _| false)
+            infer::layout(&mut sample.map_err(refusal)?, 0, &options.for_typed_cells(), &mut |_, _| false)
                 .map_err(refusal)
         })?;
         row.resize(layout.names.len(), Field::Missing);
@@ -186,8 +182,8 @@ impl FrameWork {
 fn layout_of(frames: &[Frame], options: &InputOptions) -> Result<(RowSample, Layout), Error> {
     let names = frames.first().ok_or_else(|| refusal("there is no frame"))?.names.clone();
     let sample = Frame::with_first_rows(frames, |rows| RowSample::of_fields(names, rows, 0, options));
-    let sample = sample.map_err(refusal)?.map_err(refusal)?;
-    let layout = infer::layout(&sample, 0, &options.for_typed_cells(), &mut |columns, evidence| {
+    let mut sample = sample.map_err(refusal)?.map_err(refusal)?;
+    let layout = infer::layout(&mut sample, 0, &options.for_typed_cells(), &mut |columns, evidence| {
         frames.iter().all(|frame| add_dates(frame, columns, evidence).is_some())
     });
     Ok((sample, layout.map_err(refusal)?))
@@ -196,7 +192,7 @@ fn layout_of(frames: &[Frame], options: &InputOptions) -> Result<(RowSample, Lay
 /// Adds the times in these `columns` of a frame to the `evidence`, until that has a verdict.
 fn add_dates(frame: &Frame, columns: &[usize], evidence: &mut DateEvidence) -> Option<()> {
     let parts: Option<Vec<_>> =
-        columns.iter().map(|&column| FrameColumn::of(&frame.arrays[column]).ok()).collect();
+        columns.iter().map(|&column| FrameColumn::of(frame.arrays.get(column)?).ok()).collect();
     let (parts, indices) = (parts?, Vec::from_iter(0..columns.len()));
     for row in 0..frame.len {
         if evidence.verdict().is_some() {

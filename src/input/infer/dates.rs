@@ -8,6 +8,7 @@ use super::{DateEvidence, InferError, RowSample, names};
 use crate::input::InputOptions;
 use crate::input::cells::{DateOrder, TimeFormat, Times, is_time_of_day, parse_date, parse_offset};
 use crate::input::layout::{excerpt, joined_time};
+use crate::input::metrics;
 
 /// Adds the rest of the times in these columns to the evidence, until it has a verdict. Returns
 /// whether it could read every input, which it cannot if one is live.
@@ -26,6 +27,8 @@ pub(super) fn times(
     texts.retain(|text| !text.is_empty());
     let format = if let Some(format) = &options.time_format {
         format.clone()
+    } else if options.year.is_some() && texts.iter().any(|text| text.contains([':', '/'])) {
+        TimeFormat::Dates(options.earlier_order)
     } else if are_compact_months(&texts) {
         TimeFormat::Pattern("%Y%m".to_owned())
     } else if let Some(decimals) = numeric_unit(&texts) {
@@ -34,7 +37,7 @@ pub(super) fn times(
         TimeFormat::Dates(date_order(&texts, columns, scan, options.earlier_order)?)
     };
     let zone = options.timezone.clone().or_else(|| stated_offset(sample, columns).map(TimeZone::fixed));
-    let times = Times { format, zone };
+    let times = Times { format, zone, year: options.year };
     if let Some(first) = texts.first()
         && let Err(problem) = times.read(first)
         && texts.iter().all(|text| times.read(text).is_err())
@@ -51,6 +54,17 @@ pub(super) fn times(
         )));
     }
     Ok(times)
+}
+
+/// How the times of metrics are read, if they have any. Prometheus counts milliseconds, and OpenMetrics seconds.
+pub(super) fn metric_times(sample: &RowSample, options: &InputOptions) -> Option<Times> {
+    let first = sample.column(metrics::TIME_COLUMN).find(|cell| !cell.is_empty())?;
+    let is_seconds = first.parse::<i64>().map_or(true, |count| (900_000_000..9_000_000_000).contains(&count));
+    let format = match options.time_format {
+        Some(TimeFormat::Numbers { decimals }) => TimeFormat::Numbers { decimals },
+        _ => TimeFormat::Numbers { decimals: if is_seconds { 9 } else { 6 } },
+    };
+    Some(Times { format, zone: None, year: None })
 }
 
 /// Loggers put their offset in the header: "Date Time, GMT+01:00".

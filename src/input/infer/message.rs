@@ -10,6 +10,7 @@ use crate::input::cells::{DecimalMark, TimeFormat};
 use crate::input::layout::Layout;
 use crate::input::syntax::{Delimiter, SERIES_FIELD, Syntax, TIME_FIELD};
 use crate::input::{InputOptions, ResolvedColumns};
+use crate::record::Batch;
 
 /// When the name that a message travels under, such as its topic, is the key of its records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -33,6 +34,13 @@ pub(crate) struct MessageLayout {
     pub(crate) is_reusable: bool,
 }
 
+impl MessageLayout {
+    /// Reads whole lines of a message that has this `name`.
+    pub(crate) fn parse(&self, name: &str, bytes: &[u8], first_line: u64) -> Batch {
+        self.layout.parse_named(if self.name_is_key { name } else { "" }, bytes, first_line)
+    }
+}
+
 /// `given` are the user's options. Without the `job`'s columns, this message is to decide them.
 pub(crate) fn message_layout(
     sample: &mut RowSample,
@@ -41,10 +49,26 @@ pub(crate) fn message_layout(
     name_as_key: NameAsKey,
 ) -> Result<MessageLayout, InferError> {
     let mut options = given.clone();
+    if sample.syntax == Syntax::Metrics {
+        return Ok(MessageLayout {
+            layout: infer_layout(sample, given)?,
+            name_is_key: false,
+            is_reusable: false,
+        });
+    }
+    sample.derive(given)?;
+    if given.wide && sample.syntax.delimiter().is_none() {
+        // Each device has only some of the fields.
+        for name in given.named_values() {
+            if !sample.has_column(name) {
+                sample.add_blank_column(name);
+            }
+        }
+    }
     match job {
         Some(job) => conform_to_job(sample, &mut options, job)?,
         // A mistake in the options is reported below, in better words.
-        None if given.value.len() == 1 => _ = add_lacking_columns(sample, &given.value, &[]),
+        None if given.value.len() == 1 => _ = add_lacking_columns(sample, &given.value, &[], false),
         None => {}
     }
 
@@ -75,6 +99,18 @@ pub(crate) fn message_layout(
     Ok(MessageLayout { layout, name_is_key, is_reusable })
 }
 
+/// The names of a message's fields that hold numbers, and that its `layout` does not read. Without one, none is read.
+pub(crate) fn unread_fields<'a>(sample: &'a RowSample, layout: Option<&Layout>) -> Vec<&'a str> {
+    let used = layout.map(Layout::used_columns).unwrap_or_default();
+    let is_unread = |&column: &usize| {
+        sample.holds_numbers(column)
+            && !used.contains(&column)
+            && !names::mentions_time(&sample.names[column])
+            && sample.key_rank(column).is_none()
+    };
+    (0..sample.kinds.len()).filter(is_unread).map(|column| sample.names[column].as_str()).collect()
+}
+
 /// What an option holds to name no column.
 fn no_columns() -> Vec<String> {
     vec!["none".to_owned()]
@@ -93,7 +129,14 @@ fn conform_to_job(
     {
         options.decimal.get_or_insert(mark);
     }
-    add_lacking_columns(sample, if options.wide { &[] } else { &job.value_names }, &job.texts)?;
+    // Among devices of many kinds, one that has other numbers than the user wants has made no mistake.
+    let is_other_device = options.named_values().next().is_some() && !unread_fields(sample, None).is_empty();
+    add_lacking_columns(
+        sample,
+        if options.wide { &[] } else { &job.value_names },
+        &job.texts,
+        is_other_device,
+    )?;
     for tag in &job.tags {
         if !sample.has_column(tag) && sample.syntax.delimiter().is_none() {
             sample.add_blank_column(tag);
@@ -102,12 +145,13 @@ fn conform_to_job(
     Ok(())
 }
 
-/// An object may leave out some of these columns, and a table none. A column called `value` stands
+/// An object may leave out some of these columns, or all if it `may_lack_all`, and a table none. A column called `value` stands
 /// for the job's only value.
 fn add_lacking_columns(
     sample: &mut RowSample,
     values: &[String],
     texts: &[String],
+    may_lack_all: bool,
 ) -> Result<(), InferError> {
     if let [only] = values
         && !only.contains(',')
@@ -119,7 +163,7 @@ fn add_lacking_columns(
     let lacking: Vec<_> = values.iter().chain(texts).filter(|name| !sample.has_column(name)).collect();
     let is_table = sample.syntax.delimiter().is_some();
     if let Some(first) = lacking.first()
-        && (is_table || lacking.len() == values.len() + texts.len())
+        && (is_table || (lacking.len() == values.len() + texts.len() && !may_lack_all))
     {
         let columns = names::list(&sample.names, 0..sample.names.len());
         return Err(InferError::NeedsOption(format!(
@@ -180,7 +224,7 @@ fn choose_key(
     Ok(has_name)
 }
 
-fn infer_layout(sample: &RowSample, options: &InputOptions) -> Result<Layout, InferError> {
+fn infer_layout(sample: &mut RowSample, options: &InputOptions) -> Result<Layout, InferError> {
     // A message has no more dates to scan.
     super::layout(sample, 0, options, &mut |_, _| false)
 }

@@ -12,16 +12,20 @@ mod message;
 pub(super) mod names;
 mod review;
 mod sample;
+mod suspicions;
 mod table;
 
 use super::InputOptions;
 use super::layout::Layout;
+use super::metrics;
+use super::syntax::Syntax;
 pub(super) use date_evidence::DateEvidence;
 use dates::DateScan;
-pub(super) use message::{MessageLayout, NameAsKey, message_layout};
+pub(super) use message::{MessageLayout, NameAsKey, message_layout, unread_fields};
 pub(crate) use names::find_columns;
-pub(super) use review::{describe, is_newest_first, warnings};
+pub(super) use review::{describe, is_newest_first, notes};
 pub(super) use sample::{RowSample, most_sampled_rows};
+pub(super) use suspicions::warnings;
 
 /// Why a prefix does not show how its input is read.
 #[derive(Debug, thiserror::Error)]
@@ -38,24 +42,23 @@ pub(super) enum InferError {
 
 /// Chooses the columns, and how their cells are read, for the input with the index `source`.
 pub(super) fn layout(
-    sample: &RowSample,
+    sample: &mut RowSample,
     source: u32,
     options: &InputOptions,
     scan: DateScan<'_>,
 ) -> Result<Layout, InferError> {
+    if sample.syntax == Syntax::Metrics {
+        let layout = metrics::layout(source, dates::metric_times(sample, options), options)?;
+        sample.names.clone_from(&layout.names);
+        return Ok(layout);
+    }
+    sample.derive(options)?;
     let roles = columns::roles(sample, options)?;
-    let numbers = decimals::numbers(sample, &roles, options)?;
+    let mut numbers = decimals::numbers(sample, &roles, options)?;
+    numbers.spellings.clone_from(&sample.spellings);
     let times =
         if roles.time.is_empty() { None } else { Some(dates::times(sample, &roles.time, options, scan)?) };
-    Ok(Layout {
-        source,
-        syntax: sample.syntax,
-        names: sample.names.clone(),
-        fields: sample.fields.clone(),
-        roles,
-        wide: options.wide,
-        wanted: options.wanted.clone(),
-        numbers,
-        times,
-    })
+    let columns = (sample.names.clone(), sample.fields.clone());
+    let layout = Layout::new(source, sample.syntax, columns, roles, (numbers, times), sample.kind, options)?;
+    Ok(Layout { derived: sample.added.clone(), ..layout })
 }

@@ -8,7 +8,7 @@ use super::InferError;
 const MAX_LISTED: usize = 40;
 
 /// Names of a time, best first. The first seven also count as words within a longer name.
-pub(super) const TIME_NAMES: [&str; 14] = [
+pub(super) const TIME_NAMES: [&str; 15] = [
     "time",
     "timestamp",
     "datetime",
@@ -21,6 +21,7 @@ pub(super) const TIME_NAMES: [&str; 14] = [
     "lastchanged",
     "lastupdated",
     "createdat",
+    "receivedat",
     "zeit",
     "datum",
 ];
@@ -29,7 +30,7 @@ pub(super) const STEP_NAMES: [&str; 13] = [
     "t", "step", "tick", "times", "seconds", "second", "minute", "hour", "day", "week", "month", "year",
     "period",
 ];
-/// Names of a key, best first. Each may also end in `id` or `name`.
+/// Names of a key, best first. Each may also end in one of the [`KEY_ENDINGS`].
 const KEY_NAMES: [&str; 22] = [
     "key",
     "series",
@@ -54,11 +55,15 @@ const KEY_NAMES: [&str; 22] = [
     "measurement",
     "",
 ];
+const KEY_ENDINGS: [&str; 6] = ["id", "name", "no", "nr", "number", "code"];
 /// Names of a number that only counts rows or tables.
 pub(super) const COUNTER_NAMES: [&str; 10] =
     ["", "record", "index", "row", "rownames", "no", "nr", "id", "table", "unnamed0"];
 /// Names of text that describes a reading instead of saying whose it is.
-pub(super) const REMARK_NAMES: [&str; 14] = [
+pub(super) const REMARK_NAMES: [&str; 17] = [
+    "currency",
+    "qc",
+    "qualifier",
     "status",
     "state",
     "unit",
@@ -96,7 +101,7 @@ pub(super) fn stem(name: &str) -> String {
 }
 
 /// Whether the name has a word for time among others, as `time_ms` and `eventTime` do.
-pub(super) fn mentions_time(name: &str) -> bool {
+pub(in crate::input) fn mentions_time(name: &str) -> bool {
     let mut words = name.split(|c: char| !c.is_alphabetic());
     words.any(|word| {
         TIME_NAMES[..7].contains(&word.to_lowercase().as_str())
@@ -105,12 +110,32 @@ pub(super) fn mentions_time(name: &str) -> bool {
     })
 }
 
+/// Whether the name ends in a word for a remark, as `data_quality` does.
+pub(super) fn is_remark(name: &str) -> bool {
+    let last_word = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+    REMARK_NAMES.contains(&&*stem(name)) || REMARK_NAMES.contains(&&*last_word.to_lowercase())
+}
+
+/// Whether the name is that of a column of time zones, such as `tz_cd`.
+pub(super) fn is_zone(name: &str) -> bool {
+    let stem = stem(name);
+    ["tz", "timezone", "utcoffset"].iter().any(|start| stem.starts_with(start))
+}
+
+/// Whether the name is the path of a field within a JSON array, such as `gateways.0.time`.
+pub(super) fn is_in_list(name: &str) -> bool {
+    name.split('.').skip(1).any(|part| part.parse::<usize>().is_ok())
+}
+
 /// How much a [`stem`] is the name of a key: lower is likelier, and `None` is not at all.
 pub(super) fn key_rank(stem: &str) -> Option<usize> {
     if stem.is_empty() {
         return None;
     }
-    let bare = stem.strip_suffix("id").or(stem.strip_suffix("name")).unwrap_or(stem);
+    let bare = KEY_ENDINGS.iter().find_map(|ending| stem.strip_suffix(ending)).unwrap_or(stem);
+    if bare.is_empty() && !matches!(stem, "id" | "name") {
+        return None;
+    }
     KEY_NAMES.iter().position(|name| *name == bare)
 }
 
@@ -194,7 +219,7 @@ pub(in crate::input) fn find(names: &[String], wanted: &str, option: &str) -> Re
 }
 
 /// The quoted names of these columns, for a message.
-pub(super) fn list(names: &[String], columns: impl IntoIterator<Item = usize>) -> String {
+pub(in crate::input) fn list(names: &[String], columns: impl IntoIterator<Item = usize>) -> String {
     let mut quoted: Vec<_> = columns.into_iter().map(|column| format!("{:?}", names[column])).collect();
     if quoted.len() > MAX_LISTED {
         let left_out = quoted.split_off(MAX_LISTED - 1);

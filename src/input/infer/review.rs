@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use super::RowSample;
 use super::names::{fold, list};
-use crate::input::cells::DecimalMark;
+use crate::input::cells::{DecimalMark, Spelling};
 use crate::input::layout::Layout;
+use crate::input::metrics;
 use crate::input::syntax::{Delimiter, Syntax};
 use crate::record::Batch;
 
@@ -15,8 +16,13 @@ const SENTINELS: [f64; 12] =
 
 /// What was inferred, in one line.
 pub(crate) fn describe(sample: &RowSample, layout: &Layout) -> String {
+    if sample.syntax == Syntax::Metrics {
+        let times = if layout.times.is_some() { "" } else { "; no times" };
+        return format!("{}{times}", metrics::DESCRIPTION);
+    }
     let mut parts = describe_roles(layout);
     match sample.syntax {
+        Syntax::Metrics => {}
         Syntax::Json => parts.push("JSON Lines".into()),
         Syntax::LineProtocol => parts.push("line protocol".into()),
         Syntax::Delimited { delimiter, .. } => {
@@ -32,6 +38,11 @@ pub(crate) fn describe(sample: &RowSample, layout: &Layout) -> String {
     }
     if layout.numbers.mark == Some(DecimalMark::Comma) {
         parts.push("decimal commas".into());
+    }
+    for &column in &layout.roles.values {
+        if let Some(Spelling::Unit(unit)) = layout.numbers.spelling(column) {
+            parts.push(format!("{:?} in {unit}", layout.names[column]));
+        }
     }
     if !sample.skipped.is_empty() {
         let lines: Vec<_> = sample.skipped.iter().map(u64::to_string).collect();
@@ -87,7 +98,7 @@ pub(crate) fn is_newest_first(first: &Batch) -> bool {
 }
 
 /// What in an input's `first` readings is read as it stands, but may well be a mistake.
-pub(crate) fn warnings(first: &Batch) -> Vec<String> {
+pub(crate) fn notes(first: &Batch) -> Vec<String> {
     let mut warnings = Vec::new();
     if let Some((one, other)) = similar_keys(first) {
         warnings.push(format!("the keys {one:?} and {other:?} differ only in case, width or punctuation, and are separate series"));

@@ -1,14 +1,19 @@
 //! The first rows of an input as cells, with the kind of thing that each column holds.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+
 use foldhash::HashMap;
+use kernelflow_operators::labels::MetricKey;
 
 use super::kind::CellKind;
 use super::{InferError, names, table};
 use crate::input::InputOptions;
-use crate::input::cells::{Field, Numbers};
+use crate::input::cells::{Field, NumberCell, Numbers, Spelling, flag, letter_flag};
 use crate::input::frame::is_calendar_partition;
 use crate::input::layout::excerpt;
-use crate::input::syntax::{Delimiter, Lines, SYNTAX_PROBE_LINES, Syntax, is_comment};
+use crate::input::shaping::{RowKind, Shaping};
+use crate::input::syntax::{Delimiter, Lines, SERIES_FIELD, SYNTAX_PROBE_LINES, Syntax, is_comment};
 use crate::input::text::too_long;
 use crate::limits;
 
@@ -31,6 +36,12 @@ pub(crate) struct RowSample {
     /// Rows of the right form, with a cell for each name.
     pub(crate) rows: Vec<Vec<String>>,
     pub(super) kinds: Vec<CellKind>,
+    /// The columns of text that hold numbers all the same, in order.
+    pub(super) spellings: Vec<(usize, Spelling)>,
+    pub(super) kind: RowKind,
+    /// The columns that `--derive` fills, and those of them that it has added.
+    pub(super) derived: Vec<usize>,
+    pub(super) added: Vec<usize>,
     /// The offset and the number of the first line of data.
     pub(crate) data_offset: usize,
     pub(crate) data_line: u64,
@@ -68,7 +79,8 @@ impl RowSample {
         rows: &[u8],
         options: &InputOptions,
     ) -> Result<Self, InferError> {
-        let mut sample = Self { names, header: has_header.then_some(1), ..Self::empty(syntax) };
+        let mut sample =
+            Self { names, header: has_header.then_some(1), kind: RowKind::Message, ..Self::empty(syntax) };
         sample.add_rows(Lines::new(rows, syntax.delimiter(), 1, true), options)?;
         Ok(sample)
     }
@@ -81,12 +93,9 @@ impl RowSample {
         options: &InputOptions,
     ) -> Result<Self, InferError> {
         table::check_width(names.len())?;
-        let has_numbers =
-            rows.iter().flatten().any(|field| matches!(field, Field::Number(_) | Field::Integer(_)));
-        let cell = |field: &Field<'_>| match *field {
-            // Flags are values only where nothing else can be.
-            Field::Flag(flag) if !has_numbers => u8::from(flag).to_string(),
-            _ => excerpt(&field.short_text()).to_owned(),
+        let cell = |field: &Field<'_>| {
+            let field = if options.has_whole_keys { field.as_whole() } else { *field };
+            excerpt(&field.short_text()).to_owned()
         };
         let width = names.len();
         let syntax = Syntax::Delimited { delimiter: Delimiter::Byte(b','), width, fewest: width };
@@ -120,6 +129,10 @@ impl RowSample {
             fields: HashMap::default(),
             rows: Vec::new(),
             kinds: Vec::new(),
+            spellings: Vec::new(),
+            kind: RowKind::File,
+            derived: Vec::new(),
+            added: Vec::new(),
             data_offset: 0,
             data_line: 1,
             end_offset: 0,
@@ -169,6 +182,88 @@ impl RowSample {
         let numbers = Numbers::new(None, &options.missing);
         self.kinds =
             (0..self.names.len()).map(|column| CellKind::of_column(self.column(column), &numbers)).collect();
+        if self.syntax == Syntax::LineProtocol {
+            for column in self.tag_columns() {
+                // A tag may be a number, as in `cpu=0`, but it is no value.
+                if self.kinds[column] == CellKind::Number {
+                    self.kinds[column] = CellKind::Text;
+                }
+            }
+        }
+        self.spellings.clear();
+        for column in (0..self.names.len()).filter(|&column| self.kinds[column] == CellKind::Text) {
+            self.spellings
+                .extend(self.spelling_of(column, &numbers, options).map(|spelling| (column, spelling)));
+        }
+    }
+
+    /// The columns of line protocol's tags.
+    pub(super) fn tag_columns(&self) -> HashSet<usize> {
+        let mut columns = HashSet::new();
+        let Some(&series) = self.fields.get(SERIES_FIELD).filter(|_| self.syntax == Syntax::LineProtocol)
+        else {
+            return columns;
+        };
+        for cell in self.column(series) {
+            // The slash keeps any in a tag from being taken for the start of a field.
+            let key = format!("{cell}/");
+            columns.extend(MetricKey::new(&key).labels().filter_map(|(name, _)| self.fields.get(&*name)));
+        }
+        columns
+    }
+
+    fn spelling_of(&self, column: usize, numbers: &Numbers, options: &InputOptions) -> Option<Spelling> {
+        if let Some((_, unit)) = options.units.iter().find(|(name, _)| *name == self.names[column]) {
+            return Some(Spelling::Unit(unit.clone()));
+        }
+        let cells = self.column(column).filter(|cell| numbers.read(cell) != NumberCell::Missing);
+        if self.syntax == Syntax::LineProtocol
+            && cells.clone().all(|cell| flag(cell).or(letter_flag(cell)).is_some())
+        {
+            return Some(Spelling::Flags);
+        }
+        // A later message may have another prefix, and only the job's first input can settle which counts.
+        let may_choose_unit = self.kind != RowKind::Message || options.adopted.is_none() && !options.wide;
+        Spelling::of_column(cells, numbers).filter(|spelling| *spelling == Spelling::Flags || may_choose_unit)
+    }
+
+    pub(super) fn spelling(&self, column: usize) -> Option<&Spelling> {
+        self.spellings.iter().find(|(own, _)| *own == column).map(|(_, spelling)| spelling)
+    }
+
+    /// Whether a column holds numbers, be they bare or not.
+    pub(crate) fn holds_numbers(&self, column: usize) -> bool {
+        self.kinds[column] == CellKind::Number || self.spelling(column).is_some()
+    }
+
+    /// Fills in the columns of `--derive`, unless that has been done.
+    pub(super) fn derive(&mut self, options: &InputOptions) -> Result<(), InferError> {
+        if !options.shaping.derives() || !self.derived.is_empty() {
+            return Ok(());
+        }
+        let width = self.names.len();
+        let shaping = Shaping::deriving(&options.shaping, &mut self.names, self.kind)?;
+        let mut numbers = Numbers::new(options.decimal, &options.missing);
+        numbers.spellings.clone_from(&self.spellings);
+        for row in &mut self.rows {
+            let mut cells = Vec::from_iter(row.drain(..).map(Cow::Owned));
+            cells.resize(self.names.len(), Cow::Borrowed(""));
+            for (index, column) in shaping.derived_columns().enumerate() {
+                cells[column] = shaping.derive(index, &cells[..], &numbers).unwrap_or_default().into();
+            }
+            row.extend(cells.into_iter().map(Cow::into_owned));
+        }
+        self.derived = shaping.derived_columns().collect();
+        self.added = Vec::from_iter(width..self.names.len());
+        self.kinds.resize(self.names.len(), CellKind::Missing);
+        for &column in &self.derived {
+            self.kinds[column] = match CellKind::of_column(self.column(column), &numbers) {
+                // Its rows say what is wrong with it.
+                CellKind::Missing if self.kind == RowKind::File => CellKind::Number,
+                kind => kind,
+            };
+        }
+        Ok(())
     }
 
     /// Adds a column whose cells are all missing.
@@ -228,7 +323,7 @@ fn named_syntax(prefix: &[u8], complete: bool) -> Result<Option<Syntax>, InferEr
         .filter(|text| !text.is_empty() && !is_comment(text))
         .take(SYNTAX_PROBE_LINES)
         .collect();
-    for syntax in [Syntax::Json, Syntax::LineProtocol] {
+    for syntax in [Syntax::Metrics, Syntax::Json, Syntax::LineProtocol] {
         let fitting = lines.iter().filter(|line| syntax.split(line, &mut Vec::new(), 0, |_| None).is_ok());
         if 2 * fitting.count() > lines.len() {
             return Ok(Some(syntax));

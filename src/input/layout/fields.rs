@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
+
 use super::row::{Row, RowError, RowReader};
-use super::{Layout, Roles, excerpt, joined_time};
+use super::{Layout, excerpt, joined_time};
 use crate::input::cells::{Field, NumberCell, Numbers};
-use crate::record::{Batch, Head, Origin};
+use crate::record::{Batch, BatchBuilder, Head, Origin};
 use crate::{Reason, Reject};
 
 impl Row for [Field<'_>] {
@@ -32,7 +34,12 @@ pub(in crate::input) struct FieldReader<'a> {
 
 impl<'a> FieldReader<'a> {
     pub(in crate::input) fn new(layout: &'a Layout) -> Self {
-        Self { layout, rows: RowReader::new(layout) }
+        Self::appending(layout, BatchBuilder::default())
+    }
+
+    /// A reader that adds to what a `builder` has.
+    pub(in crate::input) fn appending(layout: &'a Layout, builder: BatchBuilder) -> Self {
+        Self { layout, rows: RowReader::new(layout, "", builder) }
     }
 
     /// Reads the row with this number. Only the [used](Layout::used_columns) fields count.
@@ -42,13 +49,54 @@ impl<'a> FieldReader<'a> {
         let origin = Origin { source: layout.source, line };
         let as_text =
             || Vec::from_iter(layout.used_columns().into_iter().map(|column| row[column].text())).join(",");
-        let outcome =
-            self.read_time(row).and_then(|head| self.rows.read(row, Head { origin, ..head }, as_text));
+        let outcome = if layout.shaping.shapes_rows() || layout.has_whole_keys {
+            self.read_shaped(row, origin, as_text)
+        } else {
+            self.read_time(row).and_then(|head| self.rows.read(row, Head { origin, ..head }, &[], as_text))
+        };
         self.rows.count(outcome.err().map(|(reason, detail)| Reject::new(reason, detail, as_text(), origin)));
     }
 
     pub(in crate::input) fn finish(self) -> Batch {
-        self.rows.finish()
+        self.rows.builder.batch
+    }
+
+    pub(in crate::input) fn into_builder(self) -> BatchBuilder {
+        self.rows.builder
+    }
+
+    fn read_shaped(
+        &mut self,
+        row: &[Field<'_>],
+        origin: Origin,
+        as_text: impl Fn() -> String,
+    ) -> Result<(), RowError> {
+        let Layout { shaping, numbers, .. } = self.layout;
+        let mut derived = Vec::new();
+        for (index, column) in shaping.derived_columns().enumerate() {
+            let cell = shaping.derive(index, &self.with_cells(row, &derived)[..], numbers)?;
+            derived.push((column, cell));
+        }
+        let row = &self.with_cells(row, &derived)[..];
+        if !shaping.keeps_row(row, numbers)? {
+            self.rows.drop_row();
+            return Ok(());
+        }
+        self.rows.read(row, Head { origin, ..self.read_time(row)? }, &[], as_text)
+    }
+
+    /// A copy of a `row` with its `derived` cells, and with its key as the layout wants it.
+    fn with_cells<'r>(&self, row: &[Field<'r>], derived: &'r [(usize, String)]) -> SmallVec<[Field<'r>; 8]> {
+        let mut row = SmallVec::<[_; 8]>::from_slice(row);
+        for (column, cell) in derived {
+            row[*column] = Field::Text(cell);
+        }
+        if self.layout.has_whole_keys {
+            for &column in &self.layout.roles.key {
+                row[column] = row[column].as_whole();
+            }
+        }
+        row
     }
 
     /// A head with the fields about time set.
@@ -65,18 +113,5 @@ impl<'a> FieldReader<'a> {
             _ => times.read(&as_text()),
         };
         head.map_err(|problem| (Reason::BadTime, format!("the time {:?} {problem}", excerpt(&as_text()))))
-    }
-}
-
-impl Layout {
-    /// The columns that have a role, in order.
-    pub(in crate::input) fn used_columns(&self) -> Vec<usize> {
-        let Roles { time, key, values, extra, weight, texts, tags, .. } = &self.roles;
-        let mut used = Vec::from_iter(
-            [time, key, values, extra, texts, tags].into_iter().flatten().chain(weight).copied(),
-        );
-        used.sort_unstable();
-        used.dedup();
-        used
     }
 }

@@ -4,16 +4,23 @@ mod fields;
 mod parser;
 mod row;
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
-use super::cells::{DateOrder, Numbers, Times};
+use super::cells::{DateOrder, Numbers, Spelling, Times};
+use super::infer::InferError;
+use super::shaping::{RowKind, Shaping};
 use super::syntax::Syntax;
+use super::unread::UnreadFields;
 use super::{InputOptions, ResolvedColumns};
 use crate::record::{Batch, BatchBuilder, Head};
 use crate::{Clock, Inputs, Reject};
 pub(super) use fields::FieldReader;
 use parser::Parser;
+pub(super) use row::{Row, RowError};
 
 /// What each column is for, by index.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,16 +56,88 @@ pub(crate) struct Layout {
     pub(super) numbers: Numbers,
     /// How times are read, if there is a time column.
     pub(super) times: Option<Times>,
+    pub(super) shaping: Shaping,
+    /// The columns that `--derive` has added to the input's own.
+    pub(super) derived: Vec<usize>,
+    /// What becomes of a named field that the layout lacks.
+    pub(super) new_fields: NewFields,
+    /// The metrics that `--value` names, if the rows are samples of metrics and it names any.
+    pub(super) wanted_metrics: Vec<WildMatch>,
+    pub(super) has_whole_keys: bool,
+}
+
+#[derive(Debug)]
+pub(super) enum NewFields {
+    /// Each that holds a number is a series.
+    Read,
+    Reported(Arc<UnreadFields>),
+    Ignored,
 }
 
 impl Layout {
+    pub(super) fn new(
+        source: u32,
+        syntax: Syntax,
+        (mut names, fields): (Vec<String>, HashMap<String, usize>),
+        roles: Roles,
+        (numbers, times): (Numbers, Option<Times>),
+        kind: RowKind,
+        options: &InputOptions,
+    ) -> Result<Self, InferError> {
+        let wide = options.wide && kind != RowKind::Metric;
+        let new_fields = match &options.unread {
+            _ if syntax.delimiter().is_some() || kind != RowKind::File => NewFields::Ignored,
+            _ if wide && options.value.is_empty() => NewFields::Read,
+            Some(unread) if !wide => NewFields::Reported(Arc::clone(unread)),
+            _ => NewFields::Ignored,
+        };
+        Ok(Self {
+            shaping: Shaping::new(&options.shaping, (&mut names, &roles), kind, wide)?,
+            source,
+            syntax,
+            names,
+            fields,
+            roles,
+            wide,
+            wanted: options.wanted.clone(),
+            numbers,
+            times,
+            derived: Vec::new(),
+            new_fields,
+            wanted_metrics: Vec::new(),
+            has_whole_keys: options.has_whole_keys,
+        })
+    }
+
+    /// The columns that have a role or that an expression reads, in order.
+    pub(super) fn used_columns(&self) -> Vec<usize> {
+        let Roles { time, key, values, extra, weight, texts, tags, .. } = &self.roles;
+        let mut used = Vec::from_iter(
+            [time, key, values, extra, texts, tags].into_iter().flatten().chain(weight).copied(),
+        );
+        used.extend(self.shaping.read_columns());
+        used.sort_unstable();
+        used.dedup();
+        used
+    }
+
     /// Reads whole lines, of which the first has the number `first_line`.
     pub(super) fn parse(&self, bytes: &[u8], first_line: u64) -> Batch {
-        Parser::new(self).parse(bytes, first_line)
+        self.parse_named("", bytes, first_line)
+    }
+
+    /// Does the same for a message whose `name` is to go before its keys, as `--where` must know.
+    pub(super) fn parse_named(&self, name: &str, bytes: &[u8], first_line: u64) -> Batch {
+        Parser::new(self, name).parse(bytes, first_line)
     }
 
     pub(super) fn clock(&self) -> Clock {
-        self.times.as_ref().map_or(Clock::Positions, Times::clock)
+        match &self.times {
+            None => Clock::Positions,
+            // A metric's time is a number, but is known to be an instant.
+            Some(_) if self.syntax == Syntax::Metrics => Clock::Dates,
+            Some(times) => times.clock(),
+        }
     }
 
     pub(super) fn date_order(&self) -> Option<DateOrder> {
@@ -77,6 +156,15 @@ impl Layout {
         dated: bool,
         provisional: bool,
     ) -> ResolvedColumns {
+        if self.syntax == Syntax::Metrics {
+            return ResolvedColumns::of_metrics(options, self.clock());
+        }
+        let mut units = Vec::new();
+        for (column, spelling) in &self.numbers.spellings {
+            if let Spelling::Unit(unit) = spelling {
+                units.push((self.names[*column].clone(), unit.clone()));
+            }
+        }
         let named =
             |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| self.names[column].clone()));
         // An option keeps the words that the user gave, and otherwise names what was inferred.
@@ -100,6 +188,9 @@ impl Layout {
             weighted: weight.is_some(),
             date_order: self.date_order(),
             decimal: self.syntax.delimiter().zip(self.numbers.mark),
+            units,
+            are_metrics: false,
+            has_labels: self.wide,
             dated,
             provisional,
         }

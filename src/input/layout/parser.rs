@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use super::row::{Row, RowError, RowReader};
-use super::{Layout, excerpt, joined_time};
-use crate::input::cells::{NumberCell, Numbers};
-use crate::input::syntax::{Cells, Lines, is_comment};
-use crate::record::{Batch, Head, Origin};
+use super::{Layout, NewFields, excerpt, joined_time};
+use crate::input::cells::{NumberCell, Numbers, flag, letter_flag};
+use crate::input::syntax::{Cells, Lines, SERIES_FIELD, Syntax, is_comment};
+use crate::record::{Batch, BatchBuilder, Head, Origin};
 use crate::{Reason, Reject};
 
 impl Row for [Cow<'_, str>] {
@@ -30,16 +30,19 @@ pub(super) struct Parser<'a> {
     layout: &'a Layout,
     rows: RowReader<'a>,
     cells: Cells<'a>,
+    /// The names of the fields that the layout lacks, whose cells follow its own.
+    new_names: Vec<String>,
     joined_time: String,
     /// The latest time that was one whole cell, since the records of a fleet often share it.
     latest_time: Option<(&'a str, Head)>,
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(layout: &'a Layout) -> Self {
+    pub(super) fn new(layout: &'a Layout, name: &'a str) -> Self {
         Self {
             layout,
-            rows: RowReader::new(layout),
+            rows: RowReader::new(layout, name, BatchBuilder::default()),
+            new_names: Vec::new(),
             cells: Cells::new(),
             joined_time: String::new(),
             latest_time: None,
@@ -73,21 +76,71 @@ impl<'a> Parser<'a> {
             };
             self.rows.count(reject);
         }
-        self.rows.finish()
+        self.rows.builder.batch
     }
 
     #[inline]
     fn read_line(&mut self, line: &'a str, origin: Origin) -> Result<(), RowError> {
         let layout = self.layout;
+        let width = layout.names.len();
+        self.new_names.clear();
+        let column_of = |name: &str| {
+            if name == SERIES_FIELD {
+                // All before this are line protocol's tags, which are no values.
+                self.new_names.fill(String::new());
+            }
+            let known = layout.fields.get(name).copied();
+            if known.is_some() || matches!(layout.new_fields, NewFields::Ignored) {
+                return known;
+            }
+            self.new_names.push(name.trim().to_owned());
+            Some(width + self.new_names.len() - 1)
+        };
         layout
             .syntax
-            .split(line, &mut self.cells, layout.names.len(), |name| layout.fields.get(name).copied())
+            .split(line, &mut self.cells, width, column_of)
             .map_err(|detail| (Reason::Malformed, detail))?;
-        if self.cells.iter().all(|cell| cell.is_empty()) {
+        let new_values = if self.new_names.is_empty() { Vec::new() } else { self.take_new_values() };
+        if self.cells.iter().all(|cell| cell.is_empty()) && new_values.is_empty() {
             return Err((Reason::Malformed, "it has none of the columns".into()));
         }
+        if self.cells.len() < width {
+            self.cells.resize(width, Cow::Borrowed(""));
+        }
+        if layout.shaping.shapes_rows() && !self.shape()? {
+            self.rows.drop_row();
+            return Ok(());
+        }
         let head = Head { origin, ..self.read_time()? };
-        self.rows.read(&self.cells[..], head, || line.to_owned())
+        self.rows.read(&self.cells[..], head, &new_values, || line.to_owned())
+    }
+
+    /// Takes the cells of the fields that the layout lacks, and returns those that are to be series.
+    #[cold]
+    fn take_new_values(&mut self) -> Vec<(String, f64)> {
+        let Layout { names, numbers, syntax, new_fields, .. } = self.layout;
+        let mut values = Vec::new();
+        for (name, cell) in self.new_names.drain(..).zip(self.cells.drain(names.len()..)) {
+            let value = match numbers.read(&cell) {
+                NumberCell::Value(value) => Some(value),
+                _ => flag(&cell).or(letter_flag(&cell).filter(|_| *syntax == Syntax::LineProtocol)),
+            };
+            values.extend(value.filter(|_| !name.is_empty()).map(|value| (name, value)));
+        }
+        if let NewFields::Reported(unread) = new_fields {
+            unread.report(values.iter().map(|(name, _)| name.as_str()));
+            values.clear();
+        }
+        values
+    }
+
+    /// Fills in the derived cells, and tells whether the row is kept.
+    fn shape(&mut self) -> Result<bool, RowError> {
+        let Layout { shaping, numbers, .. } = self.layout;
+        for (index, column) in shaping.derived_columns().enumerate() {
+            self.cells[column] = shaping.derive(index, &self.cells[..], numbers)?.into();
+        }
+        shaping.keeps_row(&self.cells[..], numbers)
     }
 
     /// A head with the fields about time set.
@@ -127,7 +180,15 @@ impl<'a> Parser<'a> {
         if is_blank || (is_comment(line) && !is_spreadsheet_error) {
             return None;
         }
-        let used = || [&roles.time, &roles.key, &roles.values, &roles.texts].into_iter().flatten();
+        let has_role = [&roles.time, &roles.key, &roles.values, &roles.texts].into_iter().flatten();
+        let used = || {
+            has_role
+                .clone()
+                .filter(|column| !self.layout.shaping.derived_columns().any(|own| own == **column))
+        };
+        if used().next().is_none() {
+            return Some(error);
+        }
         let is_name = |cell: &Cow<'_, str>, column: usize| cell.eq_ignore_ascii_case(&names[column]);
         if used().all(|&column| self.cells.get(column).is_some_and(|cell| is_name(cell, column))) {
             None

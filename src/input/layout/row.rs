@@ -2,56 +2,92 @@
 
 use std::borrow::Cow;
 
+use kernelflow_operators::labels::{METRIC_NAME, MetricKey};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
+use wildmatch::WildMatch;
 
 use super::{Layout, Roles, excerpt};
-use crate::input::cells::{NumberCell, Numbers};
-use crate::record::{Batch, BatchBuilder, Head, Reading, has_required_values, push_text};
+use crate::input::cells::{NumberCell, Numbers, Spelling};
+use crate::input::metrics;
+use crate::input::shaping::Candidate;
+use crate::input::syntax::Syntax;
+use crate::record::{
+    BatchBuilder, Head, OPERATOR_LABEL, RESULT_PREFIX, Reading, SeriesKind, has_required_values, push_text,
+};
 use crate::{Reason, Reject, Texts};
 
 /// Why a row or a reading is rejected, and the details.
-pub(super) type RowError = (Reason, String);
+pub(in crate::input) type RowError = (Reason, String);
 
 /// A row's cells, by the indices of the layout's columns.
-pub(super) trait Row {
+pub(in crate::input) trait Row {
     fn text(&self, column: usize) -> Cow<'_, str>;
 
     fn number(&self, column: usize, numbers: &Numbers) -> NumberCell;
 
     /// Whether the cell is this very `text`.
     fn is(&self, column: usize, text: &str) -> bool;
+
+    /// The cell's number, be it bare or in its column's own spelling.
+    #[inline]
+    fn value(&self, column: usize, numbers: &Numbers) -> NumberCell {
+        match self.number(column, numbers) {
+            NumberCell::Bad => numbers.read_spelled(column, &self.text(column)),
+            number => number,
+        }
+    }
 }
 
 /// Collects one batch. Its buffers hold the parts of the current row.
 pub(super) struct RowReader<'a> {
     layout: &'a Layout,
-    builder: BatchBuilder,
+    /// The name that is to go before the keys, if there is one.
+    name: &'a str,
+    /// The kind of every series, unless each has its own.
+    kind: SeriesKind,
+    pub(super) builder: BatchBuilder,
     key: String,
     values: Vec<f64>,
     texts: String,
 }
 
 impl<'a> RowReader<'a> {
-    pub(super) fn new(layout: &'a Layout) -> Self {
+    pub(super) fn new(layout: &'a Layout, name: &'a str, builder: BatchBuilder) -> Self {
+        let first = layout.roles.values.first().map_or("", |&column| &layout.names[column]);
         Self {
             layout,
-            builder: BatchBuilder::default(),
+            name,
+            kind: layout.shaping.kind_of_column(first),
+            builder,
             key: String::new(),
             values: Vec::new(),
             texts: String::new(),
         }
     }
 
-    /// Adds the readings of a row whose `head` has its time and its origin. `line` gives the row as text.
+    /// Adds the readings of a row whose `head` has its time and its origin. `new_values` are its fields that the
+    /// layout lacks, and `line` gives the row as text.
     #[inline]
     pub(super) fn read(
         &mut self,
         row: &(impl Row + ?Sized),
         mut head: Head,
+        new_values: &[(String, f64)],
         line: impl Fn() -> String,
     ) -> Result<(), RowError> {
-        let Layout { roles, wide, .. } = self.layout;
+        let Layout { roles, wide, syntax, .. } = self.layout;
         self.read_key(row)?;
+        head.kind = self.kind;
+        if *syntax == Syntax::Metrics {
+            if !self.is_wanted_metric() {
+                self.drop_row();
+                return Ok(());
+            }
+            head.kind = self
+                .layout
+                .shaping
+                .kind_of_metric(&self.key, metrics::kind_named(&row.text(metrics::KIND_COLUMN)));
+        }
         head.weight = match roles.weight {
             Some(column) => self.read_number(row, column)?,
             None => 1.0,
@@ -59,22 +95,56 @@ impl<'a> RowReader<'a> {
         if !(roles.texts.is_empty() && roles.tags.is_empty()) {
             self.read_texts(row)?;
         }
-        if *wide { self.push_wide_row(row, head, line) } else { self.push_reading(row, head, &roles.values) }
+        if *wide {
+            self.push_wide_row(row, head, new_values, line)
+        } else {
+            self.push_reading(row, head, &roles.values)
+        }
+    }
+
+    /// The job's own results are not wanted back, or each would give rise to more.
+    fn is_wanted_metric(&self) -> bool {
+        let patterns = &self.layout.wanted_metrics;
+        let is_result =
+            self.key.starts_with(RESULT_PREFIX) && !MetricKey::new(&self.key).get(OPERATOR_LABEL).is_empty();
+        let is_named = |pattern: &WildMatch| pattern.matches(&MetricKey::new(&self.key).get(METRIC_NAME));
+        !is_result && (patterns.is_empty() || patterns.iter().any(is_named))
+    }
+
+    #[inline]
+    fn readings_per_row(&self) -> u64 {
+        if self.layout.wide { self.layout.roles.values.len().max(1) as u64 } else { 1 }
+    }
+
+    /// Notes that the row which is about to be counted is not wanted.
+    pub(super) fn drop_row(&mut self) {
+        self.builder.batch.counters.dropped += self.readings_per_row();
+    }
+
+    /// Whether `--where` keeps the reading of the current key that has a `value` in the column called `field`. If not, it is counted.
+    fn keeps(
+        &mut self,
+        row: &(impl Row + ?Sized),
+        field: &str,
+        value: Option<f64>,
+    ) -> Result<bool, RowError> {
+        let slash = if self.name.is_empty() || self.key.is_empty() { "" } else { "/" };
+        let key = &[self.name, slash, &self.key].concat();
+        let is_kept =
+            self.layout.shaping.keeps_reading(row, Candidate { key, field, value }, &self.layout.numbers)?;
+        self.builder.batch.counters.dropped += u64::from(!is_kept);
+        Ok(is_kept)
     }
 
     /// Counts a row, with its `reject` if it could not be read.
     #[inline]
     pub(super) fn count(&mut self, reject: Option<Reject>) {
-        let readings = if self.layout.wide { self.layout.roles.values.len() as u64 } else { 1 };
+        let readings = self.readings_per_row();
         self.builder.batch.counters.rows += 1;
         self.builder.batch.counters.readings += readings;
         if let Some(reject) = reject {
             self.builder.reject(reject, readings);
         }
-    }
-
-    pub(super) fn finish(self) -> Batch {
-        self.builder.batch
     }
 
     #[inline]
@@ -100,7 +170,9 @@ impl<'a> RowReader<'a> {
             return Err((Reason::Malformed, "it is the header again".into()));
         }
         for (index, &column) in texts.iter().chain(tags).enumerate() {
-            let cell = &*row.text(column);
+            let is_label = self.layout.syntax == Syntax::Metrics && row.text(column).is_empty();
+            let cell =
+                &*if is_label { MetricKey::new(&self.key).get(&names[column]) } else { row.text(column) };
             // A tag such as `NA` is taken at its word.
             let is_tag = index >= texts.len();
             let is_missing =
@@ -119,11 +191,14 @@ impl<'a> RowReader<'a> {
     /// The number in a column, or NaN if it is missing.
     #[inline]
     fn read_number(&self, row: &(impl Row + ?Sized), column: usize) -> Result<f64, RowError> {
-        let problem = match row.number(column, &self.layout.numbers) {
+        let problem = match row.value(column, &self.layout.numbers) {
             NumberCell::Value(value) => return Ok(value),
             NumberCell::Missing => return Ok(f64::NAN),
-            NumberCell::Ambiguous => "could be a decimal or thousands; see --decimal",
-            NumberCell::Bad => "is not a finite number; see --missing",
+            NumberCell::Ambiguous => "could be a decimal or thousands; see --decimal".to_owned(),
+            NumberCell::Bad => match self.layout.numbers.spelling(column) {
+                Some(Spelling::Unit(unit)) => format!("is not a number in {unit}, as those before it are"),
+                _ => "is not a finite number; see --missing".to_owned(),
+            },
         };
         Err((
             Reason::BadValue,
@@ -140,8 +215,28 @@ impl<'a> RowReader<'a> {
         columns: &[usize],
     ) -> Result<(), RowError> {
         let layout = self.layout;
+        if layout.shaping.judges_readings() {
+            let first =
+                columns.first().map(|&column| (&*layout.names[column], row.value(column, &layout.numbers)));
+            let (field, number) = first.unwrap_or(("", NumberCell::Missing));
+            let value = if let NumberCell::Value(value) = number { Some(value) } else { None };
+            if !self.keeps(row, field, value)? {
+                return Ok(());
+            }
+        }
         self.values.clear();
-        for &column in columns.iter().chain(&layout.roles.extra) {
+        for &column in columns {
+            let value = self.read_number(row, column)?;
+            self.values.push(value);
+        }
+        self.push_values(row, head)
+    }
+
+    /// Does the same once the reading's own values are in their buffer.
+    #[inline(always)]
+    fn push_values(&mut self, row: &(impl Row + ?Sized), head: Head) -> Result<(), RowError> {
+        let layout = self.layout;
+        for &column in &layout.roles.extra {
             let value = self.read_number(row, column)?;
             self.values.push(value);
         }
@@ -165,26 +260,56 @@ impl<'a> RowReader<'a> {
         &mut self,
         row: &(impl Row + ?Sized),
         head: Head,
+        new_values: &[(String, f64)],
         line: impl Fn() -> String,
     ) -> Result<(), RowError> {
-        let Layout { names, numbers, roles, .. } = self.layout;
-        // A row without a single number is one reject, or the header again.
-        if roles
-            .values
-            .iter()
-            .all(|&column| row.number(column, numbers) == NumberCell::Bad || row.is(column, &names[column]))
-        {
-            self.read_number(row, roles.values[0])?;
+        let Layout { names, numbers, roles, shaping, .. } = self.layout;
+        let is_no_number =
+            |&column: &usize| row.value(column, numbers) == NumberCell::Bad || row.is(column, &names[column]);
+        match roles.values.first() {
+            None => self.builder.batch.counters.missing += 1,
+            // A row without a single number is one reject, or the header again.
+            Some(&first) if roles.values.iter().all(is_no_number) => _ = self.read_number(row, first)?,
+            Some(_) => {}
         }
         let row_key_len = self.key.len();
-        for &column in &roles.values {
-            self.key.truncate(row_key_len);
-            push_key_part(&mut self.key, &names[column], row_key_len > 0);
-            if let Err((reason, detail)) = self.push_reading(row, head, &[column]) {
-                self.builder.reject(Reject::new(reason, detail, excerpt(&line()), head.origin), 1);
+        let begin = |reader: &mut Self, name: &str| {
+            reader.key.truncate(row_key_len);
+            push_key_part(&mut reader.key, name, row_key_len > 0);
+            Head { kind: shaping.kind_of_column(name), ..head }
+        };
+        let end = |reader: &mut Self, pushed: Result<(), RowError>| {
+            if let Err((reason, detail)) = pushed {
+                reader.builder.reject(Reject::new(reason, detail, excerpt(&line()), head.origin), 1);
             }
+        };
+        for &column in &roles.values {
+            let head = begin(self, &names[column]);
+            let pushed = self.push_reading(row, head, &[column]);
+            end(self, pushed);
+        }
+        for (name, value) in new_values {
+            self.builder.batch.counters.readings += 1;
+            let head = begin(self, name);
+            let pushed = self.push_new_value(row, head, name, *value);
+            end(self, pushed);
         }
         Ok(())
+    }
+
+    fn push_new_value(
+        &mut self,
+        row: &(impl Row + ?Sized),
+        head: Head,
+        name: &str,
+        value: f64,
+    ) -> Result<(), RowError> {
+        if !self.keeps(row, name, Some(value))? {
+            return Ok(());
+        }
+        self.values.clear();
+        self.values.push(value);
+        self.push_values(row, head)
     }
 }
 

@@ -33,16 +33,25 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
-    /// Refuses a message whose records and results would not fit in memory together.
-    pub(super) fn check_size(&self, body: &[u8]) -> Result<(), Refusal> {
-        let bytes_per_reading = READING_BYTES + ROW_BYTES * self.rows_per_record;
-        if body.len() as u64 * bytes_per_reading <= SMALL_MESSAGE_BYTES {
+    /// Refuses a message whose records and results would not fit in memory together. It may be wide though the job is not.
+    pub(super) fn check_size(&self, body: &[u8], is_wide: bool) -> Result<(), Refusal> {
+        if body.len() as u64 * self.bytes_per_reading() <= SMALL_MESSAGE_BYTES {
             return Ok(());
         }
         let mut readings = memchr_iter(b'\n', body).count().max(memchr_iter(b'{', body).count());
-        if self.is_wide {
+        if self.is_wide || is_wide {
             readings = readings.max(body.len() / WIDE_CELL_BYTES);
         }
+        self.check_count(readings)
+    }
+
+    fn bytes_per_reading(&self) -> u64 {
+        READING_BYTES + ROW_BYTES * self.rows_per_record
+    }
+
+    /// Does the same for so many `readings`.
+    pub(super) fn check_count(&self, readings: usize) -> Result<(), Refusal> {
+        let bytes_per_reading = self.bytes_per_reading();
         let bytes = readings as u64 * bytes_per_reading;
         match self.keys.budget().fit(bytes) {
             Fit::Later if bytes > SMALL_MESSAGE_BYTES => Err(Refusal::Overloaded),

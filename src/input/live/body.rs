@@ -10,11 +10,12 @@ use serde::de::IgnoredAny;
 use super::PostSyntax;
 use super::delivery::Message;
 use crate::input::InputOptions;
-use crate::input::cells::DecimalMark;
+use crate::input::cells::{DecimalMark, flag, letter_flag};
 use crate::input::infer::RowSample;
 use crate::input::json_array::{ArrayLines, starts_array};
 use crate::input::options::HeaderLine;
 use crate::input::syntax::{Delimiter, Lines, RawLine, SYNTAX_PROBE_LINES, Syntax, is_comment};
+use crate::input::unwrapping::Wrapping;
 use crate::limits;
 
 /// The delimiters that a message may use without saying so. In a tie, the later one wins.
@@ -44,9 +45,15 @@ impl<'a> Body<'a> {
         let bytes = super::schema_registry::unframed(bytes)?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let plain = |syntax, text| Self { text, syntax, header: None, data_offset: 0, data_line: 1 };
+        let metrics = if stated.is_none_or(|stated| stated == PostSyntax::JsonLines) {
+            metric_lines(bytes)?
+        } else {
+            None
+        };
         let body = match stated.unwrap_or_else(|| guess_syntax(bytes)) {
+            _ if let Some(lines) = metrics => plain(Syntax::Metrics, lines.into()),
             PostSyntax::JsonLines => plain(Syntax::Json, json_lines(bytes)),
-            PostSyntax::LineProtocol => plain(Syntax::LineProtocol, bytes.into()),
+            PostSyntax::LineProtocol | PostSyntax::Influx(_) => plain(Syntax::LineProtocol, bytes.into()),
             PostSyntax::Csv => Self::table(bytes, stated.is_some(), options)?,
         };
         let limit = limits::MESSAGE_LINES;
@@ -149,13 +156,14 @@ fn is_number(cell: &str) -> bool {
     cell.replace(',', ".").trim().parse::<f64>().is_ok()
 }
 
-/// Tells apart an empty cell (0), a number (1), a word (2), a date (3), and epochs in each unit (their digits).
+/// Tells apart an empty cell (0), a number (1), a word (2), a date (3), a flag (4), and epochs in each unit (their digits).
 fn cell_class(cell: &[u8]) -> u8 {
     let cell = cell.strip_prefix(b"\"").unwrap_or(cell).trim_ascii_start();
     let digits = cell.iter().take_while(|byte| byte.is_ascii_digit()).count();
     match (digits, cell.get(digits)) {
         (0, None) => 0,
         (0, Some(b'-' | b'+' | b'.')) | (1..8, None | Some(b'.' | b',' | b'e' | b'E' | b'"')) => 1,
+        (0, _) if str::from_utf8(cell).is_ok_and(|word| flag(word).or(letter_flag(word)).is_some()) => 4,
         (0, _) => 2,
         (1..8, _) => 3,
         _ => digits.min(20) as u8,
@@ -173,6 +181,22 @@ pub(super) fn is_blank_or_comment(line: &[u8]) -> bool {
         Some(b'#' | b'/' | b'`') => str::from_utf8(line).is_ok_and(is_comment),
         first => first.is_none(),
     }
+}
+
+/// A body's samples, if it is Prometheus's text or its reply to a query.
+fn metric_lines(bytes: &[u8]) -> Result<Option<Vec<u8>>, String> {
+    let (wrapping, _) = Wrapping::probe(&mut &bytes[..]).expect("reading from memory cannot fail");
+    if !matches!(wrapping, Wrapping::Exposition | Wrapping::QueryReply) {
+        return Ok(None);
+    }
+    let mut lines = Vec::new();
+    // Each of a reply's samples repeats its labels.
+    let most = 4 * limits::MESSAGE_BYTES;
+    let read = wrapping.unwrap(bytes).and_then(|text| text.take(most as u64 + 1).read_to_end(&mut lines));
+    if read.map_err(|error| error.to_string())? > most {
+        return Err(format!("with their labels, its samples have more than the limit of {most} bytes"));
+    }
+    Ok(Some(lines))
 }
 
 fn guess_syntax(bytes: &[u8]) -> PostSyntax {

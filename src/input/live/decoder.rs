@@ -10,14 +10,16 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use unicode_normalization::UnicodeNormalization;
 
-use super::PostSyntax;
 use super::body::{Body, is_blank_or_comment};
 use super::delivery::Message;
-use crate::input::infer::{MessageLayout, NameAsKey, message_layout};
-use crate::input::layout::{excerpt, reject_row};
-use crate::input::syntax::{Lines, RawLine};
+use super::dialect::{Dialect, precision_of};
+use super::{PostSyntax, Precision};
+use crate::input::cells::{TimeFormat, Times};
+use crate::input::infer::{MessageLayout, NameAsKey, message_layout, unread_fields};
+use crate::input::layout::{Layout, excerpt, reject_row};
+use crate::input::syntax::{Lines, RawLine, Syntax};
 use crate::input::text::too_long;
-use crate::input::{InputOptions, ResolvedColumns};
+use crate::input::{InputOptions, ResolvedColumns, Samples, metrics};
 use crate::record::{Batch, BatchBuilder, Head, Origin};
 use crate::{Clock, Reason, Reject, limits};
 
@@ -30,8 +32,13 @@ pub(super) struct Decoder {
     /// The options as the user gave them, without the job's columns.
     options: InputOptions,
     columns: ResolvedColumns,
+    /// The dialect of the latest message, and the precision that its sender stated.
+    dialect: Dialect,
+    precision: Option<Precision>,
     /// The cached layouts, by the shape of the lines that they read.
-    layouts: HashMap<(u64, NameAsKey), Arc<MessageLayout>>,
+    layouts: HashMap<(u64, NameAsKey, Option<Precision>), Arc<MessageLayout>>,
+    /// The layout of posted metrics, once there have been any.
+    metrics_layout: Option<Layout>,
     cached_columns: usize,
     hasher: RandomState,
     /// The time of the machine's clock when the batch was begun.
@@ -48,6 +55,9 @@ struct ParsedLines {
 impl Decoder {
     pub(super) fn new(options: InputOptions, columns: ResolvedColumns) -> Self {
         Self {
+            dialect: Dialect::new(&options, &columns, None),
+            precision: None,
+            metrics_layout: None,
             options,
             columns,
             layouts: HashMap::default(),
@@ -65,16 +75,48 @@ impl Decoder {
         syntax: Option<PostSyntax>,
         builder: &mut BatchBuilder,
     ) -> Result<(), String> {
+        if precision_of(syntax) != self.precision {
+            self.precision = precision_of(syntax);
+            self.dialect = Dialect::new(&self.options, &self.columns, self.precision);
+        }
         let body = Body::new(message, syntax, &self.options)?;
-        let parts = if body.syntax.delimiter().is_some() {
+        let parts = if body.syntax == Syntax::Metrics {
+            let layout = self.layout(&body, 0, body.rows(), message.name_as_key)?;
+            vec![ParsedLines {
+                batch: layout.layout.parse(body.rows(), body.data_line),
+                layout: Some(layout),
+            }]
+        } else if body.syntax.delimiter().is_some() {
             Vec::from_iter(self.parse_table(&body, &message)?)
         } else {
-            self.parse_named_fields(&body, message.name_as_key)
+            self.parse_named_fields(&body, &message)
         };
         let mut appender = self.appender(source, message, builder);
         for ParsedLines { layout, batch } in parts {
             appender.append(layout.as_deref(), batch);
         }
+        Ok(())
+    }
+
+    /// Adds the records and rejects of the posted `samples`, or nothing if the job cannot take any.
+    pub(super) fn read_samples(
+        &mut self,
+        source: u32,
+        samples: &Samples,
+        builder: &mut BatchBuilder,
+    ) -> Result<(), String> {
+        if !self.columns.dated {
+            return Err("a sample's time is a date, and the job's times are not".into());
+        }
+        let layout = match &mut self.metrics_layout {
+            Some(layout) => layout,
+            unset => {
+                let times = Times { format: TimeFormat::Dates(None), zone: None, year: None };
+                let layout = metrics::layout(source, Some(times), &self.dialect.options);
+                unset.insert(layout.map_err(|error| error.to_string())?)
+            }
+        };
+        samples.read(layout, builder);
         Ok(())
     }
 
@@ -98,7 +140,8 @@ impl Decoder {
         builder: &'a mut BatchBuilder,
     ) -> Appender<'a> {
         let latest_trusted = self.now + MAX_CLOCK_SKEW_NANOS;
-        Appender { source, message, latest_trusted, columns: &self.columns, builder }
+        let time_multiple = self.precision.map_or(1, |precision| precision.multiple);
+        Appender { source, message, latest_trusted, time_multiple, columns: &self.columns, builder }
     }
 
     /// Parses delimited rows, which all share one layout. Returns `None` for an empty table.
@@ -113,7 +156,7 @@ impl Decoder {
         };
         let shape = body.shape(first_row, &self.hasher)?;
         let layout = self.layout(body, shape, body.rows(), message.name_as_key)?;
-        let batch = layout.layout.parse(body.rows(), body.data_line);
+        let batch = layout.parse(message.name, body.rows(), body.data_line);
         if let Some(reject) = batch.rejects.iter().find(|reject| reject.reason == Reason::Fatal) {
             return Err(format!(
                 "line {} is another header, with the columns in another order",
@@ -124,7 +167,7 @@ impl Decoder {
     }
 
     /// Parses JSON or line protocol. Lines of one shape that follow each other are parsed together.
-    fn parse_named_fields(&mut self, body: &Body<'_>, name_as_key: NameAsKey) -> Vec<ParsedLines> {
+    fn parse_named_fields(&mut self, body: &Body<'_>, message: &Message<'_>) -> Vec<ParsedLines> {
         let rows = body.rows();
         let mut parts = Vec::new();
         // The shape of the lines that are yet to be parsed, and the first of them.
@@ -137,11 +180,11 @@ impl Decoder {
             }
             if let Some((run_shape, first)) = run.replace((shape, line)) {
                 let text = &rows[first.offset..line.offset];
-                parts.push(self.parse_run(body, run_shape, text, first.number, name_as_key));
+                parts.push(self.parse_run(body, run_shape, text, first.number, message));
             }
         }
         if let Some((run_shape, first)) = run {
-            parts.push(self.parse_run(body, run_shape, &rows[first.offset..], first.number, name_as_key));
+            parts.push(self.parse_run(body, run_shape, &rows[first.offset..], first.number, message));
         }
         parts
     }
@@ -153,10 +196,12 @@ impl Decoder {
         shape: Result<u64, String>,
         text: &[u8],
         first_line: u64,
-        name_as_key: NameAsKey,
+        message: &Message<'_>,
     ) -> ParsedLines {
-        match shape.and_then(|shape| self.layout(body, shape, text, name_as_key)) {
-            Ok(layout) => ParsedLines { batch: layout.layout.parse(text, first_line), layout: Some(layout) },
+        match shape.and_then(|shape| self.layout(body, shape, text, message.name_as_key)) {
+            Ok(layout) => {
+                ParsedLines { batch: layout.parse(message.name, text, first_line), layout: Some(layout) }
+            }
             Err(problem) => ParsedLines { batch: reject_lines(text, first_line, &problem), layout: None },
         }
     }
@@ -169,11 +214,18 @@ impl Decoder {
         rows: &[u8],
         name_as_key: NameAsKey,
     ) -> Result<Arc<MessageLayout>, String> {
-        if let Some(layout) = self.layouts.get(&(shape, name_as_key)) {
+        if let Some(layout) = self.layouts.get(&(shape, name_as_key, self.precision)) {
             return Ok(Arc::clone(layout));
         }
-        let mut sample = body.sample(rows, &self.options)?;
-        let layout = message_layout(&mut sample, &self.options, Some(&self.columns), name_as_key);
+        let Dialect { options, columns } = &self.dialect;
+        let mut sample = body.sample(rows, options)?;
+        let layout = message_layout(&mut sample, options, Some(columns), name_as_key);
+        if let Some(unread) =
+            options.unread.as_ref().filter(|_| !options.wide && body.syntax != Syntax::Metrics)
+        {
+            unread
+                .report(unread_fields(&sample, layout.as_ref().ok().map(|found| &found.layout)).into_iter());
+        }
         let layout = Arc::new(layout.map_err(|error| error.to_string())?);
         if self.cached_columns > MAX_CACHED_COLUMNS {
             self.cached_columns = 0;
@@ -181,7 +233,7 @@ impl Decoder {
         }
         if layout.is_reusable && !sample.rows.is_empty() {
             self.cached_columns += sample.names.len();
-            self.layouts.insert((shape, name_as_key), Arc::clone(&layout));
+            self.layouts.insert((shape, name_as_key, self.precision), Arc::clone(&layout));
         }
         Ok(layout)
     }
@@ -220,6 +272,8 @@ struct Appender<'a> {
     message: Message<'a>,
     /// The latest time of arrival that a record may be given on trust.
     latest_trusted: i64,
+    /// What a numeric time is multiplied by, if it counts minutes or hours.
+    time_multiple: i64,
     columns: &'a ResolvedColumns,
     builder: &'a mut BatchBuilder,
 }
@@ -266,6 +320,13 @@ impl<'a> Appender<'a> {
                 Err("it has no time, and the job's times are not dates")
             }
             Clock::Dates if !self.columns.dated => Err("its time is a date, and the job's times are not"),
+            Clock::Numbers { .. } => {
+                head.time = head
+                    .time
+                    .checked_mul(self.time_multiple)
+                    .ok_or("its time is too large for its precision")?;
+                Ok(())
+            }
             _ => Ok(()),
         }
     }

@@ -4,18 +4,29 @@ use std::ops::Range;
 
 use super::{Receipt, Refusal};
 use crate::input::infer::NameAsKey;
-use crate::input::{Progress, ResolvedColumns};
+use crate::input::{Progress, ResolvedColumns, Samples};
 use crate::limits;
 use crate::record::Batch;
 
 /// The body of a request.
 pub(crate) struct Post {
-    pub(crate) body: Vec<u8>,
-    /// The syntax that the sender stated. Without one, the body shows it.
-    pub(crate) syntax: Option<PostSyntax>,
+    pub(crate) body: PostBody,
     pub(crate) idempotency_key: Option<String>,
     /// A number by which the post can be withdrawn, and the workers can tell what they made of it.
     pub(crate) id: Option<u64>,
+}
+
+pub(crate) enum PostBody {
+    /// Text, and the syntax that the sender stated. Without one, the text shows it.
+    Text(Vec<u8>, Option<PostSyntax>),
+    Metrics(Box<Samples>),
+}
+
+/// The unit of line protocol's times: so many times `10^decimals` nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Precision {
+    pub(crate) decimals: u8,
+    pub(crate) multiple: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +35,8 @@ pub(crate) enum PostSyntax {
     /// JSON Lines, one object, or an array of them.
     JsonLines,
     LineProtocol,
+    /// Line protocol as InfluxDB takes it, where each field is a series.
+    Influx(Precision),
 }
 
 /// Tells a sender what became of its delivery.
@@ -70,6 +83,8 @@ pub(super) struct Delivery {
     bodies: Vec<u8>,
     names: String,
     messages: Vec<StoredMessage>,
+    /// What a post of metrics has in place of a body.
+    pub(super) samples: Option<Box<Samples>>,
     pub(super) syntax: Option<PostSyntax>,
     pub(super) idempotency_key: Option<String>,
     pub(super) post_id: Option<u64>,
@@ -101,12 +116,17 @@ impl Delivery {
         });
     }
 
-    pub(super) fn of_post(Post { body, syntax, idempotency_key, id }: Post, reply: Reply) -> Self {
+    pub(super) fn of_post(Post { body, idempotency_key, id }: Post, reply: Reply) -> Self {
+        let (body, syntax, samples) = match body {
+            PostBody::Text(text, syntax) => (text, syntax, None),
+            PostBody::Metrics(samples) => (Vec::new(), None, Some(samples)),
+        };
         let rest = Message { time: now(), ..Message::default() };
         let messages = vec![StoredMessage { body: 0..body.len(), name: 0..0, rest }];
         Self {
             bodies: body,
             messages,
+            samples,
             syntax,
             idempotency_key,
             post_id: id,
@@ -126,7 +146,8 @@ impl Delivery {
 
     /// A checksum of the bodies, which is never 0.
     pub(super) fn checksum(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(&self.bodies).max(1)
+        let of_text = || xxhash_rust::xxh3::xxh3_64(&self.bodies);
+        self.samples.as_ref().map_or_else(of_text, |samples| samples.digest as u64).max(1)
     }
 
     /// The number of messages.
@@ -136,7 +157,11 @@ impl Delivery {
 
     /// The size of the delivery's text.
     pub(super) fn bytes(&self) -> usize {
-        if let Some(FeederEvent::Batch(_, bytes)) = self.report { bytes } else { self.bodies.len() }
+        match (&self.report, &self.samples) {
+            (Some(FeederEvent::Batch(_, bytes)), _) => *bytes,
+            (_, Some(samples)) => samples.bytes(),
+            _ => self.bodies.len(),
+        }
     }
 
     /// About how many bytes of memory the delivery holds.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::decoder::Decoder;
 use super::delivery::Delivery;
 use super::receipt::BatchMark;
-use super::{Admission, BadLine, IdempotencyCache, KeyDigest, Receipt, Refusal};
+use super::{Admission, BadLine, IdempotencyCache, KeyDigest, PostSyntax, Receipt, Refusal};
 use crate::engine::NO_MEMORY;
 use crate::input::{InputProgress, Position, Progress};
 use crate::record::{BatchBuilder, PostSpan, rejects_in};
@@ -101,7 +101,13 @@ impl PendingEpoch {
         let mut trial = BatchBuilder::default();
         let receipt = decode(source, delivery, decoder, admission, &mut trial).ok()?;
         self.fault = Some(trial.batch.rejects.into_iter().find(|reject| reject.reason.is_fault())?);
-        Some(Receipt { accepted: 0, missing: 0, rejected: trial.batch.counters.readings, ..receipt })
+        Some(Receipt {
+            accepted: 0,
+            missing: 0,
+            dropped: 0,
+            rejected: trial.batch.counters.readings,
+            ..receipt
+        })
     }
 
     /// Rejects the readings of the new keys for which there is no memory, and says so in the receipts.
@@ -143,8 +149,14 @@ fn decode(
     builder: &mut BatchBuilder,
 ) -> Result<Receipt, Refusal> {
     let before = BatchMark::of(&builder.batch);
+    if let Some(samples) = &delivery.samples {
+        admission.check_count(samples.len())?;
+        decoder.read_samples(source, samples, builder).map_err(Refusal::Unreadable)?;
+        return Ok(Receipt::since(&before, &builder.batch));
+    }
     for message in delivery.messages() {
-        let admitted = match admission.check_size(message.body) {
+        let is_influx = matches!(delivery.syntax, Some(PostSyntax::Influx(_)));
+        let admitted = match admission.check_size(message.body, is_influx) {
             // A broker cannot be told to send a message again later.
             Err(Refusal::Overloaded) if !delivery.is_post => Ok(()),
             admitted => admitted,

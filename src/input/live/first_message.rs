@@ -3,10 +3,11 @@
 use super::PostSyntax;
 use super::body::Body;
 use super::delivery::{Delivery, Message};
+use super::dialect::{precision_of, splits_fields, with_precision};
 use crate::Clock;
 use crate::error::Error;
 use crate::input::infer::{MessageLayout, describe, message_layout};
-use crate::input::{InputOptions, ResolvedColumns};
+use crate::input::{InputOptions, ResolvedColumns, metrics};
 
 /// Fails if the job cannot run on these columns.
 pub(crate) type ColumnCheck<'a> = &'a dyn Fn(&ResolvedColumns, &InputOptions) -> Result<(), Error>;
@@ -18,6 +19,18 @@ pub(super) fn columns_of_delivery(
     options: &InputOptions,
     check: ColumnCheck<'_>,
 ) -> Result<(ResolvedColumns, String), String> {
+    let precision = precision_of(delivery.syntax);
+    if delivery.samples.is_some() || (precision.is_some() && splits_fields(options)) {
+        metrics::layout(0, None, options).map_err(|error| error.to_string())?;
+        let columns = ResolvedColumns::of_metrics(options, Clock::Dates);
+        let description = if precision.is_some() {
+            "line protocol, with a series for each field"
+        } else {
+            metrics::DESCRIPTION
+        };
+        return checked(columns, description.to_owned(), options, check);
+    }
+    let options = &with_precision(options, precision);
     let mut last_problem = String::new();
     for message in delivery.messages() {
         match columns_of_message(message, delivery.syntax, options, check) {
@@ -39,16 +52,24 @@ fn columns_of_message(
     if sample.rows.is_empty() {
         return Err("it has no row that is a number, JSON, line protocol, or CSV under a header".into());
     }
-    let MessageLayout { layout, name_is_key, .. } =
+    let found =
         message_layout(&mut sample, options, None, message.name_as_key).map_err(|error| error.to_string())?;
-    let first = layout.parse(body.rows(), body.data_line);
-    if first.readings.len() == 0 {
+    let first = found.parse(message.name, body.rows(), body.data_line);
+    let MessageLayout { layout, name_is_key, .. } = found;
+    // On a broker, the device that is not wanted may have other fields than those that are.
+    let is_dropped = first.counters.dropped > 0;
+    if first.readings.len() == 0 && !(is_dropped && (options.wide || message.name.is_empty())) {
         return Err(match first.rejects.first() {
             Some(reject) => reject.detail.clone(),
+            None if is_dropped => "--where drops it".into(),
             None => "its values are missing".into(),
         });
     }
     let mut columns = layout.resolved_columns(options, layout.is_dated(&first), false);
+    if first.readings.len() == 0 {
+        // No time has been read that could show otherwise.
+        columns.dated = true;
+    }
     let mut description = describe(&sample, &layout);
 
     // Later messages may bring a time or a key of their own.
@@ -65,7 +86,15 @@ fn columns_of_message(
     if name_is_key {
         description = description.replacen("no key column", &format!("keys such as {:?}", message.name), 1);
     }
+    checked(columns, description, options, check)
+}
 
+fn checked(
+    columns: ResolvedColumns,
+    description: String,
+    options: &InputOptions,
+    check: ColumnCheck<'_>,
+) -> Result<(ResolvedColumns, String), String> {
     let mut adopted = options.clone();
     adopted.adopt(&columns);
     check(&columns, &adopted).map_err(|error| error.to_string())?;

@@ -323,7 +323,7 @@ impl Intake {
         }
         let input = &self.inputs[index];
         let batch = &epoch.builder.batch;
-        if batch.readings.len() > 0 || batch.counters.missing > 0 {
+        if batch.readings.len() > 0 || batch.counters.missing + batch.counters.dropped > 0 {
             input.report_usable();
         } else if let Some(last) = batch.rejects.last() {
             input.report_unusable(batch.rejects.len() as u64, &last.detail);

@@ -9,6 +9,7 @@ mod body;
 mod bookmark;
 mod decoder;
 mod delivery;
+mod dialect;
 mod epoch;
 mod feeders;
 mod first_message;
@@ -25,7 +26,7 @@ mod schema_registry;
 
 pub(crate) use admission::Admission;
 pub(crate) use bookmark::Bookmark;
-pub(crate) use delivery::{Post, PostSyntax};
+pub(crate) use delivery::{Post, PostBody, PostSyntax, Precision};
 pub(super) use feeders::check_url;
 pub(crate) use first_message::ColumnCheck;
 pub(crate) use follow::{Beginning, Lineage};

@@ -15,6 +15,9 @@ pub(crate) struct Receipt {
     /// Readings that jumped far ahead in time, and wait for their keys' next records. Left out if there are none.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(crate) held: u64,
+    /// Readings that `--where` or `--value` does not want. Left out if there are none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) dropped: u64,
     pub(crate) missing: u64,
     pub(crate) rejected: u64,
     /// The first of them.
@@ -73,6 +76,7 @@ impl Receipt {
             accepted: now.accepted() - then.accepted(),
             held: 0,
             missing: now.missing - then.missing,
+            dropped: now.dropped - then.dropped,
             rejected: now.rejected() - then.rejected(),
             bad_lines: bad_lines.collect(),
             duplicate: false,

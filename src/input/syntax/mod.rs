@@ -30,6 +30,8 @@ pub(super) enum Syntax {
     },
     Json,
     LineProtocol,
+    /// Prometheus's samples, each with its kind.
+    Metrics,
 }
 
 impl Syntax {
@@ -73,7 +75,11 @@ impl Syntax {
         line: &'a str,
         field: &mut dyn FnMut(&str, Cow<'a, str>),
     ) -> Result<(), String> {
-        if self == Self::Json { json::fields(line, field) } else { line_protocol::fields(line, field) }
+        match self {
+            Self::Json => json::fields(line, field),
+            Self::Metrics => super::metrics::exposition::fields(line, field),
+            _ => line_protocol::fields(line, field),
+        }
     }
 }
 

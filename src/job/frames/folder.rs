@@ -7,9 +7,9 @@ use super::FrameRunner;
 use crate::engine::{Description, Restoration, Reuse, SavedOptions};
 use crate::error::Error;
 use crate::flags::Flags;
-use crate::input::{FrameTypes, zone_name};
 use crate::job::{EstimatorEntry, upgrade};
 use crate::output::RunSummary;
+use crate::record::{FrameTypes, zone_name};
 use crate::state::{Checkpoint, Folder, Manifest, Part, SavedOperator, SavedSource, save_shards};
 use crate::{JobError, OnChange, SettingError};
 

@@ -147,6 +147,10 @@ impl FrameRunner {
         if self.chooses_workers && rows >= MIN_SHARED_ROWS && session.source.has_keys() {
             workers = std::thread::available_parallelism().map_or(1, usize::from).min(crate::limits::WORKERS);
         }
+        // Only one worker can stop at the very row.
+        if self.job.strict {
+            workers = 1;
+        }
         let work = session.source.work(frames)?;
         Ok(session.take_work(work, workers, &mut progress)?)
     }

@@ -5,7 +5,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{FrameRunner, Session};
 use crate::error::Error;
-use crate::input::{FrameSource, FrameTypes, ResolvedColumns, zone, zone_name};
+use crate::input::{FrameSource, ResolvedColumns, zone};
+use crate::record::{FrameTypes, zone_name};
 use crate::state::FORMAT;
 use crate::{JobError, RestoreError, Runner};
 

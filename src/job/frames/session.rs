@@ -108,7 +108,11 @@ impl Session {
         }
         while let Some(piece) = work.next(pace.rows)? {
             self.runner.epoch += 1;
-            let mut results = Some(self.runner.shard.process(self.runner.epoch, piece.into_batch()));
+            let mut batch = piece.into_batch();
+            if self.is_strict {
+                batch.end_at_first_fault();
+            }
+            let mut results = Some(self.runner.shard.process(self.runner.epoch, batch));
             let outputs = (&mut self.rows, &mut self.report, &mut self.reject_log);
             Self::write(outputs, 1, |_| Ok(results.take().unwrap_or_default()))?;
             if !pace.goes_on(work.rows) {

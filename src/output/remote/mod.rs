@@ -122,6 +122,9 @@ impl Destination {
     pub(crate) fn format(url: &Url) -> OutputFormat {
         match url.scheme() {
             Ok(Scheme::Http) if http::influx::is_write_api(url) => OutputFormat::LineProtocol,
+            Ok(Scheme::Http) if url.path.trim_end_matches('/').ends_with("api/v1/write") => {
+                OutputFormat::RemoteWrite
+            }
             _ => OutputFormat::Jsonl,
         }
     }
@@ -130,7 +133,7 @@ impl Destination {
     pub(crate) fn is_format_in_doubt(url: &Url) -> bool {
         url.scheme() == Ok(Scheme::Http)
             && http::influx::may_be_write_api(url)
-            && !http::influx::is_write_api(url)
+            && Self::format(url) == OutputFormat::Jsonl
     }
 
     fn is_webhook(&self) -> bool {

@@ -11,7 +11,7 @@ use super::outbox::{DeliveryTotals, Outbox, OutgoingRow};
 use super::{Destination, FlushBarrier, History, Server};
 use crate::console::Console;
 use crate::error::Error;
-use crate::output::{Consumer, Format, RenderedResults};
+use crate::output::{Consumer, Format, OutputFormat, RenderedResults};
 use crate::remote::RetryPolicy;
 use crate::supervisor::Supervisor;
 use crate::{Cell, Clock, Schema, SettingError};
@@ -66,6 +66,14 @@ impl RemoteSink {
             let allowed = format!("its receiver takes alerts, and {operator} raises none");
             return Err(SettingError::new("output", &destination.url, allowed).into());
         }
+        if format.kind == OutputFormat::RemoteWrite && schema.clock == Clock::Positions {
+            return Err(SettingError::new(
+                "output",
+                &destination.url,
+                "Prometheus needs times, and the input has none",
+            )
+            .into());
+        }
         // A webhook gets only the alerts of an operator that raises any.
         let required_cell = if destination.is_webhook() { event_cell } else { None };
         let link = console.health().link(&destination.url);
@@ -88,7 +96,7 @@ impl RemoteSink {
         );
         let sender = Sender {
             operator: operator.to_owned(),
-            tags: schema.tags.clone(),
+            schema: Some(schema.clone()),
             dashboard_url: dashboard_url.map(str::to_owned),
         };
         let resumed = format.resumed_alerts.clone().unwrap_or_default();

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 
 use super::reply::{json_time, tags_of};
 use crate::engine::{KeyView, Shard, Stage};
-use crate::{Alert, Capability};
+use crate::{Alert, Capability, Clock};
 
 /// What tells an alert from all others. The derived order is that of a list: the newest first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,6 +26,15 @@ pub(crate) struct AlertId {
 }
 
 impl AlertId {
+    pub(super) fn new(operator: &str, key: &str, alert: &Alert<'_>) -> Self {
+        Self {
+            opened: Reverse(alert.opened),
+            operator: operator.to_owned(),
+            key: key.to_owned(),
+            episode: alert.episode,
+        }
+    }
+
     pub(crate) fn opened(&self) -> i64 {
         self.opened.0
     }
@@ -93,6 +102,8 @@ pub(crate) struct ListedAlert {
     state: AlertState,
     opened: Option<Box<RawValue>>,
     closed: Option<Box<RawValue>>,
+    /// How long it lasted, or has lasted up to its key's newest record. Null if the records have no times.
+    seconds: Option<f64>,
     /// Its highest score.
     peak: Option<f64>,
     /// Why it opened.
@@ -139,8 +150,7 @@ pub(super) fn find_alerts(search: &AlertSearch, stages: &[Stage], shards: &mut [
                 {
                     continue;
                 }
-                let (opened, episode) = (Reverse(alert.opened), alert.episode);
-                let id = AlertId { opened, operator: operator.clone(), key: key.name.to_owned(), episode };
+                let id = AlertId::new(operator, key.name, &alert);
                 if search.after.as_ref().is_none_or(|after| id > *after) {
                     let listed = ListedAlert::new(&id, &alert, &key);
                     found.alerts.push((id, listed));
@@ -174,6 +184,7 @@ impl ListedAlert {
     fn new(id: &AlertId, alert: &Alert<'_>, key: &KeyView<'_>) -> Self {
         let details = key.alert_details(alert.episode);
         let verdict = details.and_then(|details| details.verdict);
+        let end = alert.closed.or(key.newest()).unwrap_or(alert.opened);
         Self {
             id: id.to_string(),
             operator: id.operator.clone(),
@@ -183,6 +194,8 @@ impl ListedAlert {
             state: state_of(alert),
             opened: json_time(key, alert.opened),
             closed: alert.closed.and_then(|closed| json_time(key, closed)),
+            seconds: (key.operator.schema().clock != Clock::Positions)
+                .then(|| end.saturating_sub(alert.opened).max(0) as f64 / 1e9),
             peak: details.and_then(|details| details.peak),
             reason: alert.reason.to_string(),
             latest_reason: details.map_or(&*alert.reason, |details| details.latest_reason).to_owned(),
@@ -207,7 +220,7 @@ impl Survey {
     pub(super) fn of(selector: &Selector, shard: &mut Shard) -> Self {
         let mut survey = Self::default();
         shard.view_each(|key| {
-            let is_chosen = selector.matches(key.name, &key.operator.schema().tags, key.tags());
+            let is_chosen = selector.matches(key.name, key.operator.schema(), key.tags());
             let newest = key.newest().filter(|_| is_chosen).map(|time| (time, time));
             survey.add(Self { keys: usize::from(is_chosen), newest, latest: key.newest() });
         });

@@ -5,7 +5,9 @@
 mod alerts;
 mod chart;
 mod gauges;
+mod pictures;
 mod reply;
+mod search;
 
 use std::cmp::Ordering;
 
@@ -17,8 +19,9 @@ use serde_json::value::RawValue;
 
 use crate::record::Counters;
 pub(crate) use alerts::{AlertId, AlertSearch, AlertState, FoundAlerts, ListedAlert, Survey, stages_with};
-pub(crate) use chart::KeyChart;
+pub(crate) use chart::{ChartRequest, KeyChart};
 pub(crate) use gauges::StageGauges;
+pub(crate) use pictures::KeyPictures;
 pub(crate) use reply::json_time_on;
 pub(super) use reply::{reply, to_json};
 
@@ -27,11 +30,8 @@ pub(crate) enum Lookup {
     Stats,
     Keys(KeySearch),
     Key(String),
-    /// Without a `column`, the key's first is drawn.
-    Chart {
-        key: String,
-        column: Option<String>,
-    },
+    Chart(ChartRequest),
+    Pictures(String),
     Alerts(AlertSearch),
     /// The keys of the stage with this index that a selector chooses.
     Survey(usize, Selector),
@@ -43,7 +43,7 @@ pub(crate) enum Lookup {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KeySearch {
-    /// The text, in lower case, that a key's name or one of its tags must hold.
+    /// Words that a key's name and tags must hold between them.
     pub(crate) text: String,
     pub(crate) order: KeyOrder,
     /// Only keys that sort after this one are listed.
@@ -88,6 +88,9 @@ pub(crate) struct KeyList {
     /// The number of keys that match the search.
     pub(super) matching: usize,
     pub(super) keys: Vec<KeySummary>,
+    /// The key whose whole name is the search, wherever it comes in the order. Left out if there is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) exact: Option<KeySummary>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -103,6 +106,14 @@ pub(super) struct KeySummary {
     /// The number of records in the key's window.
     records: usize,
     tags: IndexMap<String, String>,
+}
+
+impl KeyList {
+    /// Takes a key whose name is the `search` but for case and accents, unless it has one that is that to the letter.
+    pub(super) fn offer_exact(&mut self, key: KeySummary, search: &KeySearch) {
+        let rank = |key: &KeySummary| (key.key != search.text.trim(), key.key.clone());
+        self.exact = self.exact.take().into_iter().chain([key]).min_by_key(rank);
+    }
 }
 
 impl KeySummary {

@@ -7,6 +7,8 @@ use serde_json::value::RawValue;
 use super::alerts::{Survey, find_alerts};
 use super::chart::KeyChart;
 use super::gauges::stage_gauges;
+use super::pictures::KeyPictures;
+use super::search::Words;
 use super::{
     KeyDetails, KeyInOperator, KeyList, KeyOrder, KeySearch, KeySummary, Lookup, OperatorStats, SortFields,
 };
@@ -45,12 +47,15 @@ pub(in crate::query) fn reply(
             }
             Some(to_json(&KeyDetails { key: name.clone(), operators }))
         }
-        Lookup::Chart { key, column } => {
-            let views = Vec::from_iter(shards.iter_mut().filter_map(|shard| shard.view(key)));
-            if views.is_empty() {
-                return None;
+        Lookup::Chart(request) => {
+            Some(to_json(&KeyChart::new(views(&request.key, stages, shards)?, request)))
+        }
+        Lookup::Pictures(name) => {
+            let mut pictures = KeyPictures::default();
+            for (operator, mut key) in views(name, stages, shards)? {
+                pictures.add(operator, &mut key);
             }
-            Some(to_json(&KeyChart::new(views, column.as_deref())))
+            Some(to_json(&pictures))
         }
         Lookup::Alerts(search) => Some(to_json(&find_alerts(search, stages, shards))),
         Lookup::Survey(stage, selector) => Some(to_json(&Survey::of(selector, &mut shards[*stage]))),
@@ -60,6 +65,18 @@ pub(in crate::query) fn reply(
             Some(to_json(&Vec::from_iter(gauges)))
         }
     }
+}
+
+/// The key with this `name` in each stage that has it, after the stage's name, if any has.
+fn views<'a>(
+    name: &str,
+    stages: &'a [Stage],
+    shards: &'a mut [Shard],
+) -> Option<Vec<(&'a str, KeyView<'a>)>> {
+    let found = Vec::from_iter(
+        stages.iter().zip(shards).filter_map(|(stage, shard)| Some((&*stage.name, shard.view(name)?))),
+    );
+    (!found.is_empty()).then_some(found)
 }
 
 pub(in crate::query) fn to_json(reply: &impl Serialize) -> String {
@@ -106,10 +123,12 @@ fn list_keys(search: &KeySearch, shard: &mut Shard) -> KeyList {
     let mut list = KeyList::default();
     let mut matches = Vec::new();
     let mut buffer = Vec::new();
-    shard.view_each(|key| {
+    let mut words = Words::new(&search.text);
+    shard.view_each(|mut key| {
         list.total += 1;
-        if !holds_text(&key, &search.text) {
-            return;
+        let Some(is_whole_name) = words.find_in(&key) else { return };
+        if is_whole_name {
+            list.offer_exact(key_summary(&mut key), search);
         }
         list.matching += 1;
         if search.after.as_deref().is_some_and(|after| key.name <= after) {
@@ -131,13 +150,6 @@ fn list_keys(search: &KeySearch, shard: &mut Shard) -> KeyList {
     list
 }
 
-/// Whether a key's name or one of its tags holds `text`, which is in lower case.
-fn holds_text(key: &KeyView<'_>, text: &str) -> bool {
-    text.is_empty()
-        || key.name.to_lowercase().contains(text)
-        || key.tags().iter().any(|tag| tag.to_lowercase().contains(text))
-}
-
 fn keep_first(matches: &mut Vec<Match>, search: &KeySearch) {
     matches.sort_by(|a, b| search.order.compare(a.sort_fields(), b.sort_fields()));
     matches.truncate(search.limit);
@@ -156,13 +168,7 @@ pub(crate) fn json_time_on(time: i64, clock: Clock, places: u8) -> Option<Box<Ra
 
 /// The tags that a key has a value for.
 pub(super) fn tags_of(key: &KeyView<'_>) -> IndexMap<String, String> {
-    let mut tags = IndexMap::new();
-    for (name, text) in key.operator.schema().tags.iter().zip(key.tags().iter()) {
-        if !text.is_empty() {
-            tags.insert(name.clone(), text.to_owned());
-        }
-    }
-    tags
+    key.operator.schema().tags_of(key.name, key.tags()).into_iter().collect()
 }
 
 fn key_summary(key: &mut KeyView<'_>) -> KeySummary {

@@ -11,8 +11,8 @@ use crate::input::Receipt;
 use crate::query::cost::Estimate;
 use crate::query::descriptor::{QueryDescriptor, QueryId};
 use crate::query::lookup::{
-    AlertSearch, FoundAlerts, KeyChart, KeyDetails, KeyList, KeySearch, Lookup, OperatorStats, StageGauges,
-    Stats, Survey,
+    AlertSearch, ChartRequest, FoundAlerts, KeyChart, KeyDetails, KeyList, KeyPictures, KeySearch, Lookup,
+    OperatorStats, StageGauges, Stats, Survey,
 };
 use crate::query::messages::Command;
 use crate::query::posts::PostOutcome;
@@ -35,6 +35,9 @@ impl QueryManager {
             list.total += reply.total;
             list.matching += reply.matching;
             list.keys.extend(reply.keys);
+            if let Some(exact) = reply.exact {
+                list.offer_exact(exact, &search);
+            }
         }
         list.keys.sort_by(|a, b| search.order.compare(a.sort_fields(), b.sort_fields()));
         list.keys.truncate(search.limit);
@@ -45,12 +48,12 @@ impl QueryManager {
         self.look_up(Lookup::Key(key)).await?.pop().ok_or(QueryError::Unknown("key"))
     }
 
-    pub(crate) async fn key_chart(
-        &self,
-        key: String,
-        column: Option<String>,
-    ) -> Result<KeyChart, QueryError> {
-        match self.look_up::<Result<KeyChart, String>>(Lookup::Chart { key, column }).await?.pop() {
+    pub(crate) async fn key_pictures(&self, key: String) -> Result<KeyPictures, QueryError> {
+        self.look_up(Lookup::Pictures(key)).await?.pop().ok_or(QueryError::Unknown("key"))
+    }
+
+    pub(crate) async fn key_chart(&self, request: ChartRequest) -> Result<KeyChart, QueryError> {
+        match self.look_up::<Result<KeyChart, String>>(Lookup::Chart(request)).await?.pop() {
             Some(chart) => chart.map_err(QueryError::Invalid),
             None => Err(QueryError::Unknown("key")),
         }
@@ -59,7 +62,12 @@ impl QueryManager {
     /// The stages, once the job has read its files and logs. There are none before its first record.
     pub(crate) async fn settled_stages(&self) -> Result<Arc<[Stage]>, QueryError> {
         self.await_history().await?;
-        Ok(self.dataflow.get().map_or_else(Arc::default, |dataflow| dataflow.stages.get()))
+        Ok(self.stages())
+    }
+
+    /// The stages as they are now.
+    pub(crate) fn stages(&self) -> Arc<[Stage]> {
+        self.dataflow.get().map_or_else(Arc::default, |dataflow| dataflow.stages.get())
     }
 
     pub(crate) async fn alerts(&self, search: AlertSearch) -> Result<FoundAlerts, QueryError> {

@@ -40,14 +40,17 @@ export function numberTicks(range, most) {
 export function dateTicks([low, high], most) {
   const step = STEPS.find((step) => step >= (high - low) / most) ?? STEPS.at(-1);
   if (step >= MONTH) {
-    const months = (time) => 12 * new Date(time).getUTCFullYear() + new Date(time).getUTCMonth();
+    const months = (time) => 12 * new Date(time).getFullYear() + new Date(time).getMonth();
     return multiples([months(low - 1) + 1, months(high)], Math.round(step / MONTH)).map((index) => {
-      const time = Date.UTC(Math.floor(index / 12), index % 12);
+      const time = new Date(Math.floor(index / 12), index % 12).getTime();
       return [time, calendar(time)[index % 12 === 0 ? "year" : "month"]];
     });
   }
-  return multiples([low, high], step).map((time) => {
+  // The ticks are round on the viewer's wall clock.
+  const ahead = (time) => -MINUTE * new Date(time).getTimezoneOffset();
+  return multiples([low + ahead(low), high + ahead(high)], step).map((local) => {
+    const time = local - ahead(local - ahead(local));
     const { day, clock } = calendar(time);
-    return [time, time % DAY === 0 ? day : clock.slice(0, step < SECOND ? 12 : step < MINUTE ? 8 : 5)];
+    return [time, local % DAY === 0 ? day : clock.slice(0, step < SECOND ? 12 : step < MINUTE ? 8 : 5)];
   });
 }

@@ -2,6 +2,7 @@
 
 import { extent } from "./axis.js";
 import { Chart, blank, legend } from "./chart.js";
+import { byId } from "./dom.js";
 import { rounded } from "./format.js";
 
 /** As many as the style sheet has. */
@@ -22,16 +23,16 @@ export function regimeTones(components) {
 export const regimeName = (component) => `Regime ${component}`;
 
 export function drawDensity({ density, value }) {
-  if (!density) return blank("density", "Too few records so far");
+  if (!density) return blank(byId("density"), "Too few records so far");
   const { at, now, reference } = density;
   const chart = heights("density", `The density of ${value}`, at, [...now, ...(reference ?? [])]);
   if (reference) chart.curve("reference", at, reference);
   chart.curve("now", at, now);
-  legend("density", [["now", "Now"], reference && ["reference", "Reference"]]);
+  legend(byId("density-legend"), [["now", "Now"], reference && ["reference", "Reference"]]);
 }
 
 export function drawRegimes({ regimes, value }) {
-  if (!regimes?.components.length) return blank("regimes", "Too few records so far");
+  if (!regimes?.components.length) return blank(byId("regimes"), "Too few records so far");
   const tones = regimeTones(regimes.components);
   const curves = regimes.components.map(({ component, weight, mean, sd }) => ({
     tone: tones.get(component),
@@ -41,8 +42,8 @@ export function drawRegimes({ regimes, value }) {
   }));
   const chart = heights("regimes", `The regimes of ${value}`, curves.flatMap(({ xs }) => xs), curves.flatMap(({ ys }) => ys));
   for (const { tone, xs, ys } of curves) chart.curve(tone, xs, ys);
-  legend("regimes", curves.map(({ tone, label }) => [tone, label]));
+  legend(byId("regimes-legend"), curves.map(({ tone, label }) => [tone, label]));
 }
 
 /** A density's height says little, so that axis has no scale. */
-const heights = (id, title, xs, ys) => new Chart(id, title, { across: extent(xs), up: [0, extent([0, ...ys])[1]], isScaled: false });
+const heights = (id, title, xs, ys) => new Chart(byId(id), title, { across: extent(xs), up: [0, extent([0, ...ys])[1]], isScaled: false });

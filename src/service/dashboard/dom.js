@@ -18,6 +18,12 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** Sets a text, and hides its element if that is empty. */
+export function setNote(element, text) {
+  setText(element, text ?? "");
+  element.hidden = !text;
+}
+
 /** Leaves equal children alone, so that a selection or the focus in them survives. */
 export function setChildren(element, children) {
   const old = element.childNodes;
@@ -30,11 +36,13 @@ export function setPill(element, text, tone) {
   element.className = `pill ${tone}`;
 }
 
-/** Makes a group of buttons choose one value. */
+/** Calls `choose` with the value of whichever of a group's buttons is pressed. */
 export function onChoice(group, choose) {
   group.addEventListener("click", ({ target }) => {
-    if (target === group) return;
-    for (const button of group.children) button.setAttribute("aria-pressed", button === target);
-    choose(target.value);
+    if (target !== group) choose(target.value);
   });
+}
+
+export function markChoice(group, value) {
+  for (const button of group.children) button.setAttribute("aria-pressed", button.value === value);
 }

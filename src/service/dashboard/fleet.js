@@ -1,79 +1,98 @@
 // The ranked list of keys. The service searches and ranks, so the page only holds the first few.
 
-import { byId, html, onChoice, setText } from "./dom.js";
-import { count, counted, keyName, score } from "./format.js";
+import { poll, route, send } from "./api.js";
+import { byId, html, markChoice, onChoice, setText } from "./dom.js";
+import { count, counted, keyName, score, spaced } from "./format.js";
+import { isStarting } from "./health.js";
+import { LiveList } from "./live-list.js";
+import { LIVE, address, amend, go, onView, view } from "./view.js";
 
 const PAGE = 100;
 const MOST = 1000;
-/** The list holds still for this long after the pointer moves over it, so that a click hits what it aimed at. */
-const STILL_MS = 1200;
+/** A longer name loses its middle, since names tend to differ near their ends. */
+const LONGEST_NAME = 200;
 
-const [list, search] = [byId("keys"), byId("search")];
-let [order, limit, stillUntil] = ["score", PAGE, 0];
-/** The list's items, by key. */
-let items = new Map();
+const search = byId("search");
+let limit = PAGE;
+/** The score that fills a gauge. */
+let fullScore = 1;
 
-export const fleetQuery = () => ({ search: search.value, order, limit });
+const list = new LiveList(byId("keys"), { identify: (row) => row.key, create, fill });
 
-export function watchFleet(ask) {
-  const renew = (rows) => {
-    [limit, stillUntil] = [rows, 0];
-    if (rows === PAGE) list.scrollTop = 0;
+const opening = (key) => ({ key, value: null, ...LIVE });
+
+const query = (rows) => route("keys", { search: view.search, order: view.order, limit: rows });
+
+/** The exact match first, and then the rest in their order. */
+const ranked = ({ exact, keys }) => (exact ? [exact, ...keys.filter((row) => row.key !== exact.key)] : keys);
+
+export function startFleet() {
+  const ask = poll(() => (view.page === "keys" ? query(limit) : null), show);
+  onView(["page", "search", "order"], () => {
+    if (search.value !== (view.search ?? "")) search.value = view.search ?? "";
+    markChoice(byId("order"), view.order);
+    limit = PAGE;
+    list.release();
+    byId("keys").scrollTop = 0;
     ask();
-  };
-  search.addEventListener("input", () => renew(PAGE));
-  byId("more").addEventListener("click", () => renew(Math.min(2 * limit, MOST)));
-  onChoice(byId("order"), (choice) => {
-    order = choice;
-    renew(PAGE);
   });
-  list.addEventListener("pointermove", ({ movementX, movementY }) => {
-    if (movementX || movementY) stillUntil = performance.now() + STILL_MS;
+  onView(Object.keys(view), () => {
+    for (const item of byId("keys").children) aim(item.firstChild);
+  });
+  search.addEventListener("input", () => amend({ search: search.value || null }));
+  search.addEventListener("keydown", ({ key }) => {
+    if (key === "Enter") openFirst();
+  });
+  onChoice(byId("order"), (order) => go({ order }));
+  byId("more").addEventListener("click", () => {
+    limit = Math.min(2 * limit, MOST);
+    list.release();
+    ask();
   });
 }
 
-export function showFleet({ total, matching, keys }) {
-  if (performance.now() < stillUntil) return;
-  const [old, focused] = [items, document.activeElement];
+/** The list may still be that of fewer letters, so the job is asked. The connection's banner tells of a failure. */
+async function openFirst() {
+  const [first] = await send("GET", query(1)).then(ranked, () => []);
+  if (first) go(opening(first.key));
+}
+
+function show(answer) {
+  const { total, matching } = answer;
+  if (isStarting() && total === 0) return setText(byId("shown"), "Loading");
+  const rows = ranked(answer);
+  if (view.key === null && rows.length > 0) amend({ key: rows[0].key });
   // A monitor opens an alert at a score of 1. Other scores have no such mark, so the highest fills its gauge.
-  const full = Math.max(1, ...keys.map((row) => (row.alert ? 0 : row.score)));
-  items = new Map(keys.map((row) => [row.key, filled(old.get(row.key) ?? item(row.key), row, full)]));
-  for (const [key, element] of old) if (!items.has(key)) element.remove();
-  let next = list.firstChild;
-  for (const element of items.values()) {
-    if (element === next) next = next.nextSibling;
-    else list.insertBefore(element, next);
-  }
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  fullScore = Math.max(1, ...rows.map((row) => (row.alert ? 0 : row.score)));
+  list.show(rows);
 
-  const all = search.value ? `${count(matching)} matching, among ${counted(total, "key")}` : counted(total, "key");
-  setText(byId("shown"), keys.length < matching ? `${count(keys.length)} of ${all}` : all);
-  byId("more").hidden = keys.length >= matching || limit >= MOST;
+  const all = view.search ? `${count(matching)} matching, among ${counted(total, "key")}` : counted(total, "key");
+  setText(byId("shown"), rows.length < matching ? `${count(rows.length)} of ${all}` : all);
+  byId("more").hidden = rows.length >= matching || limit >= MOST;
 }
 
-export function markChosen(chosen) {
-  for (const [key, element] of items) element.firstChild.setAttribute("aria-current", key === chosen);
+function create() {
+  const parts = ["name", "score", "note text"].map((name) => html("span", { class: name }));
+  return html("li", {}, html("a", {}, parts, html("span", { class: "gauge" }, html("span", {}))));
 }
 
-function item(key) {
-  const link = html(
-    "a",
-    { href: `#${new URLSearchParams({ key })}` },
-    html("span", { class: "name text", title: key }, keyName(key)),
-    html("span", { class: "score" }),
-    html("span", { class: "note text" }),
-    html("span", { class: "gauge" }, html("span", {})),
-  );
-  return html("li", {}, link);
+/** Points a key's link at the present view of that key. */
+function aim(link) {
+  link.href = address(opening(link.title));
+  link.setAttribute("aria-current", link.title === view.key);
 }
 
-function filled(element, row, full) {
-  const [, figure, note, gauge] = element.firstChild.children;
-  const state = row.alert ? "alert" : row.status !== "ok" && row.status?.replaceAll("_", " ");
-  const tags = Object.entries(row.tags).map(([name, text]) => text && `${name} ${text}`).filter(Boolean);
+function fill(item, row) {
+  const link = item.firstChild;
+  const [name, figure, note, gauge] = link.children;
+  link.title = row.key;
+  aim(link);
+  const isLong = row.key.length > LONGEST_NAME;
+  setText(name, isLong ? `${row.key.slice(0, LONGEST_NAME / 4)}…${row.key.slice(-0.75 * LONGEST_NAME)}` : keyName(row.key));
+  const state = row.alert ? "alert" : row.status !== "ok" && spaced(row.status);
+  const tags = Object.entries(row.tags).map((tag) => tag.join(" "));
   setText(note, [state, ...(tags.length > 0 ? tags : [counted(row.records, "record")])].filter(Boolean).join(" · "));
   setText(figure, score(row.score));
-  gauge.firstChild.style.width = `${100 * Math.min(1, Math.max(0, row.score / full))}%`;
-  element.className = row.alert ? "bad" : "";
-  return element;
+  gauge.firstChild.style.width = `${100 * Math.min(1, Math.max(0, row.score / fullScore))}%`;
+  item.className = row.alert ? "bad" : "";
 }

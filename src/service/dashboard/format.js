@@ -1,4 +1,4 @@
-// Numbers and times as text. Dates are in UTC, as they are in the results.
+// Numbers and times as text. Dates are in the viewer's own zone.
 
 const NONE = "–";
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
@@ -7,6 +7,8 @@ const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 export const count = (number) => (number == null ? NONE : grouped.format(number));
 
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export const spaced = (name) => name.replaceAll("_", " ");
 
 export const keyName = (key) => (key === "" ? "(no key)" : key);
 
@@ -32,15 +34,43 @@ export function duration(seconds) {
   return `${Math.floor(Math.max(1, seconds / size))} ${unit}`;
 }
 
+const padded = (number, digits = 2) => String(number).padStart(digits, "0");
+
 export function calendar(millis) {
   const date = new Date(millis);
-  const month = MONTHS[date.getUTCMonth()];
-  const clock = date.toISOString().slice(-13, -1);
-  return { year: String(date.getUTCFullYear()), month, day: `${date.getUTCDate()} ${month}`, clock };
+  const month = MONTHS[date.getMonth()];
+  const clock = `${[date.getHours(), date.getMinutes(), date.getSeconds()].map((part) => padded(part)).join(":")}.${padded(date.getMilliseconds(), 3)}`;
+  return { year: String(date.getFullYear()), month, day: `${date.getDate()} ${month}`, clock };
 }
 
-export function moment(time, dated) {
-  if (!dated) return String(time);
-  const { year, day, clock } = calendar(time);
-  return `${day} ${year}, ${clock.replace(/(:00)?\.000$/, "")}`;
+const zoneFormat = new Intl.DateTimeFormat("en", { timeZoneName: "short" });
+
+export const zoneName = () => zoneFormat.resolvedOptions().timeZone;
+
+function moment(millis) {
+  const { year, day, clock } = calendar(Math.round(millis));
+  const zone = zoneFormat.formatToParts(millis).find(({ type }) => type === "timeZoneName").value;
+  return `${day} ${year}, ${clock.replace(/(:00)?\.000$/, "")} ${zone}`;
+}
+
+/** The milliseconds in a unit of this `time`, if it is `dated` or is an epoch from 1998 to 2103. */
+export function millisPerUnit(time, dated) {
+  return dated ? 1 : [1e3, 1, 1e-3, 1e-6].find((millis) => time * millis >= 9e11 && time * millis < 4.2e12);
+}
+
+/** A time as a portrait has it. */
+export function chartMoment(time, dated) {
+  const millis = millisPerUnit(time, dated);
+  return millis ? moment(time * millis) : String(time);
+}
+
+/** A time as a result has it. */
+export const resultMoment = (time) => (typeof time === "string" ? moment(Date.parse(time)) : chartMoment(time, false));
+
+/** A cell of a result, in the column with this `name`. */
+export function cell(value, name = "") {
+  if (value == null) return NONE;
+  if (["time", "target_time", "opened"].includes(name)) return resultMoment(value);
+  if (Array.isArray(value)) return value.map((part) => cell(part)).join(", ");
+  return typeof value === "number" && !Number.isInteger(value) ? String(Number(value.toPrecision(Math.abs(value) < 1e4 ? 6 : 10))) : String(value);
 }

@@ -1,7 +1,10 @@
 // The job's figures, its operators, and its links to brokers.
 
-import { byId, html, setChildren, setPill } from "./dom.js";
+import { poll } from "./api.js";
+import { setCondition } from "./connection.js";
+import { byId, html, setChildren, setNote } from "./dom.js";
 import { count, duration } from "./format.js";
+import { number, setTable, words } from "./table.js";
 
 /** The rate is taken over this many answers. */
 const SPAN = 6;
@@ -14,25 +17,52 @@ const LINK_CONDITIONS = {
   stalled: ["not answering", "bad"],
   rejecting: ["rejecting results", "bad"],
 };
+
+const listeners = [];
 let history = [];
 
-export function showHealth(job) {
-  const { operators, links } = job;
-  const alerts = operators.reduce((sum, operator) => sum + (operator.alerts ?? 0), 0);
-  setPill(byId("condition"), ...CONDITIONS[job.status]);
-  document.title = alerts > 0 ? `(${count(alerts)}) kernelflow` : "kernelflow";
+/** The latest status, once there is one. */
+export let job = null;
+
+export const onStatus = (listener) => listeners.push(listener);
+
+/** Whether the job has yet to restore its keys or read its files, so that its counts and lists say nothing. */
+export const isStarting = () => job === null || job.status === "starting";
+
+export const isRestoring = () => job?.problems.some(({ kind }) => kind === "restoring");
+
+export const keyCount = () => Math.max(0, ...job.operators.map((operator) => operator.keys));
+
+export const openAlerts = () => job.operators.reduce((sum, operator) => sum + operator.alerts, 0);
+
+export const askHealth = poll(() => "status", (status) => {
+  job = status;
+  setCondition(...(isRestoring() ? ["Restoring", "warn"] : CONDITIONS[job.status]));
+  setNote(byId("notice"), job.notice);
+  showFigures();
+  showTables(job);
+  for (const listener of listeners) listener();
+});
+
+export const startHealth = askHealth;
+
+function showFigures() {
+  const known = (value) => count(isStarting() ? null : value);
   const figures = [
-    ["Keys", count(Math.max(0, ...operators.map((operator) => operator.keys)))],
-    ["Open alerts", count(alerts), alerts > 0 && "bad"],
+    ["Keys", known(keyCount())],
+    ["Open alerts", known(openAlerts()), openAlerts() > 0 && "bad"],
     ["Records a second", count(rate(job))],
     ["Lag", duration(job.lag_seconds)],
-    ["Checkpoint", job.checkpoint_age_seconds == null ? "none" : `${duration(job.checkpoint_age_seconds)} ago`],
-    ["Queries", count(job.queries)],
+    ["Checkpoint", job.checkpoint_age_seconds === null ? "none" : `${duration(job.checkpoint_age_seconds)} ago`],
     ["Uptime", duration(job.uptime_seconds)],
   ];
   const figure = ([name, text, tone]) => html("div", { class: tone || "" }, html("dt", {}, name), html("dd", {}, text));
   setChildren(byId("figures"), figures.map(figure));
+}
 
+function showTables({ links }) {
+  const table = (id, rows, columns) => setTable(byId(id), rows, Object.entries(columns));
+  const operators = isRestoring() ? [] : job.operators;
   table("problems", job.problems, {
     Problem: ({ subject }) => words(subject, "warn"),
     Details: ({ detail }) => words(detail),
@@ -46,6 +76,7 @@ export function showHealth(job) {
     Accepted: ({ rows }) => number(rows.accepted),
     Held: ({ rows }) => number(rows.held ?? 0, "warn"),
     Missing: ({ rows }) => number(rows.missing),
+    Dropped: ({ rows }) => number(rows.dropped ?? 0),
     Replaced: ({ rows }) => number(rows.replaced),
     Late: ({ rows }) => number(rows.late, "warn"),
     Rejected: ({ rows }) => number(rows.rejected, "bad"),
@@ -60,28 +91,10 @@ export function showHealth(job) {
   });
 }
 
-export function showOffline() {
-  history = [];
-  setPill(byId("condition"), "Offline", "bad");
-}
-
 function rate({ uptime_seconds, rows }) {
   const now = { at: performance.now() / 1000, uptime_seconds, records: rows.accepted };
   // After a restart the counts may have gone back.
   history = [...history.filter((past) => past.uptime_seconds <= uptime_seconds), now].slice(-SPAN);
   const [first] = history;
   return first.at < now.at ? Math.max(0, now.records - first.records) / (now.at - first.at) : null;
-}
-
-const words = (text, tone = "") => html("td", { class: tone }, text);
-
-/** It takes its `tone` unless it is zero. */
-const number = (value, tone = "") => html("td", { class: `number ${value > 0 ? tone : ""}` }, count(value));
-
-function table(id, rows, columns) {
-  byId(id).hidden = rows.length === 0;
-  if (rows.length === 0) return;
-  const cells = rows.map((row) => Object.values(columns).map((cell) => cell(row)));
-  const head = (name, column) => html("th", { class: cells[0][column].matches(".number") ? "number" : "" }, name);
-  setChildren(byId(id), [Object.keys(columns).map(head), ...cells].map((row) => html("tr", {}, row)));
 }

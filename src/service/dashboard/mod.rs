@@ -22,9 +22,11 @@ macro_rules! files {
 /// The path, media type and text of each file.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
-    "text/css": "charts.css", "page.css";
-    "text/javascript": "api.js", "axis.js", "chart.js", "distributions.js", "dom.js", "fleet.js",
-        "format.js", "health.js", "main.js", "sensor.js", "series.js";
+    "text/css": "charts.css", "lists.css", "narrow.css", "page.css";
+    "text/javascript": "alert-list.js", "alerts.js", "answers.js", "api.js", "axis.js", "chart.js", "connection.js",
+        "distributions.js", "dom.js", "fleet.js", "format.js", "health.js", "live-list.js", "main.js", "navigation.js",
+        "pictures.js", "queries.js", "readout.js", "sensor.js", "series.js", "summary.js", "table.js", "timeline.js",
+        "view.js", "welcome.js";
 };
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

@@ -1,60 +1,149 @@
-// One key: its charts, and its latest alerts.
+// One key: asks for all that is known of it, and hands that to the parts that show it.
 
+import { AlertList, onCommand } from "./alert-list.js";
+import { poll, route } from "./api.js";
+import { blank } from "./chart.js";
 import { drawDensity, drawRegimes } from "./distributions.js";
-import { byId, html, onChoice, setChildren, setPill, setText } from "./dom.js";
-import { keyName, moment } from "./format.js";
-import { drawSeries } from "./series.js";
+import { byId, html, markChoice, onChoice, setChildren, setNote, setPill, setText } from "./dom.js";
+import { chartMoment, keyName } from "./format.js";
+import { askHealth, isRestoring, isStarting, job, keyCount, onStatus } from "./health.js";
+import { startNavigation } from "./navigation.js";
+import { drawPictures } from "./pictures.js";
+import { startReadout } from "./readout.js";
+import { clearSeries, drawSeries } from "./series.js";
+import { showResults, showSummary } from "./summary.js";
+import { LIVE, go, onView, view } from "./view.js";
+
+/** More records than any window has. */
+const ALL_RECORDS = 1e9;
+
+const allAlerts = new AlertList(byId("alerts"), { hasActions: false });
+const concern = new AlertList(byId("concern"), {});
 
 let portrait = null;
-let records = Number(byId("range").querySelector("[aria-pressed=true]").value);
+let pictures = [];
+/** Why the job has no portrait for the view, if it has said so. */
+let refusal = null;
 
-export function watchSensor(chooseValue) {
-  onChoice(byId("values"), chooseValue);
-  onChoice(byId("range"), (choice) => {
-    records = Number(choice);
-    draw();
-  });
-  const observer = new ResizeObserver(draw);
-  for (const chart of document.querySelectorAll(".chart")) observer.observe(chart);
+/** A function that gives what to ask of the chosen key, while there is one on show. */
+const aboutKey = (path) => () => (view.page === "keys" && view.key !== null ? path() : null);
+
+function portraitRoute() {
+  const { key, value, from, until, alert } = view;
+  return route("portrait", { key, value, from, until, alert, records: view.records === "all" ? ALL_RECORDS : view.records });
 }
 
-export function showSensor(answer) {
-  if (JSON.stringify(answer) === JSON.stringify(portrait)) return;
+export function startSensor() {
+  // The portrait tells why a key is absent.
+  const ignore = () => {};
+  const askPortrait = poll(aboutKey(portraitRoute), showPortrait, refuse);
+  const askAlerts = poll(aboutKey(() => route("alerts", { key: view.key })), showAlerts, ignore);
+  const askPictures = poll(aboutKey(() => route("pictures", { key: view.key })), showPictures, ignore);
+  const askResults = poll(aboutKey(resultsRoute), showResults, ignore);
+
+  onView(["key"], begin);
+  onView(["page", "key", "value", "records", "from", "until", "alert"], () => {
+    markChoice(byId("range"), view.from === null && view.alert === null ? view.records : null);
+    askPortrait();
+  });
+  onView(["page", "key", "alert"], () => {
+    concern.release();
+    askAlerts();
+  });
+  onView(["page", "key"], () => {
+    askPictures();
+    askResults();
+  });
+  onStatus(showPresence);
+  onCommand(askAlerts);
+
+  onChoice(byId("values"), (value) => go({ value }));
+  onChoice(byId("range"), (records) => go({ records, ...LIVE }));
+  for (const list of [byId("keys"), byId("alerts"), byId("fleet-alerts")]) list.addEventListener("click", reveal);
+  startNavigation(() => portrait);
+  startReadout();
+  new ResizeObserver(draw).observe(byId("series"));
+  addEventListener("resize", () => drawPictures(byId("pictures"), pictures));
+}
+
+/** A browser would resolve a key that is only dots as a part of the path. */
+const resultsRoute = () => (/^\.\.?$/.test(view.key) ? null : `keys/${encodeURIComponent(view.key)}`);
+
+/** Brings the key into sight once a link to it has been followed. On a narrow screen it lies below the list. */
+function reveal({ target }) {
+  if (target.closest("a")) setTimeout(() => byId("sensor").scrollIntoView({ block: "start" }));
+}
+
+/** Nothing of the key before may stay under the new one's name. */
+function begin() {
+  portrait = null;
+  refusal = null;
+  showPictures({ panels: [] });
+  showResults({ operators: [] });
+  allAlerts.clear();
+  concern.clear();
+  setText(byId("key"), keyName(view.key ?? ""));
+  for (const id of ["state", "held", "values", "no-alerts"]) byId(id).hidden = true;
+  setChildren(byId("summary"), []);
+  clearSeries("Loading");
+  for (const id of ["density", "regimes"]) blank(byId(id), "Loading");
+  showPresence();
+}
+
+/** A key may be absent only because the job has just restarted, so that is asked before it is said. */
+function refuse(error) {
+  portrait = null;
+  if (refusal === null) askHealth();
+  refusal = error;
+}
+
+function showPresence() {
+  let why = null;
+  if (isStarting() && portrait === null && job !== null) {
+    why = isRestoring() ? "Restoring the keys from the checkpoint." : "The job is starting.";
+  } else if (refusal && keyCount() > 0) {
+    why = refusal.status === 404 ? `This job has no key ${view.key}.` : `There is no chart: ${refusal.message}.`;
+  }
+  setNote(byId("absent"), why);
+  byId("sensor").hidden = view.key === null || why !== null || refusal !== null;
+}
+
+function showPortrait(answer) {
+  // The view may have changed though the answer has not.
+  if (JSON.stringify(answer) === JSON.stringify(portrait)) return drawSeries(portrait);
   portrait = answer;
-  const { key, values, value, dated } = portrait;
-  const [alerts, none] = portrait.alerts ? [portrait.alerts, "None"] : [[], `No monitor watches ${value}`];
-  [byId("sensor").hidden, byId("absent").hidden] = [false, true];
-  setText(byId("key"), keyName(key));
-  byId("key").title = key;
+  refusal = null;
+  showPresence();
+  const { values, value, dated, alerts, held } = portrait;
   setPill(byId("state"), "Alert", "bad");
-  byId("state").hidden = !alerts.some(({ end }) => end == null);
-  byId("held").hidden = portrait.held == null;
-  if (portrait.held != null) setPill(byId("held"), `A reading dated ${moment(portrait.held, dated)} is held`, "warn");
+  byId("state").hidden = !alerts?.some(({ end }) => end === null);
+  byId("held").hidden = held === undefined;
+  if (held !== undefined) setPill(byId("held"), `A reading dated ${chartMoment(held, dated)} is held`, "warn");
 
   const button = (name) => html("button", { class: "text", value: name, "aria-pressed": name === value }, name);
   setChildren(byId("values"), values.map(button));
   byId("values").hidden = values.length < 2;
-
-  const entry = ({ start, end, reason }) => {
-    const when = end == null ? `Open since ${moment(start, dated)}` : moment(start, dated);
-    return html("li", { class: end == null ? "bad" : "" }, html("p", {}, reason), html("p", { class: "faint" }, when));
-  };
-  const entries = alerts.toSorted((a, b) => b.start - a.start).map(entry);
-  setChildren(byId("alerts"), entries.length > 0 ? entries : [html("li", { class: "empty" }, none)]);
-  byId("unlearned").hidden = portrait.unlearned == null;
-  setText(byId("unlearned"), `Still learning: ${portrait.unlearned?.join("; ")}`);
+  setNote(byId("no-alerts"), alerts ? alerts.length === 0 && "None" : `No monitor watches ${value}`);
+  showSummary(portrait);
   draw();
 }
 
-export function showNoSensor(why) {
-  portrait = null;
-  [byId("sensor").hidden, byId("absent").hidden] = [true, false];
-  setText(byId("absent"), why);
+/** The alert that is being looked at comes first on the page, or else any that is open. */
+function showAlerts({ alerts }) {
+  allAlerts.show(alerts);
+  const chosen = alerts.filter(({ id }) => id === view.alert);
+  concern.show(chosen.length > 0 ? chosen : alerts.filter(({ state }) => state === "open"));
+}
+
+function showPictures({ panels }) {
+  if (JSON.stringify(panels) === JSON.stringify(pictures)) return;
+  pictures = panels;
+  drawPictures(byId("pictures"), pictures);
 }
 
 function draw() {
-  if (!portrait) return;
-  drawSeries(portrait, records);
+  if (!portrait || view.page !== "keys") return;
+  drawSeries(portrait);
   drawDensity(portrait);
   drawRegimes(portrait);
 }

@@ -3,117 +3,122 @@
 import { extent } from "./axis.js";
 import { Chart, blank, legend } from "./chart.js";
 import { regimeName, regimeTones } from "./distributions.js";
-import { byId, html } from "./dom.js";
-import { moment, rounded } from "./format.js";
+import { byId, setText } from "./dom.js";
+import { count, millisPerUnit, rounded, zoneName } from "./format.js";
+import { setReadings } from "./readout.js";
+import { withUnit } from "./summary.js";
+import { view } from "./view.js";
 
-/** The height of the strip of regimes, in pixels. */
+/** The height of the strip of regimes, and the least width of an expected range, in pixels. */
 const STRIP = 6;
-/** A gap is left blank if it is this many times what nine steps in ten stay within. */
-const OUTAGE = 8;
+const EXPECTED_WIDTH = 36;
+const NO_FAN = { times: [], forecast: [], lower: [], upper: [] };
 
-/** Where the pointer is, in pixels from the chart's left. It outlives a redrawing. */
-let pointer = null;
-let describe = () => {};
+/** The chart as it was last drawn, with its range of time, or null. */
+export let drawn = null;
 
-for (const type of ["pointermove", "pointerdown", "pointerleave"]) {
-  byId("series").addEventListener(type, ({ clientX, currentTarget }) => {
-    pointer = type === "pointerleave" ? null : clientX - currentTarget.getBoundingClientRect().left;
-    describe();
-  });
+export function clearSeries(why) {
+  drawn = null;
+  setReadings(null, []);
+  blank(byId("series"), why);
 }
 
-export function drawSeries(portrait, records) {
-  const { dated, value, forecast } = portrait;
-  const [times, series, regimes] = [portrait.times, portrait.series, portrait.regimes?.of ?? []].map((all) => all.slice(-records));
-  describe = () => {};
-  if (times.length === 0) return blank("series", "The window is empty");
+/** Draws the view's range, or while it is being moved the range that it has come to. */
+export function drawSeries(portrait, moved = null) {
+  const { dated, times, series, window, kept } = portrait;
+  const span = moved ?? (view.from === null ? null : [view.from, view.until]);
+  setText(byId("pause"), span || view.alert ? "Go live" : "Pause");
+  if (times.length === 0) return clearSeries("The window is empty");
 
-  const ahead = forecast ?? { times: [], forecast: [], lower: [], upper: [] };
-  const across = extent([...times, ...ahead.times]);
-  const up = extent([...series, ...ahead.forecast, ...ahead.lower, ...ahead.upper], 0.06);
-  const chart = new Chart("series", `${value} over time`, { across, up, dated, below: regimes.length > 0 ? STRIP + 4 : 0 });
+  const isAtEnd = !kept && times.at(-1) === window.last && (span === null || span[1] > window.last);
+  const fan = (isAtEnd && portrait.forecast) || NO_FAN;
+  const across = span ?? extent([...times, ...fan.times]);
+  const alerts = (portrait.alerts ?? []).filter(({ start, end }) => start <= across[1] && (end ?? Infinity) >= across[0]);
+  const examined = alerts.find(({ id }) => id === view.alert) ?? alerts.find(({ end }) => end === null);
+  const expected = examined?.column === portrait.value ? examined.expected : null;
+  const up = extent([...series, ...fan.forecast, ...fan.lower, ...fan.upper, ...(expected ?? [])], 0.06);
+  const regimes = portrait.regimes?.of ?? [];
+  const outages = portrait.outages.map((index) => [times[index - 1], times[index]]);
+  const layout = { across, up, outages, dated, isTime: true, below: regimes.length > 0 ? STRIP + 4 : 0 };
+  const chart = new Chart(byId("series"), `${portrait.label} over time`, layout);
+  drawn = { chart, across };
 
-  const now = times.at(-1);
-  const alerts = (portrait.alerts ?? []).filter(({ end }) => end == null || end >= times[0]);
+  for (const cut of chart.timeline.cuts) chart.span("area outage", cut, [chart.top, chart.bottom]);
   for (const { start, end } of alerts) {
-    const ends = [Math.min(start, now), end ?? now];
-    chart.span("area alert", ...ends, chart.top, chart.bottom);
-    chart.span("solid alert", ...ends, chart.top - 2, chart.top);
+    const ends = [Math.min(start, times.at(-1)), end ?? times.at(-1)];
+    chart.span("area alert", ends, [chart.top, chart.bottom]);
+    chart.span("solid alert", ends, [chart.top - 2, chart.top]);
+  }
+  if (expected) {
+    const heights = [chart.y(expected[1] ?? up[1]), chart.y(expected[0] ?? up[0])];
+    chart.span("area expected", [examined.start, examined.start], heights, EXPECTED_WIDTH);
   }
   const tones = regimeTones(portrait.regimes?.components ?? []);
-  const follows = continuity(times);
+  const follows = (index) => index > 0 && !portrait.outages.includes(index);
   drawStrip(chart, times, regimes.map((id) => tones.get(id)), follows);
-  // The fan opens from the newest reading.
-  const newest = series.findLastIndex(Number.isFinite);
-  if (forecast) {
-    const [steps, from] = [[times[newest] ?? now, ...forecast.times], (numbers) => [series[newest], ...numbers]];
-    chart.band("forecast", steps, from(forecast.lower), from(forecast.upper));
-    chart.line("forecast", steps, from(forecast.forecast));
-  }
+  if (fan !== NO_FAN) drawFan(chart, fan, window);
   chart.line("records", times, series, follows);
-  chart.dot("records", times[newest], series[newest]);
-  legend("series", [
-    ["line records", dated ? `${value}, by time in UTC` : value],
-    forecast && ["line forecast", "Forecast"],
-    forecast && ["area forecast", "Interval"],
+  if (isAtEnd) chart.dot("records", window.last, window.latest);
+
+  legend(byId("series-legend"), [
+    ["line records", caption(portrait)],
+    fan !== NO_FAN && ["line forecast", "Forecast"],
+    fan !== NO_FAN && ["area forecast", fan.level === null ? "Interval" : `${Number((100 * fan.level).toFixed(3))}% interval`],
     alerts.length > 0 && ["area alert", "Alert"],
+    expected && ["area expected", "Expected when it opened"],
+    chart.timeline.cuts.length > 0 && ["area outage", "No records, not to scale"],
     ...[...tones].filter(([id]) => regimes.includes(id)).map(([id, tone]) => [tone, regimeName(id)]),
   ]);
+  const isInRange = ({ time }) => across[0] <= time && time <= across[1];
+  setReadings(chart, readings(portrait, alerts, fan, (up[1] - up[0]) / 200).filter(isInRange), dated);
+}
 
-  const number = (value) => rounded(value, (up[1] - up[0]) / 200);
+function caption({ label, unit, times, records, kept, dated }) {
+  const parts = [unit ? `${label} in ${unit}` : label];
+  if (millisPerUnit(times[0], dated)) parts.push(`by time in ${zoneName()}`);
+  if (kept) parts.push("as kept with the alert");
+  if (records > times.length) parts.push(`the extremes of ${count(records)} records`);
+  return parts.join(", ");
+}
+
+/** The fan opens from the newest reading. */
+function drawFan(chart, fan, { last, latest }) {
+  const steps = [last, ...fan.times];
+  chart.band("forecast", steps, [latest, ...fan.lower], [latest, ...fan.upper]);
+  chart.line("forecast", steps, [latest, ...fan.forecast]);
+}
+
+function drawStrip(chart, times, tones, follows) {
+  let start = 0;
+  for (const [index, tone] of tones.entries()) {
+    if (tones[index + 1] === tone && follows(index + 1)) continue;
+    const ends = [times[follows(start) ? start - 1 : start], times[index]];
+    if (tone) chart.span(`solid ${tone}`, ends, [chart.bottom + 4, chart.bottom + 4 + STRIP]);
+    start = index + 1;
+  }
+}
+
+/** The points that can be read out, with their words. A forecast is rounded to a `step`. */
+function readings(portrait, alerts, fan, step) {
+  const { times, series, label } = portrait;
   const past = times.map((time, index) => ({
     time,
     level: series[index],
     tone: "records",
     lines: () => [
-      `${value} ${series[index] ?? "missing"}`,
-      regimes[index] != null && regimeName(regimes[index]),
-      alerts.find(({ start, end }) => start <= time && time <= (end ?? now))?.reason,
+      withUnit(`${label} ${series[index]}`, portrait),
+      portrait.regimes?.of[index] != null && regimeName(portrait.regimes.of[index]),
+      alerts.find(({ start, end }) => start <= time && time <= (end ?? Infinity))?.reason,
     ],
   }));
-  const future = ahead.times.map((time, index) => ({
+  const future = fan.times.map((time, index) => ({
     time,
-    level: ahead.forecast[index],
+    level: fan.forecast[index],
     tone: "forecast",
-    lines: () => [`Forecast ${number(ahead.forecast[index])}`, `${number(ahead.lower[index])} to ${number(ahead.upper[index])}`],
+    lines: () => [
+      withUnit(`Forecast ${rounded(fan.forecast[index], step)}`, portrait),
+      `${rounded(fan.lower[index], step)} to ${rounded(fan.upper[index], step)}`,
+    ],
   }));
-  describe = describer(chart, [...past, ...future], dated);
-  describe();
-}
-
-/** A function that tells whether a record follows the one before it without an outage. */
-function continuity(times) {
-  const steps = times.map((time, index) => time - times[index - 1]).filter((step) => step > 0).sort((a, b) => a - b);
-  const longest = OUTAGE * (steps[Math.floor(0.9 * (steps.length - 1))] ?? 0);
-  return (index) => times[index] - times[index - 1] <= longest;
-}
-
-function drawStrip(chart, times, tones, follows) {
-  let start = 0;
-  tones.forEach((tone, index) => {
-    if (tones[index + 1] === tone && follows(index + 1)) return;
-    const ends = [times[follows(start) ? start - 1 : start], times[index]];
-    if (tone) chart.span(`solid ${tone}`, ...ends, chart.bottom + 4, chart.bottom + 4 + STRIP);
-    start = index + 1;
-  });
-}
-
-/** A function that marks and describes the point nearest to the pointer. */
-function describer(chart, points, dated) {
-  let marks = [];
-  return () => {
-    for (const mark of marks.splice(0)) mark?.remove();
-    if (pointer === null) return;
-    const distance = ({ time }) => Math.abs(chart.x(time) - pointer);
-    const { time, level, tone, lines } = points.reduce((best, point) => (distance(point) < distance(best) ? point : best));
-    const texts = lines().filter(Boolean).map((line) => html("p", {}, line));
-    const tooltip = html("div", { class: "tooltip" }, html("p", { class: "faint" }, moment(time, dated)), texts);
-    const [x, width] = [chart.x(time), chart.element.clientWidth];
-    Object.assign(tooltip.style, x < width / 2 ? { left: `${x + 12}px` } : { right: `${width - x + 12}px` });
-    marks = [
-      chart.add("line", { class: "cursor", x1: x, x2: x, y1: chart.top, y2: chart.bottom }),
-      chart.dot(tone, time, level),
-      chart.element.appendChild(tooltip),
-    ];
-  };
+  return [...past, ...future];
 }

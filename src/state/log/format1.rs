@@ -224,7 +224,15 @@ impl Readings {
 impl Head {
     fn convert(self) -> record::Head {
         let Self { time, weight, origin, fold, places, stamped } = self;
-        record::Head { time, weight, origin: origin.convert(), fold, places, stamped }
+        record::Head {
+            time,
+            weight,
+            origin: origin.convert(),
+            fold,
+            places,
+            stamped,
+            ..record::Head::default()
+        }
     }
 }
 
@@ -280,6 +288,7 @@ impl Receipt {
             .map(|BadLine { line, reason, detail }| input::BadLine { line, reason, detail })
             .collect();
         input::Receipt {
+            dropped: 0,
             rows,
             accepted,
             missing,

@@ -40,7 +40,7 @@ pub(super) struct Entry<'a> {
     texts: Vec<Cow<'a, str>>,
     /// In the order of the input.
     rejects: Vec<Reject<'a>>,
-    /// Rows, readings, missing, replaced and late.
+    /// Rows, readings, missing, replaced, late and dropped.
     counts: Counts,
     /// The count of rejected readings for each reason that has any.
     rejected: Vec<(Cow<'a, str>, u64)>,
@@ -67,6 +67,7 @@ struct Reading {
     places: u8,
     /// Whether the time is that of the reading's arrival.
     stamped: bool,
+    kind: record::SeriesKind,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,7 +85,7 @@ struct Reject<'a> {
 /// Counts in a fixed order. Zeros at the end are left out.
 #[derive(Serialize, Deserialize)]
 #[serde(from = "Vec<u64>")]
-struct Counts(SmallVec<[u64; 5]>);
+struct Counts(SmallVec<[u64; 6]>);
 
 /// A `SmallVec` would reserve whatever length a frame claims.
 impl From<Vec<u64>> for Counts {
@@ -103,7 +104,7 @@ struct Tick {
 struct Receipt<'a> {
     /// The first half of the SHA-256 of the post's idempotency key.
     key: [u8; 16],
-    /// Rows, accepted, missing and rejected, and then the checksum of the post's body.
+    /// Rows, accepted, missing and rejected, the checksum of the post's body, and dropped.
     counts: Counts,
     bad_lines: Vec<BadLine<'a>>,
 }
@@ -155,6 +156,7 @@ impl<'a> Entry<'a> {
                 counters.missing,
                 counters.replaced,
                 counters.late,
+                counters.dropped,
             ]),
             rejected: rejected_by_name(counters),
             tick: batch.signal.map(Tick::new),
@@ -247,7 +249,7 @@ impl<'a> Entry<'a> {
 
     fn convert_counters(&self) -> Result<record::Counters, DecodeError> {
         // To drop a count would leave rows unaccounted for.
-        if self.counts.0.len() > 5 {
+        if self.counts.0.len() > 6 {
             return Err(DecodeError::LaterVersion("a count that this version lacks".into()));
         }
         let mut counters = record::Counters::default();
@@ -256,6 +258,7 @@ impl<'a> Entry<'a> {
         counters.missing = self.counts.get(2);
         counters.replaced = self.counts.get(3);
         counters.late = self.counts.get(4);
+        counters.dropped = self.counts.get(5);
         for (name, count) in &self.rejected {
             let reason = reason_named(name)?;
             if counters.rejected_for(reason) > 0 {
@@ -285,15 +288,15 @@ fn reason_named(name: &str) -> Result<record::Reason, DecodeError> {
 impl Reading {
     #[inline]
     fn new(key: u32, head: record::Head) -> Self {
-        let record::Head { time, weight, origin, fold, places, stamped } = head;
+        let record::Head { time, weight, origin, fold, places, stamped, kind } = head;
         let weight = if weight == 1.0 { None } else { Some(weight) };
-        Self { key, time, weight, input: origin.source, line: origin.line, fold, places, stamped }
+        Self { key, time, weight, input: origin.source, line: origin.line, fold, places, stamped, kind }
     }
 
     fn head(&self) -> record::Head {
-        let Self { time, weight, input, line, fold, places, stamped, .. } = *self;
+        let Self { time, weight, input, line, fold, places, stamped, kind, .. } = *self;
         let origin = record::Origin { source: input, line };
-        record::Head { time, weight: weight.unwrap_or(1.0), origin, fold, places, stamped }
+        record::Head { time, weight: weight.unwrap_or(1.0), origin, fold, places, stamped, kind }
     }
 }
 
@@ -346,6 +349,7 @@ impl<'a> Receipt<'a> {
                 receipt.missing,
                 receipt.rejected,
                 receipt.body_checksum,
+                receipt.dropped,
             ]),
             bad_lines: receipt.bad_lines.iter().map(BadLine::new).collect(),
         }
@@ -360,6 +364,7 @@ impl<'a> Receipt<'a> {
             missing: self.counts.get(2),
             rejected: self.counts.get(3),
             body_checksum: self.counts.get(4),
+            dropped: self.counts.get(5),
             bad_lines: self.bad_lines.into_iter().map(BadLine::convert).collect(),
             // Only a key's first receipt is kept.
             duplicate: false,

@@ -139,7 +139,8 @@ fn a_damaged_body_with_a_right_checksum_is_refused_or_usable() {
 fn loose_entry() -> impl Strategy<Value = Vec<u8>> {
     let count = || prop_oneof![4 => 0..4u64, 1 => Just(u64::MAX)];
     let reason = || select(&["bad_value", "duplicate"][..]);
-    let reading = (0..3u32, any::<i64>(), any::<Option<f64>>(), 0..2u32, count(), any::<(i32, u8, bool)>());
+    let reading =
+        (0..3u32, any::<i64>(), any::<Option<f64>>(), 0..2u32, count(), any::<(i32, u8, bool, bool)>());
     let reject = (count(), reason(), "d?", "t?", 0..2u32, count());
     let records = (0..4usize, 0..3usize).prop_flat_map(move |(readings, dimensions)| {
         let values = readings * dimensions;
@@ -147,8 +148,8 @@ fn loose_entry() -> impl Strategy<Value = Vec<u8>> {
     });
     let counts = (vec(count(), 0..6), vec((reason(), count()), 0..3));
     (vec("[a-c]", 2..4), records, vec(reject, 0..3), counts, any::<Option<(u32, i64)>>())
-        // No receipts follow, and no followed file.
-        .prop_map(|parts| codec::to_bytes(&(parts, 0u8, 0u8)))
+        // No receipts follow, and no followed file or instruction.
+        .prop_map(|parts| codec::to_bytes(&(parts, [0u8; 3])))
 }
 
 #[test]
@@ -180,7 +181,7 @@ fn a_reason_is_counted_once() {
 #[test]
 fn a_reading_has_the_columns_of_its_segment() {
     // One key, one reading of zeros, and no values or anything else.
-    assert!(refusal(1, &[&b"\x01\x01a\x01"[..], &[0; 8], &[0; 9]].concat()).contains("lacks a column"));
+    assert!(refusal(1, &[&b"\x01\x01a\x01"[..], &[0; 9], &[0; 9]].concat()).contains("lacks a column"));
 }
 
 #[test]

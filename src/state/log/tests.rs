@@ -80,10 +80,18 @@ impl Replayed {
 fn post(key: u128) -> LogEntry {
     let origin = |line| Origin { source: 1, line };
     let mut builder = BatchBuilder::default();
-    let head = Head { time: 2, weight: 1.0, origin: origin(2), fold: 0, places: 1, stamped: false };
+    let head = Head { time: 2, weight: 1.0, origin: origin(2), fold: 0, places: 1, ..Head::default() };
     builder.push("a", Reading { head, values: &[20.0], texts: Texts::new("x\0") }).unwrap();
     builder.reject(Reject::new(Reason::BadValue, "d", "t", origin(3)), 1);
-    let head = Head { time: -3, weight: 0.5, origin: origin(300), fold: 3600, places: 0, stamped: true };
+    let head = Head {
+        time: -3,
+        weight: 0.5,
+        origin: origin(300),
+        fold: 3600,
+        places: 0,
+        stamped: true,
+        ..Head::default()
+    };
     builder.push("b", Reading { head, values: &[22.0], texts: Texts::new("y\0") }).unwrap();
     builder.batch.counters.rows = 5;
     builder.batch.counters.readings = 4;
@@ -122,7 +130,7 @@ fn a_released_log_is_read_in_full() {
     assert_eq!(Vec::from_iter(batch.keys.iter()), ["a", "b"]);
     assert_eq!((&batch.owners[..], &batch.orders[..]), (&[0, 1][..], &[0, 2][..]));
     let origin = Origin { source: 1, line: 2 };
-    let head = Head { time: 2_500_000_000, weight: 1.0, origin, fold: 0, places: 1, stamped: false };
+    let head = Head { time: 2_500_000_000, weight: 1.0, origin, fold: 0, places: 1, ..Head::default() };
     assert_same(&batch.readings.get(0), &Reading { head, values: &[20.0], texts: Texts::new("cellar\0") });
     assert_eq!(batch.readings.get(1).texts.joined(), "attic\0");
     let reject = &batch.rejects[0];
@@ -217,7 +225,7 @@ fn what_a_later_version_wrote_is_not_called_damage() {
         replay(folder.path(), 0).err().unwrap().to_string()
     };
     let new_reason = b"\0\0\0\0\0\0\x01\x03new\x01\0\0\0\0";
-    let new_count = b"\0\0\0\0\0\x06\0\0\0\0\0\x01\0\0\0\0\0";
+    let new_count = b"\0\0\0\0\0\x07\0\0\0\0\0\0\x01\0\0\0\0\0";
     for (message, unknown) in [
         (refusal(&[3, 255], &[]), "format 3"),
         (refusal(&[2, 0, 0, 0, 0], &[new_reason]), "the reason \"new\""),
@@ -238,10 +246,10 @@ fn format_2_has_these_bytes() {
     let golden = [
         // Two keys.
         &b"\x02\x01a\x01b"[..],
-        // Two readings: key, time, weight, input, line, fold, places and stamped.
+        // Two readings: key, time, weight, input, line, fold, places, stamped and kind.
         b"\x02",
-        b"\x00\x04\x00\x01\x02\x00\x01\x00",
-        b"\x01\x05\x01\0\0\0\0\0\0\xe0\x3f\x01\xfb\x2c\x01\xfb\x20\x1c\x00\x01",
+        b"\x00\x04\x00\x01\x02\x00\x01\x00\x00",
+        b"\x01\x05\x01\0\0\0\0\0\0\xe0\x3f\x01\xfb\x2c\x01\xfb\x20\x1c\x00\x01\x00",
         // Their values and their texts.
         b"\x02\0\0\0\0\0\0\x34\x40\0\0\0\0\0\0\x36\x40",
         b"\x02\x02x\0\x02y\0",

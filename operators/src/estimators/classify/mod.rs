@@ -18,8 +18,8 @@ mod scales;
 
 use crate::bandwidth::Selector;
 use crate::{
-    Answers, Bandwidth, Change, Column, Estimator, Inputs, Kernel, Mixture, Options, Panel, Plan, Points,
-    Question, Rows, Schema, SettingError, Status, Texts, Trace, Window, limits,
+    Answers, Bandwidth, Capability, Change, Column, Estimator, Inputs, Kernel, Mixture, Options, Panel, Plan,
+    Points, Question, Rows, Schema, SettingError, Status, Texts, Trace, Window, limits,
 };
 use classes::State;
 use logistic::Logistic;
@@ -133,6 +133,7 @@ impl Classify {
 impl Estimator for Classify {
     const NAME: &'static str = "classify";
     const VERSION: u32 = 1;
+    const CAPABILITIES: &'static [Capability] = &[Capability::Picture];
     type Params = ClassifyParams;
     type State = State;
     type Scratch = Scratch;

@@ -152,7 +152,7 @@ impl Density {
 impl Estimator for Density {
     const NAME: &'static str = "density";
     const VERSION: u32 = 1;
-    const CAPABILITIES: &'static [Capability] = &[Capability::Distribution];
+    const CAPABILITIES: &'static [Capability] = &[Capability::Distribution, Capability::Picture];
     type Params = DensityParams;
     type State = State;
     type Scratch = Scratch;

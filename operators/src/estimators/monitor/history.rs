@@ -6,11 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::episode::Episodes;
 use super::finding::{Finding, View};
+use super::state::Evidence;
 use crate::steering::{AlertDetails, Verdict};
-use crate::{Alert, limits};
+use crate::{Alert, Window, limits};
 
 /// The records of an alert in which its symptoms are noted.
 const SYMPTOM_RECORDS: usize = 128;
+/// The readings before an alert's opening, and those after it, that are kept to show it once they have left the window.
+const STRETCH_READINGS: usize = 32;
 /// A finding is like a symptom of a false alert up to so many times its score.
 pub(super) const LIKE_RATIO: f64 = 1.5;
 
@@ -59,6 +62,11 @@ pub(super) struct SavedAlert {
     pub(super) records: usize,
     pub(super) symptoms: Vec<Symptom>,
     pub(super) has_crossed_limit: bool,
+    /// What lay behind its first reason.
+    pub(super) evidence: Option<Evidence>,
+    /// The times and readings around its opening, and the number that are still to come.
+    pub(super) stretch: Vec<(i64, f64)>,
+    pub(super) awaited: usize,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -95,20 +103,39 @@ impl History {
     fn open(&mut self, episodes: &Episodes, time: i64) {
         // The oldest alert's buffers are reused, so that a full history allocates nothing.
         let oldest = if self.alerts.len() >= limits::ALERTS_PER_KEY { self.alerts.pop_front() } else { None };
-        let SavedAlert { episode: dropped, mut reason, latest_reason, mut symptoms, .. } =
+        let SavedAlert { episode: dropped, mut reason, latest_reason, mut symptoms, mut stretch, .. } =
             oldest.unwrap_or_default();
         self.verdicts.retain(|(episode, _)| *episode > dropped);
         reason.clone_from(&episodes.reason);
         symptoms.clear();
+        stretch.clear();
         let alert = SavedAlert {
             episode: episodes.id,
             opened: time,
             reason,
             latest_reason,
             symptoms,
+            stretch,
+            awaited: STRETCH_READINGS + 1,
             ..SavedAlert::default()
         };
         self.alerts.push_back(alert);
+    }
+
+    /// Adds the `window`'s newest reading to the latest alert's stretch, with those before it if it is the first.
+    #[inline]
+    pub(super) fn extend_stretch(&mut self, window: &Window, evidence: Option<Evidence>) {
+        let Some(alert) = self.alerts.back_mut().filter(|alert| alert.awaited > 0) else { return };
+        let mut first = window.len() - 1;
+        if alert.stretch.is_empty() {
+            // An alert that silence opened has had no evidence.
+            alert.evidence = evidence.filter(|_| window.times()[first] == alert.opened);
+            alert.stretch.reserve_exact(2 * STRETCH_READINGS + 1);
+            first = first.saturating_sub(STRETCH_READINGS);
+        }
+        let readings = window.column(alert.evidence.map_or(0, |evidence| evidence.column));
+        alert.stretch.extend(window.times()[first..].iter().copied().zip(readings[first..].iter().copied()));
+        alert.awaited -= 1;
     }
 
     /// Notes that a limit has been crossed in the open alert, and tells whether that is the first time.
@@ -161,6 +188,14 @@ impl History {
     pub(super) fn details(&self, episode: i64) -> Option<AlertDetails<'_>> {
         let alert = self.alerts.iter().find(|alert| alert.episode == episode)?;
         let verdict = self.verdicts.iter().find(|(own, _)| *own == episode).map(|(_, verdict)| verdict);
-        Some(AlertDetails { peak: alert.peak, latest_reason: &alert.latest_reason, verdict })
+        let about_readings = alert.evidence.filter(|evidence| evidence.is_about_readings);
+        Some(AlertDetails {
+            peak: alert.peak,
+            latest_reason: &alert.latest_reason,
+            verdict,
+            column: alert.evidence.map(|evidence| evidence.column),
+            expected: about_readings.map(|Evidence { numbers: [_, low, high], .. }| [low, high]),
+            stretch: &alert.stretch,
+        })
     }
 }

@@ -127,7 +127,8 @@ impl State {
                 && liveness.is_dead(monitor, &monitor.names[column], sample.time, &mut self.episodes.reason)
             {
                 is_dead = true;
-                self.evidence = Some(Evidence { column, numbers: [value, f64::NAN, f64::NAN] });
+                self.evidence =
+                    Some(Evidence { column, numbers: [value, f64::NAN, f64::NAN], is_about_readings: true });
             }
         }
         is_dead

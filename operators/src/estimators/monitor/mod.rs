@@ -162,7 +162,7 @@ impl Monitor {
     /// The cells of `--explain`, which go with the reason.
     fn evidence_cells(&self, state: &State) -> [Cell; 4] {
         let has_reason = state.episodes.is_open() || state.episodes.has_event();
-        let Some(Evidence { column, numbers }) = state.evidence.filter(|_| has_reason) else {
+        let Some(Evidence { column, numbers, .. }) = state.evidence.filter(|_| has_reason) else {
             return [const { Cell::Empty }; 4];
         };
         let [observed, low, high] =
@@ -299,7 +299,7 @@ impl Estimator for Monitor {
     fn unlearned(&self, state: &State) -> Vec<String> {
         // The columns learn side by side, so the one that lacks most speaks for all.
         let lists = state.memories.iter().map(|memory| memory.unlearned(self));
-        lists.max_by_key(Vec::len).unwrap_or_default()
+        state.warm_up(self).into_iter().chain(lists.max_by_key(Vec::len).unwrap_or_default()).collect()
     }
 
     fn warm_start(&self, window: &Window, scratch: &mut Scratch) -> State {

@@ -49,13 +49,13 @@ impl Words {
         })
     }
 
-    fn selector(&self, tags: &[String]) -> Result<Selector, String> {
+    fn selector(&self, schema: &Schema) -> Result<Selector, String> {
         let mut selector = Selector { pattern: self.key.clone(), ..Selector::default() };
         for tag in &self.tag {
             let (name, value) = tag.split_once('=').ok_or(FORM)?;
             selector.tags.push((name.to_owned(), value.to_owned()));
         }
-        if let Some(name) = selector.unknown_tag(tags) {
+        if let Some(name) = selector.unknown_tag(schema) {
             return Err(format!("there is no tag {name:?}; name it with --tag"));
         }
         if selector.is_empty() { Err(FORM.to_owned()) } else { Ok(selector) }
@@ -130,7 +130,7 @@ impl Sensors {
         for text in &params.sensor {
             let refuse = |problem: String| SettingError::new("sensor", format!("{text:?}"), problem);
             let words = Words::parse(text).map_err(refuse)?;
-            sensors.rules.push((words.selector(&schema.tags).map_err(refuse)?, words));
+            sensors.rules.push((words.selector(schema).map_err(refuse)?, words));
             let alone =
                 sensors.monitor_of(&[sensors.rules.len() - 1]).map_err(|error| refuse(error.to_string()))?;
             sensors.silence = sensors.silence.into_iter().chain(alone.silence).min();
@@ -149,7 +149,7 @@ impl Sensors {
 
     /// The monitor of a `key` with these `tags`, if any rule chooses it.
     pub(super) fn monitor_for(&self, key: &str, tags: Texts<'_>) -> Option<Arc<Monitor>> {
-        let chooses = |&rule: &usize| self.rules[rule].0.matches(key, &self.schema.tags, tags);
+        let chooses = |&rule: &usize| self.rules[rule].0.matches(key, &self.schema, tags);
         let rules = Vec::from_iter((0..self.rules.len()).filter(chooses));
         if rules.is_empty() {
             return None;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::Channel;
 use super::episode::Episodes;
 use super::excursion::Excursions;
-use super::finding::Finding;
+use super::finding::{Finding, View};
 use super::habit::Habit;
 use super::history::History;
 use super::joint::{self, Joint};
@@ -63,12 +63,15 @@ pub(super) struct Evidence {
     pub(super) column: usize,
     /// What was observed, and the ends of the expected range. One that is unknown is not finite.
     pub(super) numbers: [f64; 3],
+    /// Whether those are readings, and not changes or distances.
+    pub(super) is_about_readings: bool,
 }
 
 impl Evidence {
     pub(super) fn of(finding: &Finding) -> Self {
         let [low, high] = [finding.low, finding.high].map(|end| finding.domain.confine(end));
-        Self { column: finding.column, numbers: [finding.seen, low, high] }
+        let is_about_readings = !matches!(finding.view, View::Variability | View::Shape);
+        Self { column: finding.column, numbers: [finding.seen, low, high], is_about_readings }
     }
 }
 
@@ -110,6 +113,13 @@ impl State {
     /// Whether any column has enough readings to be judged.
     pub(super) fn is_warm(&self, monitor: &Monitor) -> bool {
         self.most_readings() >= self.warm_up_readings(monitor) && !self.is_window_too_short(monitor)
+    }
+
+    /// How far warm-up has come, in words, unless it has ended.
+    pub(super) fn warm_up(&self, monitor: &Monitor) -> Option<String> {
+        let needed = monitor.baseline.unwrap_or(self.warm_up_readings(monitor));
+        (!self.is_warm(monitor))
+            .then(|| format!("warm-up: it has {} of {needed} readings", self.most_readings()))
     }
 
     /// Whether the newest record was scored, with enough readings for that to have been a comparison.
@@ -167,6 +177,9 @@ impl State {
             Change::Inserted(index, sample) => {
                 self.short_warm_up |= self.dropped.take().is_some_and(|dropped| dropped != sample.time);
                 self.insert(monitor, sample, index + 1 == window.len(), scratch);
+                if index + 1 == window.len() {
+                    self.history.extend_stretch(window, self.evidence);
+                }
             }
             Change::Removed(index, sample) if monitor.baseline.is_none() => {
                 if index == 0 {

@@ -19,8 +19,8 @@ use serde::{Deserialize, Serialize};
 use crate::regression::picture::Canvas;
 use crate::regression::{Predictors, Schedule, WidthRule};
 use crate::{
-    Answers, Cell, Change, Column, ColumnKind, Estimator, Inputs, Options, Panel, Plan, Question, Rows,
-    Schema, SettingError, Status, Trace, Window,
+    Answers, Capability, Cell, Change, Column, ColumnKind, Estimator, Inputs, Options, Panel, Plan, Question,
+    Rows, Schema, SettingError, Status, Trace, Window,
 };
 use basis::{Activations, Basis, BasisShape};
 use clusters::Clusters;
@@ -133,6 +133,7 @@ impl Rbf {
 impl Estimator for Rbf {
     const NAME: &'static str = "rbf";
     const VERSION: u32 = 1;
+    const CAPABILITIES: &'static [Capability] = &[Capability::Picture];
     type Params = RbfParams;
     type State = State;
     type Scratch = Scratch;

@@ -26,8 +26,8 @@ use serde::{Deserialize, Serialize};
 use crate::regression::search::Effort;
 use crate::regression::{Predictors, RegressionData, Schedule, WidthRule};
 use crate::{
-    Answers, Change, Estimator, Inputs, Options, Panel, Plan, Question, Rows, Schema, SettingError, Status,
-    Trace, Window, WindowSize,
+    Answers, Capability, Change, Estimator, Inputs, Options, Panel, Plan, Question, Rows, Schema,
+    SettingError, Status, Trace, Window, WindowSize,
 };
 use answer::FittedWindow;
 pub use family::Family;
@@ -151,6 +151,7 @@ impl Smooth {
 impl Estimator for Smooth {
     const NAME: &'static str = "smooth";
     const VERSION: u32 = 1;
+    const CAPABILITIES: &'static [Capability] = &[Capability::Picture];
     type Params = SmoothParams;
     type State = State;
     type Scratch = Scratch;

@@ -8,16 +8,13 @@ use std::collections::HashSet;
 use crate::input::infer::kind::CellKind;
 use crate::input::infer::{RowSample, names};
 
-/// Words of which a column is a flag, and no key.
-const FLAG_WORDS: [&str; 6] = ["true", "false", "yes", "no", "on", "off"];
-
 /// Chooses among the `free` columns, given the `time` columns.
 pub(super) fn infer(sample: &RowSample, free: &[usize], time: &[usize]) -> Vec<usize> {
     let search = KeySearch { sample, free, time };
     let mut candidates: Vec<_> = free.iter().copied().filter(|&column| search.is_candidate(column)).collect();
     candidates.sort_by_key(|&column| {
         let rank = sample.key_rank(column);
-        (rank.is_none(), search.is_constant(column), rank)
+        (rank.is_none(), names::is_in_list(&sample.names[column]), search.is_constant(column), rank)
     });
     let mut chosen = Vec::from_iter(search.leading_column(&candidates));
     for column in candidates {
@@ -46,7 +43,8 @@ impl KeySearch<'_> {
         }
         let has_key_name = sample.key_rank(column).is_some();
         match sample.kinds[column] {
-            CellKind::Text => !names::REMARK_NAMES.contains(&&*name) && !sample.column(column).all(is_flag),
+            CellKind::Text if sample.spelling(column).is_some() => false,
+            CellKind::Text => has_key_name || !self.is_remark(column),
             CellKind::Number => {
                 has_key_name
                     && sample.column(column).all(|cell| cell.bytes().all(|byte| byte.is_ascii_digit()))
@@ -54,6 +52,21 @@ impl KeySearch<'_> {
             }
             _ => has_key_name,
         }
+    }
+
+    /// Whether a column describes readings, by its own name or by having that of a column of numbers in front,
+    /// as `temp source` has.
+    fn is_remark(&self, column: usize) -> bool {
+        let RowSample { names: all, kinds, .. } = self.sample;
+        let describes = |other: usize| {
+            let rest =
+                all[column].strip_prefix(&all[other]).filter(|rest| rest.starts_with([' ', '_', '-', '.']));
+            kinds[other] == CellKind::Number
+                && rest.is_some_and(|rest| names::key_rank(&names::fold(rest)).is_none())
+        };
+        names::is_remark(&all[column])
+            || names::is_zone(&all[column])
+            || (self.is_constant(column) && (0..all.len()).any(describes))
     }
 
     /// The first column of the key, from `candidates` that are sorted best first.
@@ -119,8 +132,4 @@ impl KeySearch<'_> {
             .filter(|&other| sample.kinds[other] == CellKind::Number)
             .any(|other| sample.column(other).any(|cell| cell == sample.rows[0][column]))
     }
-}
-
-fn is_flag(cell: &str) -> bool {
-    FLAG_WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }

@@ -10,6 +10,7 @@ use super::kind::CellKind;
 use super::{InferError, RowSample, names};
 use crate::input::InputOptions;
 use crate::input::layout::Roles;
+use crate::input::shaping::RowKind;
 use crate::input::syntax::{SERIES_FIELD, Syntax, TIME_FIELD};
 
 pub(super) fn roles(sample: &RowSample, options: &InputOptions) -> Result<Roles, InferError> {
@@ -21,6 +22,8 @@ pub(super) fn roles(sample: &RowSample, options: &InputOptions) -> Result<Roles,
         let needs_value = roles.values.is_empty() && !has_discrete;
         roles.time = match line_protocol_column(sample, TIME_FIELD) {
             Some(column) => vec![column],
+            // Each field is a series, even one that is as large as an epoch.
+            None if sample.syntax == Syntax::LineProtocol && options.wide => Vec::new(),
             None => time::infer(sample, &free_untagged_columns(sample, &roles), needs_value, options)?,
         };
     }
@@ -31,7 +34,22 @@ pub(super) fn roles(sample: &RowSample, options: &InputOptions) -> Result<Roles,
         };
     }
     if options.value.is_empty() && !options.valueless {
-        roles.values = match values::infer(sample, &free_untagged_columns(sample, &roles), options) {
+        let mut free = free_untagged_columns(sample, &roles);
+        let tags = sample.tag_columns();
+        free.retain(|column| !tags.contains(column));
+        if has_discrete {
+            free.retain(|&column| sample.spelling(column).is_none());
+        }
+        roles.values = match values::infer(sample, &free, options) {
+            // A device may send a message that has no numbers.
+            Err(InferError::NeedsMoreRows(_))
+                if options.wide
+                    && options.adopted.is_some()
+                    && sample.kind == RowKind::Message
+                    && sample.syntax.delimiter().is_none() =>
+            {
+                Vec::new()
+            }
             Err(InferError::NeedsMoreRows(_)) if has_discrete => Vec::new(),
             values => values?,
         };

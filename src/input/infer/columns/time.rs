@@ -24,6 +24,7 @@ pub(super) fn infer(
     if parts.len() >= 2 {
         return Ok(parts);
     }
+    search.refuse_days_of_year(&parts)?;
     let can_spare_number = !needs_value || search.of_kind(CellKind::Number).count() > 1;
     if let Some(column) = search.named_column(can_spare_number) {
         let mut columns = vec![column];
@@ -56,10 +57,12 @@ impl TimeSearch<'_> {
     /// The best column of dates and, if it has no time of day, a column that does.
     fn date_columns(&self) -> Result<Option<Vec<usize>>, InferError> {
         let sample = self.sample;
-        // A name counts for more than varying does.
+        // A name counts for more than varying does. A date deep in an object is that of some part, such as a gateway.
         let flaws = |column: usize| {
             let is_constant = sample.column(column).all(|cell| cell == sample.rows[0][column]);
-            (self.name_rank(column).is_none(), is_constant)
+            let name = &sample.names[column];
+            let depth = if sample.syntax.delimiter().is_none() { name.matches('.').count() } else { 0 };
+            (names::is_in_list(name), self.name_rank(column).is_none(), is_constant, depth)
         };
         let Some(least_flaws) = self.of_kind(CellKind::Date).map(flaws).min() else { return Ok(None) };
         let mut best: Vec<_> =
@@ -89,6 +92,22 @@ impl TimeSearch<'_> {
             parts.push(column);
         }
         parts
+    }
+
+    /// Fails if the year, which is the only one of the `parts`, has the day of the year beside it. The columns that
+    /// follow those come in too many forms to guess.
+    fn refuse_days_of_year(&self, parts: &[usize]) -> Result<(), InferError> {
+        let is_day = |&column: &usize| {
+            ["doy", "dayofyear", "yday", "jday", "julianday"].contains(&&*self.sample.stem(column))
+        };
+        let ([year], Some(day)) = (parts, self.of_kind(CellKind::Number).find(is_day)) else { return Ok(()) };
+        let names = &self.sample.names;
+        let both = format!("{},{}", names[*year], names[day]);
+        Err(InferError::NeedsOption(format!(
+            "its time is a year and a day of the year; give --time '{both}' --time-format '%Y %j', or with a column \
+             such as 1030 for the time of day, --time '{both},{}' --time-format '%Y %j %H%M'",
+            names.get(day + 1).map_or("COL", String::as_str)
+        )))
     }
 
     /// The column that is most called like a time. One that cannot be read as a time is chosen all

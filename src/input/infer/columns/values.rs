@@ -2,8 +2,10 @@
 
 use super::is_mostly_monotone;
 use crate::input::InputOptions;
+use crate::input::cells::Spelling;
 use crate::input::infer::kind::CellKind;
 use crate::input::infer::{InferError, RowSample, names};
+use crate::input::syntax::TIME_FIELD;
 
 /// Chooses among the `free` columns.
 pub(super) fn infer(
@@ -16,6 +18,22 @@ pub(super) fn infer(
     if !numeric.iter().all(|&column| is_row_counter(sample, column)) {
         numeric.retain(|&column| !is_row_counter(sample, column));
     }
+    let mut derived =
+        Vec::from_iter(sample.derived.iter().copied().filter(|column| numeric.contains(column)));
+    if !options.wide && !derived.is_empty() {
+        // Nobody derives a number to leave it unread. Those before the last may be steps on the way.
+        return Ok(derived.split_off(derived.len() - 1));
+    }
+    // Bare numbers come before those with units, and those before flags.
+    for has_units in [true, false] {
+        if numeric.is_empty() || options.wide {
+            let is_spelled = |&column: &usize| {
+                sample.spelling(column).is_some_and(|own| (*own != Spelling::Flags) == has_units)
+            };
+            numeric.extend(free.iter().copied().filter(is_spelled));
+        }
+    }
+    numeric.sort_unstable();
     if numeric.is_empty() && sample.rows.is_empty() {
         Err(InferError::NoRows)
     } else if numeric.is_empty() {
@@ -26,7 +44,8 @@ pub(super) fn infer(
     } else if options.wide {
         // A sensor that is silent in the first rows is a series too.
         let is_silent_sensor = |column: usize| {
-            sample.kinds[column] == CellKind::Missing && !sample.names[column].starts_with("column")
+            let name = &sample.names[column];
+            sample.kinds[column] == CellKind::Missing && !name.starts_with("column") && name != TIME_FIELD
         };
         let is_series = |&column: &usize| numeric.binary_search(&column).is_ok() || is_silent_sensor(column);
         Ok(free.iter().copied().filter(is_series).collect())

@@ -85,9 +85,7 @@ impl Reading {
             // A writer whose file is truncated under it does not write its header again.
             (Err(Error::Input { .. }), Some(last))
                 if !finding.continues
-                    && contents
-                        .lacks_header(&listed, last.layout.names.len())
-                        .map_err(Error::io(&source))? =>
+                    && contents.lacks_header(&listed, last.layout.width()).map_err(Error::io(&source))? =>
             {
                 let text;
                 (text, file, progress) = open_text().map_err(Error::io(&source))?;

@@ -1,4 +1,4 @@
-//! POST requests: a row in each to a webhook, or thousands of lines to InfluxDB.
+//! POST requests: a row in each to a webhook, or thousands to InfluxDB or Prometheus.
 
 pub(super) mod influx;
 mod proxy;
@@ -19,6 +19,8 @@ use response::Response;
 
 /// The most lines in one request to InfluxDB.
 const MAX_INFLUX_LINES: usize = 5000;
+/// The most rows in one remote write, each of which has a few samples.
+const MAX_REMOTE_WRITE_ROWS: usize = 1000;
 /// The time until the first probe. A job that has a row to send by then needs none.
 const FIRST_PROBE_DELAY: Duration = Duration::from_secs(1);
 /// The time from the latest sign of an endpoint to a probe.
@@ -54,6 +56,7 @@ impl Endpoint {
         let environment = match prefix {
             Some(prefix) => Environment::chosen(prefix)?,
             None if is_influx => Environment::new("KERNELFLOW_INFLUX"),
+            None if format == OutputFormat::RemoteWrite => Environment::new("KERNELFLOW_PROMETHEUS"),
             None => Environment::new("KERNELFLOW_WEBHOOK"),
         };
         let address = if is_influx { influx::with_precision(url)? } else { url.revealed() };
@@ -67,8 +70,13 @@ impl Endpoint {
         headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(match format {
             OutputFormat::Jsonl => "application/json",
             OutputFormat::Csv => "text/csv; charset=utf-8; header=absent",
+            OutputFormat::RemoteWrite => "application/x-protobuf",
             _ => "text/plain; charset=utf-8",
         }));
+        if format == OutputFormat::RemoteWrite {
+            headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static("snappy"));
+            headers.insert("x-prometheus-remote-write-version", HeaderValue::from_static("0.1.0"));
+        }
         if let Some(authorization) = authorization(&environment, if is_influx { "Token" } else { "Bearer" })?
         {
             headers.entry(header::AUTHORIZATION).or_insert(authorization);
@@ -86,7 +94,7 @@ impl Endpoint {
     }
 
     pub(super) fn is_webhook(&self) -> bool {
-        self.format != OutputFormat::LineProtocol
+        !matches!(self.format, OutputFormat::LineProtocol | OutputFormat::RemoteWrite)
     }
 
     /// Posts a `body`, with an `id` as its idempotency key.
@@ -98,7 +106,14 @@ impl Endpoint {
         if let Some(id) = id {
             request = request.header("Idempotency-Key", format!("{id:032x}"));
         }
-        let response = request.send(body).map_err(|error| self.fault(error))?;
+        let response = if self.format == OutputFormat::RemoteWrite {
+            request.send(
+                snap::raw::Encoder::new().compress_vec(body).expect("a batch is far below snappy's limit"),
+            )
+        } else {
+            request.send(body)
+        };
+        let response = response.map_err(|error| self.fault(error))?;
         Ok(Response::read(response, !self.is_webhook()))
     }
 
@@ -209,11 +224,17 @@ fn agent(
 
 impl Transport for Endpoint {
     fn max_rows(&self) -> usize {
-        if self.is_webhook() { 1 } else { MAX_INFLUX_LINES }
+        match self.format {
+            OutputFormat::LineProtocol => MAX_INFLUX_LINES,
+            OutputFormat::RemoteWrite => MAX_REMOTE_WRITE_ROWS,
+            _ => 1,
+        }
     }
 
     fn send(&mut self, rows: &[OutgoingRow]) -> Result<Answer, RemoteError> {
-        let body = Vec::from_iter(rows.iter().map(|row| &*row.body)).join(&b'\n');
+        let bodies = Vec::from_iter(rows.iter().map(|row| &*row.body));
+        let body =
+            if self.format == OutputFormat::RemoteWrite { bodies.concat() } else { bodies.join(&b'\n') };
         self.deliver(&body, rows.len(), self.is_webhook().then(|| rows[0].id))
     }
 

@@ -103,11 +103,13 @@ impl OpenAlerts {
 mod tests {
     use super::super::Sender;
     use super::*;
-    use crate::Texts;
+    use crate::{Clock, Schema, Texts};
 
     #[test]
     fn an_open_alert_is_renewed_each_minute_and_resolved_under_its_first_labels() {
-        let sender = Sender { operator: "watch".into(), tags: vec!["1st site".into()], dashboard_url: None };
+        let mut schema = Schema::new(["temp"], Clock::Dates);
+        schema.tags.push("1st site".into());
+        let sender = Sender { operator: "watch".into(), schema: Some(schema), dashboard_url: None };
         let notice = |event: &str, site: &str| {
             Notice::new(json!({"key": "a", "event": event}), Texts::new(&Texts::join([site])), &sender)
         };

@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::Texts;
+use crate::{Schema, Texts};
 
 /// What all the notices of one sink share.
 #[derive(Default)]
 pub(crate) struct Sender {
     pub(crate) operator: String,
-    /// The names of the schema's tags.
-    pub(crate) tags: Vec<String>,
+    /// The schema that says which tags a key has. A template is tried without one.
+    pub(crate) schema: Option<Schema>,
     pub(crate) dashboard_url: Option<String>,
 }
 
@@ -42,10 +42,9 @@ impl Notice {
         let key = text("key");
         let identity = serde_json::json!([sender.operator, key, row["episode"]]).to_string();
         let link = |url| format!("{url}#key={}", utf8_percent_encode(&key, NON_ALPHANUMERIC));
-        let tags = sender.tags.iter().zip(tags.iter()).filter(|(_, value)| !value.is_empty());
         Self {
             operator: sender.operator.clone(),
-            tags: tags.map(|(name, value)| (name.clone(), value.to_owned())).collect(),
+            tags: sender.schema.iter().flat_map(|schema| schema.tags_of(&key, tags)).collect(),
             time: row["time"].clone(),
             event: text("event"),
             episode: row["episode"].clone(),

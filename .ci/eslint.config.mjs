@@ -1,0 +1,12 @@
+// The linter's settings for the dashboard. `.ci/run` copies this file beside the packages that it imports.
+
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { globals: globals.browser },
+    rules: { eqeqeq: ["error", "always", { null: "ignore" }], "no-var": "error", "prefer-const": "error" },
+  },
+];

@@ -1,0 +1,50 @@
+//! Tells the user of the fields that come and are not read.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Mutex;
+
+use super::layout::excerpt;
+use crate::console::Console;
+
+/// So many fields of a source are reported.
+const MAX_REPORTED: usize = 100;
+
+pub(crate) struct UnreadFields {
+    console: Console,
+    /// Whether the user has named the values, and so may well not want the rest.
+    are_values_named: bool,
+    reported: Mutex<HashSet<String>>,
+}
+
+impl UnreadFields {
+    pub(super) fn new(console: Console, are_values_named: bool) -> Self {
+        Self { console, are_values_named, reported: Mutex::default() }
+    }
+
+    /// Reports those of the `names` that are new.
+    pub(super) fn report<'a>(&self, names: impl Iterator<Item = &'a str>) {
+        let mut reported = self.reported.lock().expect("nothing panics while it holds the lock");
+        let mut new = Vec::new();
+        for name in names.map(excerpt) {
+            if reported.len() < MAX_REPORTED && !reported.contains(name) {
+                reported.insert(name.to_owned());
+                new.push(format!("{name:?}"));
+            }
+        }
+        let subject = match &new[..] {
+            [] => return,
+            [only] => format!("the field {only} is"),
+            _ => format!("the fields {} are", new.join(", ")),
+        };
+        let text =
+            format!("{subject} not read; --wide makes each field a series, and --value chooses among them");
+        if self.are_values_named { self.console.note(text) } else { self.console.warn(text) }
+    }
+}
+
+impl fmt::Debug for UnreadFields {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UnreadFields").finish_non_exhaustive()
+    }
+}
