@@ -70,8 +70,9 @@ impl Chain {
         for shard in &mut self.shards {
             shard.has_admitted_keys = self.provenance.has_admitted_keys();
         }
-        self.provenance.is_live = batch.lenient;
-        self.provenance.is_asked_for = !self.provenance.posts.is_empty() || batch.instruction.is_some();
+        let is_tick = matches!(batch.signal, Some(Signal::Tick { .. }));
+        self.provenance.is_live = batch.lenient || is_tick;
+        self.provenance.is_news = is_tick || !self.provenance.posts.is_empty() || batch.instruction.is_some();
         let signal = batch.signal;
         let instruction = batch.instruction.take();
         if let Some(Signal::Checkpoint(_) | Signal::Built(_) | Signal::End { .. }) = signal {

@@ -12,8 +12,8 @@ pub(crate) struct Provenance {
     pub(crate) is_replayed: bool,
     /// The results come from a live input, or from the log.
     pub(crate) is_live: bool,
-    /// The results come from a post or an instruction.
-    pub(crate) is_asked_for: bool,
+    /// The results come from a post, an instruction or the passing of time, and so are news however old their dates are.
+    pub(crate) is_news: bool,
     /// The posts whose senders wait to hear what the keys made of their readings.
     pub(crate) posts: Vec<PostSpan>,
     /// The memory that is set aside for the batch's new keys, until this is dropped.

@@ -18,6 +18,6 @@ impl History {
         let is_from_file = !provenance.is_live && !self.has_pipe;
         let has_age = is_dated || head.time >= EARLIEST_EPOCH;
         let is_old = has_age && self.began.is_some_and(|began| head.time < began);
-        is_from_file || (is_old && !provenance.is_asked_for)
+        is_from_file || (is_old && !provenance.is_news)
     }
 }
