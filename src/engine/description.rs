@@ -108,7 +108,7 @@ impl Description {
         };
         let mut texts = places(&wanted.texts, &self.texts)?;
         texts.extend(self.texts.len()..self.texts.len() + self.tags.len());
-        Some(Projection { values: places(&wanted.values, &self.values)?, texts })
+        Some(Projection { values: places(&wanted.values, &self.values)?, texts, ..Projection::default() })
     }
 }
 

@@ -1,14 +1,19 @@
 //! A stage's records, from the columns of a source that it shares or of another stage's rows.
 
+use kernelflow_operators::labels::MetricKey;
+use wildmatch::WildMatch;
+
 use crate::record::{Batch, BatchBuilder, Head, Reading, Results};
 use crate::{Operator, Reject, Texts};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Projection {
     /// For each of a stage's values, its index upstream. A row's values come before its cells.
     pub(crate) values: Vec<usize>,
     /// For each of the stage's cells of text and then its tags, the index among those upstream.
     pub(crate) texts: Vec<usize>,
+    /// The names of the metrics that the stage wants, if not all.
+    pub(crate) metrics: Vec<WildMatch>,
 }
 
 /// The records made so far from an epoch's rows.
@@ -38,6 +43,11 @@ impl Projection {
         Reading { head: whole.head, values, texts: Texts::new(texts) }
     }
 
+    fn wants_metric(&self, key: &str) -> bool {
+        let name = MetricKey::new(key).get("_field");
+        self.metrics.iter().any(|pattern| pattern.matches(&name))
+    }
+
     /// The chosen columns of a source's batch. A record that lacks the operator's values counts as missing.
     pub(super) fn of_batch(&self, whole: &Batch, operator: &Operator) -> Batch {
         let mut batch = Batch {
@@ -49,6 +59,10 @@ impl Projection {
         };
         let (mut values, mut texts) = (Vec::new(), String::new());
         for (index, (&owner, &order)) in whole.owners.iter().zip(&whole.orders).enumerate() {
+            if !self.metrics.is_empty() && !self.wants_metric(whole.keys.get(owner)) {
+                batch.counters.dropped += 1;
+                continue;
+            }
             let reading = self.of_reading(whole.readings.get(index), &mut values, &mut texts);
             if operator.accepts(reading) {
                 batch.readings.push(reading);

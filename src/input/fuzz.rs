@@ -23,6 +23,9 @@ const FILES: &[&str] = &[
     "{\"ts\":1710223200.5,\"device_id\":\"a\",\"data\":{\"t\":[1,2]}}\n{\"ts\":1710223201,\"data\":{\"t\":[null]}}\n",
     "[\n {\"time\": \"2024-03\", \"x\": 1},\n {\"time\": \"2024-02\", \"x\": \"2\"}\n]\n",
     "air,site=a\\ b temp=21.5,n=3i 1767607200000000000\nair,site=c temp=22,s=\"x y\" 1767607260000000000\n",
+    "# TYPE sent counter\nsent{to=\"a\\\"b\",at=\"x\"} 3 1767607200000\n{\"up.é\"} NaN 1767607200000\n",
+    r#"{"status":"success","data":{"resultType":"matrix","result":[{"metric":{"a":"b"},"values":[[1,"2"]]}]}}"#,
+    "Time,Power,On\n1.3.2024 06:00 - 1.3.2024 07:00,850 W,on\n13.3.2024 07:00 - 08:00,1.2 kW,off\n",
     "21.5\n22\n\n23\n",
 ];
 const TOKENS: &[&[u8]] = &[

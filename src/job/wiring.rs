@@ -1,6 +1,9 @@
 //! Connects a job's operators to their sources, and builds them once the sources' columns are known.
 
+use wildmatch::WildMatch;
+
 use super::columns::{Among, AvailableColumns};
+use super::guess::split_names;
 use super::options::JobOptions;
 use super::plan::{JobPlan, SourcePlan, StagePlan};
 use crate::engine::{Projection, Stage};
@@ -87,7 +90,10 @@ impl StagePlan {
         input: &InputOptions,
         job: &JobOptions,
     ) -> Result<BuiltStage, Error> {
-        let (mut schema, projection) = self.schema(source, upstream.map(|upstream| &upstream.operator))?;
+        let (mut schema, projection) = match self.choose_metrics(&source, input) {
+            Some(projection) => (source, Some(projection)),
+            None => self.schema(source, upstream.map(|upstream| &upstream.operator))?,
+        };
         schema.calendar = self.calendar(schema.clock, input)?;
         let (mut operator, report) = (self.build)(schema, input)?;
         if report.is_some() {
@@ -133,6 +139,14 @@ impl StagePlan {
         }
     }
 
+    /// If the stage shares a `source` of metrics, which has only one column, its values choose among those.
+    fn choose_metrics(&self, source: &Schema, input: &InputOptions) -> Option<Projection> {
+        let reads_metrics = self.upstream.is_none() && source.has_labels && !input.wide;
+        let names = self.values.as_ref().filter(|_| reads_metrics)?.iter().flat_map(|list| split_names(list));
+        let metrics = names.filter(|name| name != "value").map(|name| WildMatch::new(&name)).collect();
+        Some(Projection { values: vec![0], texts: (0..source.tags.len()).collect(), metrics })
+    }
+
     /// The shape of the stage's records, and where their columns are in the `source` or in the rows `upstream`.
     pub(super) fn schema(
         &self,
@@ -144,7 +158,7 @@ impl StagePlan {
             upstream.map_or_else(|| AvailableColumns::of_source(&source), AvailableColumns::of_rows);
         let (numbers, texts) = self.choose_columns(values, &available, upstream.is_some())?;
 
-        let mut projection = Projection { values: numbers.clone(), texts: Vec::new() };
+        let mut projection = Projection { values: numbers.clone(), ..Projection::default() };
         projection.texts.extend(texts.iter().map(|column| column - available.numbers));
         projection.texts.extend(source.texts.len()..source.texts.len() + source.tags.len());
         let mut schema = source;

@@ -55,6 +55,7 @@ pub(super) async fn post(
         .noting_refusal(take(&service, params?.0, &headers, body).await)
         .map_err(Failure::retried_by_all)?;
     Ok(taken.reply(match taken.complaint() {
+        Some(complaint) if taken.is_all_rejected => Failure::invalid(complaint).into_response(),
         Some(complaint) => {
             Failure::invalid(format!("the good samples are taken, and {complaint}")).into_response()
         }

@@ -3,6 +3,8 @@
 //! A time or key column that the job has is used if the message has it too. Otherwise the message's
 //! own is inferred, and failing that its arrival is the time and its name the key.
 
+use wildmatch::WildMatch;
+
 use super::kind::CellKind;
 use super::{InferError, RowSample, columns, names};
 use crate::Clock;
@@ -71,6 +73,9 @@ pub(crate) fn message_layout(
         None if given.value.len() == 1 => _ = add_lacking_columns(sample, &given.value, &[], false),
         None => {}
     }
+    if given.wide && sample.syntax.delimiter().is_none() {
+        options.value.extend(fields_that_match(sample, given));
+    }
 
     let lacks_time = !has_time_columns(sample, &options.time);
     if lacks_time && (job.is_some() || sample.syntax == Syntax::LineProtocol) {
@@ -109,6 +114,21 @@ pub(crate) fn unread_fields<'a>(sample: &'a RowSample, layout: Option<&Layout>) 
             && sample.key_rank(column).is_none()
     };
     (0..sample.kinds.len()).filter(is_unread).map(|column| sample.names[column].as_str()).collect()
+}
+
+/// The numeric fields that `--value` chooses only by its wildcards.
+fn fields_that_match(sample: &RowSample, given: &InputOptions) -> Vec<String> {
+    let patterns = Vec::from_iter(given.named_values().filter(|name| name.contains('*')).map(WildMatch::new));
+    let named =
+        Vec::from_iter(given.named_values().flat_map(|name| names::find(&sample.names, name, "value")));
+    let tags = sample.tag_columns();
+    let is_matched = |column: &usize| {
+        let name = &sample.names[*column];
+        sample.holds_numbers(*column)
+            && !(named.contains(column) || tags.contains(column) || name == TIME_FIELD)
+            && patterns.iter().any(|pattern| pattern.matches(name))
+    };
+    (0..sample.kinds.len()).filter(is_matched).map(|column| sample.names[column].clone()).collect()
 }
 
 /// What an option holds to name no column.

@@ -49,6 +49,9 @@ pub(crate) fn warnings(
             warnings.push(format!("{name:?} names a time zone, but the times are read as UTC; give --timezone, such as America/New_York"));
         }
     }
+    for pattern in layout.shaping.idle_rate_patterns(&layout.names) {
+        warnings.push(format!("--rate={pattern} names none of its columns"));
+    }
     warnings
 }
 

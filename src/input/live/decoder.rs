@@ -220,9 +220,9 @@ impl Decoder {
         let Dialect { options, columns } = &self.dialect;
         let mut sample = body.sample(rows, options)?;
         let layout = message_layout(&mut sample, options, Some(columns), name_as_key);
-        if let Some(unread) =
-            options.unread.as_ref().filter(|_| !options.wide && body.syntax != Syntax::Metrics)
-        {
+        let reads_all =
+            body.syntax == Syntax::Metrics || (options.wide && options.named_values().next().is_none());
+        if let Some(unread) = options.unread.as_ref().filter(|_| !reads_all) {
             unread
                 .report(unread_fields(&sample, layout.as_ref().ok().map(|found| &found.layout)).into_iter());
         }

@@ -4,6 +4,8 @@
 //! queries, in [`query_reply`], become lines. Either way the rows have the same [`COLUMNS`], and one [`layout`] reads them.
 
 pub(super) mod exposition;
+#[cfg(test)]
+mod fuzz;
 pub(crate) mod otlp;
 mod protobuf;
 pub(super) mod query_reply;

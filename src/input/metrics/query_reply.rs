@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::iter;
 
 use kernelflow_operators::labels::{METRIC_NAME, write_metric_key};
 use serde::Deserialize;
@@ -100,7 +101,9 @@ impl ReplyLines {
         self.key.clear();
         // An expression's result has no name, and an aggregate no labels either.
         let name = if name.is_empty() && metric.is_empty() { "value" } else { &name };
-        write_metric_key(&mut self.key, name, metric.iter().map(|(name, value)| (&**name, &**value)));
+        // As a label, the name may have any characters.
+        let labels = metric.iter().map(|(name, value)| (&**name, &**value));
+        write_metric_key(&mut self.key, "", iter::once((METRIC_NAME, name)).chain(labels));
         values.extend(value);
         self.samples = values.into_iter();
     }

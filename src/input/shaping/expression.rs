@@ -5,8 +5,9 @@ use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 use minijinja::value::{Object, Value};
-use minijinja::{Environment, ErrorKind, UndefinedBehavior};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, filters, tests};
 
+use super::lists::has_loose_list;
 use crate::limits;
 
 /// The fuel of one evaluation, which pays for each step and for every 64 bytes that it makes.
@@ -15,13 +16,26 @@ const FUEL: u64 = 2000;
 type Function = fn(f64) -> f64;
 
 static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut language = Environment::new();
+    let mut language = Environment::empty();
     language.set_undefined_behavior(UndefinedBehavior::Strict);
     language.set_fuel(Some(FUEL));
-    // These are likelier to be the names of columns.
-    for name in ["range", "dict", "namespace", "debug"] {
-        language.remove_global(name);
-    }
+    // Fuel does not bound all of Jinja's filters, so there are only these, for single cells.
+    language.add_filter("default", filters::default);
+    language.add_filter("lower", filters::lower);
+    language.add_filter("upper", filters::upper);
+    language.add_filter("trim", filters::trim);
+    language.add_filter("replace", filters::replace);
+    language.add_filter("length", filters::length);
+    language.add_filter("string", filters::string);
+    language.add_filter("int", filters::int);
+    language.add_filter("float", filters::float);
+    language.add_filter("abs", filters::abs);
+    language.add_filter("round", filters::round);
+    language.add_test("defined", tests::is_defined);
+    language.add_test("undefined", tests::is_undefined);
+    language.add_test("number", tests::is_number);
+    language.add_test("startingwith", tests::is_startingwith);
+    language.add_test("endingwith", tests::is_endingwith);
     let functions: [(&str, Function); 10] = [
         ("abs", f64::abs),
         ("sqrt", f64::sqrt),
@@ -114,6 +128,9 @@ impl FromStr for Expression {
     fn from_str(text: &str) -> Result<Self, String> {
         if text.len() > limits::EXPRESSION_BYTES {
             return Err(format!("it is longer than the limit of {} bytes", limits::EXPRESSION_BYTES));
+        }
+        if has_loose_list(text) {
+            return Err(r#"a list may only follow `in`, as in 'site in ["a", "b"]'"#.into());
         }
         let compiled = LANGUAGE.compile_expression_owned(text.to_owned()).map_err(|error| {
             format!("{}; the operators are + - * / ** == != < <= > >= and or not in", describe(&error))

@@ -4,6 +4,7 @@
 //! reading, so the engine takes it.
 
 mod expression;
+mod lists;
 mod options;
 
 use kernelflow_operators::labels::{METRIC_NAME, MetricKey};
@@ -250,6 +251,11 @@ impl Shaping {
         numbers: &Numbers,
     ) -> Result<bool, RowError> {
         all_hold(&self.reading_conditions, row, reading, numbers)
+    }
+
+    /// The patterns of `--rate` that match none of these `names`.
+    pub(super) fn idle_rate_patterns(&self, names: &[String]) -> impl Iterator<Item = &WildMatch> {
+        self.counters.iter().filter(move |pattern| !names.iter().any(|name| pattern.matches(name)))
     }
 
     fn is_counter(&self, name: &str) -> bool {

@@ -31,7 +31,11 @@ pub(super) fn infer(
         columns.extend(search.of_kind(CellKind::TimeOfDay).find(|&other| other != column));
         return Ok(columns);
     }
-    if can_spare_number && let Some(column) = search.numeric_column() {
+    // Flags, or numbers with units, may be the value too.
+    let has_spelled_numbers = free.iter().any(|&column| sample.spelling(column).is_some());
+    if (can_spare_number || has_spelled_numbers)
+        && let Some(column) = search.numeric_column()
+    {
         return Ok(vec![column]);
     }
     Ok(Vec::from_iter(search.formatted_text_column()))
