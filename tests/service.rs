@@ -174,7 +174,7 @@ fn prometheus_accepts_the_metrics() {
 fn every_route_of_the_openapi_document_answers_as_it_says() {
     let folder = Folder::new();
     let server = folder.serve("monitor --time time --key key --value x --limits 2:3 --key-metrics 5");
-    let (document, records) = (server.get("/openapi.json"), "time,key,x\n1,a,1\n");
+    let (document, records) = (server.get("/openapi.json"), "time,key,x\n2026-01-01,a,1\n");
     server.post(records);
     let query = json!({"kind": "density", "key": "a", "at": [1]});
     let (text, document) = (document.text.clone(), document.json(200));
@@ -195,13 +195,20 @@ fn every_route_of_the_openapi_document_answers_as_it_says() {
                 }
                 Some("resets") => (json!(""), json!({"key": "a"}).to_string()),
                 Some("records") => (json!(""), records.to_owned()),
+                // These requests are empty: of remote write in snappy, of OTLP, and of line protocol.
+                Some("v1") => (json!(""), "\0".to_owned()),
+                Some("metrics") => (json!(""), "{}".to_owned()),
+                Some("v2") | None => (json!(""), String::new()),
                 _ => (server.add(&query).into(), query.to_string()),
             };
             let path = path
                 .replace("{id}", id.as_str().unwrap())
                 .replace("{key}", "a")
-                .replace("portrait", "portrait?key=a");
-            let reply = server.send(&method.to_uppercase(), &path, &[], body);
+                .replace("portrait", "portrait?key=a")
+                .replace("pictures", "pictures?key=a");
+            let headers =
+                Vec::from_iter((path == "/v1/metrics").then_some(("content-type", "application/json")));
+            let reply = server.send(&method.to_uppercase(), &path, &headers, body);
             assert!(reply.status < 300, "{method} {path}: {reply:?}");
             let described = &operation["responses"][reply.status.to_string()];
             assert!(described.is_object(), "{method} {path}: {}", reply.status);

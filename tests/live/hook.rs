@@ -62,7 +62,7 @@ impl Hook {
                 }
             }
         };
-        let router = axum::Router::new().route("/{*path}", axum::routing::post(answer));
+        let router = axum::Router::new().route("/{*path}", axum::routing::any(answer));
         let serve = async { axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await };
         std::thread::spawn(|| {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(serve)

@@ -46,12 +46,12 @@ struct Database {
     _folder: Folder,
 }
 
-fn post(url: String, body: &str) -> Result<String, ureq::Error> {
+pub fn post(url: String, body: &str) -> Result<String, ureq::Error> {
     let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
     agent.post(url).content_type("application/x-www-form-urlencoded").send(body)?.body_mut().read_to_string()
 }
 
-fn form(name: &str, value: &str) -> String {
+pub fn form(name: &str, value: &str) -> String {
     format!("{name}={}", percent_encoding::utf8_percent_encode(value, percent_encoding::NON_ALPHANUMERIC))
 }
 

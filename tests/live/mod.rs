@@ -1,6 +1,8 @@
 //! Brokers, growing files and HTTP endpoints, with other people's programs at the far end.
 
+mod devices;
 mod follow;
+mod guides;
 mod hook;
 #[cfg(feature = "kafka")]
 mod kafka;
@@ -13,6 +15,7 @@ mod mqtt_mock;
 mod mqtt_negotiation;
 mod mqtt_sessions;
 mod notifications;
+mod prometheus;
 mod rotation;
 mod tls;
 mod webhook;
@@ -96,10 +99,6 @@ impl Server {
 }
 
 impl Folder {
-    fn table(&self, name: &str) -> Outcome {
-        Outcome { code: Some(0), stdout: self.read(name), stderr: String::new() }
-    }
-
     /// `out.csv` must have the values of [`readings`] from 0, each once and in order.
     #[track_caller]
     fn assert_counts_to(&self, count: usize) {

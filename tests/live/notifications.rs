@@ -29,14 +29,14 @@ fn send(server: &Server, lines: &str) {
     server.send("POST", "/v1/records", &[], lines).json(200);
 }
 
-struct Alertmanager {
+pub struct Alertmanager {
     host: String,
     _server: Running,
     _folder: Folder,
 }
 
 impl Alertmanager {
-    fn start(host: &str) -> Option<Self> {
+    pub fn start(host: &str) -> Option<Self> {
         let mut command = Command::new(program("prometheus-alertmanager")?);
         let folder =
             Folder::new().with("conf.yml", "route: {receiver: nobody}\nreceivers: [{name: nobody}]\n");
@@ -47,7 +47,7 @@ impl Alertmanager {
         Some(started)
     }
 
-    fn active(&self) -> Option<Vec<Value>> {
+    pub fn active(&self) -> Option<Vec<Value>> {
         let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
         let mut response = agent.get(format!("http://{}/api/v2/alerts", self.host)).call().ok()?;
         serde_json::from_str(&response.body_mut().read_to_string().ok()?).ok()
@@ -195,6 +195,14 @@ fn an_alert_that_outlasts_the_history_is_sent_and_closes_when_its_key_expires() 
         [&bodies[0]["event"], &bodies[1]["event"], &bodies[1]["reason"]],
         ["open", "close", "expired"]
     );
+}
+
+#[test]
+fn a_key_that_falls_silent_is_no_history() {
+    let (hook, folder) = (Hook::new(&[200]), Folder::new().with("old.jsonl", reading(&["a"], 0, 1.0)));
+    let _server = folder.serve(&format!("{JOB} old.jsonl --skip-history --silent-after 1s -o {}", hook.url));
+    wait_until(|| !hook.requests().is_empty());
+    assert!(hook.bodies()[0]["reason"].as_str().unwrap().starts_with("silent"));
 }
 
 #[test]

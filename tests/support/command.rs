@@ -45,6 +45,11 @@ impl Folder {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// A CSV file, as if a run had printed it.
+    pub fn table(&self, name: &str) -> Outcome {
+        Outcome { code: Some(0), stdout: self.read(name), stderr: String::new() }
+    }
+
     /// A text file as it is, or a Parquet file with a line for each row.
     pub fn rows(&self, name: &str) -> String {
         if !name.ends_with("parquet") {
@@ -83,6 +88,13 @@ impl Outcome {
         let column = reader.headers().unwrap().iter().position(|header| header == name);
         let column = column.unwrap_or_else(|| panic!("there is no column {name}"));
         reader.records().map(|row| row.unwrap()[column].to_owned()).collect()
+    }
+
+    /// The key, time and first value of each row.
+    #[track_caller]
+    pub fn readings(&self) -> Vec<String> {
+        let mut reader = csv::Reader::from_reader(self.output().as_bytes());
+        reader.records().map(|row| Vec::from_iter(row.unwrap().iter().take(3)).join(" ")).collect()
     }
 
     /// One column of the results, with NaN for an empty cell.
