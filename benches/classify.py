@@ -60,7 +60,16 @@ def ours(binary: str, header: list[str], rows: list[list[str]], only: str) -> It
         source = Path(folder, "in.csv")
         with source.open("w", newline="") as file:
             csv.writer(file).writerows([header, *rows])
-        command = [binary, "classify", str(source), "--label", header[-1], "--value", ",".join(header[:-1])]
+        command = [
+            binary,
+            "classify",
+            str(source),
+            "--workers=1",
+            "--label",
+            header[-1],
+            "--value",
+            ",".join(header[:-1]),
+        ]
         for index, flags in enumerate(flags for flags in OURS if only in flags):
             target = Path(folder, f"{index}.csv")
             seconds, _ = measure([*command, *flags.split(), "-q", "-o", str(target)])

@@ -1,11 +1,11 @@
 """Times kernelflow beside its Python peers and a bare loop, and prints Markdown tables.
 
     cargo build --release
-    python benches/compare.py [--bare-loop PATH]
+    python benches/compare.py
 
 It needs Python 3.11 or 3.12, two idle cores and 1 GB in the temporary folder. The first run installs
 the peers under target/. A peer whose answers differ from kernelflow's ends the run with an error; a
-missed target does not. speed.py describes the bare loop.
+missed target does not. The bare loop, bare_loop.c, needs a C compiler.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 from comparison import environment
+from speed import build_bare_loop
 
 SECTIONS = ["targets", "rivals", "growth"]
 
@@ -34,7 +35,7 @@ def count(text: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--binary", type=program, default=str(environment.TARGET / "release/kernelflow"))
-    parser.add_argument("--bare-loop", type=program, help="without it, the ratios to it are left out")
+    parser.add_argument("--bare-loop", type=program, help="a build of bare_loop.c to use")
     parser.add_argument("--only", choices=SECTIONS, help="print one section")
     parser.add_argument("--match", default="", metavar="TEXT", help="keep the jobs whose flags hold this")
     parser.add_argument("--repeats", type=count, help="3, or 1 with --quick")
@@ -50,9 +51,8 @@ def main() -> None:
     if arguments.quick:
         print("This is a smoke run: long windows never fill, so its figures are not for quoting.")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(
-            arguments.binary, arguments.bare_loop, Path(folder), repeats, arguments.quick, arguments.match
-        )
+        bare_loop = arguments.bare_loop or build_bare_loop(Path(folder))
+        bench = Bench(arguments.binary, bare_loop, Path(folder), repeats, arguments.quick, arguments.match)
         for section in [arguments.only] if arguments.only else SECTIONS:
             importlib.import_module(f"comparison.{section}").report(bench)
 

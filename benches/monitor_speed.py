@@ -49,7 +49,9 @@ def main() -> None:
             runs = []
             for _ in range(arguments.repeats):
                 output.unlink(missing_ok=True)
-                seconds, _ = measure([arguments.binary, job.flags, str(source), "-q", "-o", str(output)])
+                seconds, _ = measure(
+                    [arguments.binary, job.flags, str(source), "-q", "--workers=1", "-o", str(output)]
+                )
                 runs.append((job.records / seconds, forest_rate(rows)))
             ours, theirs = (statistics.median(column) for column in zip(*runs, strict=True))
             cells = f"{ours:,.0f} | {theirs:,.0f} | {ours / theirs:.0f}"

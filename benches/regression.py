@@ -1,6 +1,6 @@
 """Times smooth and rbf, CSV to CSV, beside a bare loop and statsmodels' KernelReg.
 
-    python benches/regression.py --bare-loop PATH [--binary target/release/kernelflow] [--only TEXT]
+    python benches/regression.py [--binary target/release/kernelflow] [--only TEXT]
 
 speed.py describes the bare loop. KernelReg makes the first job's fit: it is built on each record's
 window and asked at that record. Runs are interleaved, and each figure is a median of CPU time.
@@ -15,7 +15,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from speed import Job, bare_figures, measure, write_input
+from speed import Job, bare_figures, build_bare_loop, measure, write_input
 from statsmodels.nonparametric.kernel_regression import KernelReg
 
 WINDOW = 1024
@@ -58,7 +58,7 @@ def first_key(path: Path, *columns: str) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bare-loop", required=True)
+    parser.add_argument("--bare-loop", help="a build of bare_loop.c to use")
     parser.add_argument("--binary", default="target/release/kernelflow")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", default="", help="run the jobs whose flags hold this text")
@@ -74,11 +74,12 @@ def main() -> None:
             target = Path(folder, "out.csv")
             write_input(source, Job(flags, "density", KEYS, records, "xyz" if "z" in flags else "xy"))
             command = [arguments.binary, *flags.split(), "--value", "y", str(source), "-q", "-o", str(target)]
+            command.append("--workers=1")
             rows = first_key(source, "x", "y")
             runs = []
             for _ in range(arguments.repeats):
                 target.unlink(missing_ok=True)
-                bare = bare_figures(arguments.bare_loop)["density"]
+                bare = bare_figures(arguments.bare_loop or build_bare_loop(source.parent))["density"]
                 peer, estimates = kernel_reg(rows)
                 nanos = measure(command)[0] * 1e9 / records
                 runs.append((nanos, nanos / bare, peer / nanos))

@@ -31,7 +31,7 @@ def measure(binary: Path, folder: str, *jobs: str) -> tuple[float, float]:
         old.unlink()
     start = time.monotonic()
     megabytes = 0.0
-    commands = [[str(binary), *job.split(), "-q"] for job in jobs]
+    commands = [[str(binary), *job.split(), "-q", "--workers=1"] for job in jobs]
     for process in [subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL) for command in commands]:
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
@@ -135,7 +135,9 @@ def costs(binary: Path, folder: str, repeats: int) -> None:
         keys = 2_000_000 // steps
         write_input(Path(folder, "keys.csv"), Job("", "", keys=keys, records=keys * (steps + steps // 2)))
         shutil.rmtree(Path(folder, "state"), ignore_errors=True)
-        command = f"{flags} {folder}/keys.csv --key key --state {folder}/state --checkpoint-every 1h -q"
+        command = (
+            f"{flags} {folder}/keys.csv --key key --state {folder}/state --checkpoint-every 1h -q --workers 1"
+        )
         seconds, megabytes = measure_one([str(binary), *command.split(), "-o", os.devnull])
         saved = sum(file.stat().st_size for file in max(Path(folder, "state").glob("checkpoint-*")).iterdir())
         cells = f"{seconds / keys / steps / 1.5 * 1e6:.1f} µs a record; a key takes {megabytes / keys * 1e3:.0f} kB"

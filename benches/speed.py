@@ -1,6 +1,6 @@
 """What the speed benchmarks share: generated input, and the timing of a whole process.
 
-The bare loop is a program that prints "forecast N ns" and "density N ns": the CPU time of one
+The bare loop, bare_loop.c, prints "forecast N ns" and "density N ns": the CPU time of one
 record's arithmetic at window 1,024, with nothing around it.
 """
 
@@ -62,6 +62,14 @@ def measure(command: list[str]) -> tuple[float, float]:
     """A command's CPU seconds, over all its threads, and its peak memory in MB."""
     used = usage(command)
     return used.cpu_seconds, used.megabytes
+
+
+def build_bare_loop(folder: Path) -> str:
+    source, program = Path(__file__).with_name("bare_loop.c"), str(folder / "bare_loop")
+    subprocess.run(
+        ["cc", "-O3", "-march=native", "-ffp-contract=fast", source, "-o", program, "-lm"], check=True
+    )
+    return program
 
 
 def bare_figures(path: str) -> dict[str, float]:

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::TcpStream;
 
-use crate::support::{Folder, Noise, Outcome, Running, fleet, free_hosts, wait_until};
+use crate::support::{Folder, Noise, Outcome, Relay, Running, fleet, free_hosts, wait_until};
 
 const JOB: &str = "density --window 300 --lateness 2";
 const STATE: &str = "--state state --checkpoint-every 1ms";
@@ -11,7 +11,7 @@ const STATE: &str = "--state state --checkpoint-every 1ms";
 const RESTART: Option<i32> = Some(75);
 
 /// Three files with keys of their own.
-fn folder(steps: usize) -> Folder {
+pub fn folder(steps: usize) -> Folder {
     (0..3).fold(Folder::new(), |folder, part| {
         folder.with(&format!("{part}.csv"), fleet(part * 10..part * 10 + 10, 0..steps))
     })
@@ -30,7 +30,7 @@ fn start(folder: &Folder, hosts: &str, job: &str, inputs: &[&str]) -> Vec<Runnin
     processes
 }
 
-fn finish(mut processes: Vec<Running>) -> Vec<Outcome> {
+pub fn finish(mut processes: Vec<Running>) -> Vec<Outcome> {
     processes.iter_mut().for_each(Running::end_input);
     let outcomes = Vec::from_iter(processes.into_iter().map(Running::exit));
     outcomes.iter().for_each(|outcome| _ = outcome.output());
@@ -45,18 +45,18 @@ fn rows(texts: impl Iterator<Item = String>) -> Vec<String> {
     rows
 }
 
-fn written(folder: &Folder) -> Vec<String> {
+pub fn written(folder: &Folder) -> Vec<String> {
     let names = (0..3).map(|process| format!("out-{process}.csv"));
     rows(names.filter(|name| folder.size(name) > 0).map(|name| folder.read(&name)))
 }
 
-fn alone(folder: &Folder, job: &str) -> Vec<String> {
+pub fn alone(folder: &Folder, job: &str) -> Vec<String> {
     rows([folder.run(&format!("{job} 0.csv 1.csv 2.csv")).output().to_owned()].into_iter())
 }
 
 /// A key that moves between processes has rows in several files, so only the set can be compared.
 #[track_caller]
-fn assert_same_set(mut actual: Vec<String>, mut expected: Vec<String>) {
+pub fn assert_same_set(mut actual: Vec<String>, mut expected: Vec<String>) {
     actual.sort_unstable();
     expected.sort_unstable();
     assert!(actual == expected, "{} rows for {}", actual.len(), expected.len());
@@ -216,10 +216,11 @@ fn strays_and_a_wrong_secret_are_turned_away_and_stop_nothing() {
         stream
     };
     let first = with_secret(0, "open sesame");
-    let oversized = [&b"kernelflow peer\n"[..], &[0xff; 100]].concat();
+    let oversized = [&b"kernelflow tls1\n"[..], &[0xff; 100]].concat();
     let _strays =
         [&b""[..], b"GET / HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n", &oversized].map(stray);
     with_secret(1, "open barley").exit().fails_with("has another KERNELFLOW_SECRET");
+    with_secret(1, "").exit().fails_with("has another KERNELFLOW_SECRET");
     let second = with_secret(1, "open sesame");
     wait_until(|| folder.size("out-0.csv") > 1000);
     stray(b"too late");
@@ -252,5 +253,23 @@ fn a_cluster_that_cannot_work_is_refused() {
         for process in start(&folder, &free_hosts(2), JOB, &inputs) {
             assert_ne!(process.exit().says(message).code, Some(0));
         }
+    }
+}
+
+#[test]
+fn with_a_secret_nothing_can_be_read_on_the_way() {
+    for secret in ["", "open sesame"] {
+        let (folder, hosts) = (folder(300), free_hosts(2));
+        let (first, second) = hosts.split_once(',').unwrap();
+        let relay = Relay::to(first);
+        let start = |process: usize, first: &str, inputs: &str| {
+            let place = format!("--hosts {first},{second} --process {process}");
+            let mut command = folder.command(&format!("{JOB} {inputs} {place} -o out-{process}.csv"));
+            command.env("KERNELFLOW_SECRET", secret);
+            Running::start(command)
+        };
+        finish(vec![start(0, first, "0.csv"), start(1, &relay.address, "1.csv 2.csv")]);
+        assert!(written(&folder) == alone(&folder, JOB));
+        assert_eq!(["density", "sensor1"].map(|text| relay.has_passed(text)), [secret.is_empty(); 2]);
     }
 }

@@ -36,6 +36,7 @@ mod queries;
 mod rbf;
 mod reference;
 mod releases;
+mod s3;
 mod service;
 mod shaping;
 mod smooth;

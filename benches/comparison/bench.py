@@ -53,6 +53,8 @@ class Bench:
     def kernelflow(self, job: Job) -> Trial:
         """The whole process, CSV to CSV."""
         command = [self.binary, *job.flags.split(), str(self.source(job)), "-q", "-o", str(self.output)]
+        if "--workers" not in command:
+            command.append("--workers=1")
         scale = 1e9 / self.shortened(job.records)
 
         def trial() -> Cost:

@@ -18,15 +18,15 @@ BYTEWAX_MIN_RATIO = 10
 
 # The most that a job may cost, as a multiple of the bare loop's figure.
 BARE_LOOP_LIMITS = [
-    (Job(TEXTBOOK, "forecast"), 1.1),
+    (Job(TEXTBOOK, "forecast"), 0.9),
     (Job(f"forecast --value x --window {WINDOW}", "forecast", records=500_000), 5),
-    (Job(EXACT, "density"), 1.6),
-    (Job(f"{EXACT} {FIXED}", "density"), 1.6),
-    *((Job(f"{flags} --window {WINDOW}", "density"), 1) for flags in TOLERANT),
-    (Job(MIXTURE, "density", columns="xyzw"), 2.5),
+    (Job(EXACT, "density"), 1.3),
+    (Job(f"{EXACT} {FIXED}", "density"), 1.2),
+    *((Job(f"{flags} --window {WINDOW}", "density"), 0.7) for flags in TOLERANT),
+    (Job(MIXTURE, "density", columns="xyzw"), 2),
 ]
 # The least that a second worker must multiply the rate by.
-WORKER_SPEEDUPS = [(Job(TEXTBOOK, "forecast"), 1.8), (Job(EXACT, "density"), 1.5)]
+WORKER_SPEEDUPS = [(Job(TEXTBOOK, "forecast"), 1.85), (Job(EXACT, "density"), 1.85)]
 
 
 def line(bench: Bench, job: Job, cost: Cost, *verdict: str) -> None:

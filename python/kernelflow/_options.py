@@ -51,7 +51,9 @@ class Option:
         if self.form == "SETTINGS":
             rules = value if isinstance(value, list | tuple) else [value]
             if not all(isinstance(rule, str | Mapping) for rule in rules):
-                raise ValueError(f"invalid `{keyword_of(self.flag)}` {value!r}: it needs a dict for each rule")
+                raise ValueError(
+                    f"invalid `{keyword_of(self.flag)}` {value!r}: it needs a dict for each rule"
+                )
             texts = [rule if isinstance(rule, str) else shlex.join(_rule_words(rule)) for rule in rules]
         else:
             texts = _texts(value, is_interval="LOW:HIGH" in self.form)

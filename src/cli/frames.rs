@@ -63,7 +63,7 @@ impl Registry {
         plan.identity.flags.0.extend(input_flags(matches).0);
         let mut input: InputOptions = parsed(matches);
         input.wanted = plan.wanted.clone();
-        Ok(FrameRunner::new(plan, input, parsed(matches), !is_given("workers"))?)
+        Ok(FrameRunner::new(plan, input, parsed(matches))?)
     }
 
     /// The estimator of an `operator` in a state `folder`, or of the only one, and the values of each of its

@@ -6,16 +6,17 @@ use std::path::PathBuf;
 use indicatif::DecimalBytes;
 
 use super::export::ExportOptions;
+use crate::SettingError;
 use crate::console::Console;
 use crate::error::Error;
 use crate::input::SavedInput;
 use crate::job::{EstimatorEntry, upgrade};
-use crate::state::{Checkpoint, Folder, LogLosses, SavedOperator};
+use crate::state::{Checkpoint, Folder, LogLosses, SavedOperator, StateView};
 
 /// Check and describe the newest checkpoint in a state folder, or export its windows
 #[derive(clap::Args)]
 pub(super) struct StateOptions {
-    /// The folder that was given to --state
+    /// The folder or the s3:// address that was given to --state
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// Let the job go on without the records that its logs have lost
@@ -27,14 +28,20 @@ pub(super) struct StateOptions {
 
 impl StateOptions {
     pub(super) fn run(&self, entries: &[EstimatorEntry]) -> Result<(), Error> {
-        let folder = Folder::new(&self.folder);
+        let view = StateView::of(&self.folder)?;
+        if self.accept_loss && view.path() != self.folder {
+            let problem = "a store has no logs; name the local folder that the job's refusal names";
+            return Err(SettingError::new("accept-loss", self.folder.display(), problem).into());
+        }
+        let folder = Folder::new(view.path());
         let console = Console::warnings_only();
         let _lock = if self.accept_loss && folder.has_checkpoint() { Some(folder.lock()?) } else { None };
         let (newest, damage) = folder.newest()?;
         for damage in damage {
             console.warn(damage);
         }
-        let mut checkpoint = newest.ok_or_else(|| folder.refusal("it holds no checkpoint"))?;
+        let mut checkpoint =
+            newest.ok_or_else(|| Folder::new(&self.folder).refusal("it holds no checkpoint"))?;
         if self.accept_loss
             && let Some(accepted) = LogLosses::find(&folder, &checkpoint)?.accept()?
         {
@@ -60,13 +67,12 @@ impl StateOptions {
 /// The lines that describe a checkpoint, each after its label.
 fn describe(Checkpoint { number, format, manifest, .. }: &Checkpoint) -> Vec<(&'static str, String)> {
     let keys: u64 = manifest.key_files.iter().map(|file| file.keys).sum();
-    let bytes: u64 = manifest.key_files.iter().map(|file| file.bytes).sum();
     let when = if manifest.finished { "at the end of the input" } else { "before the end of the input" };
     let mut lines = vec![
         ("checkpoint", format!("{number}, intact, taken {when}")),
         ("written", format!("{} by kernelflow {}", manifest.written, manifest.version)),
         ("format", format.to_string()),
-        ("keys", format!("{keys}, in {}", DecimalBytes(bytes))),
+        ("keys", format!("{keys}, in {}", DecimalBytes(manifest.key_bytes()))),
         ("workers", (manifest.key_files.len() / manifest.operators.len()).to_string()),
         ("processes", manifest.processes.to_string()),
     ];

@@ -1,7 +1,7 @@
 //! The control connection to one peer, which also shows that the peer is alive.
 
 use std::io;
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 use serde::{Deserialize, Serialize};
 
+use super::connection::Connection;
 use super::wire::{read_frame, write_frame};
 use crate::codec;
 use crate::error::Error;
@@ -37,7 +38,7 @@ pub(super) enum ControlFrame {
 pub(super) struct ControlConnection {
     /// The peer's name, for messages.
     pub(super) peer: String,
-    stream: TcpStream,
+    stream: Connection,
     /// Keeps the frames of different threads apart.
     write_lock: Mutex<()>,
     has_peer_left: AtomicBool,
@@ -48,13 +49,13 @@ impl ControlConnection {
     /// hung up.
     pub(super) fn start(
         peer: String,
-        stream: TcpStream,
+        stream: Connection,
         shares: Sender<Vec<u8>>,
         messages: Sender<Vec<u8>>,
         supervisor: &Supervisor,
     ) -> Result<Arc<Self>, Error> {
-        stream.set_read_timeout(Some(PEER_TIMEOUT)).map_err(Error::io(&peer))?;
-        stream.set_write_timeout(Some(PEER_TIMEOUT)).map_err(Error::io(&peer))?;
+        stream.socket.set_read_timeout(Some(PEER_TIMEOUT)).map_err(Error::io(&peer))?;
+        stream.socket.set_write_timeout(Some(PEER_TIMEOUT)).map_err(Error::io(&peer))?;
         let connection = Arc::new(Self {
             peer,
             stream,
@@ -94,9 +95,9 @@ impl ControlConnection {
 
     /// Sends a last frame, without waiting long for a peer that does not read.
     pub(super) fn hang_up(&self, frame: &ControlFrame) {
-        _ = self.stream.set_write_timeout(Some(HANG_UP_TIMEOUT));
+        _ = self.stream.socket.set_write_timeout(Some(HANG_UP_TIMEOUT));
         self.send(frame);
-        _ = self.stream.shutdown(Shutdown::Write);
+        _ = self.stream.socket.shutdown(Shutdown::Write);
     }
 
     /// Passes on what the peer sends, until it has left or is lost.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
 
+use super::connection::Connection;
 use super::control::{ControlConnection, PEER_TIMEOUT, describe_loss};
 use crate::error::Error;
 use crate::supervisor::Supervisor;
@@ -19,18 +20,18 @@ const REPORT_DELAY: Duration = Duration::from_secs(1);
 /// supervisor instead, and the calling thread waits for the process to end.
 #[derive(Clone)]
 pub(crate) struct DataConnection {
-    stream: Arc<TcpStream>,
+    stream: Arc<Connection>,
     control: Arc<ControlConnection>,
     supervisor: Supervisor,
 }
 
 impl DataConnection {
     pub(super) fn new(
-        stream: TcpStream,
+        stream: Connection,
         control: Arc<ControlConnection>,
         supervisor: Supervisor,
     ) -> Result<Self, Error> {
-        configure(&stream).map_err(Error::io(&control.peer))?;
+        configure(&stream.socket).map_err(Error::io(&control.peer))?;
         Ok(Self { stream: Arc::new(stream), control, supervisor })
     }
 

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Sender, unbounded};
 
+use super::connection::Connection;
 use super::handshake::{HANDSHAKE_TIMEOUT, HandshakeError, Hello, SECRET_VARIABLE, Side, handshake};
 use crate::error::Error;
 
@@ -32,7 +33,7 @@ pub(super) struct Mesh<'a> {
 }
 
 /// The sockets to one peer, by [`Hello::connection`].
-pub(super) type SocketPair = [Option<TcpStream>; 2];
+pub(super) type SocketPair = [Option<Connection>; 2];
 
 /// What a listener needs in order to answer callers.
 struct Credentials {
@@ -42,7 +43,7 @@ struct Credentials {
 
 /// A caller whose handshake has ended.
 enum Caller {
-    Proven(TcpStream, Hello),
+    Proven(Connection, Hello),
     WrongSecret,
 }
 
@@ -83,7 +84,7 @@ impl Mesh<'_> {
         Ok(())
     }
 
-    fn call(&self, peer: usize, connection: usize, deadline: Instant) -> Result<(TcpStream, Hello), Error> {
+    fn call(&self, peer: usize, connection: usize, deadline: Instant) -> Result<(Connection, Hello), Error> {
         loop {
             match self.call_once(peer, connection) {
                 Ok(connected) => return Ok(connected),
@@ -99,11 +100,10 @@ impl Mesh<'_> {
         }
     }
 
-    fn call_once(&self, peer: usize, connection: usize) -> Result<(TcpStream, Hello), HandshakeError> {
+    fn call_once(&self, peer: usize, connection: usize) -> Result<(Connection, Hello), HandshakeError> {
         let stream = connect_to_any(&self.hosts[peer])?;
         let hello = Hello { connection, ..self.hello.clone() };
-        let theirs = handshake(&stream, Side::Caller, &self.secret, &hello)?;
-        Ok((stream, theirs))
+        handshake(stream, Side::Caller, &self.secret, &hello)
     }
 
     /// Takes the calls of the processes after this one.
@@ -209,8 +209,8 @@ fn accept(listener: &TcpListener, credentials: &Weak<Credentials>, callers: &Sen
 }
 
 fn answer(stream: TcpStream, credentials: &Credentials, callers: &Sender<Caller>) {
-    match handshake(&stream, Side::Listener, &credentials.secret, &credentials.hello) {
-        Ok(theirs) => _ = callers.send(Caller::Proven(stream, theirs)),
+    match handshake(stream, Side::Listener, &credentials.secret, &credentials.hello) {
+        Ok((stream, theirs)) => _ = callers.send(Caller::Proven(stream, theirs)),
         Err(HandshakeError::WrongSecret) => _ = callers.send(Caller::WrongSecret),
         Err(HandshakeError::Io(_)) => {}
     }

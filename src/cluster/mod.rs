@@ -4,13 +4,15 @@
 //! messages, and one for timely's [`data`]. Losing either fails the job. The threads that serve these
 //! connections end with the process, so only the command line runs clusters.
 
+mod connection;
 mod control;
 mod data;
+mod encryption;
 mod handshake;
 mod mesh;
 mod wire;
 
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,13 +24,14 @@ use crate::error::Error;
 use crate::flags::Flags;
 use crate::supervisor::Supervisor;
 use crate::{SettingError, codec, limits};
+use connection::Connection;
 use control::{ControlConnection, ControlFrame};
 pub(crate) use data::DataConnection;
 use handshake::{Hello, SECRET_VARIABLE};
 use mesh::{Mesh, SocketPair, peer_name};
 
 /// The version of the messages between processes. Peers must have the same, so raise it when a layout changes.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 
 /// One process's connections to all the others.
 pub(crate) struct Cluster {
@@ -53,7 +56,7 @@ struct Peer {
 impl Peer {
     fn start(
         name: String,
-        [control, data]: [TcpStream; 2],
+        [control, data]: [Connection; 2],
         messages: Sender<Vec<u8>>,
         supervisor: &Supervisor,
     ) -> Result<Self, Error> {

@@ -1,15 +1,16 @@
 //! Frames on a socket: a length in four bytes, little-endian, and then so many bytes.
 
 use std::io::{self, Read, Write};
-use std::net::TcpStream;
 
-pub(super) fn write_frame(mut stream: &TcpStream, bytes: &[u8]) -> io::Result<()> {
+use super::connection::Connection;
+
+pub(super) fn write_frame(mut stream: &Connection, bytes: &[u8]) -> io::Result<()> {
     let len = u32::try_from(bytes.len()).map_err(io::Error::other)?;
     stream.write_all(&[&len.to_le_bytes(), bytes].concat())
 }
 
 /// Fails for a frame of more than `limit` bytes.
-pub(super) fn read_frame(mut stream: &TcpStream, limit: u32) -> io::Result<Vec<u8>> {
+pub(super) fn read_frame(mut stream: &Connection, limit: u32) -> io::Result<Vec<u8>> {
     let mut header = [0; 4];
     stream.read_exact(&mut header)?;
     let len = u32::from_le_bytes(header);

@@ -189,8 +189,8 @@ fn write_results(
         })?;
         positions.extend(scheduler.take_positions(epoch));
         match signal {
-            Some(Signal::Checkpoint(_)) => {
-                let marked = mark_outputs(writers, positions)?;
+            Some(Signal::Checkpoint(number)) => {
+                let marked = mark_outputs(number, writers, positions)?;
                 _ = events.send(LocalEvent::OutputsMarked(marked));
             }
             Some(Signal::Built(source)) => return Ok(Pause::Built { source }),
@@ -202,6 +202,7 @@ fn write_results(
 
 /// The writer's share of a checkpoint: how far the inputs have been read and the outputs written.
 fn mark_outputs(
+    number: u64,
     writers: &mut [Writer<'_>],
     positions: &BTreeMap<(usize, u32), Progress>,
 ) -> Result<MarkedOutputs, Error> {
@@ -217,5 +218,5 @@ fn mark_outputs(
         key_files: Vec::new(),
     };
     let flush_barriers = writers.iter().flat_map(Writer::flush_barriers).collect();
-    Ok(MarkedOutputs { part, files, flush_barriers })
+    Ok(MarkedOutputs { number, part, files, flush_barriers })
 }

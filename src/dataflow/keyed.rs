@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::StreamVec;
@@ -21,12 +22,15 @@ use crate::input::ResolvedColumns;
 use crate::query::QueryEvaluator;
 use crate::record::{Batch, Results, Signal};
 
+/// A checkpoint takes turns with the epochs, each for this long.
+const SAVING_TURN: Duration = Duration::from_millis(2);
+
 /// What the operator tells the job around it.
 pub(super) trait Hooks: 'static {
     /// A message of this epoch has arrived.
     fn observe(&self, _epoch: u64, _changes_state: bool) {}
     /// The checkpoint with this number is due: `chain` has taken all earlier epochs, and no later one.
-    fn checkpoint(&self, _number: u64, _chain: &Chain) {}
+    fn checkpoint(&self, _number: u64, _chain: &mut Chain) {}
     /// All the stages, with those of this source built on its columns. `None` if the job has failed.
     fn build(&self, _source: usize, _columns: &ResolvedColumns) -> Option<Arc<[Stage]>> {
         None
@@ -58,7 +62,7 @@ pub(super) fn keyed<'scope>(
         .unary_frontier::<CapacityContainerBuilder<Vec<_>>, _, _, _>(exchange, "Keyed", |_, info| {
             let activator = scope.activator_for(info.address);
             let mut pending = PendingEpochs::default();
-            let mut processor = Processor { chain, evaluator, hooks };
+            let mut processor = Processor { chain, evaluator, hooks, last_saved: Instant::now() };
             // The capability of the message that the chain is working through.
             let mut in_progress: Option<Capability<u64>> = None;
             move |(input, frontier), output| {
@@ -74,6 +78,9 @@ pub(super) fn keyed<'scope>(
                 {
                     processor.begin(*capability.time(), message);
                     in_progress = Some(capability);
+                }
+                if processor.save_some(in_progress.is_some()) {
+                    activator.activate();
                 }
                 let Some(capability) = in_progress.take() else { return };
                 let (results, updates) = processor.step(*capability.time());
@@ -124,6 +131,8 @@ struct Processor<H: Hooks> {
     chain: Chain,
     evaluator: Option<QueryEvaluator>,
     hooks: H,
+    /// When the keys of a checkpoint last had their turn.
+    last_saved: Instant,
 }
 
 impl<H: Hooks> Drop for Processor<H> {
@@ -138,7 +147,7 @@ impl<H: Hooks> Processor<H> {
             Message::Records { source, batch } => self.chain.begin(epoch, Some(source), *batch),
             Message::Signal(signal) => {
                 if let Signal::Checkpoint(number) = signal {
-                    self.hooks.checkpoint(number, &self.chain);
+                    self.hooks.checkpoint(number, &mut self.chain);
                 }
                 self.chain.begin(epoch, None, Batch { signal: Some(signal), ..Batch::default() });
             }
@@ -160,6 +169,19 @@ impl<H: Hooks> Processor<H> {
                 evaluator.execute(epoch, *command, &mut self.chain, &|| self.hooks.has_later_work(epoch));
             }
         }
+    }
+
+    /// Gives a checkpoint its turn, unless the worker `has_work` whose turn it is. Tells whether there was one under way.
+    fn save_some(&mut self, has_work: bool) -> bool {
+        let Some(shard) = self.chain.shards.iter_mut().find(|shard| shard.is_saving()) else { return false };
+        let began = Instant::now();
+        if !has_work || began - self.last_saved >= SAVING_TURN {
+            while shard.is_saving() && began.elapsed() < SAVING_TURN {
+                shard.save_next();
+            }
+            self.last_saved = Instant::now();
+        }
+        true
     }
 
     /// The next piece of the current message's results, and what has changed for the queries.

@@ -62,6 +62,9 @@ struct State {
     last_worker: usize,
     /// The epochs that hold a credit, each with the time when it was scheduled.
     in_flight: VecDeque<(u64, Instant)>,
+    /// For how long in all there has been input in flight, and up to when that has been counted.
+    busy: Duration,
+    counted_until: Option<Instant>,
     /// How the epochs that have not been written yet move the inputs' positions.
     unwritten: VecDeque<EpochMoves>,
     /// Since when the writer has been at work on one piece of results, and the index of their stage.
@@ -234,6 +237,11 @@ impl EpochScheduler {
         self.state().last_change
     }
 
+    /// How long the workers have been busy with this process's input, which is about what its replay would take.
+    pub(super) fn busy(&self) -> Duration {
+        self.state().busy
+    }
+
     /// Moves a worker's queue into `items`, and returns the credits of the epochs below `frontier`, which
     /// are complete on all workers.
     ///
@@ -248,7 +256,10 @@ impl EpochScheduler {
         if state.is_closed {
             return None;
         }
-        while state.in_flight.pop_front_if(|(epoch, _)| *epoch < frontier).is_some() {
+        while let Some((_, scheduled)) = state.in_flight.pop_front_if(|(epoch, _)| *epoch < frontier) {
+            let now = Instant::now();
+            let since = state.counted_until.replace(now).map_or(scheduled, |counted| counted.max(scheduled));
+            state.busy += now - since;
             self.credit_returned.notify_all();
         }
         let queue = &mut state.queues[worker];

@@ -176,11 +176,14 @@ impl Hooks for WorkerHooks {
         self.context.scheduler.observe(epoch, changes_state);
     }
 
-    fn checkpoint(&self, number: u64, chain: &Chain) {
+    fn checkpoint(&self, number: u64, chain: &mut Chain) {
         let storage =
             self.context.storage.as_ref().expect("only a job with a state folder takes checkpoints");
-        let saved = storage.save(number, self.index, &chain.shards);
-        _ = self.context.events.send(LocalEvent::KeysSaved(saved));
+        for (stage, shard) in chain.shards.iter_mut().enumerate() {
+            let events = self.context.events.clone();
+            let report = move |saved| _ = events.send(LocalEvent::KeysSaved(saved));
+            storage.begin_saving(number, (stage, self.index), shard, report);
+        }
     }
 
     fn build(&self, source: usize, columns: &ResolvedColumns) -> Option<Arc<[Stage]>> {

@@ -37,7 +37,7 @@ pub(crate) use plotting::Plotted;
 pub(crate) use projection::Projection;
 pub use runner::{RestoreError, Runner};
 pub use settings::{Aggregate, Duplicates, Emit, Settings, WindowSetting};
-pub(crate) use shard::Shard;
+pub(crate) use shard::{KeySink, Shard};
 pub(crate) use silences::Silences;
 pub(crate) use snapshot::{KeyFormat, Restoration, Reuse, saved_records};
 pub(crate) use stage::{Stage, StageTable};

@@ -9,11 +9,16 @@ use crate::console::Console;
 use crate::error::Error;
 use crate::input::{Preview, preview, recognise};
 use crate::query::check_stored;
-use crate::state::{Folder, LogLosses, SavedSource};
+use crate::state::{Folder, LogLosses, SavedSource, StateView};
 
 /// The lines that the job would print about its changes, or its refusal. There are none without a checkpoint.
 pub(crate) fn check_state(plan: &JobPlan) -> Result<Vec<String>, Error> {
-    let Some(state) = plan.job.state.as_deref().filter(|state| state.exists()) else { return Ok(Vec::new()) };
+    let Some(state) = plan.job.state.as_deref() else { return Ok(Vec::new()) };
+    let view = StateView::of(state)?;
+    let state = view.path();
+    if !state.exists() {
+        return Ok(Vec::new());
+    }
     let folder = Folder::new(state);
     let (checkpoint, damage) = folder.newest()?;
     warn_of_damage(&damage, &Console::warnings_only());
@@ -21,7 +26,7 @@ pub(crate) fn check_state(plan: &JobPlan) -> Result<Vec<String>, Error> {
     LogLosses::report(&folder, &checkpoint, &Console::warnings_only())?;
     let RestartPlan { sources, stages: mut built, fates, differences: mut notes, .. } =
         RestartPlan::find(plan, &folder, &mut checkpoint, &Ok)?;
-    notes.insert(0, format!("it would resume from {}", checkpoint.path.display()));
+    notes.insert(0, format!("it would resume from {}", view.name_of(&checkpoint)));
 
     for (index, (source, saved)) in plan.sources.iter().zip(&sources).enumerate() {
         let previewed = match saved {

@@ -153,7 +153,7 @@ impl StageHost for JobStages {
 
         let source_plan = &self.plan.sources[source];
         if source_plan.inputs.iter().any(InputLocation::is_live) {
-            let (process, processes, workers) = (self.process, self.processes, self.plan.job.workers);
+            let (process, processes, workers) = (self.process, self.processes, self.plan.workers());
             let is_own_key = move |key: &str| {
                 processes == 1 || worker_of_slot(slot_of_key(key), processes * workers) / workers == process
             };

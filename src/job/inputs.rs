@@ -38,7 +38,8 @@ pub(super) fn open_source(
     let number = restart.source_numbers[source];
     let format_1_columns = saved.and_then(|saved| saved.format_1_columns.clone());
     let mut named = source_plan.inputs.clone();
-    if let Some(state) = &plan.job.state {
+    let state = plan.job.state_folder();
+    if let Some(state) = &state {
         let logs =
             logs(state, number, &named, format_1_columns.as_ref(), cluster.process, cluster.processes());
         named.extend(logs.map_err(Error::io(state.display()))?);
@@ -65,8 +66,7 @@ pub(super) fn open_source(
             console.advance(input.len().unwrap_or(0));
         } else {
             let mut planned = PlannedInput::new(input, id, &inputs, &all_ids);
-            planned.past.start_folder =
-                plan.job.state.as_ref().map(|state| state.join(format!("start-{number}")));
+            planned.past.start_folder = state.as_ref().map(|state| state.join(format!("start-{number}")));
             unread.push(planned);
         }
     }

@@ -10,6 +10,7 @@
 mod brokers;
 mod builder;
 mod check;
+mod claim;
 mod columns;
 mod entry;
 mod following;

@@ -1,6 +1,6 @@
 //! The options that say what a job reads, where it writes, and how it runs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{ArgMatches, Command};
@@ -8,11 +8,13 @@ use clap::{ArgMatches, Command};
 use crate::console::LogFormat;
 use crate::engine::Plotted;
 use crate::input::InputLocation;
+use crate::state::StoreAddress;
 use crate::{Clock, SettingError, Span, limits};
 
 pub(crate) const OUTPUT: &str = "Output and running";
 /// A smaller `--memory` has probably lost its unit.
 const MIN_MEMORY_BYTES: u64 = 1 << 20;
+const DEFAULT_LOCAL_STATE: &str = "kernelflow-state";
 const RECOVERY: &str = "Checkpoints and clusters";
 
 #[derive(Debug, clap::Args)]
@@ -64,9 +66,9 @@ pub(crate) struct JobOptions {
     /// Stop at the first bad row
     #[arg(long)]
     pub(crate) strict: bool,
-    /// Worker threads; the results are the same for any number
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    pub(crate) workers: usize,
+    /// Worker threads; the results are the same for any number [default: one for each core if a single process reads large files, else 1]
+    #[arg(long, value_name = "N")]
+    pub(crate) workers: Option<usize>,
     /// Write nothing but warnings and errors to standard error
     #[arg(short, long)]
     pub(crate) quiet: bool,
@@ -79,15 +81,24 @@ pub(crate) struct JobOptions {
     /// Serve the HTTP API and the dashboard at HOST:PORT, or at a port of 127.0.0.1, until a signal; off loopback, set KERNELFLOW_TOKEN
     #[arg(long, value_name = "ADDR")]
     pub(crate) serve: Option<String>,
+    /// Serve HTTPS, with the certificate and any intermediate ones in this PEM file
+    #[arg(id = "job_tls_cert", long = "tls-cert", value_name = "FILE", requires_all = ["serve", "job_tls_key"])]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// The PEM file with that certificate's private key
+    #[arg(id = "job_tls_key", long = "tls-key", value_name = "FILE", requires = "job_tls_cert")]
+    pub(crate) tls_key: Option<PathBuf>,
     /// Serve /metrics/keys, with the score, state and forecast of up to this many keys of each operator
     #[arg(id = "job_key_metrics", long = "key-metrics", value_name = "N", requires = "serve", value_parser = key_count)]
     pub(crate) key_metrics: Option<usize>,
-    /// Keep checkpoints in this folder, and go on from the newest
+    /// Keep checkpoints in this folder, or at s3://BUCKET/PREFIX, and go on from the newest
     #[arg(long, value_name = "DIR", help_heading = RECOVERY)]
     pub(crate) state: Option<PathBuf>,
-    /// The time between checkpoints
-    #[arg(long, value_name = "SPAN", default_value = "10s", requires = "state", help_heading = RECOVERY)]
-    pub(super) checkpoint_every: Span,
+    /// With a state in S3, the folder for this machine's log of posts and messages [default: kernelflow-state]
+    #[arg(id = "job_local_state", long = "local-state", value_name = "DIR", requires = "state", help_heading = RECOVERY)]
+    pub(super) local_state: Option<PathBuf>,
+    /// The time between checkpoints [default: 10s, or longer while a large state changes little]
+    #[arg(long, value_name = "SPAN", requires = "state", help_heading = RECOVERY)]
+    pub(super) checkpoint_every: Option<Span>,
     /// Allow this operator's saved state to be discarded, if the job no longer has the operator or cannot use that state; it may be repeated
     #[arg(long, value_name = "NAME", requires = "state", help_heading = RECOVERY)]
     pub(crate) drop_operator: Vec<String>,
@@ -110,7 +121,10 @@ fn key_count(text: &str) -> Result<usize, String> {
 /// Leaves a user's estimator a flag that the job has only gained since the first release, such as `--memory`. The job's
 /// own, whose id starts with `job_`, then starts with `job-`.
 pub(crate) fn yield_taken_flags(command: Command) -> Command {
-    const YIELDING: [&str; 16] = [
+    const YIELDING: [&str; 19] = [
+        "job-tls-cert",
+        "job-tls-key",
+        "job-local-state",
         "job-derive",
         "job-where",
         "job-rate",
@@ -145,12 +159,27 @@ impl JobOptions {
     }
 
     pub(crate) fn check(&self) -> Result<(), SettingError> {
-        SettingError::within("workers", self.workers, 1..=limits::WORKERS)?;
+        SettingError::within("workers", self.workers.unwrap_or(1), 1..=limits::WORKERS)?;
+        if let (None, Some(local)) = (self.store_address()?, &self.local_state) {
+            return Err(SettingError::new("local-state", local.display(), "it is for a --state at s3://"));
+        }
         self.checkpoint_every().and(self.connect_timeout()).map(drop)
     }
 
-    pub(crate) fn checkpoint_every(&self) -> Result<Duration, SettingError> {
-        duration(&self.checkpoint_every, "checkpoint-every")
+    /// Where the state is, if that is in an object store.
+    pub(crate) fn store_address(&self) -> Result<Option<StoreAddress>, SettingError> {
+        self.state.as_deref().map_or(Ok(None), StoreAddress::of)
+    }
+
+    /// The state folder or, for a state in an object store, this process's local folder.
+    pub(crate) fn state_folder(&self) -> Option<PathBuf> {
+        let Ok(Some(address)) = self.store_address() else { return self.state.clone() };
+        let parent = self.local_state.as_deref().unwrap_or(Path::new(DEFAULT_LOCAL_STATE));
+        Some(parent.join(address.local_name(self.process)))
+    }
+
+    pub(crate) fn checkpoint_every(&self) -> Result<Option<Duration>, SettingError> {
+        self.checkpoint_every.as_ref().map(|span| duration(span, "checkpoint-every")).transpose()
     }
 
     pub(crate) fn connect_timeout(&self) -> Result<Duration, SettingError> {

@@ -15,7 +15,11 @@ use crate::input::{InputLocation, InputOptions};
 use crate::place::Place;
 use crate::query::DeclaredQuery;
 use crate::report::Report;
-use crate::{Inputs, Operator, Schema, SettingError};
+use crate::state::Store;
+use crate::{Inputs, Operator, Schema, SettingError, limits};
+
+/// Files of this size have enough chunks to share among workers.
+const LARGE_INPUT_BYTES: u64 = 1 << 20;
 
 /// An operator, and the report that takes the place of its rows if there is one.
 pub(crate) type Task = (Operator, Option<Box<dyn Report>>);
@@ -27,6 +31,10 @@ pub(crate) struct JobPlan {
     pub(crate) stages: Vec<StagePlan>,
     pub(crate) queries: Vec<DeclaredQuery>,
     pub(crate) job: JobOptions,
+    /// The answer of [`Self::workers`], which must not change as files grow.
+    pub(crate) workers: OnceLock<usize>,
+    /// The job's state, if that is in an object store, once the job has claimed it.
+    pub(crate) store: Option<Arc<Store>>,
     /// The estimators whose saved state the job can read, even if it no longer runs them.
     pub(crate) estimators: Vec<EstimatorEntry>,
     /// The address of this process's dashboard, once it has taken its port.
@@ -79,6 +87,8 @@ impl JobPlan {
             stages,
             queries: Vec::new(),
             job,
+            workers: OnceLock::new(),
+            store: None,
             estimators: Vec::new(),
             dashboard_url: None,
             notice: Arc::default(),
@@ -120,6 +130,16 @@ impl JobPlan {
     /// The stored size of the inputs, if all are files.
     pub(crate) fn input_bytes(&self) -> Option<u64> {
         self.inputs().iter().map(InputLocation::len).sum()
+    }
+
+    /// The number of workers in each process. Unless it is given, a single process takes every core for large files.
+    pub(crate) fn workers(&self) -> usize {
+        *self.workers.get_or_init(|| {
+            let bytes: u64 = self.inputs().iter().filter_map(InputLocation::len).sum();
+            let cores = std::thread::available_parallelism().map_or(1, usize::from).min(limits::WORKERS);
+            let takes_cores = self.job.hosts.len() <= 1 && bytes >= LARGE_INPUT_BYTES;
+            self.job.workers.unwrap_or(if takes_cores { cores } else { 1 })
+        })
     }
 
     /// Whether only a signal ends the job.

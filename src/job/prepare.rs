@@ -53,7 +53,7 @@ pub(super) fn prepare<'a>(
     let (readers, sources) = open_sources(plan, &restart, cluster, manager, console)?;
     let (stages, mut outputs) = build_stages(plan, &mut restart, &sources, &readers)?;
 
-    let stored_queries = match &plan.job.state {
+    let stored_queries = match &plan.job.state_folder() {
         Some(state) if cluster.process == 0 => Some(check_stored(state, &restart.fates, &stages)?),
         _ => None,
     };

@@ -1,5 +1,7 @@
 //! The processes agree on a checkpoint, and bring the outputs back to it.
 
+use std::time::Duration;
+
 use super::following::begin_following;
 use super::outputs::Target;
 use super::plan::JobPlan;
@@ -11,6 +13,9 @@ use crate::error::Error;
 use crate::input::{ColumnRevision, InputLocation, SavedInput};
 use crate::output::{Claim, InspectedOutput, OutputFile, OutputMark, Recovery, RunSummary};
 use crate::state::{Checkpoint, Folder, LogLosses, Manifest, SavedOperator, SavedSource, Storage};
+
+/// The time between checkpoints, unless another is given.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A job's state folder, before the job has changed anything in it.
 pub(super) struct Resumption {
@@ -32,13 +37,16 @@ struct ChosenCheckpoint {
 impl Resumption {
     /// `None` for a job without a state folder.
     pub(super) fn find(plan: &JobPlan, cluster: &Cluster, console: &Console) -> Result<Option<Self>, Error> {
-        let Some(folder) = plan.job.state.as_deref().map(Folder::new) else {
+        let Some(folder) = plan.job.state_folder().as_deref().map(Folder::new) else {
             return begin_following(plan, None).map(|()| None);
         };
-        let is_cluster = cluster.processes() > 1;
+        if let Some(store) = &plan.store {
+            store.fetch()?;
+        }
+        let is_shared = cluster.processes() > 1 && plan.store.is_none();
         let mut choice = ChosenCheckpoint::default();
         if cluster.process == 0 {
-            if is_cluster {
+            if is_shared {
                 folder.set_generation(cluster.generation)?;
             }
             let (checkpoint, damage) = folder.newest()?;
@@ -52,11 +60,14 @@ impl Resumption {
             };
         }
         let ChosenCheckpoint { number, was_running, damage } = cluster.gather(&choice)?.swap_remove(0);
-        if is_cluster && !folder.has_generation(cluster.generation) {
+        if is_shared && !folder.has_generation(cluster.generation) {
             return Err(folder.refusal("it is not the one that process 0 uses; all must share one folder"));
         }
         warn_of_damage(&damage, console);
         let checkpoint = number.map(|number| folder.open(number)).transpose().map_err(folder.failed())?;
+        if let Some(checkpoint) = checkpoint.as_ref().filter(|_| cluster.process > 0 && !is_shared) {
+            audit_logs(&folder, checkpoint, console)?;
+        }
         let resumption = Self { folder, checkpoint, interrupted: was_running || !damage.is_empty() };
         begin_following(plan, Some(&resumption))?;
         Ok(Some(resumption))
@@ -184,6 +195,9 @@ impl Resumption {
                 unclaimed.push(mark);
             }
         }
+        if let Some(store) = plan.store.as_ref().filter(|_| cluster.process == 0) {
+            store.set_running()?;
+        }
         self.roll_back(&unclaimed, cluster, console)?;
         let mut files = Vec::new();
         for (claim, target) in claims.into_iter().zip(&targets) {
@@ -202,10 +216,13 @@ impl Resumption {
         let at_start = at_start || (self.interrupted && !self.older_knows_outputs());
         let twice_at_start = self.checkpoint.is_some() && has_new_outputs;
         base.outputs = unclaimed.into_iter().map(|mark| mark.clone().closed()).collect();
+        let every = plan.job.checkpoint_every()?;
         let storage = Storage {
             folder: self.folder,
+            store: plan.store.clone(),
             generation: cluster.generation,
-            every: plan.job.checkpoint_every()?,
+            every: every.unwrap_or(CHECKPOINT_INTERVAL),
+            may_defer: every.is_none() && cluster.processes() == 1 && !needs_frequent_checkpoints(plan),
             resumed: self.checkpoint,
             inheritances: restart.inheritances,
             base,
@@ -273,6 +290,16 @@ impl Resumption {
         }
         Ok(())
     }
+}
+
+/// Whether a crash costs more than time, the longer ago the last checkpoint was: records from a pipe are lost, a
+/// followed file may have been rotated away, a remote sink gets its rows again, or a log is on one machine alone.
+fn needs_frequent_checkpoints(plan: &JobPlan) -> bool {
+    let is_passing =
+        |input: &InputLocation| input.is_pipe() || matches!(input, InputLocation::Followed { .. });
+    plan.store.is_some()
+        || plan.inputs().iter().any(is_passing)
+        || plan.sinks().any(|sink| sink.url().is_some())
 }
 
 /// Refuses a folder whose logs have lost records. If they only may have, it keeps the rows that would show that.

@@ -52,7 +52,7 @@ pub(super) fn run(
     let execution = Execution {
         readers,
         host: Arc::clone(&stages) as _,
-        workers: plan.job.workers,
+        workers: plan.workers(),
         cluster: Arc::clone(cluster),
         storage,
         manager: manager.clone(),
@@ -81,6 +81,9 @@ pub(super) fn run(
         && let Some(folder) = folder
     {
         folder.set_running(false)?;
+        if let Some(store) = &plan.store {
+            store.release()?;
+        }
     }
     cluster.leave();
     console.health().await_drained();

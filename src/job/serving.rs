@@ -24,12 +24,13 @@ impl BoundService {
     /// Binds the port, if the job serves, and gives each source an input for posts.
     pub(super) fn open(plan: &mut JobPlan) -> Result<Option<Self>, Error> {
         let Some(address) = &plan.job.serve else { return Ok(None) };
-        let listener = Listener::bind(address)?;
-        let port = listener.address.port();
+        let listener =
+            Listener::bind(address, plan.job.tls_cert.as_deref().zip(plan.job.tls_key.as_deref()))?;
+        let (scheme, port) = (listener.scheme(), listener.address.port());
         plan.dashboard_url = Some(if listener.address.ip().is_unspecified() {
-            format!("http://{}:{port}/", gethostname::gethostname().display())
+            format!("{scheme}://{}:{port}/", gethostname::gethostname().display())
         } else {
-            format!("http://{}/", listener.address)
+            format!("{scheme}://{}/", listener.address)
         });
         let is_single = plan.sources.len() == 1;
         let mut inboxes = Vec::new();
@@ -58,7 +59,8 @@ pub(super) fn open_query_manager(
         return Ok(None);
     }
     let operators = plan.identities().into_iter().map(|stage| (stage.name, stage.estimator.0)).collect();
-    let state = plan.job.state.as_deref();
+    let state = plan.job.state_folder();
+    let state = state.as_deref();
     let place = (cluster.process, cluster.processes());
     let manager =
         Arc::new(QueryManager::open(operators, plan.queries.clone(), state, place, Arc::clone(budget))?);
@@ -73,14 +75,14 @@ pub(super) fn open_query_manager(
             health: console.health().clone(),
             folder: state.map(Folder::new),
             budget: Arc::clone(budget),
-            key_files: plan.job.workers * plan.stages.len(),
+            key_files: plan.workers() * plan.stages.len(),
             key_metrics: plan.job.key_metrics,
             notice: Arc::clone(&plan.notice),
         };
         if let Some(warning) = listener.warning() {
             console.warn(warning);
         }
-        console.note(format_args!("serving on http://{}/", listener.address));
+        console.note(format_args!("serving on {}://{}/", listener.scheme(), listener.address));
         listener.start(backend, supervisor)?;
     }
     Ok(Some(manager))

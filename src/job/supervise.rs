@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 
+use super::claim::claim_store;
 use super::plan::JobPlan;
 use super::run::run;
 use super::serving::{BoundService, open_query_manager};
@@ -56,8 +57,9 @@ impl CheckedJob {
     /// Locks the state folder, and starts the job's main thread.
     pub(crate) fn start(self, console: Console) -> Result<RunningJob, Error> {
         let options = &self.plan.job;
-        let state_lock = match &options.state {
-            Some(path) if options.process == 0 => Some(Folder::new(path).lock()?),
+        let is_own_folder = options.process == 0 || options.store_address()?.is_some();
+        let state_lock = match options.state_folder() {
+            Some(path) if is_own_folder => Some(Folder::new(&path).lock()?),
             _ => None,
         };
         let (supervisor, outcomes) = Supervisor::new();
@@ -77,7 +79,7 @@ impl CheckedJob {
 
     /// The job's main thread, which joins the cluster, prepares the job and then writes its results.
     fn main(self, shared: &SharedWithJob) -> Result<(), Error> {
-        let Self { plan, service, membership } = self;
+        let Self { mut plan, service, membership } = self;
         let SharedWithJob { supervisor, console, .. } = shared;
         let (operators, flags) = shared_settings(&plan);
         let cluster = membership.join(&operators, flags, supervisor)?;
@@ -94,6 +96,7 @@ impl CheckedJob {
                 Ok(())
             })?;
         }
+        plan.store = claim_store(&plan, cluster, console, supervisor)?;
         let manager = open_query_manager(&plan, service, cluster, &budget, console, supervisor)?;
         let on_start = || shared.has_started.store(true, Relaxed);
         let finished = run(&Arc::new(plan), cluster, manager, budget, console, supervisor, on_start)?;
@@ -173,9 +176,10 @@ fn shared_settings(plan: &JobPlan) -> (String, Flags) {
         }
     }
     // Peers must also agree on these, which a checkpoint leaves free.
-    flags.0.insert("workers".into(), vec![plan.job.workers.to_string()]);
+    flags.0.insert("workers".into(), vec![plan.workers().to_string()]);
     if plan.job.state.is_some() {
-        flags.0.insert("state".into(), Vec::new());
+        let address = plan.job.store_address().ok().flatten();
+        flags.0.insert("state".into(), Vec::from_iter(address.map(|address| address.to_string())));
     }
     (estimators.join(", "), flags)
 }

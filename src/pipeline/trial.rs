@@ -164,7 +164,7 @@ impl Trial<'_> {
             Err(error) => error,
         };
         // A checkpoint may settle what these files leave open, and the job is checked against that later.
-        if pipeline.job.state.as_deref().is_some_and(|state| Folder::new(state).has_checkpoint()) {
+        if pipeline.job.state_folder().is_some_and(|state| Folder::new(&state).has_checkpoint()) {
             return None;
         }
         let tables = Vec::from_iter([table].into_iter().chain(self.links.readers(table)));

@@ -7,6 +7,7 @@ mod host;
 #[cfg(feature = "kafka")]
 pub(crate) mod kafka;
 pub(crate) mod mqtt;
+pub(crate) mod proxy;
 mod retry;
 pub(crate) mod tls;
 mod url;

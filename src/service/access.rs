@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use axum::extract::Request;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -15,28 +15,43 @@ use subtle::ConstantTimeEq;
 use super::State;
 use super::failure::{Failure, HandlerResult};
 
-/// The environment variable that holds the bearer token.
+/// The environment variables that hold the bearer token, and the one with which a viewer may only read.
 const TOKEN_VARIABLE: &str = "KERNELFLOW_TOKEN";
+const READ_TOKEN_VARIABLE: &str = "KERNELFLOW_READ_TOKEN";
+
+/// Comparing the digests of tokens tells nothing of their lengths.
+type TokenDigest = [u8; 32];
 
 pub(super) struct Access {
-    /// The token's digest, if there is a token. Comparing digests tells nothing of the token's length.
-    token_digest: Option<[u8; 32]>,
+    token_digest: Option<TokenDigest>,
+    read_token_digest: Option<TokenDigest>,
+}
+
+/// The digest of the token in an environment `variable`, if that is set and not empty.
+fn token_digest(variable: &str) -> Result<Option<TokenDigest>, String> {
+    let value = std::env::var_os(variable).unwrap_or_default().into_encoded_bytes();
+    let token = value.trim_ascii();
+    if !token.iter().all(u8::is_ascii_graphic) {
+        return Err(format!("{variable} must be printable ASCII, without spaces"));
+    }
+    Ok((!token.is_empty()).then(|| Sha256::digest(token).into()))
 }
 
 impl Access {
     pub(super) fn new(is_loopback: bool) -> Result<Self, String> {
-        let variable = std::env::var_os(TOKEN_VARIABLE).unwrap_or_default().into_encoded_bytes();
-        let token = variable.trim_ascii();
-        if token.is_empty() {
-            if !is_loopback {
-                return Err(format!("off loopback, the service needs a bearer token in {TOKEN_VARIABLE}"));
+        let access = Self {
+            token_digest: token_digest(TOKEN_VARIABLE)?,
+            read_token_digest: token_digest(READ_TOKEN_VARIABLE)?,
+        };
+        match (access.token_digest, access.read_token_digest) {
+            (None, _) if !is_loopback => {
+                Err(format!("off loopback, the service needs a bearer token in {TOKEN_VARIABLE}"))
             }
-            return Ok(Self { token_digest: None });
+            (full, Some(read)) if full.is_none_or(|full| full == read) => Err(format!(
+                "{READ_TOKEN_VARIABLE} needs another token in {TOKEN_VARIABLE}, for those who write"
+            )),
+            _ => Ok(access),
         }
-        if !token.iter().all(u8::is_ascii_graphic) {
-            return Err(format!("{TOKEN_VARIABLE} must be printable ASCII, without spaces"));
-        }
-        Ok(Self { token_digest: Some(Sha256::digest(token).into()) })
     }
 
     /// A variable that is set and empty was probably meant to hold a token.
@@ -46,10 +61,17 @@ impl Access {
             .then(|| format!("{TOKEN_VARIABLE} is empty, so any program on this machine may use the service"))
     }
 
-    fn check(&self, headers: &HeaderMap) -> Result<(), Failure> {
-        match &self.token_digest {
-            Some(digest) => check_token(headers, digest),
-            None => check_local_origin(headers),
+    fn check(&self, method: &Method, headers: &HeaderMap) -> Result<(), Failure> {
+        let Some(full) = &self.token_digest else { return check_local_origin(headers) };
+        let given = Sha256::digest(given_token(headers).unwrap_or_default());
+        let is_given = |digest: &TokenDigest| bool::from(given.ct_eq(digest));
+        let is_viewer = self.read_token_digest.as_ref().is_some_and(is_given);
+        if is_given(full) || (is_viewer && method.is_safe()) {
+            Ok(())
+        } else if is_viewer {
+            Err(Failure::new(StatusCode::FORBIDDEN, "this token may only read"))
+        } else {
+            Err(Failure::new(StatusCode::UNAUTHORIZED, "send the token as Authorization: Bearer"))
         }
     }
 }
@@ -72,14 +94,6 @@ fn given_token(headers: &HeaderMap) -> Option<Vec<u8>> {
     }
 }
 
-fn check_token(headers: &HeaderMap, digest: &[u8; 32]) -> Result<(), Failure> {
-    if bool::from(Sha256::digest(given_token(headers).unwrap_or_default()).ct_eq(digest)) {
-        Ok(())
-    } else {
-        Err(Failure::new(StatusCode::UNAUTHORIZED, "send the token as Authorization: Bearer"))
-    }
-}
-
 /// Refuses a request that a browser sends for another site's page.
 fn check_local_origin(headers: &HeaderMap) -> Result<(), Failure> {
     let host = header_text(headers, "host");
@@ -90,7 +104,9 @@ fn check_local_origin(headers: &HeaderMap) -> Result<(), Failure> {
         return Err(Failure::new(StatusCode::FORBIDDEN, problem));
     }
     let is_own_origin = match header_text(headers, "origin") {
-        Some(origin) => host.is_some() && origin.strip_prefix("http://") == host,
+        Some(origin) => {
+            host.is_some() && origin.strip_prefix("http://").or(origin.strip_prefix("https://")) == host
+        }
         None => true,
     };
     let is_own_site = matches!(header_text(headers, "sec-fetch-site"), None | Some("same-origin" | "none"));
@@ -109,7 +125,7 @@ fn is_loopback_host(host: &str) -> bool {
 
 /// The middleware that refuses a request without access.
 pub(super) async fn guard(service: State, request: Request, next: Next) -> HandlerResult {
-    service.access.check(request.headers())?;
+    service.access.check(request.method(), request.headers())?;
     Ok(next.run(request).await)
 }
 

@@ -10,9 +10,11 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio_io_timeout::TimeoutStream;
+use tokio_rustls::TlsAcceptor;
 
 use crate::limits;
 
@@ -67,7 +69,12 @@ pub(super) fn capacity(key_files: usize) -> usize {
 }
 
 /// Serves for ever. A connection beyond the `capacity` takes the place of the one that has been idle for longest.
-pub(super) async fn accept(listener: TcpListener, routes: Router, capacity: usize) -> Infallible {
+pub(super) async fn accept(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    routes: Router,
+    capacity: usize,
+) -> Infallible {
     let mut open = Vec::<(Activity, JoinHandle<()>)>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
@@ -86,16 +93,24 @@ pub(super) async fn accept(listener: TcpListener, routes: Router, capacity: usiz
             _ = task.await;
         }
         let activity = Activity(Arc::new(Mutex::new((Phase::Idle, Instant::now()))));
-        open.push((activity.clone(), tokio::spawn(serve(stream, routes.clone(), activity))));
+        open.push((activity.clone(), tokio::spawn(serve(stream, tls.clone(), routes.clone(), activity))));
         // The new connection gets to read its request before another can take its place.
         tokio::task::yield_now().await;
     }
 }
 
-async fn serve(stream: TcpStream, routes: Router, activity: Activity) {
+async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router, activity: Activity) {
     _ = stream.set_nodelay(true);
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(WRITE_TIMEOUT));
+    let stream = Box::pin(stream);
+    let Some(tls) = tls else { return answer_requests(stream, routes, activity).await };
+    if let Ok(Ok(stream)) = tokio::time::timeout(IDLE_TIMEOUT, tls.accept(stream)).await {
+        answer_requests(stream, routes, activity).await;
+    }
+}
+
+async fn answer_requests(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router, activity: Activity) {
     let routes = TowerToHyperService::new(routes);
     let handle = service_fn(move |request| {
         activity.enter(Phase::Handling);
@@ -117,6 +132,6 @@ async fn serve(stream: TcpStream, routes: Router, activity: Activity) {
         .timer(TokioTimer::new())
         .header_read_timeout(IDLE_TIMEOUT)
         .max_buf_size(BUFFER_BYTES)
-        .serve_connection(TokioIo::new(Box::pin(stream)), handle)
+        .serve_connection(TokioIo::new(stream), handle)
         .await;
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod alerts;
+mod certificate;
 mod changes;
 mod connections;
 mod dashboard;
@@ -25,6 +26,7 @@ mod upload;
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::Instant;
 
@@ -35,6 +37,7 @@ use axum::{Router, middleware};
 use bytes::Bytes;
 use serde::Serialize;
 use tokio::sync::{Semaphore, oneshot};
+use tokio_rustls::TlsAcceptor;
 
 use crate::SettingError;
 use crate::error::Error;
@@ -90,6 +93,7 @@ pub(crate) struct Listener {
     socket: std::net::TcpListener,
     pub(crate) address: SocketAddr,
     access: Access,
+    tls: Option<TlsAcceptor>,
 }
 
 impl Listener {
@@ -105,14 +109,20 @@ impl Listener {
         Ok(addresses)
     }
 
-    pub(crate) fn bind(text: &str) -> Result<Self, SettingError> {
+    /// `tls` has the PEM files of the certificates and of the private key.
+    pub(crate) fn bind(text: &str, tls: Option<(&Path, &Path)>) -> Result<Self, SettingError> {
+        let tls = tls.map(|(chain, key)| certificate::acceptor(chain, key)).transpose()?;
         let refuse = |problem: &dyn std::fmt::Display| SettingError::new("serve", text, problem);
         let addresses = Self::resolve(text)?;
         let is_loopback = addresses.iter().all(|address| address.ip().is_loopback());
         let access = Access::new(is_loopback).map_err(|why| refuse(&why))?;
         let socket = std::net::TcpListener::bind(&addresses[..]).map_err(|error| refuse(&error))?;
         let address = socket.local_addr().map_err(|error| refuse(&error))?;
-        Ok(Self { socket, address, access })
+        Ok(Self { socket, address, access, tls })
+    }
+
+    pub(crate) fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
     }
 
     /// What the user should be told about who may use the service, if anything.
@@ -137,14 +147,16 @@ impl Listener {
         });
         let (request_shutdown, shutdown) = oneshot::channel();
         supervisor.on_shutdown(move || _ = request_shutdown.send(()));
-        supervisor
-            .spawn("service", move || serve(self.socket, service, shutdown).map_err(Error::io("the service")))
+        supervisor.spawn("service", move || {
+            serve(self.socket, self.tls, service, shutdown).map_err(Error::io("the service"))
+        })
     }
 }
 
 /// At the `shutdown`, the runtime is dropped, and that closes the port and every connection.
 fn serve(
     socket: std::net::TcpListener,
+    tls: Option<TlsAcceptor>,
     service: Arc<Service>,
     shutdown: oneshot::Receiver<()>,
 ) -> io::Result<()> {
@@ -154,7 +166,7 @@ fn serve(
         let listener = tokio::net::TcpListener::from_std(socket)?;
         let capacity = connections::capacity(service.job.key_files);
         tokio::select! {
-            never = connections::accept(listener, routes(service), capacity) => match never {},
+            never = connections::accept(listener, tls, routes(service), capacity) => match never {},
             _ = shutdown => Ok(()),
         }
     })

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Checkpoint, LOG_PREFIX, Manifest, is_damage, prune_log, remove_log};
-use crate::durable::{lock, sync_folder};
+use crate::durable::{open_locked, sync_folder};
 use crate::error::Error;
 
 const PUBLISHED: &str = "checkpoint-";
@@ -44,8 +44,7 @@ impl Folder {
         let take = || {
             fs::create_dir_all(&self.0)?;
             sync_folder(&self.0.join(".."))?;
-            let file = File::options().create(true).append(true).open(self.0.join(LOCK))?;
-            lock(&file).map(|()| file)
+            open_locked(&self.0.join(LOCK), true)
         };
         take().map_err(self.failed())
     }
@@ -76,7 +75,7 @@ impl Folder {
     }
 
     /// What follows the prefix in the names of the entries that have it.
-    fn names(&self, prefix: &str) -> io::Result<Vec<String>> {
+    pub(super) fn names(&self, prefix: &str) -> io::Result<Vec<String>> {
         let mut names = Vec::new();
         for entry in fs::read_dir(&self.0)? {
             if let Some(rest) = entry?.file_name().to_str().and_then(|name| name.strip_prefix(prefix)) {
@@ -98,7 +97,7 @@ impl Folder {
         self.numbers().is_ok_and(|numbers| !numbers.is_empty())
     }
 
-    fn published(&self, number: u64) -> PathBuf {
+    pub(super) fn published(&self, number: u64) -> PathBuf {
         self.0.join(format!("{PUBLISHED}{number:08}"))
     }
 
@@ -175,7 +174,7 @@ impl Folder {
 
     /// Removes the parts of the logs that neither the `newest` checkpoint needs, nor the `previous` one, to which
     /// a restart may fall back. What cannot be removed now is removed after a later checkpoint.
-    fn prune_logs(&self, newest: &Manifest, previous: u64) {
+    pub(super) fn prune_logs(&self, newest: &Manifest, previous: u64) {
         let logs = self.names(LOG_PREFIX).unwrap_or_default();
         if logs.is_empty() {
             return;

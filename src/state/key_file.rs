@@ -1,4 +1,4 @@
-//! One worker's keys, in a frame for each slot, so that any other worker can take its own.
+//! One worker's keys, in frames that each hold keys of one slot, so that any other worker can take its own.
 //!
 //! A frame is three little-endian `u64`s (the slot, the body's length and its xxh3) and the body.
 
@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::{damage, in_file};
 
 const HEAD_BYTES: usize = 24;
+const BUFFER_BYTES: usize = 128 << 10;
 /// The frame of an operator's silences, as JSON. It is in worker 0's file, if there are any.
 pub(super) const SILENCES_SLOT: usize = crate::record::SLOTS as usize;
 
@@ -38,7 +39,7 @@ impl KeyWriter {
         std::fs::create_dir_all(folder)?;
         let described = KeyFile { operator, worker, keys: 0, bytes: 0, xxh3: 0 };
         Ok(Self {
-            file: BufWriter::new(File::create(folder.join(described.name()))?),
+            file: BufWriter::with_capacity(BUFFER_BYTES, File::create(folder.join(described.name()))?),
             heads: Xxh3::new(),
             described,
         })
@@ -60,7 +61,7 @@ impl KeyWriter {
 }
 
 impl KeyFile {
-    fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         format!("keys-{}-{}", self.operator, self.worker)
     }
 
@@ -84,7 +85,7 @@ impl KeyFile {
         mut take: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         let wrong_checksum = || damage("a checksum is wrong");
-        let mut file = BufReader::new(file);
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
         // Reading first makes a file that cannot be read at all fail as that, and not for its length.
         file.fill_buf()?;
         let mut left = file.get_ref().metadata()?.len();

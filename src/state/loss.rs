@@ -8,6 +8,7 @@ use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::log::LogAudit;
+use super::store::is_local_folder;
 use super::{Checkpoint, Folder, LOG_PREFIX};
 use crate::console::Console;
 use crate::durable::sync_folder;
@@ -35,6 +36,10 @@ impl<'a> LogLosses<'a> {
                 let start = if let Some(Bookmark::Log(next)) = input.bookmark { next } else { 0 };
                 logs.push(LogAudit::new(folder.path(), &input.place.name, start).map_err(folder.failed())?);
             }
+        }
+        if is_local_folder(folder) {
+            // The other processes' logs are in their own folders.
+            logs.retain(|log| !log.is_absent());
         }
         let is_longer = |mark: &&OutputMark| {
             mark.open && fs::metadata(&mark.place.path).is_ok_and(|file| file.len() > mark.length)
@@ -85,7 +90,7 @@ impl<'a> LogLosses<'a> {
     /// Copies the outputs' rows after the checkpoint into a new folder within the state folder, and returns its path.
     pub(crate) fn keep_rows(&self) -> Result<PathBuf, Error> {
         let keep = || {
-            let aside = self.create_aside()?;
+            let aside = create_aside(self.folder)?;
             for (index, mark) in self.longer_outputs.iter().enumerate() {
                 let name = Path::new(&mark.place.path).file_name().unwrap_or_default().display();
                 let mut output = File::open(&mark.place.path)?;
@@ -99,17 +104,6 @@ impl<'a> LogLosses<'a> {
             Ok(aside)
         };
         keep().map_err(self.folder.failed())
-    }
-
-    fn create_aside(&self) -> io::Result<PathBuf> {
-        let mut number = 1;
-        loop {
-            let aside = self.folder.path().join(format!("{ASIDE_PREFIX}{number}"));
-            match fs::create_dir(&aside) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
-                created => return created.map(|()| aside),
-            }
-        }
     }
 
     /// Mends the logs that have lost entries, and returns what the user must be told, if there were any.
@@ -129,5 +123,17 @@ impl<'a> LogLosses<'a> {
             losses.join("; "),
             aside.display()
         )))
+    }
+}
+
+/// Makes a new folder within the state `folder`, for what is kept and never read.
+pub(super) fn create_aside(folder: &Folder) -> io::Result<PathBuf> {
+    let mut number = 1;
+    loop {
+        let aside = folder.path().join(format!("{ASIDE_PREFIX}{number}"));
+        match fs::create_dir(&aside) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            created => return created.map(|()| aside),
+        }
     }
 }

@@ -21,7 +21,7 @@ use crate::output::{OutputMark, RunSummary};
 /// The format in which checkpoints are written.
 pub(crate) const FORMAT: u32 = 2;
 
-const FILE_NAME: &str = "manifest.json";
+pub(super) const FILE_NAME: &str = "manifest.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -130,6 +130,11 @@ impl Manifest {
         };
         let allowed = format!("each operator has its own windows; choose among {}", names.join(", "));
         found.ok_or_else(|| SettingError::new("operator", wanted.unwrap_or("left out"), allowed))
+    }
+
+    /// The size of the key files.
+    pub(crate) fn key_bytes(&self) -> u64 {
+        self.key_files.iter().map(|file| file.bytes).sum()
     }
 
     /// The inputs of all the sources.

@@ -4,6 +4,7 @@
 //! is a [`manifest`] and, from every worker and operator, a [`key_file`], whose bytes the engine makes.
 //! A running job reaches them through its [`storage`]. [`format1`] reads the manifests of earlier versions.
 //! The folder also has the [`beginnings`] of followed files, and a restart first looks for any [`loss`] in its logs.
+//! If the checkpoints are in an object [`store`], each process has a folder of its own.
 
 mod beginnings;
 mod checkpoint;
@@ -17,6 +18,7 @@ mod loss;
 mod manifest;
 mod queries;
 mod storage;
+mod store;
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
@@ -31,7 +33,8 @@ use log::{prune_log, remove_log};
 pub(crate) use loss::LogLosses;
 pub(crate) use manifest::{FORMAT, Manifest, Part, SavedOperator, SavedSource};
 pub(crate) use queries::{QueryFiles, StoredQuery};
-pub(crate) use storage::{Inheritance, Storage, save_shards};
+pub(crate) use storage::{Inheritance, SavedKeys, Storage, save_shards};
+pub(crate) use store::{StateView, Store, StoreAddress};
 
 /// A log's folder is named by this, the number of its source, a dash and its process.
 const LOG_PREFIX: &str = "log-";

@@ -1,7 +1,11 @@
 //! Who may use the service.
 
+use std::fs;
+use std::net::TcpStream;
+use std::process::Command;
+
 use super::JOB;
-use crate::support::{Folder, Server};
+use crate::support::{Folder, Running, Server, program, wait_until};
 
 const RECORDS: &str = "time,key,x\n1,a,1\n";
 
@@ -71,4 +75,69 @@ fn another_sites_page_can_neither_read_nor_post() {
     let own = [("origin", &*format!("http://{}", server.address)), ("sec-fetch-site", "same-origin")];
     server.send("POST", "/v1/records", &own, RECORDS).json(200);
     assert_eq!(server.stop().column("key"), ["a"]);
+}
+
+#[test]
+fn a_viewers_token_reads_and_changes_nothing() {
+    let folder = Folder::new();
+    let command = |token: &str| {
+        let mut command = folder.command(&format!("{JOB} --serve 0"));
+        command.env("KERNELFLOW_TOKEN", token).env("KERNELFLOW_READ_TOKEN", "viewer");
+        command
+    };
+    for token in ["", "viewer"] {
+        Running::start(command(token)).exit().fails_with("KERNELFLOW_READ_TOKEN needs another token");
+    }
+    let server = Server::start(command("owner")).ready();
+    let viewer = [("authorization", "Bearer viewer")];
+    server.send("POST", "/v1/records", &[("authorization", "Bearer owner")], RECORDS).json(200);
+    for path in ["/v1/records", "/write", "/api/v1/write", "/v1/queries", "/v1/silences", "/v1/resets"] {
+        server.send("POST", path, &viewer, RECORDS).refuses(403, "may only read");
+    }
+    server.send("DELETE", "/v1/queries/1", &viewer, "").refuses(403, "may only read");
+    assert_eq!(server.send("GET", "/v1/keys/a", &viewer, "").json(200)["key"], "a");
+    assert_eq!(server.send("GET", "/metrics", &viewer, "").status, 200);
+}
+
+#[test]
+fn it_serves_https_and_takes_up_a_renewed_certificate() {
+    let (Some(openssl), Some(curl)) = (program("openssl"), program("curl")) else { return };
+    let folder = Folder::new();
+    let certify = |name: &str| {
+        let arguments = format!(
+            "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name} \
+             -addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.pem"
+        );
+        let made = Command::new(&openssl).args(arguments.split(' ')).current_dir(folder.path("")).output();
+        assert!(made.unwrap().status.success());
+    };
+    let install = |name: &str, ending: &str| {
+        fs::write(folder.path(&format!("own.{ending}")), folder.read(&format!("{name}.{ending}"))).unwrap();
+    };
+    certify("old");
+    certify("new");
+    let refused =
+        |files: &str, why: &str| _ = folder.run(&format!("{JOB} --serve 0 {files}")).fails_with(why);
+    refused("--tls-cert old.pem --tls-key new.key", "not the key of the first certificate");
+    refused("--tls-cert old.key --tls-key old.key", "a PEM file with a certificate");
+    refused("--tls-cert old.pem", "--tls-key");
+
+    install("old", "pem");
+    install("old", "key");
+    let job = folder.start(&format!("{JOB} --serve 0 --tls-cert own.pem --tls-key own.key"));
+    let address = || Some(job.said().split_once("serving on https://")?.1.split_once('/')?.0.to_owned());
+    wait_until(|| address().is_some());
+    let address = address().unwrap();
+    let _silent = TcpStream::connect(&address).unwrap();
+    let post = |scheme: &str, trusted: &str| {
+        let mut command = Command::new(&curl);
+        command.args(["--silent", "--fail", "--noproxy", "*", "--cacert", trusted, "--data-binary", RECORDS]);
+        command.args(["--header", &format!("origin: {scheme}://{address}")]).current_dir(folder.path(""));
+        command.arg(format!("{scheme}://{address}/v1/records")).output().unwrap().status.success()
+    };
+    assert!(post("https", "old.pem") && !post("https", "new.pem") && !post("http", "old.pem"));
+    install("new", "pem");
+    assert!(post("https", "old.pem"));
+    install("new", "key");
+    assert!(post("https", "new.pem") && !post("https", "old.pem"));
 }

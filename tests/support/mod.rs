@@ -3,6 +3,7 @@
 mod browser;
 mod command;
 mod programs;
+mod relay;
 mod remote_write;
 mod running;
 mod series;
@@ -14,6 +15,7 @@ use kernelflow::{Clock, Operator, Record, Registry, Row, Runner, Schema};
 pub use browser::Browser;
 pub use command::{Folder, Live, Outcome, run};
 pub use programs::program;
+pub use relay::{Relay, Weather};
 pub use remote_write::WriteRequest;
 pub use running::{Running, free_hosts, wait_until};
 pub use series::{Noise, OFFSET, SECOND, Shape, csv, fleet, labelled, records};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// Equally long columns in one allocation, which grows and shrinks with them.
 ///
 /// A ring would split each column in two and make sums depend on where the split fell. Here
-/// the rows move to the front when they reach the end. At least an eighth of the space is
+/// the rows move to the front when they reach the end. At least a 32nd of the space is
 /// free after a move, so that it costs O(1) for each row.
 #[derive(Clone, Debug)]
 pub(crate) struct SlidingColumns<T> {
@@ -102,12 +102,14 @@ impl<T: Copy + Default> SlidingColumns<T> {
     /// Moves the rows to the front, in a new allocation if the present one is too tight or too loose.
     #[cold]
     fn make_room(&mut self) {
-        if (self.len + self.len / 8 + 1..=self.len * 4 + 8).contains(&self.stride) {
+        // Columns that have lost no rows are growing, and need more space ahead than those that slide.
+        let spare = self.len / if self.start == 0 { 4 } else { 16 } + 2;
+        if (self.len + spare / 2..=self.len + 2 * spare + 8).contains(&self.stride) {
             for offset in (0..self.width).map(|column| column * self.stride) {
                 self.cells.copy_within(offset + self.start..offset + self.start + self.len, offset);
             }
         } else {
-            let stride = self.len + self.len / 4 + 2;
+            let stride = self.len + spare;
             let mut cells = vec![T::default(); stride * self.width];
             for (column, space) in cells.chunks_exact_mut(stride).enumerate() {
                 space[..self.len].copy_from_slice(self.column(column));

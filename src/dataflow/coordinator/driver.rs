@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::deferral::Deferral;
 use super::leader::{CheckpointHeader, CheckpointPolicy, Leader, LeaderAction, LeaderEvent};
 use super::protocol::ControlMessage;
 use crate::cluster::Cluster;
@@ -31,6 +32,7 @@ pub(super) struct LeaderDriver {
     parts: Vec<Part>,
     /// The number of the latest checkpoint that is known to be good.
     published: Option<u64>,
+    deferral: Deferral,
 }
 
 impl LeaderDriver {
@@ -54,6 +56,9 @@ impl LeaderDriver {
         }
         let leader = Leader::new(cluster.processes(), policy, latest, Instant::now());
         let base = storage.as_ref().map(|storage| storage.base.clone()).unwrap_or_default();
+        let resumed = storage.as_ref().and_then(|storage| storage.resumed.as_ref());
+        let bytes = resumed.map_or(0, |resumed| resumed.manifest.key_bytes());
+        let deferral = Deferral { began: Instant::now(), busy: scheduler.busy(), bytes };
         Ok(Self {
             leader,
             cluster,
@@ -65,12 +70,16 @@ impl LeaderDriver {
             late_columns: BTreeMap::new(),
             parts: Vec::new(),
             published,
+            deferral,
         })
     }
 
     /// Lets the leader take its next step, if one is due.
     pub(super) fn poll(&mut self) -> Result<(), Error> {
-        self.handle(LeaderEvent::Poll { now: Instant::now(), last_change: self.scheduler.last_change() })
+        let now = Instant::now();
+        let may_defer = self.storage.as_ref().is_some_and(|storage| storage.may_defer);
+        let can_wait = may_defer && self.deferral.holds(now, self.scheduler.busy());
+        self.handle(LeaderEvent::Poll { now, last_change: self.scheduler.last_change(), can_wait })
     }
 
     pub(super) fn readers_stopped(&mut self, last_change: u64, ended: bool) -> Result<(), Error> {
@@ -110,6 +119,8 @@ impl LeaderDriver {
             }
             LeaderAction::Finish => _ = self.scheduler.signal(Signal::Finish),
             LeaderAction::BeginCheckpoint { number } => {
+                self.deferral =
+                    Deferral { began: Instant::now(), busy: self.scheduler.busy(), ..self.deferral };
                 let epoch = self.scheduler.signal(Signal::Checkpoint(number));
                 self.handle(LeaderEvent::CheckpointScheduled { epoch })?;
             }
@@ -147,7 +158,8 @@ impl LeaderDriver {
         if completes_input {
             manifest.clear_unread();
         }
+        self.deferral.bytes = manifest.key_bytes();
         let previous = self.published.replace(checkpoint.number);
-        storage.folder.publish(checkpoint.number, storage.generation, &manifest, previous)
+        storage.publish(checkpoint.number, &manifest, previous)
     }
 }

@@ -27,8 +27,9 @@ pub(super) struct CheckpointHeader {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum LeaderEvent {
-    /// Time has passed. `last_change` is the greatest epoch that may have changed any key.
-    Poll { now: Instant, last_change: u64 },
+    /// Time has passed. `last_change` is the greatest epoch that may have changed any key, and `can_wait` tells
+    /// that a periodic checkpoint is not worth its cost yet.
+    Poll { now: Instant, last_change: u64, can_wait: bool },
     /// The answer to [`LeaderAction::BeginCheckpoint`]: the epoch that the signal was given.
     CheckpointScheduled { epoch: u64 },
     /// One process's part of the checkpoint under way is on disk.
@@ -115,7 +116,9 @@ impl Leader {
     /// Takes one event, and returns what is to be done, in order.
     pub(super) fn step(&mut self, event: LeaderEvent) -> Vec<LeaderAction> {
         match event {
-            LeaderEvent::Poll { now, last_change } => self.decide(now, last_change > self.latest.epoch),
+            LeaderEvent::Poll { now, last_change, can_wait } => {
+                self.decide(now, last_change > self.latest.epoch, can_wait)
+            }
             LeaderEvent::CheckpointScheduled { epoch } => {
                 self.latest.epoch = epoch;
                 Vec::new()
@@ -134,7 +137,7 @@ impl Leader {
     }
 
     /// `has_changes` tells whether any key may have changed since the latest checkpoint.
-    fn decide(&mut self, now: Instant, has_changes: bool) -> Vec<LeaderAction> {
+    fn decide(&mut self, now: Instant, has_changes: bool, can_wait: bool) -> Vec<LeaderAction> {
         if self.missing_parts > 0 {
             return Vec::new();
         }
@@ -153,7 +156,7 @@ impl Leader {
             }
             Phase::Reading if self.stopped_processes == self.processes => self.close(now, has_changes),
             Phase::Reading if !self.unbuilt.is_empty() => self.build_sources(now),
-            Phase::Reading if has_changes && self.is_checkpoint_due(now) => {
+            Phase::Reading if has_changes && !can_wait && self.is_checkpoint_due(now) => {
                 vec![self.begin_checkpoint(now, false)]
             }
             Phase::Closing => vec![self.end()],
@@ -257,7 +260,11 @@ mod tests {
         }
 
         fn poll(&mut self, second: u64, last_change: u64) -> Vec<LeaderAction> {
-            self.0.step(LeaderEvent::Poll { now: self.1 + Duration::from_secs(second), last_change })
+            self.0.step(LeaderEvent::Poll {
+                now: self.1 + Duration::from_secs(second),
+                last_change,
+                can_wait: false,
+            })
         }
 
         fn stop_readers(&mut self, ended: bool) {

@@ -7,8 +7,8 @@
 //! # A checkpoint
 //!
 //! 1. The leader decides on one, and the driver schedules a checkpoint signal as an epoch of its own.
-//! 2. At that epoch each worker writes its keys, and each writer marks its outputs. Both tell their
-//!    process's participant, and records flow on.
+//! 2. At that epoch each worker begins to write its keys as they then stand, and each writer marks its outputs.
+//!    Records flow on, and both tell their process's participant when they have done.
 //! 3. Once remote sinks have delivered the rows before the mark, the participant syncs the files and sends
 //!    its part to the leader.
 //! 4. With a part from every process, the leader has the manifest published.
@@ -25,6 +25,7 @@
 //! the last report, the leader signals `Finish` if all the input has ended, takes a last checkpoint if
 //! there is anything new to save, and signals `End`, at which the writers return.
 
+mod deferral;
 mod driver;
 mod leader;
 mod participant;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, select};
 
 use super::driver::LeaderDriver;
-use super::protocol::{ControlMessage, LocalEvent, MarkedOutputs, SavedKeys};
+use super::protocol::{ControlMessage, LocalEvent, MarkedOutputs};
 use crate::cluster::Cluster;
 use crate::codec;
 use crate::dataflow::hosts::StageHost;
@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::input::Reader;
 use crate::output::FlushBarrier;
 use crate::query::QueryManager;
-use crate::state::{Part, Storage};
+use crate::state::{Part, SavedKeys, Storage};
 
 /// The longest time between two looks at the halt flag, the clock and the flush barriers.
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -166,7 +166,7 @@ impl Participant {
     /// the remote sinks have delivered the rows before the mark.
     fn send_part_if_complete(&self, state: &mut State) -> Result<(), Error> {
         let Some(storage) = &self.storage else { return Ok(()) };
-        if state.saved_keys.len() < self.workers {
+        if state.saved_keys.len() < self.workers * storage.base.operators.len() {
             return Ok(());
         }
         let is_delivered =
@@ -181,13 +181,14 @@ impl Participant {
 
 /// Makes the key files and the outputs durable, and returns the part that describes them.
 fn sync_part(storage: &Storage, saved_keys: Vec<SavedKeys>, outputs: MarkedOutputs) -> Result<Part, Error> {
-    let MarkedOutputs { mut part, files, .. } = outputs;
+    let MarkedOutputs { number, mut part, files, .. } = outputs;
+    let mut key_files = Vec::new();
     for saved in saved_keys {
-        for (key_file, file) in saved.map_err(storage.folder.failed())? {
-            file.sync_all().map_err(storage.folder.failed())?;
-            part.key_files.push(key_file);
-        }
+        let (key_file, file) = saved.map_err(storage.folder.failed())?;
+        key_files.push(file);
+        part.key_files.push(key_file);
     }
+    storage.secure(number, &key_files)?;
     for (file, mark) in files.iter().zip(&part.outputs) {
         file.sync_data().map_err(Error::io(&mark.place.name))?;
     }

@@ -1,13 +1,12 @@
 //! What a coordinator hears from its own process's threads, and from other coordinators.
 
 use std::fs::File;
-use std::io;
 
 use serde::{Deserialize, Serialize};
 
 use crate::input::ResolvedColumns;
 use crate::output::FlushBarrier;
-use crate::state::{KeyFile, Part};
+use crate::state::{Part, SavedKeys};
 
 /// From one of this process's threads.
 pub(crate) enum LocalEvent {
@@ -15,7 +14,7 @@ pub(crate) enum LocalEvent {
     ReadersStopped { ended: bool },
     /// A source that the job started without has had a record, with these columns.
     ColumnsFound { source: usize, columns: Box<ResolvedColumns> },
-    /// A worker has written its keys for the checkpoint.
+    /// A worker has written its keys of one stage for the checkpoint.
     KeysSaved(SavedKeys),
     /// The writer has reached the checkpoint.
     OutputsMarked(MarkedOutputs),
@@ -23,11 +22,10 @@ pub(crate) enum LocalEvent {
     Shutdown,
 }
 
-/// One worker's key files, one for each stage. They have yet to be synced.
-pub(super) type SavedKeys = io::Result<Vec<(KeyFile, File)>>;
-
 /// The writer's share of a checkpoint.
 pub(crate) struct MarkedOutputs {
+    /// The checkpoint's number.
+    pub(crate) number: u64,
     /// The process's part of the manifest, still without its key files.
     pub(crate) part: Part,
     /// A handle for each of the part's outputs, through which to sync it.

@@ -55,6 +55,8 @@ pub(super) struct Key {
     pub(super) warm_at: Cell<usize>,
     /// By how many the key's late records have lately outnumbered the others. It is not saved.
     pub(super) lateness: u8,
+    /// Whether the checkpoint under way has yet to take the key.
+    pub(super) is_unsaved: bool,
 }
 
 /// Learning.
@@ -77,6 +79,7 @@ impl Key {
             trace: None,
             warm_at: Cell::new(usize::MAX),
             lateness: 0,
+            is_unsaved: false,
         }
     }
 

@@ -1,6 +1,7 @@
 //! The keys that one worker owns in one stage, and the batches, ticks and endings that reach them.
 
 mod regrouping;
+mod saving;
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -16,6 +17,8 @@ use super::silences::Silences;
 use super::snapshot::{self, Restoration};
 use crate::record::{Action, Batch, Figure, Readings, Results, Signal, slot_of_key};
 use crate::{Capability, Cell, Operator, Question, Reason, Rows, Texts, codec};
+pub(crate) use saving::KeySink;
+use saving::{Saving, preserve};
 
 /// Keys' last rows are handed on in pieces of about this many, so that they never pile up.
 const PIECE_ROWS: usize = 16_384;
@@ -38,6 +41,7 @@ pub(crate) struct Shard {
     /// A buffer for one record's values.
     values: Vec<f64>,
     released: Released,
+    saving: Option<Saving>,
     /// Whether a live input has found memory for the new keys of the epoch at hand.
     pub(super) has_admitted_keys: bool,
     /// Whether the keys that have a trace are drawn when they end.
@@ -81,6 +85,7 @@ impl Shard {
             traced: 0,
             values: Vec::new(),
             released: Released::default(),
+            saving: None,
             has_admitted_keys: false,
             draws_at_end: true,
             changes: ChangeSet::default(),
@@ -189,6 +194,7 @@ impl Shard {
     ) {
         let key = &mut self.keys[key];
         let name = results.keys.get(owner);
+        preserve(&mut self.saving, name, key, &self.operator);
         self.changes.open(name, &key.tags);
         if let Some(plotted) = &self.operator.plotted
             && key.trace.is_none()
@@ -233,6 +239,7 @@ impl Shard {
         for (name, key) in &mut self.keys {
             let waited = self.live_time - key.active;
             if key.falls_silent(waited, &self.operator) || (key.silent && !self.silences.is_empty()) {
+                preserve(&mut self.saving, name, key, &self.operator);
                 self.changes.open(name, &key.tags);
                 let mut context = key_context!(self, results, results.keys.push(name), key.first);
                 if key.silent {
@@ -270,6 +277,7 @@ impl Shard {
         };
         for index in self.chosen(chosen) {
             let (name, key) = self.keys.get_index_mut(index).expect("the index was just found");
+            preserve(&mut self.saving, name, key, &self.operator);
             self.changes.open(name, &key.tags);
             let mut context = key_context!(self, results, results.keys.push(name), key.first);
             match action {
@@ -327,6 +335,9 @@ impl Shard {
 
     fn end_keys(&mut self, has_ended: impl Fn(&Key) -> bool) {
         self.ended.extend(self.keys.extract_if(.., |_, key| has_ended(key)));
+        for (name, key) in &mut self.ended {
+            preserve(&mut self.saving, name, key, &self.operator);
+        }
         self.ended.sort_unstable_by_key(|(_, key)| std::cmp::Reverse(key.first));
     }
 

@@ -114,6 +114,7 @@ fn with_columns(
         undo: None,
         trace: None,
         lateness: 0,
+        is_unsaved: false,
         warm_at: usize::MAX.into(),
     })
 }

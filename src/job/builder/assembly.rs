@@ -11,8 +11,6 @@ use crate::input::{InputLocation, InputOptions};
 use crate::job::{JobOptions, JobPlan, SinkOptions, SourcePlan, StagePlan};
 use crate::{Calendar, SettingError, Span};
 
-const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(10);
-
 pub(super) fn assemble(job: Job) -> Result<JobPlan, Error> {
     check_names(&job)?;
     let options = job_options(&job)?;
@@ -62,8 +60,8 @@ fn check_names(job: &Job) -> Result<(), Error> {
 }
 
 fn job_options(job: &Job) -> Result<JobOptions, SettingError> {
-    let checkpoint_every = seconds(job.checkpoint_every.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL));
-    if job.checkpoint_every.is_some() && job.state.is_none() {
+    let checkpoint_every = job.checkpoint_every.map(seconds);
+    if let (Some(checkpoint_every), None) = (&checkpoint_every, &job.state) {
         return Err(SettingError::new(
             "checkpoint-every",
             checkpoint_every,
@@ -72,13 +70,16 @@ fn job_options(job: &Job) -> Result<JobOptions, SettingError> {
     }
     Ok(JobOptions {
         strict: false,
-        workers: job.workers,
+        workers: Some(job.workers),
         quiet: true,
         log_format: None,
         memory: job.memory,
         serve: job.serve.clone(),
+        tls_cert: None,
+        tls_key: None,
         key_metrics: None,
         state: job.state.clone(),
+        local_state: None,
         checkpoint_every,
         drop_operator: job.droppable.clone(),
         // A typed job has no peers to wait for.

@@ -44,8 +44,6 @@ pub struct FrameRunner {
     /// The options of the input, as they were given.
     input: InputOptions,
     job: JobOptions,
-    /// Whether the user has left the number of workers open.
-    chooses_workers: bool,
     session: Option<Session>,
     /// What the user has yet to be told.
     inferred: Option<String>,
@@ -76,26 +74,13 @@ impl From<Error> for JobError {
 
 impl FrameRunner {
     /// Checks all that can be checked without the columns.
-    pub(crate) fn new(
-        plan: StagePlan,
-        input: InputOptions,
-        job: JobOptions,
-        chooses_workers: bool,
-    ) -> Result<Self, Error> {
+    pub(crate) fn new(plan: StagePlan, input: InputOptions, job: JobOptions) -> Result<Self, Error> {
         job.check()?;
         let known =
             KnownColumns { is_weighted: input.is_weighted(), tags: input.tags(), ..KnownColumns::default() };
         match plan.guess(known, &input) {
             Err(error @ Error::Setting(_)) if !is_guessed(&error) => Err(error),
-            _ => Ok(Self {
-                plan,
-                input,
-                job,
-                chooses_workers,
-                session: None,
-                inferred: None,
-                warnings: Vec::new(),
-            }),
+            _ => Ok(Self { plan, input, job, session: None, inferred: None, warnings: Vec::new() }),
         }
     }
 
@@ -143,8 +128,8 @@ impl FrameRunner {
         self.settle_by(&frames)?;
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
         let Some(session) = self.session.as_mut().filter(|_| rows > 0) else { return Ok(()) };
-        let mut workers = self.job.workers;
-        if self.chooses_workers && rows >= MIN_SHARED_ROWS && session.source.has_keys() {
+        let mut workers = self.job.workers.unwrap_or(1);
+        if self.job.workers.is_none() && rows >= MIN_SHARED_ROWS && session.source.has_keys() {
             workers = std::thread::available_parallelism().map_or(1, usize::from).min(crate::limits::WORKERS);
         }
         // Only one worker can stop at the very row.

@@ -57,6 +57,11 @@ impl LogAudit {
         Ok(Self { folder, start, count, segments })
     }
 
+    /// Whether there is no trace of the log in its state folder.
+    pub(in crate::state) fn is_absent(&self) -> bool {
+        self.count.is_none() && self.segments.is_empty()
+    }
+
     /// What the log has certainly lost, as a sentence about it.
     pub(in crate::state) fn loss(&self) -> Option<String> {
         let name = &self.folder;
@@ -97,7 +102,8 @@ impl LogAudit {
         let keep = |first: u64| -> io::Result<()> {
             let copy = aside.join(format!("{folder}-{first:020}"));
             fs::copy(folder.segment_path(first), &copy)?;
-            File::open(copy)?.sync_all()?;
+            // Windows syncs only a file that is open for writing.
+            File::options().write(true).open(copy)?.sync_all()?;
             sync_folder(aside)
         };
         let mut next = self.start;

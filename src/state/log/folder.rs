@@ -2,18 +2,18 @@
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::durable::{lock, sync_folder};
+use crate::durable::{open_locked, sync_folder};
 use crate::input::{Bookmark, ColumnNames, InputLocation, SavedInput};
 use crate::state::LOG_PREFIX;
 
 /// The file that holds a log's identity. The log's process holds the lock on it.
 const IDENTITY_FILE: &str = "identity";
 /// A log's count lies beside its folder, with this in its name in place of the log's prefix.
-const COUNT_PREFIX: &str = "count-";
+pub(in crate::state) const COUNT_PREFIX: &str = "count-";
 
 /// The folder of one log, `log-SOURCE-PROCESS`.
 #[derive(Clone, Debug)]
@@ -123,9 +123,7 @@ impl LogFolder {
     /// process's while that file is open.
     pub(super) fn claim(&self) -> io::Result<(u64, File)> {
         fs::create_dir_all(&self.path)?;
-        let mut file =
-            File::options().create(true).read(true).append(true).open(self.path.join(IDENTITY_FILE))?;
-        lock(&file)?;
+        let mut file = open_locked(&self.path.join(IDENTITY_FILE), true)?;
         let mut text = String::new();
         file.read_to_string(&mut text)?;
         if let Ok(identity) = u64::from_str_radix(&text, 16) {
@@ -133,6 +131,7 @@ impl LogFolder {
         }
         let identity = getrandom::u64()?;
         file.set_len(0)?;
+        file.rewind()?;
         file.write_all(format!("{identity:016x}").as_bytes())?;
         file.sync_all()?;
         sync_folder(&self.path)?;

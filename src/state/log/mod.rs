@@ -28,6 +28,7 @@ use crate::error::Error;
 use crate::input::{ColumnNames, EntryVisitor, IdempotencyCache, LogEntry, LogLocation, WriteAheadLog};
 pub(super) use audit::LogAudit;
 use count::CountWriter;
+pub(super) use folder::COUNT_PREFIX;
 use folder::LogFolder;
 pub(crate) use folder::{logs, prune_log, remove_log};
 use segment::{Frames, SegmentWriter};

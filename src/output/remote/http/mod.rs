@@ -1,7 +1,6 @@
 //! POST requests: a row in each to a webhook, or thousands to InfluxDB or Prometheus.
 
 pub(super) mod influx;
-mod proxy;
 mod response;
 
 use std::io;
@@ -13,8 +12,8 @@ use ureq::{Agent, Proxy};
 
 use super::{Answer, OutgoingRow, Setback, Transport};
 use crate::output::OutputFormat;
+use crate::remote::proxy::{self, ChosenProxy};
 use crate::remote::{Environment, RemoteError, Url, tls};
-use proxy::ChosenProxy;
 use response::Response;
 
 /// The most lines in one request to InfluxDB.

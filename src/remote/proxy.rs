@@ -11,13 +11,13 @@ use ureq::{Proxy, ProxyProtocol};
 const DEFAULT_PORT: u16 = 1080;
 
 /// A proxy, and the variable that named it.
-pub(super) struct ChosenProxy {
-    pub(super) proxy: Proxy,
-    pub(super) variable: &'static str,
+pub(crate) struct ChosenProxy {
+    pub(crate) proxy: Proxy,
+    pub(crate) variable: &'static str,
 }
 
 /// The proxy for a `host`, if any. `variable` gives an environment variable's value.
-pub(super) fn choose(
+pub(crate) fn choose(
     host: &str,
     is_encrypted: bool,
     variable: impl Fn(&str) -> Option<String>,
