@@ -166,8 +166,12 @@ impl Resumption {
     ) -> Result<(Vec<OutputFile>, Storage), Error> {
         let recovery = self.recovery(cluster.process);
         let (targets, inspections): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
-        if let Some(Checkpoint { path, manifest, .. }) = &self.checkpoint {
-            console.note(format_args!("resuming from {}, written at {}", path.display(), manifest.written));
+        if let Some(Checkpoint { number, path, manifest, .. }) = &self.checkpoint {
+            let name = match plan.job.store_address()? {
+                Some(address) => format!("checkpoint {number} of {address}"),
+                None => path.display().to_string(),
+            };
+            console.note(format_args!("resuming from {name}, written at {}", manifest.written));
         }
         for note in &restart.differences {
             console.note(note);

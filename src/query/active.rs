@@ -131,7 +131,7 @@ impl ActiveQuery {
         updates: &mut Updates,
     ) {
         if let Emitted::Cells(members) = &mut self.emitted {
-            self.backlog.push(&self.plan.group(touched.name, touched.tags).unwrap_or_default(), epoch);
+            self.backlog.push(&self.plan.group_or_all(touched.name, touched.tags), epoch);
             members.key_changed(touched, dimensions, shard, updates);
         } else {
             self.backlog.push(touched.name, epoch);
@@ -211,7 +211,7 @@ impl ActiveQuery {
             Emitted::Means(keys) => {
                 let Computation::Totals { horizon, .. } = self.plan.computation else { return };
                 let new = key.map(|key| KeyMeans {
-                    group: self.plan.group(key.name, key.tags()).unwrap_or_default().into(),
+                    group: self.plan.group_or_all(key.name, key.tags()).into(),
                     means: key.forecast_means(horizon),
                 });
                 let old = keys.remove(name);

@@ -118,7 +118,7 @@ fn count_groups(plan: &QueryPlan, shard: &mut Shard) -> u64 {
     }
     let mut groups = HashSet::<String>::default();
     shard.view_each(|key| {
-        let group = &*plan.group(key.name, key.tags()).unwrap_or_default();
+        let group = &*plan.group_or_all(key.name, key.tags());
         if !groups.contains(group) {
             groups.insert(group.to_owned());
         }

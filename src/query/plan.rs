@@ -126,6 +126,12 @@ impl QueryPlan {
             GroupTag::Label(name) => MetricKey::new(key).get(name),
         })
     }
+
+    /// A key's group, or the empty name of the one group of a query that has no others.
+    pub(super) fn group_or_all<'a>(&self, key: &'a str, tags: Texts<'a>) -> Cow<'a, str> {
+        // The literal "" points at no memory, which makes the C library's AVX-512 comparison of it very slow.
+        self.group(key, tags).unwrap_or(key[..0].into())
+    }
 }
 
 /// The indices of the columns that the query names, or else of all.

@@ -62,7 +62,7 @@ impl PoolMembers {
     ) {
         let plan = Arc::clone(&self.plan);
         shard.view_each(|key| {
-            let group = &*plan.group(key.name, key.tags()).unwrap_or_default();
+            let group = &*plan.group_or_all(key.name, key.tags());
             if is_chosen(group) {
                 let has_room = self.has_room();
                 self.omissions.set(key.name, !has_room, updates);
@@ -83,7 +83,7 @@ impl PoolMembers {
     ) {
         let plan = Arc::clone(&self.plan);
         shard.view_each(|key| {
-            let group = &*plan.group(key.name, key.tags()).unwrap_or_default();
+            let group = &*plan.group_or_all(key.name, key.tags());
             if is_chosen(group) && !self.omissions.contains(key.name) {
                 self.add_window(group, key.window, -1.0);
             }
@@ -113,7 +113,7 @@ impl PoolMembers {
         updates: &mut Updates,
     ) {
         let plan = Arc::clone(&self.plan);
-        let old_group = &*plan.group(touched.name, touched.tags).unwrap_or_default();
+        let old_group = &*plan.group_or_all(touched.name, touched.tags);
         let was_member = !self.omissions.contains(touched.name);
         if was_member {
             self.binner.add(&plan, old_group, touched.records.chunks(dimensions + 1));
@@ -125,7 +125,7 @@ impl PoolMembers {
         };
         let is_member = if was_member { self.has_room() } else { self.budget.has_ample_room_for_rows() };
         // A key whose tag has changed takes its whole window to the new group.
-        let new_group = &*plan.group(key.name, key.tags()).unwrap_or_default();
+        let new_group = &*plan.group_or_all(key.name, key.tags());
         if is_member == was_member && new_group == old_group {
             return;
         }

@@ -62,7 +62,7 @@ pub(super) fn rank_entry(
     key: &KeyView<'_>,
     buffer: &mut Vec<f64>,
 ) -> Option<(TopKPartition, RankEntry)> {
-    let group = &*plan.group(key.name, key.tags()).unwrap_or_default();
+    let group = &*plan.group_or_all(key.name, key.tags());
     match plan.computation {
         Computation::Anomalies { limit } => {
             let sort_key = sort_key(anomaly_score(key, buffer)?);

@@ -44,6 +44,16 @@ fn if_found<T>(outcome: Result<T, StoreError>) -> Result<Option<T>, StoreError> 
     }
 }
 
+/// An error in one line: what the server says of it, if that has answered.
+fn describe(error: &StoreError) -> String {
+    let text = error.to_string();
+    let element = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    match element("Code").zip(element("Message")) {
+        Some((code, message)) => format!("{message} ({code})"),
+        None => text.lines().next().unwrap_or_default().to_owned(),
+    }
+}
+
 impl Bucket {
     pub(super) fn open(address: StoreAddress, console: &Console) -> Result<Self, Error> {
         let client = AmazonS3Builder::from_env()
@@ -82,7 +92,7 @@ impl Bucket {
                 }
                 Err(error) => error,
             };
-            let problem = format!("{}: {error}", self.address);
+            let problem = format!("{}: {}", self.address, describe(&error));
             if !self.is_in_use.load(Relaxed) {
                 if !matches!(error, StoreError::Generic { .. }) {
                     return Err(Error::Refused(problem));
@@ -91,7 +101,7 @@ impl Bucket {
                     return Err(Error::Peer(problem));
                 }
             }
-            let pause = retry.on_failure(RemoteError::Outage(error.to_string())).map_err(Error::Peer)?;
+            let pause = retry.on_failure(RemoteError::Outage(describe(&error))).map_err(Error::Peer)?;
             drop(retry);
             sleep(pause)?;
         }
