@@ -46,9 +46,9 @@ export function startAlerts() {
 }
 
 function show(state, answer) {
-  answers[state] = answer;
+  answers[state] = isStarting() ? null : answer;
   const wanted = view.state === "all" ? [answers.open, answers.closed] : [answers.open];
-  if (wanted.includes(null) || isStarting()) return;
+  if (wanted.includes(null)) return;
   // An alert that has just closed may be in both answers.
   const alerts = [...new Map(wanted.flatMap(({ alerts }) => alerts).map((alert) => [alert.id, alert])).values()];
   const matching = wanted.reduce((sum, { matching }) => sum + matching, 0);

@@ -54,12 +54,19 @@ function curves(rows) {
     if (!groups.has(name)) groups.set(name, []);
     groups.get(name).push(row);
   }
-  return [...groups].map(([name, group]) => {
-    const dated = typeof group[0].target_time === "string";
-    const time = (row) => (dated ? Date.parse(row.target_time) : row.target_time);
-    const points = group.map((row) => (isDensity(row) ? [row.at, row.density] : [time(row), row.forecast]));
-    points.sort(([a], [b]) => a - b);
-    const y = isDensity(group[0]) ? "density" : "forecast";
-    return { title: keyName(name), y, dated, layers: [{ mark: y === "density" ? "curve" : "line", label: "", series: 0, points }] };
-  });
+  return [...groups].map(([name, group]) => ({ title: keyName(name), ...(isDensity(group[0]) ? densityPanel : forecastPanel)(group) }));
+}
+
+const layer = (mark, points) => ({ mark, label: "", series: 0, points: points.sort(([a], [b]) => a - b) });
+
+function densityPanel(rows) {
+  return { x: "at", y: "density", dated: false, layers: [layer("curve", rows.map((row) => [row.at, row.density]))] };
+}
+
+function forecastPanel(rows) {
+  const dated = typeof rows[0].target_time === "string";
+  const time = (row) => (dated ? Date.parse(row.target_time) : row.target_time);
+  const edge = (name) => layer("line", rows.map((row) => [time(row), row[name]]));
+  const bounds = ["lower", "upper"].map((name) => ({ ...edge(name), series: null }));
+  return { x: null, y: "forecast", dated, layers: [...bounds, edge("forecast")] };
 }

@@ -48,9 +48,14 @@ export function dateTicks([low, high], most) {
   }
   // The ticks are round on the viewer's wall clock.
   const ahead = (time) => -MINUTE * new Date(time).getTimezoneOffset();
-  return multiples([low + ahead(low), high + ahead(high)], step).map((local) => {
+  const locals = multiples([low + ahead(low), high + ahead(high)], step);
+  // Unless a midnight names the day, the middle tick does.
+  const named = locals.some((local) => local % DAY === 0) ? null : locals[Math.floor(locals.length / 2)];
+  return locals.map((local) => {
     const time = local - ahead(local - ahead(local));
     const { day, clock } = calendar(time);
-    return [time, local % DAY === 0 ? day : clock.slice(0, step < SECOND ? 12 : step < MINUTE ? 8 : 5)];
+    if (local % DAY === 0) return [time, day];
+    const label = clock.slice(0, step < SECOND ? 12 : step < MINUTE ? 8 : 5);
+    return [time, local === named ? `${day} ${label}` : label];
   });
 }

@@ -9,6 +9,8 @@ import { rounded } from "./format.js";
 const COLOURS = 8;
 /** A component is drawn at these distances from its mean, in standard deviations. */
 const DEVIATIONS = Array.from({ length: 65 }, (_, index) => (index - 32) / 10);
+/** A component with less weight than this may be a needle, so it is drawn not much taller than the others. */
+const MAJOR_WEIGHT = 0.1;
 
 /** The class of each component. It keeps its colour as others come and go, unless an older one has that colour. */
 export function regimeTones(components) {
@@ -34,10 +36,12 @@ export function drawDensity({ density, value }) {
 export function drawRegimes({ regimes, value }) {
   if (!regimes?.components.length) return blank(byId("regimes"), "Too few records so far");
   const tones = regimeTones(regimes.components);
+  const major = regimes.components.filter(({ weight }) => weight >= MAJOR_WEIGHT);
+  const ceiling = 1.5 * Math.max(0, ...major.map(({ weight, sd }) => weight / sd)) || Infinity;
   const curves = regimes.components.map(({ component, weight, mean, sd }) => ({
     tone: tones.get(component),
     xs: DEVIATIONS.map((z) => mean + z * sd),
-    ys: DEVIATIONS.map((z) => (weight / sd) * Math.exp(-0.5 * z * z)),
+    ys: DEVIATIONS.map((z) => Math.min(ceiling, weight / sd) * Math.exp(-0.5 * z * z)),
     label: `${rounded(mean, sd / 5)} ± ${rounded(sd, sd / 5)} (${Math.round(100 * weight) || "<1"}%)`,
   }));
   const chart = heights("regimes", `The regimes of ${value}`, curves.flatMap(({ xs }) => xs), curves.flatMap(({ ys }) => ys));

@@ -29,7 +29,12 @@ export const onStatus = (listener) => listeners.push(listener);
 /** Whether the job has yet to restore its keys or read its files, so that its counts and lists say nothing. */
 export const isStarting = () => job === null || job.status === "starting";
 
-export const isRestoring = () => job?.problems.some(({ kind }) => kind === "restoring");
+/** Whether it is reading a checkpoint, or catching up from one that an earlier run left. */
+export function isRestoring() {
+  if (job === null) return false;
+  const isCatchingUp = isStarting() && job.checkpoint_age_seconds > job.uptime_seconds;
+  return isCatchingUp || job.problems.some(({ kind }) => kind === "restoring");
+}
 
 export const keyCount = () => Math.max(0, ...job.operators.map((operator) => operator.keys));
 

@@ -36,9 +36,10 @@ export class LiveList {
   }
 
   clear() {
+    // This comes first, since an empty list is not displayed and cannot be scrolled.
+    this.#element.scrollTop = 0;
     this.#items.clear();
     this.#element.replaceChildren();
-    this.#element.scrollTop = 0;
   }
 
   /** While the list is in use, its items keep their places and only their content changes. */

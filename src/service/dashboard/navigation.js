@@ -1,8 +1,8 @@
 // Zooming, panning and pausing: by buttons, by the keyboard, by dragging and the wheel, and by two fingers.
 
 import { byId, onChoice } from "./dom.js";
-import { drawSeries, drawn } from "./series.js";
-import { LIVE, amend, go, view } from "./view.js";
+import { drawSeries, drawn, setMoved } from "./series.js";
+import { LIVE, amend, go, onView, view } from "./view.js";
 
 /** Each move, as the places on the present axis that become its ends. */
 const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], in: [0.25, 0.75], out: [-0.5, 1.5] };
@@ -13,6 +13,8 @@ const FEWEST_RECORDS = 8;
 const DRAG_PIXELS = 4;
 /** The view follows a gesture this often at most, since browsers limit changes of the address. */
 const SETTLE_MS = 150;
+/** A longer range has whole numbers for its ends, which keeps its address short. */
+const WHOLE_ENDS = 1000;
 
 const element = byId("series");
 /** Gives the portrait that is on show. */
@@ -31,6 +33,7 @@ export function startNavigation(portrait) {
   element.addEventListener("wheel", turnWheel, { passive: false });
   element.addEventListener("dblclick", () => go(LIVE));
   followPointers();
+  onView(["key", "records", "from", "until", "alert"], endPreview);
 }
 
 function move(name) {
@@ -90,14 +93,21 @@ function preview(timeline, places) {
   from = Math.min(Math.max(from, first), end - length);
   until = from + length;
   if (!(from < until)) return;
-  drawSeries(portrait, [from, until]);
+  endPreview();
+  setMoved([from, until]);
+  drawSeries(portrait);
+  settling = setTimeout(commit, SETTLE_MS, [from, until]);
+}
+
+function endPreview() {
   clearTimeout(settling);
-  const { key } = view;
-  settling = setTimeout(() => view.key === key && commit([from, until]), SETTLE_MS);
+  setMoved(null);
 }
 
 /** Only the first move away from the live view is a step for Back. */
 function commit([from, until]) {
-  if (view.from === null) go({ from, until });
-  else amend({ from, until });
+  endPreview();
+  const range = until - from > WHOLE_ENDS ? { from: Math.floor(from), until: Math.ceil(until) } : { from, until };
+  if (view.from === null) go(range);
+  else amend(range);
 }

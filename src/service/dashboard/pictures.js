@@ -10,6 +10,8 @@ const COLOURS = 8;
 /** For each mark, which of a point's numbers lie across, and which up. */
 const AXES = { line: [[0], [1]], curve: [[0], [1]], dots: [[0], [1]], band: [[0], [1, 2]], boxes: [[0, 2], [1, 3]] };
 
+const LEGEND_MARKS = { line: "line", band: "area" };
+
 const tone = ({ series }) => (series === null ? "reference" : `regime-${series % COLOURS}`);
 
 /** Fills a `container` with a card for each of the `panels`. */
@@ -27,19 +29,23 @@ export function drawPictures(container, panels) {
   for (const [index, panel] of panels.entries()) {
     const [title, element, entries] = container.children[index].children;
     drawPanel(element, title.textContent, panel);
-    legend(entries, panel.layers.filter(({ label }) => label).map((layer) => [tone(layer), layer.label]));
+    legend(entries, panel.layers.filter(({ label }) => label).map((layer) => [`${LEGEND_MARKS[layer.mark] ?? ""} ${tone(layer)}`, layer.label]));
   }
 }
 
-function drawPanel(element, title, { layers, dated }) {
-  const along = (axis) => layers.flatMap(({ mark, points }) => points.flatMap((point) => AXES[mark][axis].map((at) => point[at])));
+function drawPanel(element, title, { layers, x, dated }) {
+  const along = (axis, some) => some.flatMap(({ mark, points }) => points.flatMap((point) => AXES[mark][axis].map((at) => point[at])));
   const hasFloor = layers.some(({ mark }) => mark === "curve");
-  const up = hasFloor ? [0, extent(along(1))[1]] : extent(along(1));
-  const chart = new Chart(element, title, { across: extent(along(0)), up, dated });
+  const [low, high] = extent(along(1, layers));
+  // A band may be vast where there are no records, so it is cut off not far from the other marks.
+  const [lowest, highest] = extent(along(1, layers.filter(({ mark }) => mark !== "band")), 0.5);
+  const up = hasFloor ? [0, high] : [Math.max(low, lowest), Math.min(high, highest)];
+  const within = (number) => Math.min(Math.max(number, up[0]), up[1]);
+  const chart = new Chart(element, title, { across: extent(along(0, layers)), up, dated, isTime: x === null });
   for (const layer of layers) {
     const column = (at) => layer.points.map((point) => point[at] ?? NaN);
     if (layer.mark === "boxes") chart.boxes(tone(layer), layer.points);
-    else if (layer.mark === "band") chart.band(tone(layer), column(0), column(1), column(2));
+    else if (layer.mark === "band") chart.band(tone(layer), column(0), column(1).map(within), column(2).map(within));
     else chart[layer.mark](tone(layer), column(0), column(1));
   }
 }

@@ -90,7 +90,16 @@ function specification() {
     if (text !== "" || name === "key") query[name] = form.elements[name].type === "number" ? Number(text) : text;
   }
   if (scope === "pool" && !FLEET_KINDS.includes(query.kind)) query.pool = true;
+  if (query.value && !query.operator) query.operator = operatorWith(query);
   if (query.kind === "density") query.grid = GRID_POINTS;
   if (levels) query.levels = levels.split(/[\s,;]+/).filter(Boolean).map(Number);
   return query;
+}
+
+/** The job would choose an operator by its kind alone, so one is named if only some have the column. */
+function operatorWith({ value, kind }) {
+  const able = job.operators.filter(({ values }) => values.includes(value));
+  if (able.length === job.operators.length) return undefined;
+  const suitedKind = kind === "mixture" ? "mixture" : "density";
+  return (able.find((operator) => operator.kind === suitedKind) ?? able[0]).name;
 }

@@ -68,6 +68,7 @@ function show() {
   marks = [];
   if (target === null || points.length === 0) return;
   const { time, level, tone, lines } = points[nearest()];
+  if (target.time !== undefined) target = { time };
   const texts = lines().filter(Boolean).map((line) => html("p", {}, line));
   const tooltip = html("div", { class: "tooltip" }, html("p", { class: "faint" }, chartMoment(time, isDated)), texts);
   const x = chart.x(time);

@@ -22,7 +22,11 @@ const concern = new AlertList(byId("concern"), {});
 
 let portrait = null;
 let pictures = [];
-/** Why the job has no portrait for the view, if it has said so. */
+/**
+ * A key may be absent only because the job has just restarted. So a first refusal is "doubted" until the job says that it is
+ * ready, and the portrait is then "asked again". Only a second one is believed, and becomes the `refusal`.
+ */
+let doubt = null;
 let refusal = null;
 
 /** A function that gives what to ask of the chosen key, while there is one on show. */
@@ -54,7 +58,16 @@ export function startSensor() {
     askPictures();
     askResults();
   });
-  onStatus(showPresence);
+  onStatus(() => {
+    if (doubt !== null && isStarting()) {
+      doubt = "doubted";
+      refusal = null;
+    } else if (doubt === "doubted") {
+      doubt = "asked again";
+      askPortrait();
+    }
+    showPresence();
+  });
   onCommand(askAlerts);
 
   onChoice(byId("values"), (value) => go({ value }));
@@ -77,6 +90,7 @@ function reveal({ target }) {
 /** Nothing of the key before may stay under the new one's name. */
 function begin() {
   portrait = null;
+  doubt = null;
   refusal = null;
   showPictures({ panels: [] });
   showResults({ operators: [] });
@@ -90,11 +104,15 @@ function begin() {
   showPresence();
 }
 
-/** A key may be absent only because the job has just restarted, so that is asked before it is said. */
 function refuse(error) {
   portrait = null;
-  if (refusal === null) askHealth();
-  refusal = error;
+  if (doubt === null) {
+    doubt = "doubted";
+    askHealth();
+  } else if (doubt === "asked again") {
+    refusal = error;
+    showPresence();
+  }
 }
 
 function showPresence() {
@@ -112,6 +130,7 @@ function showPortrait(answer) {
   // The view may have changed though the answer has not.
   if (JSON.stringify(answer) === JSON.stringify(portrait)) return drawSeries(portrait);
   portrait = answer;
+  doubt = null;
   refusal = null;
   showPresence();
   const { values, value, dated, alerts, held } = portrait;

@@ -16,6 +16,12 @@ const NO_FAN = { times: [], forecast: [], lower: [], upper: [] };
 
 /** The chart as it was last drawn, with its range of time, or null. */
 export let drawn = null;
+/** The range that the chart is being moved to, until the view has it. */
+let moved = null;
+
+export function setMoved(range) {
+  moved = range;
+}
 
 export function clearSeries(why) {
   drawn = null;
@@ -24,15 +30,16 @@ export function clearSeries(why) {
 }
 
 /** Draws the view's range, or while it is being moved the range that it has come to. */
-export function drawSeries(portrait, moved = null) {
+export function drawSeries(portrait) {
   const { dated, times, series, window, kept } = portrait;
   const span = moved ?? (view.from === null ? null : [view.from, view.until]);
   setText(byId("pause"), span || view.alert ? "Go live" : "Pause");
+  for (const button of byId("moves").children) button.disabled = kept && button.value !== "pause";
   if (times.length === 0) return clearSeries("The window is empty");
 
   const isAtEnd = !kept && times.at(-1) === window.last && (span === null || span[1] > window.last);
   const fan = (isAtEnd && portrait.forecast) || NO_FAN;
-  const across = span ?? extent([...times, ...fan.times]);
+  const across = span ?? timeRange([...times, ...fan.times], dated);
   const alerts = (portrait.alerts ?? []).filter(({ start, end }) => start <= across[1] && (end ?? Infinity) >= across[0]);
   const examined = alerts.find(({ id }) => id === view.alert) ?? alerts.find(({ end }) => end === null);
   const expected = examined?.column === portrait.value ? examined.expected : null;
@@ -71,6 +78,12 @@ export function drawSeries(portrait, moved = null) {
   ]);
   const isInRange = ({ time }) => across[0] <= time && time <= across[1];
   setReadings(chart, readings(portrait, alerts, fan, (up[1] - up[0]) / 200).filter(isInRange), dated);
+}
+
+/** A lone reading gets a minute on each side. */
+function timeRange(times, dated) {
+  const margin = 6e4 / millisPerUnit(times[0], dated);
+  return times[0] === times.at(-1) && margin ? [times[0] - margin, times[0] + margin] : extent(times);
 }
 
 function caption({ label, unit, times, records, kept, dated }) {

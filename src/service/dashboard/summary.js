@@ -26,8 +26,9 @@ function forecastFact(portrait) {
 function scoreFact({ score: value, alerts }) {
   if (value === null) return null;
   if (!alerts) return fact("Score", score(value), "Higher is less like the rest of its window");
-  const meaning = value >= 1 ? "Unusual enough for an alert" : "The latest reading is usual";
-  return fact("Score", score(value), meaning, "An alert needs 1 or more");
+  const isOpen = alerts.some(({ end }) => end === null);
+  const state = value >= 1 ? "Unusual enough for an alert" : isOpen ? "Its alert has yet to close" : "No cause for an alert";
+  return fact("Score", score(value), state, "0 is usual, and 1 opens an alert");
 }
 
 function learningFact({ status, window, unlearned = [] }) {
