@@ -12,17 +12,23 @@ use crate::pipeline;
 
 const SAMPLE: &str = include_str!("../../examples/data/weather.csv");
 
-/// Hours that are given at once, so that every operator has warmed up when the page opens.
-const HEAD_START_HOURS: usize = 21 * 24;
+/// Hours that are given at once, so that every operator has warmed up and alerts are open when the page opens.
+const HEAD_START_HOURS: usize = 22 * 24;
 
 /// Each source is posted the same rows. Humidity has one of its own, because only its forecast has a ceiling.
+/// The monitor is keener than by default, and three sensors have limits, so that an alert is open nearly all the time.
 const PIPELINE: &str = r#"
     source.weather = { time = "time", key = "station", wide = true, value = ["temp", "dewp", "humidity", "pressure"] }
     source.air = { time = "time", key = "station", wide = true, value = ["temp", "dewp", "pressure"] }
     source.humidity = { time = "time", key = "station", wide = true, value = "humidity" }
 
-    operator.watch = { from = "weather", kind = "monitor", sensor = ["key=*/temp limits=15:", "key=*/humidity bounds=0:100"] }
-    operator.ahead = { from = "air", kind = "forecast", horizon = 24 }
+    operator.watch = { from = "weather", kind = "monitor", false-alarms = 0.001, sensor = [
+        "key=*/humidity bounds=0:100",
+        "key=EWR/temp limits=32:90",
+        "key=JFK/humidity limits=40:85",
+        "key=LGA/pressure limits=1005:1025",
+    ] }
+    operator.ahead = { from = "air", kind = "forecast", horizon = 24, floor = -100 }
     operator.humidity-ahead = { from = "humidity", kind = "forecast", horizon = 24, floor = 0, ceiling = 100 }
     operator.regimes = { from = "weather", kind = "mixture", window = "21d" }
 
@@ -83,9 +89,14 @@ fn replay(inboxes: &[Inbox], hour: Duration) -> Result<(), Refusal> {
     let hours = Vec::from_iter(rows.chunk_by(|a, b| a.split(',').next() == b.split(',').next()));
     post(inboxes, header, &hours[..HEAD_START_HOURS].concat())?;
     let start = Instant::now();
-    for (count, rows) in (1..).zip(&hours[HEAD_START_HOURS..]) {
-        std::thread::sleep((hour * count).saturating_sub(start.elapsed()));
-        post(inboxes, header, rows)?;
+    let rest = &hours[HEAD_START_HOURS..];
+    let mut posted = 0;
+    while posted < rest.len() {
+        std::thread::sleep((hour * (posted as u32 + 1)).saturating_sub(start.elapsed()));
+        // A machine that has fallen behind posts all the hours that are due at once.
+        let due = (start.elapsed().div_duration_f64(hour) as usize).clamp(posted + 1, rest.len());
+        post(inboxes, header, &rest[posted..due].concat())?;
+        posted = due;
     }
     Ok(())
 }
