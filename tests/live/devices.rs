@@ -64,3 +64,19 @@ fn without_wide_each_unread_field_is_reported_once() {
         assert_eq!(reports.count(), 1, "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn a_reading_that_only_looks_like_a_time_is_a_series() {
+    let folder = Folder::new();
+    let server = folder.serve("density --wide");
+    let now = jiff::Timestamp::now().as_second();
+    for fields in [
+        r#""lux":4"#,
+        r#""t":21.5,"h":40"#,
+        r#""free":4000000000,"load":1"#,
+        &format!(r#""seen":{now},"rain":2"#),
+    ] {
+        server.send("POST", "/v1/records", &[], format!("{{{fields}}}")).json(200);
+    }
+    assert_eq!(server.stop().column("key"), ["lux", "t", "h", "free", "load", "rain"]);
+}

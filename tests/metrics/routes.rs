@@ -1,6 +1,7 @@
 //! What all the routes for metrics have in common: access, durability, limits and back-pressure.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::Command;
 
 use super::{JOB, otlp};
@@ -134,6 +135,19 @@ fn malformed_and_expanding_bodies_are_refused_and_cost_good_ones_nothing() {
         }
     }
     assert_eq!(server.stop().numbers("value"), [1.5; 40]);
+}
+
+#[test]
+fn an_oversized_body_is_refused_before_it_is_sent() {
+    let folder = Folder::new();
+    let server = folder.serve(JOB);
+    for Request { path, .. } in requests("m") {
+        let (mut stream, mut reply) = (TcpStream::connect(&server.address).unwrap(), [0; 12]);
+        let headers = "host: localhost\r\ncontent-type: application/x-protobuf\r\ncontent-length: 17000000";
+        write!(stream, "POST {path} HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
+        stream.read_exact(&mut reply).unwrap();
+        assert_eq!(&reply, b"HTTP/1.1 413", "{path}");
+    }
 }
 
 #[test]

@@ -53,6 +53,18 @@ fn a_restart_keeps_the_last_count_and_refuses_to_mix_counts_with_rates() {
 }
 
 #[test]
+fn counts_that_are_replayed_after_a_kill_are_still_counts() {
+    let (folder, job) = (Folder::new(), format!("{JOB} --rate --state state -o out.csv"));
+    let server = folder.serve(&job);
+    server.post("time,n\n0,100\n10,150\n");
+    server.process.kill();
+    let server = folder.serve(&format!("{job} --workers 3"));
+    server.post("time,n\n20,170\n");
+    server.stop().output();
+    assert_eq!(folder.table("out.csv").numbers("n"), [5.0, 2.0]);
+}
+
+#[test]
 fn a_monitor_finds_in_a_counter_what_it_finds_in_its_rate() {
     let increase = |step: u32| if step == 400 { 90 } else { 20 + step * 7 % 3 };
     let (mut counts, mut increases, mut total) = ("time,n\n0,0\n".to_owned(), "time,n\n".to_owned(), 0);

@@ -14,6 +14,9 @@ use crate::input::syntax::{Delimiter, SERIES_FIELD, Syntax, TIME_FIELD};
 use crate::input::{InputOptions, ResolvedColumns};
 use crate::record::Batch;
 
+/// A number within a week of this machine's clock is a time, whatever its name.
+const MAX_DEVICE_SKEW_NANOS: u64 = 7 * 86_400_000_000_000;
+
 /// When the name that a message travels under, such as its topic, is the key of its records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum NameAsKey {
@@ -95,6 +98,15 @@ pub(crate) fn message_layout(
         Err(error) if job.is_none() => return Err(error),
         Err(_) => (fallback_layout(sample, &mut options)?, true),
     };
+    // In such a job, the first device had no time of its own.
+    if given.wide
+        && job.is_some_and(|job| job.dated && job.time.is_empty())
+        && !is_fallback
+        && is_time_a_reading(sample, &layout)
+    {
+        options.time = no_columns();
+        layout = infer_layout(sample, &options)?;
+    }
     // A device's count of seconds since it started is no time in a job with dates.
     if lacks_time && job.is_some_and(|job| job.dated) && !is_fallback && counts_uptime(sample, &layout) {
         layout.times = None;
@@ -114,6 +126,21 @@ pub(crate) fn unread_fields<'a>(sample: &'a RowSample, layout: Option<&Layout>) 
             && sample.key_rank(column).is_none()
     };
     (0..sample.kinds.len()).filter(is_unread).map(|column| sample.names[column].as_str()).collect()
+}
+
+/// Whether the field that the `layout` has for a device's time is likelier a reading: `t` or `on_time` with a small
+/// number, or `free_bytes` with one that is as large as an epoch but far from the present.
+fn is_time_a_reading(sample: &RowSample, layout: &Layout) -> bool {
+    let (&[column], Some(times)) = (&layout.roles.time[..], &layout.times) else { return false };
+    let stem = sample.stem(column);
+    if sample.syntax != Syntax::Json || times.clock() == Clock::Dates || names::TIME_NAMES.contains(&&*stem) {
+        return false;
+    }
+    let now = jiff::Timestamp::now().as_nanosecond() as i64;
+    let is_present =
+        |cell| times.read(cell).is_ok_and(|head| head.time.abs_diff(now) < MAX_DEVICE_SKEW_NANOS);
+    let is_named = names::mentions_time(&sample.names[column]) || stem == "t";
+    counts_uptime(sample, layout) || !(is_named || sample.column(column).any(is_present))
 }
 
 /// The numeric fields that `--value` chooses only by its wildcards.

@@ -317,7 +317,7 @@ impl<'a> Appender<'a> {
                 Ok(())
             }
             Clock::Positions if self.columns.clock != clock => {
-                Err("it has no time, and the job's times are not dates")
+                Err("it has no time, and the job's times are not dates; see --time and --value")
             }
             Clock::Dates if !self.columns.dated => Err("its time is a date, and the job's times are not"),
             Clock::Numbers { .. } => {
