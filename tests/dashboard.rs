@@ -1,12 +1,24 @@
-//! The dashboard in Chromium, and the demo.
+//! The dashboard in a browser, the routes that it reads, and the demo. The browser's clock is New York's.
+
+mod alerts;
+mod connection;
+mod controls;
+mod firefox;
+mod mqtt;
+mod proxy;
+mod results;
+mod routes;
+mod time;
+mod view;
 
 use std::fmt::Write as _;
 use std::ops::Range;
 
-use crate::support::{Browser, Folder, Noise, Server, free_hosts, wait_until};
+use crate::support::{Browser, Folder, Noise, Server, wait_until};
 
 const NAMES: &str = "#keys .name";
 const LINE: &str = "document.querySelector('#series .line.records').getAttribute('d')";
+const LEGEND: &str = "#series-legend li";
 const ENTER: &str = "\u{e007}";
 
 /// Noise around 20 for each key, a minute apart.
@@ -19,6 +31,31 @@ fn steady(keys: &[&str], minutes: Range<usize>) -> String {
     text
 }
 
+/// A reading of 80 for a `key`, at a `minute` as [`steady`] counts them.
+fn spike(key: &str, minute: usize) -> String {
+    format!("key,time,temp\n{key},2026-01-05T{:02}:{:02}:00Z,80\n", minute / 60, minute % 60)
+}
+
+/// Waits until the chart's line has so many points.
+#[track_caller]
+fn sees_points(browser: &Browser, count: usize) {
+    let line = "document.querySelector('#series .line.records')?.getAttribute('d')";
+    browser.await_true(&format!("{line}.match(/[ML]/g).length === {count}"));
+}
+
+/// Waits until the address has a range of time other than the one `before`, and returns it.
+#[track_caller]
+fn new_range(browser: &Browser, before: Option<[f64; 2]>) -> [f64; 2] {
+    let ends =
+        "['from', 'until'].map(name => parseFloat(new URLSearchParams(location.hash.slice(1)).get(name)))";
+    let mut range = None;
+    wait_until(|| {
+        range = serde_json::from_value(browser.evaluate(ends)).ok();
+        range.is_some() && range != before
+    });
+    range.unwrap()
+}
+
 #[test]
 fn the_page_follows_a_job_from_its_first_record_to_an_alert() {
     let Some(browser) = Browser::start() else { return };
@@ -26,22 +63,27 @@ fn the_page_follows_a_job_from_its_first_record_to_an_alert() {
     let folder = Folder::new().with("job.toml", pipeline);
     let job = folder.serve("run job.toml");
     browser.open(&job);
-    browser.sees("#condition, #absent", &["Live", "Waiting for the first record."]);
+    browser.sees("#condition, #welcome h2", &["Live", "Waiting for the first record"]);
 
     job.post(&steady(&["boiler", "fan", "pump"], 0..300));
     browser
         .sees("#operators tr:nth-child(2) td:nth-child(-n+6)", &["watch", "monitor", "3", "0", "0", "900"]);
-    browser.await_texts("#series-legend li", |entries| entries.iter().any(|entry| entry == "Interval"));
+    browser.await_texts(LEGEND, |entries| entries.iter().any(|entry| entry == "90% interval"));
     browser.sees("#density-legend li", &["Now", "Reference"]);
     browser.await_texts("#regimes-legend li", |all| all.len() == 1 && all[0].ends_with("(100%)"));
-    browser.sees("#alerts li", &["None"]);
+    browser.sees("#alerts li, #no-alerts", &["None"]);
 
-    job.post("key,time,temp\npump,2026-01-05T05:00:00Z,80\n");
+    job.post(&spike("pump", 300));
     browser.sees("#keys li:first-child.bad .name", &["pump"]);
     browser.click("#keys li:first-child a");
     browser.sees("#key, #state", &["pump", "Alert"]);
     let alert = browser.await_texts("#alerts p", |texts| texts.len() == 2);
-    assert!(alert[0].contains("temp 80") && alert[1] == "Open since 5 Jan 2026, 05:00", "{alert:?}");
+    let when = Vec::from_iter(alert[1].split(" · "));
+    assert!(alert[0].contains("temp 80"), "{alert:?}");
+    assert!(matches!(when[..], ["Open since 5 Jan 2026, 00:00 EST", _, "watch"]), "{when:?}");
+    browser.sees("#summary div:first-child > *", &["Latest temp", "80", "5 Jan 2026, 00:00 EST"]);
+    browser.sees_part("#summary div:nth-child(2)", "For 5 Jan 2026, 00:01 EST90% likely");
+    browser.sees_part("#summary div:nth-child(3)", "Unusual enough for an alert");
     // The spike is the highest and the last of the 240 points, and the fan lies to its right.
     let line = browser.evaluate(LINE);
     let point = |text: &str| text.trim_end_matches("h0").split_once(',').map(|(x, y)| [x, y].map(number));
@@ -101,9 +143,25 @@ fn keys_tags_and_columns_that_look_like_markup_stay_text() {
     browser.sees("#values button", &columns);
     browser.click("#values button:last-child");
     browser.sees("#series-legend .records", &[columns[1]]);
+    browser.await_true(&format!("document.title.endsWith('{} · kernelflow')", keys[6]));
+
+    browser.click("[data-page=alerts]");
+    browser
+        .await_texts("#fleet-alerts .name", |names| keys.iter().all(|key| names.contains(&key.to_string())));
+    browser.click("#fleet-alerts [value=acknowledge]");
+    browser.type_into("#command-dialog input", &format!("{tag}{ENTER}"));
+    browser.sees("#fleet-alerts .verdict", &["Acknowledged: <i>north</i>"]);
+    job.add(&serde_json::json!({"kind": "density", "group_by": "site", "value": columns[0], "grid": 16}));
+    browser.click("[data-page=queries]");
+    browser.sees("#query-title, #answer-charts h2", &["Density by site in <b>temp</b>", tag]);
+
+    browser.click("[data-page=keys]");
     browser.type_into("#search", "<SCRIPT>");
     browser.sees(NAMES, &[keys[3]]);
-    assert_eq!(browser.evaluate("document.querySelectorAll('main :is(img, script, b, i, u)').length"), 0);
+    assert_eq!(
+        browser.evaluate("document.querySelectorAll(':is(main, dialog) :is(img, script, b, i, u)').length"),
+        0
+    );
     assert_eq!(browser.complaints(), [""; 0]);
 
     // The policy would stop a slip in the page's own code.
@@ -120,7 +178,7 @@ fn among_ten_thousand_keys_the_page_holds_only_the_strangest() {
     let job = folder.serve("density in.csv --workers 2 -o out.csv");
     browser.open(&job);
     browser.sees("#keys li:first-child .name, #shown", &["meter-7351", "100 of 10,000 keys"]);
-    browser.sees("#alerts li", &["No monitor watches temp"]);
+    browser.sees("#alerts li, #no-alerts", &["No monitor watches temp"]);
     browser.click("#more");
     browser.await_texts(NAMES, |names| names.len() == 200);
     browser.type_into("#search", "-999");
@@ -130,43 +188,37 @@ fn among_ten_thousand_keys_the_page_holds_only_the_strangest() {
 }
 
 #[test]
-fn the_page_asks_for_a_token_and_outlasts_a_restart() {
+fn an_empty_job_gives_a_command_that_feeds_it_and_tells_why_a_post_was_refused() {
     let Some(browser) = Browser::start() else { return };
-    let (folder, host) = (Folder::new(), free_hosts(1));
-    let start = |key| {
-        std::fs::write(folder.path("in.csv"), steady(&[key], 0..50)).unwrap();
-        let mut command = folder.command(&format!("density in.csv --serve {host}"));
-        command.env("KERNELFLOW_TOKEN", "sesame");
-        Server::start(command)
-    };
-    let job = start("pump");
+    let folder = Folder::new();
+    let job = folder.serve("monitor");
     browser.open(&job);
-    browser.sees("#login-title, #refused, #keys .name", &["This job needs a token"]);
-    browser.type_into("#token", &format!("barley{ENTER}"));
-    browser.sees("#refused", &["That token was refused."]);
-    browser.type_into("#token", &format!("sesame{ENTER}"));
-    browser.sees("#condition, #key, #login-title", &["Live", "pump"]);
+    browser.sees("#welcome h2, #refusal", &["Waiting for the first record"]);
+    job.send("POST", "/v1/records", &[], "a,b\nx,y\n").refuses(400, "no column holds numbers");
+    browser.sees_part("#refusal", "The latest post was refused: no column holds numbers");
 
-    job.process.kill();
-    browser.sees("#condition, #trouble", &["Offline", "The job does not answer. Trying again."]);
-    let _job = start("fan");
-    browser.sees("#condition, #trouble, #keys .name, #absent", &["Live", "fan", "This job has no key pump."]);
+    browser.click("#copy");
+    let command = browser.evaluate("getSelection().toString()");
+    let words = shlex::split(command.as_str().unwrap()).unwrap();
+    assert_eq!(words[..3], ["curl", &format!("http://{}/v1/records", job.address), "-d"]);
+    job.send("POST", "/v1/records", &[("content-type", "application/x-www-form-urlencoded")], &words[3])
+        .json(200);
+    browser.sees("#welcome, #key", &["boiler"]);
+    browser.sees_part("#summary", "warm-up: it has 1 of 128 readings");
+    assert_eq!(browser.complaints(), [""; 0]);
 }
 
 #[test]
-fn a_webhook_is_not_shown_as_connected_before_it_has_answered() {
+fn the_demo_opens_on_alerts_and_has_the_fleets_densities() {
     let Some(browser) = Browser::start() else { return };
-    // This takes connections, and answers nothing.
-    let hook = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let folder = Folder::new().with("in.csv", steady(&["pump"], 0..300));
-    let url = format!("http://{}/hook", hook.local_addr().unwrap());
-    let job = folder.serve(&format!("monitor in.csv --follow -o {url} --send-timeout 1h"));
-    browser.open(&job);
-    let shown = "#condition, #links tr:last-child td:nth-child(2)";
-    browser.sees(shown, &["Live", "not tried yet"]);
-    let mut file = std::fs::File::options().append(true).open(folder.path("in.csv")).unwrap();
-    std::io::Write::write_all(&mut file, b"pump,2026-01-05T05:00:00Z,80\n").unwrap();
-    browser.sees(shown, &["Degraded", "not answering"]);
+    let folder = Folder::new();
+    let demo = Server::start(folder.command("demo --speed 1")).ready();
+    browser.open(&demo);
+    browser.await_texts("#keys .bad", |keys| !keys.is_empty());
+    let at_first = demo.get("/v1/alerts?from=2013-01-23T05:00:00Z&until=2013-01-23T05:30:00Z").json(200);
+    assert!(at_first["matching"].as_u64().unwrap() > 0);
+    browser.click("[data-page=queries]");
+    browser.sees("#answer-charts h2", &["dewp", "humidity", "pressure", "temp"]);
 }
 
 #[test]
@@ -176,11 +228,20 @@ fn the_demo_replays_the_whole_sample_from_any_folder() {
     let demo = Server::start(folder.command("demo --speed 1000")).ready();
     let get = |route: &str| demo.get(route).json(200);
     wait_until(|| demo.process.said().contains("the sample has ended"));
-    let status = get("/v1/status");
-    let count = |outcome: &str| status["rows"][outcome].as_u64().unwrap();
+    // While the workers are busy with the last posts, the status has earlier counts.
+    let count = |outcome: &str| get("/v1/status")["rows"][outcome].as_u64().unwrap();
+    wait_until(|| count("accepted") + count("missing") >= 4 * 6451);
     assert_eq!((count("accepted") + count("missing"), count("rejected")), (4 * 6451, 0));
     let portrait = get("/v1/portrait?key=JFK/temp");
     assert!(["forecast", "density", "regimes"].iter().all(|part| portrait[part].is_object()), "{portrait}");
+    for station in ["EWR", "JFK", "LGA"] {
+        let fan = &get(&format!("/v1/portrait?key={station}/humidity"))["forecast"];
+        assert!(fan["upper"].as_array().unwrap().iter().all(|end| end.as_f64().unwrap() <= 100.0), "{fan}");
+    }
+    if let Some(browser) = Browser::start() {
+        browser.open(&demo);
+        browser.sees_part("#notice", "The replay has ended");
+    }
     assert_eq!(demo.stop().output(), "");
     assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 0);
 }

@@ -1,0 +1,97 @@
+//! The page of alerts, and the commands about them.
+
+use serde_json::Value;
+
+use super::{ENTER, spike, steady};
+use crate::support::{Browser, Folder};
+
+const KEYS: &str = "#fleet-alerts .name";
+
+#[test]
+fn alerts_are_acknowledged_marked_false_and_silenced() {
+    let Some(browser) = Browser::start() else { return };
+    let folder = Folder::new();
+    let job = folder.serve("monitor");
+    let keys = ["boiler", "fan", "pump"];
+    job.post(&steady(&keys, 0..300));
+    for key in keys {
+        job.post(&spike(key, 300));
+    }
+    let alert = |key: &str| job.get(&format!("/v1/alerts?key={key}")).json(200)["alerts"][0].take();
+    browser.open(&job);
+    browser.click("[data-page=alerts]");
+    browser.sees(KEYS, &keys);
+    browser.sees("#alerts-shown", &["3 alerts, 3 open"]);
+
+    browser.click("#fleet-alerts li:nth-child(3) [value=false]");
+    browser.sees("#command-title", &["Mark false: pump"]);
+    browser.click("#cancel");
+    browser.click("#fleet-alerts li:nth-child(1) [value=acknowledge]");
+    browser.type_into("#command-dialog input", &format!("on my way{ENTER}"));
+    browser.sees("#fleet-alerts .verdict", &["Acknowledged: on my way"]);
+    browser.click("#fleet-alerts li:nth-child(2) [value=false]");
+    browser.click("#confirm");
+    browser.sees("#fleet-alerts .verdict", &["Acknowledged: on my way", "Marked false"]);
+    assert_eq!(keys.map(|key| alert(key)["acknowledged"].take()), [true, true, false]);
+    assert_eq!(keys.map(|key| alert(key)["false"].take()), [false, true, false]);
+
+    browser.click("#fleet-alerts li:nth-child(3) [value=silence]");
+    browser.click("#silence-length [value='4h']");
+    browser.type_into("#command-dialog input", &format!("repair{ENTER}"));
+    let silence = ["pump", "monitor", "5 Jan 2026, 00:00 EST", "5 Jan 2026, 04:00 EST", "repair", "End it"];
+    browser.sees("#silences td", &silence);
+    job.post(&spike("pump", 301));
+    browser.click("#alert-state [value=open]");
+    browser.await_texts(KEYS, |names| names.contains(&"boiler".into()) && !names.contains(&"pump".into()));
+    assert_eq!(alert("pump")["state"], "closed");
+    browser.click("#silences button");
+    browser.sees("#silenced", &[]);
+    assert_eq!(job.get("/v1/silences").json(200)["silences"], Value::Array(Vec::new()));
+    assert_eq!(browser.complaints(), [""; 0]);
+}
+
+#[test]
+fn every_monitors_alerts_have_their_first_and_latest_reasons_and_their_end() {
+    let Some(browser) = Browser::start() else { return };
+    let pipeline = "source.s = {}
+        operator.strict = { kind = 'monitor', limits = '0:30' }
+        operator.lax = { kind = 'monitor', limits = '0:60' }";
+    let folder = Folder::new().with("job.toml", pipeline);
+    let job = folder.serve("run job.toml");
+    job.post(&steady(&["pump"], 0..20));
+    job.post("key,time,temp\npump,2026-01-05T00:20:00Z,40\n");
+    browser.visit(&format!("http://{}/#page=alerts", job.address));
+    let reasons = "#fleet-alerts :is(.reason, .latest-reason)";
+    browser.sees(reasons, &["limit: temp 40, expected 0 to 30"]);
+
+    job.post(&spike("pump", 21));
+    let both = [
+        "limit: temp 80, expected 0 to 60",
+        "limit: temp 40, expected 0 to 30",
+        "Latest: limit: temp 80, expected 0 to 30",
+    ];
+    browser.sees(reasons, &both);
+
+    job.post(&steady(&["pump"], 22..60));
+    browser.sees("#alerts-shown", &["2 alerts, 0 open"]);
+    browser.sees_part("#fleet-alerts .when", "4 Jan 2026, 19:20 EST to 4 Jan 2026, 19:37 EST · 17 min");
+}
+
+#[test]
+fn another_keys_alerts_are_shown_from_the_top() {
+    let Some(browser) = Browser::start() else { return };
+    let folder = Folder::new();
+    let job = folder.serve("monitor --limits 0:30");
+    for start in (0..400).step_by(40) {
+        job.post(&steady(&["fan", "pump"], start..start + 39));
+        job.post(&spike("fan", start + 39));
+        job.post(&spike("pump", start + 39));
+    }
+    browser.visit(&format!("http://{}/#key=fan", job.address));
+    browser.await_texts("#alerts li", |alerts| alerts.len() >= 10);
+    let scroll = "document.querySelector('#alerts').scrollTop";
+    assert_eq!(browser.evaluate(&format!("({scroll} = 100, {scroll})")), 100);
+    browser.click("#keys [title=pump]");
+    browser.await_texts("#alerts a[href*='key=pump']", |alerts| alerts.len() >= 10);
+    assert_eq!(browser.evaluate(scroll), 0);
+}
