@@ -28,18 +28,21 @@ WATCHED_SECONDS = 20
 JOBS = [["monitor", "forecast", "mixture"], ["density"]]
 LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-# Runs an action, and gives the milliseconds until a frame in which the selector shows the text.
+# Runs an action, and gives the milliseconds until a frame in which the selector shows the text,
+# and some element matches the selector `drawn`.
 TIMED = """
-const [selector, text, done] = arguments;
+const [selector, text, drawn, done] = arguments;
 let start = performance.now();
 %s;
 (function look() {
-  const isShown = document.querySelector(selector)?.textContent === text;
+  const isShown = document.querySelector(selector)?.textContent === text && document.querySelector(drawn);
   requestAnimationFrame(isShown ? () => done(performance.now() - start) : look);
 })();
 """
 SEARCH = "search.value = text; search.dispatchEvent(new Event('input'))"
 CHOOSE = "location.hash = `key=${text}`"
+# A new key's name shows at once, over an empty chart.
+CHART = "#series .line.records"
 
 
 def call(url: str, body: object = None, method: str | None = None) -> Any:
@@ -85,8 +88,8 @@ def browser() -> Iterator[str]:
 
 
 def measure(session: str, page: str, pid: int) -> list[str]:
-    def timed(action: str, selector: str, text: str) -> float:
-        script = {"script": TIMED % action, "args": [selector, text]}
+    def timed(action: str, selector: str, text: str, drawn: str = "body") -> float:
+        script = {"script": TIMED % action, "args": [selector, text, drawn]}
         return float(call(f"{session}/execute/async", script)["value"])
 
     def load() -> float:
@@ -100,7 +103,7 @@ def measure(session: str, page: str, pid: int) -> list[str]:
     share = (cpu_seconds(pid) - before) / WATCHED_SECONDS
     keys = [f"meter-{key * 601:04}" for key in range(1, REPEATS + 1)]
     searches = [timed(SEARCH, "#keys .name", key) for key in keys]
-    choices = [timed(CHOOSE, "#key", key) for key in keys]
+    choices = [timed(CHOOSE, "#key", key, CHART) for key in keys]
     return [*(f"{statistics.median(times):.0f} ms" for times in (loads, searches, choices)), f"{share:.1%}"]
 
 
