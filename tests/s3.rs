@@ -134,7 +134,7 @@ fn a_job_moves_to_another_machine_with_its_queries() {
     let (folder, posts) = (Folder::new(), posts(3));
     let first = minio.serve(&folder, "--local-state here -o out.csv");
     first.post(&posts[0]);
-    let query = json!({"kind": "density", "points": [[20.0]]});
+    let query = json!({"kind": "density", "at": [20.0]});
     let (kept, removed) = (first.add(&query), first.add(&query));
     wait_until(|| minio.objects().iter().filter(|name| name.contains("/queries/")).count() == 2);
     first.remove(&removed);

@@ -4,6 +4,8 @@ use super::*;
 use crate::record::{Batch, Signal};
 use crate::{Clock, Record, Registry, Schema};
 
+const SECOND: i64 = 1_000_000_000;
+
 impl KeySink for Sender<Vec<u8>> {
     fn write(&mut self, _: usize, bytes: &[u8]) {
         self.send(bytes.to_vec()).unwrap();
@@ -13,7 +15,8 @@ impl KeySink for Sender<Vec<u8>> {
 }
 
 fn take(shard: &mut Shard, keys: std::ops::Range<usize>, time: i64) {
-    let records = keys.map(|key| Record::new(key.to_string(), time, [(key as i64 * time % 7) as f64]));
+    let records =
+        keys.map(|key| Record::new(key.to_string(), time * SECOND, [(key as i64 * time % 7) as f64]));
     shard.process(time as u64, shard.operator.batch(records, 0));
 }
 
@@ -40,10 +43,10 @@ fn saved(shard: &mut Shard, meanwhile: impl FnOnce(&mut Shard)) -> Vec<Vec<u8>> 
 
 #[test]
 fn keys_are_saved_as_they_stood_whatever_reaches_them_meanwhile() {
-    let schema = Schema::new(["x"], Clock::Numbers { decimals: 0 });
-    let flags = "monitor --expire-after 100 --lateness 2 --silent-after 20";
+    let schema = Schema::new(["x"], Clock::Dates);
+    let flags = "monitor --expire-after 100s --lateness 2s --silent-after 20s";
     let operator = Registry::default().operator(flags.split(' '), schema).unwrap();
-    let tick = |seconds: i64| Signal::Tick { source: 0, nanos: seconds * 1_000_000_000 };
+    let tick = |seconds: i64| Signal::Tick { source: 0, nanos: seconds * SECOND };
     let changes: [&dyn Fn(&mut Shard); 4] = [
         &|shard| take(shard, 10..40, 50),
         &|shard| signal(shard, tick(30)),
