@@ -12,7 +12,12 @@ pub(crate) fn write_csv(line: &mut Vec<u8>, text: &str, raw: bool) {
         line.push(b'\'');
     }
     if needs_quotes {
-        line.extend_from_slice(text.replace('"', "\"\"").as_bytes());
+        for piece in text.as_bytes().split_inclusive(|&byte| byte == b'"') {
+            line.extend_from_slice(piece);
+            if piece.ends_with(b"\"") {
+                line.push(b'"');
+            }
+        }
         line.push(b'"');
     } else {
         line.extend_from_slice(text.as_bytes());
