@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::count::{read_count, reset_count};
 use super::folder::LogFolder;
-use super::segment::Frames;
+use super::segment::{SegmentReader, Tail};
 use crate::durable::sync_folder;
 
 /// What a log's files show. Making one changes nothing.
@@ -42,16 +42,18 @@ impl LogAudit {
         let needed = firsts.iter().rposition(|&first| first <= start).unwrap_or(0);
         let mut segments = Vec::new();
         for &first in &firsts[needed..] {
-            let bytes = fs::read(folder.segment_path(first))?;
-            let mut frames = Frames::new(&bytes, identity.unwrap_or_default());
-            let whole_frames = frames.by_ref().count() as u64;
-            let is_torn = bytes[frames.offset() as usize..].iter().any(|&byte| byte != 0);
+            let mut frames = SegmentReader::open(&folder.segment_path(first), identity.unwrap_or_default())?;
+            let mut whole_frames = 0_u64;
+            while frames.next_body()?.is_some() {
+                whole_frames += 1;
+            }
+            let tail = frames.tail()?;
             segments.push(SegmentAudit {
                 first,
                 end: first + whole_frames.saturating_sub(1),
-                whole_bytes: frames.offset(),
-                is_torn,
-                is_damaged: whole_frames == 0 || (is_torn && frames.is_damaged()),
+                whole_bytes: frames.offset,
+                is_torn: tail != Tail::Zeros,
+                is_damaged: whole_frames == 0 || tail == Tail::Damaged,
             });
         }
         Ok(Self { folder, start, count, segments })

@@ -18,7 +18,7 @@ mod tests;
 mod wire;
 
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -31,7 +31,7 @@ use count::CountWriter;
 pub(super) use folder::COUNT_PREFIX;
 use folder::LogFolder;
 pub(crate) use folder::{logs, prune_log, remove_log};
-use segment::{Frames, SegmentWriter};
+use segment::{SegmentReader, SegmentWriter, Tail};
 use wire::{DecodeError, Format, Opening};
 
 /// A segment takes no more entries once they have this many bytes.
@@ -158,19 +158,19 @@ impl SegmentedLog {
     ) -> io::Result<ControlFlow<()>> {
         let identity = self.identity()?;
         let path = self.folder.segment_path(first);
-        let bytes = fs::read(&path)?;
-        let mut frames = Frames::new(&bytes, identity);
+        let mut frames = SegmentReader::open(&path, identity)?;
 
-        let opening = frames.next().ok_or_else(|| damaged(format_args!("segment {first} is damaged")))?;
+        let opening =
+            frames.next_body()?.ok_or_else(|| damaged(format_args!("segment {first} is damaged")))?;
         let Opening { format, columns, receipts } =
             wire::decode_opening(opening).map_err(|error| undecodable(first, error))?;
         cache.extend(receipts);
         let columns =
             columns.or_else(|| self.folder.format_1_columns.clone()).unwrap_or_else(|| self.columns.clone());
-        let entries_start = frames.offset();
+        let entries_start = frames.offset;
 
         let mut next = first;
-        for frame in frames.by_ref() {
+        while let Some(frame) = frames.next_body()? {
             let mut entry = wire::decode_entry(format, frame).map_err(|error| undecodable(first, error))?;
             cache.extend(std::mem::take(&mut entry.receipts));
             next += 1;
@@ -182,7 +182,7 @@ impl SegmentedLog {
                 return Ok(ControlFlow::Break(()));
             }
         }
-        if frames.is_damaged() || (is_last && next < self.next) {
+        if frames.tail()? == Tail::Damaged || (is_last && next < self.next) {
             return Err(damaged(format_args!("entry {next}, in segment {first}, is damaged or missing")));
         }
         self.next = self.next.max(next);
@@ -190,7 +190,7 @@ impl SegmentedLog {
         if is_last && self.folder.writable {
             // Reopening cuts off a torn frame and syncs the rest, which an old segment needs too: its
             // last entry must be durable before a new segment follows it.
-            let writer = SegmentWriter::reopen(&path, identity, entries_start, frames.offset())?;
+            let writer = SegmentWriter::reopen(&path, identity, entries_start, frames.offset)?;
             if format == Format::CURRENT && columns == self.columns {
                 self.writer = Some(writer);
             }

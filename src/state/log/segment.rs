@@ -4,7 +4,7 @@
 //! Frames are laid out alike in every format, which differ only in their bodies.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -99,7 +99,66 @@ fn length_checksum(length: u32, identity: u64) -> [u8; 4] {
     (xxh3_64_with_seed(&length.to_le_bytes(), identity) as u32).to_le_bytes()
 }
 
-/// The bodies of a segment's frames, up to the first that is not whole.
+/// Reads a segment a frame at a time, so that a replay needs no more memory than the run that wrote it.
+pub(super) struct SegmentReader {
+    file: BufReader<File>,
+    identity: u64,
+    /// The offset after the last whole frame so far.
+    pub(super) offset: u64,
+    frame: Vec<u8>,
+}
+
+/// What follows a segment's whole frames.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tail {
+    Zeros,
+    /// Part of a frame, as a crash leaves it.
+    Torn,
+    /// A whole frame after a bad one, which no crash can cause.
+    Damaged,
+}
+
+impl SegmentReader {
+    pub(super) fn open(path: &Path, identity: u64) -> io::Result<Self> {
+        Ok(Self { file: BufReader::new(File::open(path)?), identity, offset: 0, frame: Vec::new() })
+    }
+
+    /// The body of the next frame, if that is whole. After `None`, only [`tail`](Self::tail) may be called.
+    pub(super) fn next_body(&mut self) -> io::Result<Option<&[u8]>> {
+        self.frame.clear();
+        (&mut self.file).take(HEADER_BYTES as u64).read_to_end(&mut self.frame)?;
+        let Some(length) = checked_length(&self.frame, self.identity) else { return Ok(None) };
+        (&mut self.file).take(length.into()).read_to_end(&mut self.frame)?;
+        let body = Frames::new(&self.frame, self.identity).next();
+        if body.is_some() {
+            self.offset += self.frame.len() as u64;
+        }
+        Ok(body)
+    }
+
+    pub(super) fn tail(&mut self) -> io::Result<Tail> {
+        let mut rest = Vec::new();
+        self.file.seek(SeekFrom::Start(self.offset))?;
+        self.file.read_to_end(&mut rest)?;
+        Ok(if rest.iter().all(|&byte| byte == 0) {
+            Tail::Zeros
+        } else if Frames::new(&rest, self.identity).is_damaged() {
+            Tail::Damaged
+        } else {
+            Tail::Torn
+        })
+    }
+}
+
+/// The length of the body, if these `bytes` begin with a header that has the right checksum for it. That checksum lets a
+/// search for frames hash few bodies.
+fn checked_length(bytes: &[u8], identity: u64) -> Option<u32> {
+    let header = bytes.first_chunk::<HEADER_BYTES>()?;
+    let length = u32::from_le_bytes(*header.first_chunk()?);
+    (length > 0 && header[4..8] == length_checksum(length, identity)).then_some(length)
+}
+
+/// The bodies of the frames in some bytes, up to the first that is not whole.
 pub(super) struct Frames<'a> {
     bytes: &'a [u8],
     identity: u64,
@@ -114,18 +173,9 @@ impl<'a> Frames<'a> {
     /// The body of the frame at `offset`, if a whole one begins there.
     fn body_at(&self, offset: usize) -> Option<&'a [u8]> {
         let (header, rest) = self.bytes[offset..].split_first_chunk::<HEADER_BYTES>()?;
-        let length = u32::from_le_bytes(*header.first_chunk()?);
-        // The length has a checksum of its own, so that a search for frames hashes few bodies.
-        if length == 0 || header[4..8] != length_checksum(length, self.identity) {
-            return None;
-        }
+        let length = checked_length(header, self.identity)?;
         let body = rest.get(..length as usize)?;
         (frame_header(body, self.identity).ok()? == *header).then_some(body)
-    }
-
-    /// The offset of the next frame.
-    pub(super) fn offset(&self) -> u64 {
-        self.offset as u64
     }
 
     /// Once the frames have ended: whether a whole one lies further on.

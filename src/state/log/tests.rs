@@ -1,10 +1,13 @@
 //! `tests/fixtures/log-1` is a log that version 0.1 wrote, without most of the zeros at its end. Its
 //! three entries are a line of a followed file, a post with a bad line and an idempotency key, and a tick.
 
+use std::fs;
+
 use std::path::Path;
 
 use tempfile::TempDir;
 
+use super::segment::Frames;
 use super::*;
 use crate::input::{BadLine, Receipt};
 use crate::record::{Batch, BatchBuilder, Head, Origin, Reading, Signal};

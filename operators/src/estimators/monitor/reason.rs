@@ -31,7 +31,13 @@ impl Finding {
             View::MissedDip => write!(text, "fell no lower than {seen} in the last {}", Elapsed(over as i64)),
             _ => write!(text, "{seen}"),
         };
-        _ = write!(text, ", expected {low} to {high}");
+        _ = if self.domain.confine(self.high) == f64::INFINITY {
+            write!(text, ", expected at least {low}")
+        } else if self.domain.confine(self.low) == f64::NEG_INFINITY {
+            write!(text, ", expected at most {high}")
+        } else {
+            write!(text, ", expected {low} to {high}")
+        };
         text.push_str(match self.view {
             View::Residual => " from the readings before",
             View::Cycle => " at this point of its cycle",
@@ -105,6 +111,12 @@ mod tests {
             let text = words(seen, (low, high), Domain::LINE);
             assert!(text.ends_with("expected 20.1 to 20.4"), "{text}");
         }
+    }
+
+    #[test]
+    fn a_range_with_one_end_names_only_that() {
+        assert_eq!(words(12.0, (15.0, f64::INFINITY), Domain::LINE), "value: x 12, expected at least 15");
+        assert_eq!(words(18.0, (f64::NEG_INFINITY, 15.0), Domain::LINE), "value: x 18, expected at most 15");
     }
 
     #[test]
