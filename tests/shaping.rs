@@ -130,3 +130,38 @@ fn a_receipt_counts_the_dropped_and_a_restart_may_change_the_condition() {
     server.stop().output();
     assert_eq!(folder.table("out.csv").numbers("x"), [9.0, 2.0]);
 }
+
+#[test]
+fn text_is_neither_above_nor_below_a_number() {
+    let table = "time,code,x\n1,200,1\n2,ERR,2\n3,503,3\n";
+    for (condition, kept) in
+        [("code >= 500", &[3.0][..]), ("-1 < code", &[1.0, 3.0]), ("code > \"A\"", &[2.0])]
+    {
+        assert_eq!(
+            run(&format!("{JOB} --value x --where '{condition}'"), table).numbers("x"),
+            kept,
+            "{condition}"
+        );
+    }
+}
+
+#[test]
+fn a_power_that_could_be_read_in_two_ways_needs_brackets() {
+    for expression in ["exp(-amps**2)", "2**amps**2", "1 if amps else -abs(amps + 1) ** 2"] {
+        shape(&format!("--derive 'x = {expression}'")).fails_with("a power needs brackets");
+    }
+    assert_eq!(shape("--derive 'x = volts - amps**2 + -(amps**2) + (-amps)**2'").numbers("x")[0], 6.0);
+}
+
+#[test]
+fn a_derived_column_that_a_metric_cannot_use_is_refused() {
+    let scrape = "# TYPE load gauge\nload{host=\"a\"} 2 1700000000000\n";
+    run(&format!("{JOB} --derive 'bits = value * 8'"), scrape).fails_with("--derive 'value = …'");
+    assert_eq!(run(&format!("{JOB} --derive 'value = value * 8'"), scrape).numbers("value"), [16.0]);
+}
+
+#[test]
+fn fields_that_differ_in_case_within_one_message_are_two_series() {
+    let outcome = run(&format!("{JOB} --wide"), r#"{"time":1,"p":1,"P":200}"#);
+    assert_eq!(outcome.readings(), ["p 1 1.0", "P 1 200.0"]);
+}

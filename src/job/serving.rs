@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::input::{Inbox, InputLocation};
 use crate::memory::MemoryBudget;
 use crate::query::QueryManager;
-use crate::service::{Backend, Listener};
+use crate::service::{Backend, Listener, NamedColumns};
 use crate::state::Folder;
 use crate::supervisor::Supervisor;
 
@@ -78,6 +78,7 @@ pub(super) fn open_query_manager(
             key_files: plan.workers() * plan.stages.len(),
             key_metrics: plan.job.key_metrics,
             notice: Arc::clone(&plan.notice),
+            named_columns: NamedColumns::of(&plan.sources[0].options),
         };
         if let Some(warning) = listener.warning() {
             console.warn(warning);

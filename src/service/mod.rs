@@ -50,6 +50,7 @@ use crate::supervisor::Supervisor;
 use access::Access;
 use download::Downloads;
 use failure::Failure;
+pub(crate) use status::NamedColumns;
 use upload::Uploads;
 
 /// The job, as the service sees it.
@@ -65,6 +66,7 @@ pub(crate) struct Backend {
     /// The keys of each operator that `/metrics/keys` shows, if there is that route.
     pub(crate) key_metrics: Option<usize>,
     pub(crate) notice: Arc<OnceLock<String>>,
+    pub(crate) named_columns: NamedColumns,
 }
 
 /// What the handlers share.

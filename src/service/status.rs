@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::{Service, State, json};
 use crate::health::{LinkState, Problem, ProblemKind};
+use crate::input::InputOptions;
 use crate::memory::Refusals;
 use crate::record::Counters;
 
@@ -59,6 +60,7 @@ pub(super) struct Status {
     /// A word to whoever watches, such as that the demo has ended. Left out if there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     notice: Option<String>,
+    named_columns: NamedColumns,
     /// The sources that a post can name.
     sources: Vec<String>,
 }
@@ -118,6 +120,29 @@ impl RowCounts {
             replaced,
             rejected: counters.rejected(),
             late,
+        }
+    }
+}
+
+/// The columns that the options of the first source name. The rest are inferred.
+#[derive(Clone, Serialize, JsonSchema)]
+pub(crate) struct NamedColumns {
+    time: Vec<String>,
+    /// The keys and the tags.
+    keys: Vec<String>,
+    values: Vec<String>,
+}
+
+impl NamedColumns {
+    pub(crate) fn of(options: &InputOptions) -> Self {
+        let names = |lists: &[String]| {
+            let all = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
+            Vec::from_iter(all.filter(|&name| name != "none").map(str::to_owned))
+        };
+        Self {
+            time: names(&options.time),
+            keys: [names(&options.key), options.tags()].concat(),
+            values: names(&options.value),
         }
     }
 }
@@ -182,6 +207,7 @@ impl Service {
             problems,
             links: self.job.health.links(),
             notice: self.job.notice.get().cloned(),
+            named_columns: self.job.named_columns.clone(),
             sources: self.job.inboxes.iter().map(|(name, _)| name.clone()).collect(),
             last_refusal: self.last_refusal.lock().expect("nothing panics while it holds the lock").clone(),
         }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{ENTER, spike, steady};
-use crate::support::{Browser, Folder};
+use crate::support::{Browser, Folder, Server};
 
 const KEYS: &str = "#fleet-alerts .name";
 
@@ -94,4 +94,43 @@ fn another_keys_alerts_are_shown_from_the_top() {
     browser.click("#keys [title=pump]");
     browser.await_texts("#alerts a[href*='key=pump']", |alerts| alerts.len() >= 10);
     assert_eq!(browser.evaluate(scroll), 0);
+}
+
+#[test]
+fn a_key_opens_on_its_column_at_fault_and_a_lost_alert_is_said_to_be() {
+    let Some(browser) = Browser::start() else { return };
+    let folder = Folder::new();
+    let job = folder.serve("monitor --time when --key dev --tag site --value temp,rpm --limits rpm=0:2000");
+    browser.open(&job);
+    browser.sees_part("#command", "rpm");
+    let command = browser.evaluate("document.querySelector('#command').textContent");
+    let body = shlex::split(command.as_str().unwrap()).unwrap().pop().unwrap();
+    assert_eq!(job.send("POST", "/v1/records", &[], body).json(200)["accepted"], 1);
+
+    let later = jiff::Timestamp::now() + std::time::Duration::from_secs(60);
+    job.post(&format!("when,dev,site,temp,rpm\n{later},pump,north,20,3000\n"));
+    browser.evaluate("location.hash = 'key=pump'");
+    browser.sees("#key, #values [aria-pressed=true]", &["pump", "rpm"]);
+    browser.evaluate("location.hash = 'key=pump&alert=none'");
+    browser.sees("#lost-alert, #concern .reason", &["That alert is no longer kept."]);
+}
+
+#[test]
+fn a_viewer_is_asked_for_the_other_token_at_a_command() {
+    let Some(browser) = Browser::start() else { return };
+    let folder = Folder::new();
+    let mut command = folder.command("monitor --serve 0");
+    command.env("KERNELFLOW_TOKEN", "owner").env("KERNELFLOW_READ_TOKEN", "viewer");
+    let job = Server::start(command).ready();
+    for records in [steady(&["pump"], 0..300), spike("pump", 300)] {
+        job.send("POST", "/v1/records", &[("authorization", "Bearer owner")], records).json(200);
+    }
+    browser.open(&job);
+    browser.sees("#login-title", &["This job needs a token"]);
+    browser.type_into("#token", &format!("viewer{ENTER}"));
+    browser.click("#concern [value=acknowledge]");
+    browser.click("#confirm");
+    browser.sees_part("#refused", "may only read");
+    browser.type_into("#token", &format!("owner{ENTER}"));
+    browser.sees("#concern .verdict", &["Acknowledged"]);
 }

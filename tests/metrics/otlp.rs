@@ -78,3 +78,14 @@ fn a_refusal_has_the_encoding_of_its_request() {
     );
     assert_eq!(send("text/csv").status, 415);
 }
+
+#[test]
+fn metrics_of_one_name_in_two_scopes_are_two_keys() {
+    let folder = crate::support::Folder::new();
+    let server = folder.serve("density");
+    let scoped = |name: &str| json!({"scope": {"name": name}, "metrics": [gauge("load", 1.0)]});
+    let body = json!({"resourceMetrics": [{"scopeMetrics": [scoped("db"), scoped("web")]}]});
+    server.send("POST", "/v1/metrics", &[("content-type", "application/json")], body.to_string()).json(200);
+    let keys = server.get("/v1/keys").json(200);
+    assert!(keys["total"] == 2 && keys.to_string().contains("otel.scope.name"), "{keys}");
+}

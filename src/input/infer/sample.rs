@@ -144,7 +144,7 @@ impl RowSample {
     /// Fills the sample from the lines of data, and judges the kind of each column.
     fn add_rows(&mut self, lines: Lines<'_>, options: &InputOptions) -> Result<(), InferError> {
         let mut cells = Vec::new();
-        // Fields whose names differ only in case or padding share a column.
+        // Fields whose names differ only in case or padding share a column, unless one line has both.
         let mut columns = HashMap::<String, usize>::default();
         self.end_offset = self.data_offset;
         for line in lines {
@@ -153,11 +153,17 @@ impl RowSample {
             }
             self.end_offset = self.data_offset + line.offset + line.bytes.len();
             let Ok(text) = str::from_utf8(line.bytes) else { continue };
+            let mut filled = HashSet::<usize>::default();
             let split = self.syntax.split(text, &mut cells, 0, |name| {
-                let column = *columns.entry(name.trim().to_lowercase()).or_insert_with(|| {
+                let column = self.fields.get(name).copied().unwrap_or_else(|| {
+                    let alike = *columns.entry(name.trim().to_lowercase()).or_insert(self.names.len());
+                    if alike < self.names.len() && !filled.contains(&alike) {
+                        return alike;
+                    }
                     self.names.push(name.trim().to_owned());
                     self.names.len() - 1
                 });
+                filled.insert(column);
                 Some(*self.fields.entry(name.to_owned()).or_insert(column))
             });
             table::check_width(self.names.len())?;

@@ -220,7 +220,9 @@ impl<'a> RowReader<'a> {
                 columns.first().map(|&column| (&*layout.names[column], row.value(column, &layout.numbers)));
             let (field, number) = first.unwrap_or(("", NumberCell::Missing));
             let value = if let NumberCell::Value(value) = number { Some(value) } else { None };
-            if !self.keeps(row, field, value)? {
+            // A field that a device lacks is missing, whatever the condition.
+            let is_lacking = layout.wide && number == NumberCell::Missing;
+            if !is_lacking && !self.keeps(row, field, value)? {
                 return Ok(());
             }
         }

@@ -101,6 +101,17 @@ pub(super) fn layout(
         }
         layout.roles.tags.push(column);
     }
+    let is_idle = |column: &usize| {
+        *column >= COLUMNS.len()
+            && !layout.roles.tags.contains(column)
+            && layout.shaping.read_columns().all(|read| read != *column)
+    };
+    if let Some(column) = layout.shaping.derived_columns().find(is_idle) {
+        return Err(InferError::NeedsOption(format!(
+            "nothing uses the derived column {:?}; a metric's number is changed by --derive 'value = …'",
+            layout.names[column]
+        )));
+    }
     layout.wanted_metrics =
         options.named_values().filter(|&name| name != "value").map(WildMatch::new).collect();
     Ok(layout)

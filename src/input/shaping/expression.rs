@@ -8,6 +8,7 @@ use minijinja::value::{Object, Value};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, filters, tests};
 
 use super::lists::has_loose_list;
+use super::pitfalls::{has_ambiguous_power, ordered_against_numbers};
 use crate::limits;
 
 /// The fuel of one evaluation, which pays for each step and for every 64 bytes that it makes.
@@ -62,6 +63,8 @@ pub(crate) struct Expression {
     compiled: Arc<minijinja::Expression<'static, 'static>>,
     /// The names that it reads, such as `temp` or `data.temp`, in order.
     pub(super) variables: Arc<[String]>,
+    /// For each of those, whether only a number makes sense there.
+    must_be_numbers: Vec<bool>,
 }
 
 /// The variables whose names begin with a `prefix`, as the language sees them.
@@ -87,7 +90,11 @@ impl Object for Scope {
 
 impl Expression {
     /// Its value, given one for each of its variables. That is undefined if it has no answer for want of one that is.
-    pub(super) fn evaluate(&self, values: Arc<[Value]>) -> Result<Value, String> {
+    pub(super) fn evaluate(&self, values: impl Iterator<Item = Value>) -> Result<Value, String> {
+        let checked = |(value, &must_be_number): (Value, &bool)| {
+            if must_be_number && !value.is_number() { Value::UNDEFINED } else { value }
+        };
+        let values = Arc::<[Value]>::from_iter(values.zip(&self.must_be_numbers).map(checked));
         let lacks_any = values.iter().any(Value::is_undefined);
         match self.run(values) {
             Err(error) if lacks_any && error.kind() != ErrorKind::OutOfFuel => Ok(Value::UNDEFINED),
@@ -132,6 +139,9 @@ impl FromStr for Expression {
         if has_loose_list(text) {
             return Err(r#"a list may only follow `in`, as in 'site in ["a", "b"]'"#.into());
         }
+        if has_ambiguous_power(text) {
+            return Err("a power needs brackets here: -(x**2) or (-x)**2, and a**(b**c) or (a**b)**c".into());
+        }
         let compiled = LANGUAGE.compile_expression_owned(text.to_owned()).map_err(|error| {
             format!("{}; the operators are + - * / ** == != < <= > >= and or not in", describe(&error))
         })?;
@@ -145,8 +155,13 @@ impl FromStr for Expression {
             }
         }
         variables.sort();
-        let expression =
-            Self { text: text.to_owned(), compiled: Arc::new(compiled), variables: variables.into() };
+        let ordered = ordered_against_numbers(text);
+        let expression = Self {
+            text: text.to_owned(),
+            compiled: Arc::new(compiled),
+            must_be_numbers: variables.iter().map(|name| ordered.contains(name)).collect(),
+            variables: variables.into(),
+        };
         // The rest of the mistakes show only when it is run. Any that hangs on its variables is left to the rows.
         for trial in [1, 0] {
             if let Err(error) = expression.run(vec![Value::from(trial); expression.variables.len()].into())

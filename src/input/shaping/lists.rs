@@ -42,7 +42,7 @@ fn is_loose(before: &str, after: &str) -> bool {
 }
 
 /// An `expression` with nothing between its quotes.
-fn without_quoted_text(expression: &str) -> String {
+pub(super) fn without_quoted_text(expression: &str) -> String {
     let mut code = String::new();
     let mut letters = expression.chars();
     while let Some(letter) = letters.next() {

@@ -6,6 +6,7 @@
 mod expression;
 mod lists;
 mod options;
+mod pitfalls;
 
 use kernelflow_operators::labels::{METRIC_NAME, MetricKey};
 use minijinja::Value;
@@ -124,7 +125,7 @@ impl Formula {
             Variable::Value => reading.value.map_or(Value::UNDEFINED, Value::from),
             Variable::FieldName => reading.field.into(),
         };
-        let outcome = self.expression.evaluate(self.variables.iter().map(value).collect());
+        let outcome = self.expression.evaluate(self.variables.iter().map(value));
         outcome.map_err(|problem| {
             (Reason::BadValue, format!("{:?} fails: {problem}", self.expression.to_string()))
         })

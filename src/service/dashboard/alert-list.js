@@ -14,7 +14,7 @@ const COMMANDS = {
   },
   false: {
     name: "Mark false",
-    effect: "Its like will no longer alert on this key. A larger fault still will.",
+    effect: "Its like will no longer alert on this key. A larger fault still will, as will a limit, a bound or a dead sensor.",
     send: ({ id }, { note }) => send("POST", `alerts/${id}/false`, { note }),
   },
   silence: {

@@ -1,7 +1,7 @@
 // Asks the service. Addresses are relative, so that a proxy may add a prefix.
 
 import { noteAnswer, noteRequest } from "./connection.js";
-import { byId } from "./dom.js";
+import { byId, setNote } from "./dom.js";
 
 const PERIOD_MS = 1000;
 const TIMEOUT_MS = 15000;
@@ -29,18 +29,23 @@ async function request(path, { method = "GET", body, signal = new AbortControlle
     if (response.ok) {
       return { body: response.status === 204 ? null : await response.json(), took: performance.now() - start };
     }
+    if (response.status === 403 && token !== null) {
+      await (signingIn ??= signIn("That token may only read. Enter the other one, or press Escape."));
+      if (token !== sessionStorage.getItem("token")) continue;
+    }
     if (response.status !== 401) {
       const { error } = await response.json().catch(() => ({}));
       throw Object.assign(new Error(error ?? `status ${response.status}`), { status: response.status });
     }
-    if (token === sessionStorage.getItem("token")) signingIn ??= signIn(token !== null);
+    if (token === sessionStorage.getItem("token")) signingIn ??= signIn(token !== null && "That token was refused.");
   }
 }
 
-function signIn(wasRefused) {
+/** Asks for a token, and tells of any `problem` with the last. */
+function signIn(problem) {
   const dialog = byId("login");
   const input = byId("token");
-  byId("refused").hidden = !wasRefused;
+  setNote(byId("refused"), problem);
   dialog.showModal();
   return new Promise((resolve) => {
     dialog.onclose = () => {

@@ -24,7 +24,7 @@ export function rounded(number, step) {
 
 export function score(number) {
   if (number == null) return NONE;
-  return number < 1000 ? number.toFixed(number < 100 ? 2 : 0) : number.toExponential(0).replace("e+", "e");
+  return number < 1e5 ? number.toFixed(number < 100 ? 2 : 0) : number.toExponential(0).replace("e+", "e");
 }
 
 export function duration(seconds) {

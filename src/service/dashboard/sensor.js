@@ -22,6 +22,9 @@ const concern = new AlertList(byId("concern"), {});
 
 let portrait = null;
 let pictures = [];
+/** The column to show unless one is chosen: that of the alert last looked at, or of one that is open. */
+let columnAtFault = null;
+let askPortrait;
 /**
  * A key may be absent only because the job has just restarted. So a first refusal is "doubted" until the job says that it is
  * ready, and the portrait is then "asked again". Only a second one is believed, and becomes the `refusal`.
@@ -33,14 +36,15 @@ let refusal = null;
 const aboutKey = (path) => () => (view.page === "keys" && view.key !== null ? path() : null);
 
 function portraitRoute() {
-  const { key, value, from, until, alert } = view;
+  const { key, from, until, alert } = view;
+  const value = view.value ?? (alert === null ? columnAtFault : null);
   return route("portrait", { key, value, from, until, alert, records: view.records === "all" ? ALL_RECORDS : view.records });
 }
 
 export function startSensor() {
   // The portrait tells why a key is absent.
   const ignore = () => {};
-  const askPortrait = poll(aboutKey(portraitRoute), showPortrait, refuse);
+  askPortrait = poll(aboutKey(portraitRoute), showPortrait, refuse);
   const askAlerts = poll(aboutKey(() => route("alerts", { key: view.key })), showAlerts, ignore);
   const askPictures = poll(aboutKey(() => route("pictures", { key: view.key })), showPictures, ignore);
   const askResults = poll(aboutKey(resultsRoute), showResults, ignore);
@@ -90,6 +94,7 @@ function reveal({ target }) {
 /** Nothing of the key before may stay under the new one's name. */
 function begin() {
   portrait = null;
+  columnAtFault = null;
   doubt = null;
   refusal = null;
   showPictures({ panels: [] });
@@ -97,7 +102,7 @@ function begin() {
   allAlerts.clear();
   concern.clear();
   setText(byId("key"), keyName(view.key ?? ""));
-  for (const id of ["state", "held", "values", "no-alerts"]) byId(id).hidden = true;
+  for (const id of ["state", "held", "values", "no-alerts", "lost-alert"]) byId(id).hidden = true;
   setChildren(byId("summary"), []);
   clearSeries("Loading");
   for (const id of ["density", "regimes"]) blank(byId(id), "Loading");
@@ -127,6 +132,12 @@ function showPresence() {
 }
 
 function showPortrait(answer) {
+  if (view.alert !== null) {
+    columnAtFault = answer.value;
+  } else if (view.value === null && columnAtFault === null) {
+    columnAtFault = answer.alerts?.find(({ end, column }) => end === null && answer.values.includes(column))?.column ?? null;
+    if (columnAtFault !== null && columnAtFault !== answer.value) return askPortrait();
+  }
   // The view may have changed though the answer has not.
   if (JSON.stringify(answer) === JSON.stringify(portrait)) return drawSeries(portrait);
   portrait = answer;
@@ -151,7 +162,8 @@ function showPortrait(answer) {
 function showAlerts({ alerts }) {
   allAlerts.show(alerts);
   const chosen = alerts.filter(({ id }) => id === view.alert);
-  concern.show(chosen.length > 0 ? chosen : alerts.filter(({ state }) => state === "open"));
+  setNote(byId("lost-alert"), view.alert !== null && chosen.length === 0 && !isStarting() && "That alert is no longer kept.");
+  concern.show(view.alert !== null ? chosen : alerts.filter(({ state }) => state === "open"));
 }
 
 function showPictures({ panels }) {

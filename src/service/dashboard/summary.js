@@ -23,7 +23,8 @@ function forecastFact(portrait) {
   return fact("Forecast", withUnit(number(fan.forecast[0]), portrait), `For ${chartMoment(fan.times[0], dated)}`, range);
 }
 
-function scoreFact({ score: value, alerts }) {
+function scoreFact({ score: value, alerts, status }) {
+  if (status === "silenced") return fact("Score", score(null), "It is not judged while it is silenced");
   if (value === null) return null;
   if (!alerts) return fact("Score", score(value), "Higher is less like the rest of its window");
   const isOpen = alerts.some(({ end }) => end === null);

@@ -4,14 +4,24 @@ import { hasToken } from "./api.js";
 import { byId, setNote, setText } from "./dom.js";
 import { isStarting, job, keyCount, onStatus } from "./health.js";
 
+const OPENED = new Date().toISOString();
+
 /** A word that a shell takes as it is. */
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** A record with the columns that the job's options name. */
+function record() {
+  const { time, keys, values } = job.named_columns;
+  const cells = (names, usual, cell) => (names.length > 0 ? names : usual).map((name) => [name, cell]);
+  const all = [...cells(time, [], OPENED), ...cells(keys, ["sensor"], "boiler"), ...cells(values, ["temp"], 71.5)];
+  return `{${all.map((cell) => cell.map((part) => JSON.stringify(part)).join(": ")).join(", ")}}`;
+}
 
 function command() {
   const url = new URL("v1/records", location.href);
   if (job.sources.length > 1) url.searchParams.set("source", job.sources[0]);
   const token = hasToken() ? ' -H "Authorization: Bearer $KERNELFLOW_TOKEN"' : "";
-  return `curl ${quoted(url.href)}${token} -d '{"sensor": "boiler", "temp": 71.5}'`;
+  return `curl ${quoted(url.href)}${token} -d ${quoted(record())}`;
 }
 
 export function startWelcome() {

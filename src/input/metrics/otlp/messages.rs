@@ -38,8 +38,17 @@ pub(super) struct Resource {
 #[derive(Clone, Message, Deserialize)]
 #[serde(default)]
 pub(super) struct ScopeMetrics {
+    #[prost(message, optional, tag = "1")]
+    pub(super) scope: Option<Scope>,
     #[prost(message, repeated, tag = "2")]
     pub(super) metrics: Vec<Metric>,
+}
+
+#[derive(Clone, Message, Deserialize)]
+#[serde(default)]
+pub(super) struct Scope {
+    #[prost(string, tag = "1")]
+    pub(super) name: String,
 }
 
 #[derive(Clone, Message, Deserialize)]

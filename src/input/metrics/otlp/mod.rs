@@ -5,6 +5,7 @@
 
 mod messages;
 
+use foldhash::{HashMap, HashSet};
 use memchr::memchr2_iter;
 use prost::Message;
 use serde::Serialize;
@@ -15,7 +16,7 @@ use crate::limits;
 use crate::record::SeriesKind;
 use messages::{
     Attribute, DELTA, ExportRequest, ExportResponse, LEVELS, Metric, NO_RECORDED_VALUE, NumberPoint,
-    PartialSuccess, Status,
+    PartialSuccess, ScopeMetrics, Status,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,11 +68,31 @@ pub(crate) fn decode(body: &[u8], encoding: Encoding) -> Result<Samples, Metrics
         let mut shared = labels(resource.resource.as_ref().map_or(&[], |resource| &resource.attributes));
         // These describe the exporter, and would start new series whenever that is upgraded.
         shared.retain(|(name, _)| !name.starts_with("telemetry."));
-        for metric in resource.scope_metrics.iter().flat_map(|scope| &scope.metrics) {
-            add_metric(metric, &shared, &mut samples)?;
+        let repeated = names_in_several_scopes(&resource.scope_metrics);
+        for scoped in &resource.scope_metrics {
+            let scope = scoped.scope.as_ref().map_or("", |scope| &scope.name);
+            for metric in &scoped.metrics {
+                let needs_scope = !scope.is_empty() && repeated.contains(metric.name.as_str());
+                add_metric(metric, &shared, needs_scope.then_some(scope), &mut samples)?;
+            }
         }
     }
     Ok(samples)
+}
+
+/// Two libraries may each have a metric of the same name.
+fn names_in_several_scopes(scopes: &[ScopeMetrics]) -> HashSet<&str> {
+    let mut first_scopes = HashMap::default();
+    let mut repeated = HashSet::default();
+    for scoped in scopes {
+        let scope = scoped.scope.as_ref().map(|scope| &scope.name);
+        for metric in &scoped.metrics {
+            if *first_scopes.entry(&metric.name).or_insert(scope) != scope {
+                repeated.insert(metric.name.as_str());
+            }
+        }
+    }
+    repeated
 }
 
 /// The attributes that are scalars and not empty, as text.
@@ -91,7 +112,12 @@ fn labels(attributes: &[Attribute]) -> Vec<(&str, String)> {
     labels
 }
 
-fn add_metric(metric: &Metric, shared: &[(&str, String)], samples: &mut Samples) -> Result<(), MetricsError> {
+fn add_metric(
+    metric: &Metric,
+    shared: &[(&str, String)],
+    scope: Option<&str>,
+    samples: &mut Samples,
+) -> Result<(), MetricsError> {
     let Metric { name, gauge, sum, histogram, exponential_histogram, summary } = metric;
     for points in [histogram, exponential_histogram, summary].into_iter().flatten() {
         samples.refuse(
@@ -110,6 +136,7 @@ fn add_metric(metric: &Metric, shared: &[(&str, String)], samples: &mut Samples)
         };
         let own = labels(&point.attributes);
         let mut all = Vec::from_iter(own.iter().chain(shared).map(|(name, value)| (*name, value.as_str())));
+        all.extend(scope.map(|scope| ("otel.scope.name", scope)));
         samples.begin_series(name, &mut all)?;
         samples.push(time.into(), value(point, time, is_delta), kind)?;
     }
@@ -122,6 +149,8 @@ fn value(point: &NumberPoint, time: u64, is_delta: bool) -> f64 {
     let value = value.filter(|_| point.flags & NO_RECORDED_VALUE == 0).unwrap_or(f64::NAN);
     match point.start_time_unix_nano {
         Some(start) if is_delta && (1..time).contains(&start) => value / ((time - start) as f64 / 1e9),
+        // An interval of no length has no rate.
+        Some(start) if is_delta && start >= time => f64::NAN,
         _ => value,
     }
 }
