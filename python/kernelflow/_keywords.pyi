@@ -5,26 +5,30 @@ from os import PathLike
 from typing import Any, Literal, TypedDict
 
 class SharedOptions(TypedDict, total=False):
-    window: str | float | timedelta | None
+    window: str | float | timedelta | Iterable[Any] | None
     emit: Literal["each", "last"] | None
-    lateness: str | float | timedelta | None
+    lateness: str | float | timedelta | Iterable[Any] | None
     duplicates: Literal["keep", "first", "last"] | None
-    max_jump: str | float | timedelta | None
-    resample: str | float | timedelta | None
+    max_jump: str | float | timedelta | Iterable[Any] | None
+    resample: str | float | timedelta | Iterable[Any] | None
     aggregate: Literal["mean", "sum", "min", "max", "last", "hold"] | None
-    expire_after: str | float | timedelta | None
+    expire_after: str | float | timedelta | Iterable[Any] | None
     max_keys: int | None
     time: str | float | Iterable[Any] | None
     key: str | float | Iterable[Any] | None
     value: str | float | Iterable[Any] | None
-    weight: str | float | None
+    weight: str | float | Iterable[Any] | None
     tag: str | float | Iterable[Any] | None
     wide: bool | None
     missing: str | float | Iterable[Any] | None
-    time_format: str | float | None
-    timezone: str | float | tzinfo | None
+    time_format: str | float | Iterable[Any] | None
+    timezone: str | float | tzinfo | Iterable[Any] | None
+    year: str | float | Iterable[Any] | None
     sort: bool | None
     decimal: Literal["point", "comma"] | None
+    derive: str | float | Mapping[str, Any] | Iterable[Any] | None
+    where: str | float | Iterable[Any] | None
+    rate: str | float | Iterable[Any] | bool | None
     holidays: str | PathLike[str] | Iterable[Any] | None
     strict: bool | None
     workers: int | None
@@ -40,35 +44,35 @@ class BacktestOptions(SharedOptions, total=False):
     ceiling: float | None
     with_: str | float | Iterable[Any] | None
     known: str | float | Iterable[Any] | None
-    emit_every: str | float | timedelta | None
-    emit_at: str | float | time | None
+    emit_every: str | float | timedelta | Iterable[Any] | None
+    emit_at: str | float | time | Iterable[Any] | None
     residuals: bool | None
     explain: bool | None
     kernel: Literal["gaussian", "epanechnikov", "tricube", "uniform"] | None
-    bandwidth: str | float | None
+    bandwidth: str | float | Iterable[Any] | None
     neighbors: int | None
     span: float | None
     global_: bool | None
     shrink: float | None
-    interval: str | float | timedelta | None
+    interval: str | float | timedelta | Iterable[Any] | None
     max_gap: int | None
     skip: int | None
     every: int | None
     season: int | None
     rows: bool | None
-    label: str | float | None
+    label: str | float | Iterable[Any] | None
     method: Literal["kde", "naive-bayes", "knn", "mixture", "logistic"] | None
     discrete: str | float | Iterable[Any] | None
-    components: str | float | None
+    components: str | float | Iterable[Any] | None
     covariance: Literal["full", "diagonal", "spherical"] | None
     converge: bool | None
-    priors: str | float | None
+    priors: str | float | Iterable[Any] | None
     min_probability: float | None
     probabilities: bool | None
     classes: str | float | Iterable[Any] | None
     folds: int | None
     tolerance: float | None
-    grid: str | float | None
+    grid: str | float | Iterable[Any] | None
     bounds: str | float | Mapping[str, Any] | Iterable[Any] | None
     circular: str | float | Mapping[str, Any] | Iterable[Any] | None
     baseline: int | None
@@ -76,8 +80,8 @@ class BacktestOptions(SharedOptions, total=False):
     min_deviation: float | Iterable[Any] | None
     direction: Literal["both", "above", "below"] | None
     events_only: bool | None
-    silent_after: str | float | timedelta | None
-    stuck_after: str | float | timedelta | None
+    silent_after: str | float | timedelta | Iterable[Any] | None
+    stuck_after: str | float | timedelta | Iterable[Any] | None
     limits: str | float | Mapping[str, Any] | Iterable[Any] | None
     sensor: str | float | Iterable[Any] | None
     labels: str | PathLike[str] | Iterable[Any] | None
@@ -105,27 +109,27 @@ class BacktestOptions(SharedOptions, total=False):
     equivalent_kernel: bool | None
 
 class ClassifyOptions(SharedOptions, total=False):
-    label: str | float | None
+    label: str | float | Iterable[Any] | None
     method: Literal["kde", "naive-bayes", "knn", "mixture", "logistic"] | None
     discrete: str | float | Iterable[Any] | None
     kernel: Literal["gaussian", "epanechnikov", "tricube", "uniform"] | None
-    bandwidth: str | float | None
+    bandwidth: str | float | Iterable[Any] | None
     neighbors: int | None
     span: float | None
     shrink: float | None
-    components: str | float | None
+    components: str | float | Iterable[Any] | None
     covariance: Literal["full", "diagonal", "spherical"] | None
     converge: bool | None
-    priors: str | float | None
+    priors: str | float | Iterable[Any] | None
     min_probability: float | None
     probabilities: bool | None
     classes: str | float | Iterable[Any] | None
 
 class DensityOptions(SharedOptions, total=False):
     kernel: Literal["gaussian", "epanechnikov", "tricube", "uniform"] | None
-    bandwidth: str | float | None
+    bandwidth: str | float | Iterable[Any] | None
     tolerance: float | None
-    grid: str | float | None
+    grid: str | float | Iterable[Any] | None
     explain: bool | None
     bounds: str | float | Mapping[str, Any] | Iterable[Any] | None
     circular: str | float | Mapping[str, Any] | Iterable[Any] | None
@@ -141,21 +145,21 @@ class ForecastOptions(SharedOptions, total=False):
     ceiling: float | None
     with_: str | float | Iterable[Any] | None
     known: str | float | Iterable[Any] | None
-    emit_every: str | float | timedelta | None
-    emit_at: str | float | time | None
+    emit_every: str | float | timedelta | Iterable[Any] | None
+    emit_at: str | float | time | Iterable[Any] | None
     residuals: bool | None
     explain: bool | None
     kernel: Literal["gaussian", "epanechnikov", "tricube", "uniform"] | None
-    bandwidth: str | float | None
+    bandwidth: str | float | Iterable[Any] | None
     neighbors: int | None
     span: float | None
     global_: bool | None
     shrink: float | None
-    interval: str | float | timedelta | None
+    interval: str | float | timedelta | Iterable[Any] | None
     max_gap: int | None
 
 class MixtureOptions(SharedOptions, total=False):
-    components: str | float | None
+    components: str | float | Iterable[Any] | None
     max_components: int | None
     covariance: Literal["full", "diagonal", "spherical"] | None
     forgetting: float | None
@@ -172,8 +176,8 @@ class MonitorOptions(SharedOptions, total=False):
     min_deviation: float | Iterable[Any] | None
     direction: Literal["both", "above", "below"] | None
     events_only: bool | None
-    silent_after: str | float | timedelta | None
-    stuck_after: str | float | timedelta | None
+    silent_after: str | float | timedelta | Iterable[Any] | None
+    stuck_after: str | float | timedelta | Iterable[Any] | None
     limits: str | float | Mapping[str, Any] | Iterable[Any] | None
     sensor: str | float | Iterable[Any] | None
     explain: bool | None
@@ -186,7 +190,7 @@ class RbfOptions(SharedOptions, total=False):
     centers: int | None
     centers_at: float | Iterable[Any] | None
     kernel: Literal["gaussian", "epanechnikov", "tricube", "uniform"] | None
-    bandwidth: str | float | None
+    bandwidth: str | float | Iterable[Any] | None
     renormalize: bool | None
     refine: bool | None
     ridge: float | None
@@ -198,7 +202,7 @@ class SmoothOptions(SharedOptions, total=False):
     over_time: bool | None
     degree: int | None
     kernel: Literal["gaussian", "epanechnikov", "tricube", "uniform"] | None
-    bandwidth: str | float | None
+    bandwidth: str | float | Iterable[Any] | None
     neighbors: int | None
     span: float | None
     standardize: bool | None

@@ -111,7 +111,9 @@ fn a_key_opens_on_its_column_at_fault_and_a_lost_alert_is_said_to_be() {
     job.post(&format!("when,dev,site,temp,rpm\n{later},pump,north,20,3000\n"));
     browser.evaluate("location.hash = 'key=pump'");
     browser.sees("#key, #values [aria-pressed=true]", &["pump", "rpm"]);
-    browser.evaluate("location.hash = 'key=pump&alert=none'");
+    let alerts = job.get("/v1/alerts").json(200);
+    let (stem, _) = alerts["alerts"][0]["id"].as_str().unwrap().rsplit_once('_').unwrap();
+    browser.evaluate(&format!("location.hash = 'key=pump&alert={stem}_11'"));
     browser.sees("#lost-alert, #concern .reason", &["That alert is no longer kept."]);
 }
 
