@@ -46,7 +46,7 @@ def least_seconds(*works: Work) -> list[float]:
 def time_formats(folder: Path, name: str, options: dict[str, Any], frame: pd.DataFrame) -> None:
     frame.to_csv(folder / "in.csv", index=False)
     frame.to_parquet(folder / "in.parquet")
-    flags = [name, *(f"--{option}={value}" for option, value in options.items())]
+    flags = [name, "--workers=1", *(f"--{option}={value}" for option, value in options.items())]
     program = Path(sys.executable).with_name("kernelflow")
 
     def command(*words: str | Path) -> Work:
