@@ -21,8 +21,9 @@ from scale import KEYS, WINDOW, write_fleet
 from speed import Job, write_input
 
 START = 1_767_571_200
-# Enough records to fill a default window and let it slide.
+# Enough records to fill a default window and let it slide. A monitor's longest shape takes four times as many.
 FULL_STEPS = 5000
+SHAPE_STEPS = 18_000
 POSTS_PER_SECOND = 15
 
 
@@ -69,16 +70,15 @@ def warm(binary: Path, folder: str, job: str) -> None:
 
 def memory(binary: Path, folder: str, _: int) -> None:
     """The difference between two fleets, so that the process's own memory cancels."""
-    for operator in ("monitor", "forecast"):
+    for operator, steps in [("monitor", FULL_STEPS), ("monitor", SHAPE_STEPS), ("forecast", FULL_STEPS)]:
         kilobytes = []
         for keys in (100, 400):
-            write_input(Path(folder, "history.csv"), Job("", "", keys=keys, records=keys * FULL_STEPS))
+            write_input(Path(folder, "history.csv"), Job("", "", keys=keys, records=keys * steps))
             with serve(binary, folder, f"{operator} --key key --emit last history.csv") as job:
                 job.call("GET", "/v1/keys")
                 kilobytes.append(job.figure("status", "VmRSS") * 1.024)
-        print(
-            f"| A full default key of `{operator}`, resident | {(kilobytes[1] - kilobytes[0]) / 300:.0f} kB |"
-        )
+        each = (kilobytes[1] - kilobytes[0]) / 300
+        print(f"| A default key of `{operator}` after {steps:,} records, resident | {each:.0f} kB |")
 
 
 def writes(binary: Path, folder: str, seconds: int) -> None:

@@ -26,6 +26,7 @@ JOBS = {
     "smooth --bandwidth 3": 400_000,
     "smooth --by x --bandwidth scott": 400_000,
     "smooth --by x": 200_000,
+    "smooth --bandwidth cv": 200_000,
     "smooth --by x --span 0.3": 100_000,
     "smooth --by x --span 0.3 --robust 3": 40_000,
     "smooth --by x,z --bandwidth 1 --degree 2": 40_000,
@@ -67,6 +68,7 @@ def main() -> None:
 
     print("| Job | ns a record | Times the bare loop | KernelReg takes |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
+        bare_loop = arguments.bare_loop or build_bare_loop(Path(folder))
         for index, (flags, records) in enumerate(JOBS.items()):
             if arguments.only not in flags:
                 continue
@@ -79,7 +81,7 @@ def main() -> None:
             runs = []
             for _ in range(arguments.repeats):
                 target.unlink(missing_ok=True)
-                bare = bare_figures(arguments.bare_loop or build_bare_loop(source.parent))["density"]
+                bare = bare_figures(bare_loop)["density"]
                 peer, estimates = kernel_reg(rows)
                 nanos = measure(command)[0] * 1e9 / records
                 runs.append((nanos, nanos / bare, peer / nanos))

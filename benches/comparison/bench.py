@@ -26,7 +26,7 @@ Trial = Callable[[], Cost]
 @dataclass(frozen=True)
 class Bench:
     binary: str
-    bare_loop: str | None
+    bare_loop: str
     folder: Path
     repeats: int
     quick: bool
@@ -64,17 +64,14 @@ class Bench:
 
         return trial
 
-    def bare(self, figure: str) -> list[Trial]:
-        """The bare loop's trial, or none if the run has no bare loop."""
-        path = self.bare_loop
-
+    def bare(self, figure: str) -> Trial:
         def trial() -> Cost:
-            figures = bare_figures(str(path))
+            figures = bare_figures(self.bare_loop)
             if figure not in figures:
-                raise SystemExit(f'{path} did not print "{figure} N ns"')
+                raise SystemExit(f'{self.bare_loop} did not print "{figure} N ns"')
             return Cost(figures[figure])
 
-        return [trial] if path else []
+        return trial
 
     def interleave(self, trials: Sequence[Trial]) -> list[list[Cost]]:
         """Each trial's costs. A repeat runs every trial in turn, so drift in the machine reaches all."""

@@ -43,12 +43,9 @@ def at_least(limit: float, measured: float, unit: str) -> tuple[str, str, str]:
 
 
 def against_bare_loop(bench: Bench, job: Job, limit: float) -> None:
-    ours, *bare = bench.interleave([bench.kernelflow(job), *bench.bare(job.baseline)])
-    verdict = ("", "", "")
-    if bare:
-        unit = f"the bare {job.baseline} ({median(bare[0]).cpu:,.0f} ns)"
-        verdict = at_most(limit, ratio(ours, bare[0]), unit)
-    line(bench, job, median(ours), *verdict)
+    ours, bare = bench.interleave([bench.kernelflow(job), bench.bare(job.baseline)])
+    unit = f"the bare {job.baseline} ({median(bare).cpu:,.0f} ns)"
+    line(bench, job, median(ours), *at_most(limit, ratio(ours, bare), unit))
 
 
 def against_bytewax(bench: Bench) -> None:

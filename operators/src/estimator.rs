@@ -70,6 +70,13 @@ pub trait Estimator: Sized + Send + Sync + 'static {
         rows: &mut Rows,
     );
 
+    /// Reads a little of each part of the `state` that the next record will need, and returns any bits of what it
+    /// read. The engine does so for several keys in a row, so that their cache misses overlap.
+    #[doc(hidden)]
+    fn prefetch(&self, _state: &Self::State) -> u64 {
+        0
+    }
+
     /// Whether the newest record of `window` gets an answer. Only an estimator with a [`Plan::sparse`] is asked.
     #[doc(hidden)]
     fn is_due(&self, _window: &Window) -> bool {

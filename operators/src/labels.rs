@@ -18,14 +18,14 @@ const FIELD: &str = "_field";
 
 /// Appends the key of a metric with this `name`. The `labels` are in the order of their names, and an empty one counts as absent.
 pub fn write_metric_key<'a>(key: &mut String, name: &str, labels: impl Iterator<Item = (&'a str, &'a str)>) {
-    write_escaped(key, name, b"\\{\n");
+    write_escaped(key, name, b'{');
     let mut separator = '{';
     for (label, value) in labels.filter(|(_, value)| !value.is_empty()) {
         key.push(separator);
         separator = ',';
-        write_escaped(key, label, b"\\=\n");
+        write_escaped(key, label, b'=');
         key.push_str("=\"");
-        write_escaped(key, value, b"\\\"\n");
+        write_escaped(key, value, b'"');
         key.push('"');
     }
     if separator == ',' {
@@ -33,14 +33,17 @@ pub fn write_metric_key<'a>(key: &mut String, name: &str, labels: impl Iterator<
     }
 }
 
-#[inline]
-fn write_escaped(key: &mut String, text: &str, special: &[u8; 3]) {
-    if !text.bytes().any(|byte| special.contains(&byte)) {
+/// Appends a `text` with a backslash before each backslash, line break and `mark`.
+#[inline(always)]
+fn write_escaped(key: &mut String, text: &str, mark: u8) {
+    let is_special = |byte: u8| (byte == b'\\') | (byte == b'\n') | (byte == mark);
+    // Without an early exit, the search runs on vectors.
+    if !text.bytes().fold(false, |found, byte| found | is_special(byte)) {
         key.push_str(text);
         return;
     }
     for letter in text.chars() {
-        if u8::try_from(letter).is_ok_and(|byte| special.contains(&byte)) {
+        if u8::try_from(letter).is_ok_and(is_special) {
             key.push('\\');
         }
         key.push(if letter == '\n' { 'n' } else { letter });

@@ -87,6 +87,7 @@ impl Status {
     }
 
     /// The word itself.
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -129,6 +130,14 @@ impl Rows {
     /// An empty buffer for an estimator with `width` columns.
     pub fn new(width: usize) -> Self {
         Self { width, ..Self::default() }
+    }
+
+    /// Makes room for so many more `rows`, each of which echoes so many `values`.
+    #[doc(hidden)]
+    pub fn reserve(&mut self, rows: usize, values: usize) {
+        self.values.reserve(rows * values);
+        self.cells.reserve(rows * self.width);
+        self.statuses.reserve(rows);
     }
 
     /// Sets the values that the following rows echo. The engine starts with the record's own.

@@ -76,6 +76,12 @@ impl Moments {
         self.axes.len()
     }
 
+    /// See [`Estimator::prefetch`](crate::Estimator::prefetch).
+    #[inline]
+    pub(crate) fn prefetch(&self) -> u64 {
+        self.weight.value.to_bits() ^ self.axes.first().map_or(0, |axis| axis.first.to_bits())
+    }
+
     pub(crate) fn weight(&self) -> f64 {
         self.weight.value
     }

@@ -37,6 +37,22 @@ pub(crate) fn load<S: Simd>(simd: S, slice: &[f64], at: usize, fill: f64) -> Lan
     Lanes::load_array(simd, std::array::from_fn(|lane| slice.get(at + lane).copied().unwrap_or(fill)))
 }
 
+/// The same of numbers that are kept in single precision.
+#[inline(always)]
+pub(crate) fn load_singles<S: Simd>(simd: S, slice: &[f32], at: usize, fill: f64) -> Lanes<S> {
+    let mut lanes = [fill; LANES];
+    if let Some(whole) = slice.get(at..at + LANES) {
+        for lane in 0..LANES {
+            lanes[lane] = whole[lane].into();
+        }
+        return Lanes::load_array(simd, lanes);
+    }
+    for (lane, &single) in lanes.iter_mut().zip(slice.get(at..).unwrap_or_default()) {
+        *lane = single.into();
+    }
+    Lanes::load_array(simd, lanes)
+}
+
 /// Writes `slice[at..at + 8]`, or as much of it as there is.
 #[inline(always)]
 pub(crate) fn store<S: Simd>(lanes: Lanes<S>, slice: &mut [f64], at: usize) {

@@ -22,8 +22,16 @@ pub struct Lattice(pub Vec<i32>);
 pub type Place = SmallVec<[u64; 2]>;
 
 /// A cell's records, weight and squared weights, its first moments, and the lower triangle of its second.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Sums(SmallVec<[i128; 5]>);
+
+/// A derived clone would copy the sums one by one.
+impl Clone for Sums {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl Sums {
     pub(super) fn records(&self) -> usize {
@@ -53,7 +61,10 @@ impl Sums {
 
     /// Adds other sums of the same cell.
     pub fn add(&mut self, other: &Self) {
-        self.0.resize(other.0.len().max(self.0.len()), 0);
+        if self.0.is_empty() {
+            *self = other.clone();
+            return;
+        }
         for (sum, term) in self.0.iter_mut().zip(&other.0) {
             *sum += term;
         }
@@ -156,9 +167,13 @@ impl Lattice {
         }
         place.push(exponent as u64);
         let mut sums = SmallVec::from_slice(&[sign.into(), mass, mass * mass.abs()]);
-        sums.extend(offsets.iter().map(|offset| mass * offset));
+        for offset in &offsets {
+            sums.push(mass * offset);
+        }
         for (row, a) in offsets.iter().enumerate() {
-            sums.extend(offsets[..=row].iter().map(|b| mass * a * b));
+            for b in &offsets[..=row] {
+                sums.push(mass * a * b);
+            }
         }
         (place, Sums(sums))
     }

@@ -128,6 +128,12 @@ pub(crate) struct RegressionData<'a> {
 }
 
 impl<'a> RegressionData<'a> {
+    /// The window's first column as the response, and the others as predictors.
+    #[cfg(test)]
+    pub(crate) fn of_columns(window: &'a Window) -> Self {
+        Self { window, origin: 0, times: None, y: window.column(0), weights: window.weights() }
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.y.len()

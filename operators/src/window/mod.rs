@@ -1,6 +1,7 @@
 //! A key's recent records, in time order, column by column.
 
 mod future;
+mod precision;
 mod table;
 mod texts;
 
@@ -9,6 +10,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 pub use future::Future;
+pub(crate) use precision::{FloatColumns, Floats};
 pub(crate) use table::SlidingColumns;
 pub use texts::Texts;
 

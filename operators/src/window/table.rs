@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// Equally long columns in one allocation, which grows and shrinks with them.
 ///
 /// A ring would split each column in two and make sums depend on where the split fell. Here
-/// the rows move to the front when they reach the end. At least a 32nd of the space is
+/// the rows move to the front when they reach the end. At least a 128th of the space is
 /// free after a move, so that it costs O(1) for each row.
 #[derive(Clone, Debug)]
 pub(crate) struct SlidingColumns<T> {
@@ -28,6 +28,13 @@ impl<T: Copy + Default> SlidingColumns<T> {
     pub(crate) fn of(columns: &[&[T]], len: usize) -> Self {
         assert!(columns.iter().all(|column| column.len() == len), "columns are equally long");
         Self { cells: columns.concat(), width: columns.len(), stride: len, start: 0, len }
+    }
+
+    /// The same rows, with each cell converted.
+    #[cold]
+    pub(super) fn map<U>(&self, convert: impl Fn(T) -> U) -> SlidingColumns<U> {
+        let Self { width, stride, start, len, .. } = *self;
+        SlidingColumns { cells: self.cells.iter().copied().map(convert).collect(), width, stride, start, len }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -103,8 +110,13 @@ impl<T: Copy + Default> SlidingColumns<T> {
     #[cold]
     fn make_room(&mut self) {
         // Columns that have lost no rows are growing, and need more space ahead than those that slide.
-        let spare = self.len / if self.start == 0 { 4 } else { 16 } + 2;
-        if (self.len + spare / 2..=self.len + 2 * spare + 8).contains(&self.stride) {
+        // Short ones belong to the largest fleets, and are the cheapest to move.
+        let spare = 2 + match self.len {
+            len if self.start == 0 => len / 4,
+            len @ ..512 => len / 16,
+            len => (len / 64).max(96),
+        };
+        if (self.len + spare / 2..=self.len + spare + spare / 4 + 8).contains(&self.stride) {
             for offset in (0..self.width).map(|column| column * self.stride) {
                 self.cells.copy_within(offset + self.start..offset + self.start + self.len, offset);
             }

@@ -6,7 +6,7 @@
 use super::cumulative::{Cumulative, REACH, cumulative};
 use super::{Density, Grid, State};
 use crate::domain::Domain;
-use crate::{Estimator, Rows, Window};
+use crate::{Rows, Window};
 
 /// An estimate, ready to be asked.
 pub struct Curve<'a> {
@@ -45,7 +45,7 @@ impl<'a> Curve<'a> {
 
     /// A row for each point, with the log density in its first cell.
     pub fn densities(&self, points: &[f64]) -> Rows {
-        let mut rows = Rows::new(self.density.plan().columns.len());
+        let mut rows = Rows::new(self.density.row_width());
         self.density.score(self.state, self.records(), points, &self.scales, &mut Vec::new(), &mut rows);
         rows
     }

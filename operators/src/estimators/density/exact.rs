@@ -6,6 +6,12 @@ use crate::{Kernel, Window};
 /// Below this share of the total weight, a Gaussian sum may have lost terms to underflow.
 const UNDERFLOW_RATIO: f64 = 1e-150;
 
+/// A positive sum in a unit that keeps it from underflowing.
+pub(super) struct ScaledSum {
+    pub(super) sum: f64,
+    pub(super) log_unit: f64,
+}
+
 /// `ln Σ wᵢ k(|(point - xᵢ) · scales|)`, or `None` if a compact kernel reaches no record.
 pub(super) fn log_sum(
     kernel: Kernel,
@@ -26,15 +32,27 @@ pub(crate) fn marginal_log_sum(
     scales: &[f64],
     weight: f64,
 ) -> Option<f64> {
+    marginal_sum(kernel, window, from, point, scales, weight).map(|scaled| scaled.sum.ln() + scaled.log_unit)
+}
+
+/// The same sum, before its logarithm is taken.
+pub(super) fn marginal_sum(
+    kernel: Kernel,
+    window: &Window,
+    from: usize,
+    point: &[f64],
+    scales: &[f64],
+    weight: f64,
+) -> Option<ScaledSum> {
     let operands =
         KernelSum { window, from, first: window.column(from), weights: window.weights(), point, scales };
     let sum = operands.sum(kernel, 0.0);
     if kernel != Kernel::Gaussian || sum > UNDERFLOW_RATIO * weight {
-        return (sum > 0.0).then(|| sum.ln());
+        return (sum > 0.0).then_some(ScaledSum { sum, log_unit: 0.0 });
     }
     // Measured from the nearest record, the largest term is exp(0).
     let nearest = operands.nearest();
-    Some(operands.sum(kernel, nearest).ln() - 0.5 * nearest)
+    Some(ScaledSum { sum: operands.sum(kernel, nearest), log_unit: -0.5 * nearest })
 }
 
 /// The operands of a kernel sum at one point.

@@ -1,8 +1,8 @@
 //! Kernel density estimation over the window.
 //!
 //! `f(x) = Σ wᵢ K((x - xᵢ) / h) / (Σ wᵢ · Π hⱼ)`, with a radial kernel `K` and a bandwidth for
-//! each column. The exact sum costs O(window · dimensions) a record. With a tolerance, the
-//! Gaussian kernel in one or two dimensions costs O(1) wherever [`lattice`] can bound its error.
+//! each column. The sum costs O(window · dimensions) a record. The Gaussian kernel costs O(1) wherever [`lattice`]
+//! can bound its error: in one dimension by 1e-10, and in one or two by a tolerance.
 //! Bounded and circular columns are handled by [`folding`].
 
 mod cumulative;
@@ -27,6 +27,7 @@ use crate::{
     Answers, Bandwidth, Capability, Cell, Change, Column, ColumnKind, Distribution, Estimator, Kernel,
     Options, Panel, Plan, Points, Question, Rows, Schema, SettingError, Status, Trace, Window,
 };
+use exact::ScaledSum;
 use folding::Folding;
 use lattice::{Accuracy, DensityLattice};
 
@@ -69,7 +70,7 @@ pub struct Density {
     log_volume: f64,
     /// The kernel's standard deviation, in bandwidths.
     deviation: f64,
-    /// What the tolerance demands of a lattice. Without it, every sum is exact.
+    /// What the tolerance demands of a lattice. Without it, every sum is over the records.
     accuracy: Option<Accuracy>,
     grid: Option<Grid>,
     folding: Option<Folding>,
@@ -116,6 +117,11 @@ impl Density {
         if matches!(self.bandwidth, Bandwidth::Fixed(_)) { 0 } else { self.stored_columns() }
     }
 
+    /// The cells in a row.
+    fn row_width(&self) -> usize {
+        1 + if self.explain { self.dimensions } else { 0 }
+    }
+
     /// Adds a row for each of the `points`. Empty `scales` mean that the key is warming up.
     fn score(
         &self,
@@ -126,20 +132,21 @@ impl Density {
         row: &mut Vec<f64>,
         rows: &mut Rows,
     ) {
-        let weight = state.moments.weight();
-        let log_scale = log_product(scales.iter().copied().chain([1.0 / weight])) - self.log_volume;
         for point in points.chunks_exact(self.dimensions) {
             rows.about(point);
-            let log_sum = match &self.folding {
+            let sum = match &self.folding {
                 Some(folding) if !folding.admit(point, row) => Err(OUT_OF_BOUNDS),
                 _ if scales.is_empty() => Err(Status::WARMING_UP),
                 Some(folding) => {
-                    self.folded_log_sum(folding, state, window, row, scales).ok_or(Status::NO_SUPPORT)
+                    self.folded_sum(folding, state, window, row, scales).ok_or(Status::NO_SUPPORT)
                 }
-                None => self.log_sum(state, window, point, scales).ok_or(Status::NO_SUPPORT),
+                None => self.sum(state, window, point, scales).ok_or(Status::NO_SUPPORT),
             };
-            let (status, log_density) = match log_sum {
-                Ok(log_sum) => (Status::OK, Cell::Number(log_sum + log_scale)),
+            let (status, log_density) = match sum {
+                Ok(ScaledSum { sum, log_unit }) => {
+                    let factors = scales.iter().copied().chain([sum, 1.0 / state.moments.weight()]);
+                    (Status::OK, Cell::Number(log_product(factors) + (log_unit - self.log_volume)))
+                }
                 Err(status) => (status, Cell::Empty),
             };
             let explained = if self.explain { scales } else { &[] };
@@ -265,6 +272,10 @@ impl Estimator for Density {
         self.score(state, window, points, scales, row, rows);
     }
 
+    fn prefetch(&self, state: &State) -> u64 {
+        state.moments.prefetch() ^ state.lattice.as_ref().map_or(0, |lattice| lattice.prefetch())
+    }
+
     fn options(&self, params: &DensityParams) -> Option<Options> {
         Some(restart::options(self, params))
     }
@@ -295,7 +306,7 @@ impl Estimator for Density {
             (0..self.dimensions).map(|column| self.grid_range(folded, &scratch.scales, column)),
         );
         picture::picture(&self.names, folded, &ranges, |points| {
-            let mut rows = Rows::new(self.plan().columns.len());
+            let mut rows = Rows::new(self.row_width());
             self.score(state, folded, points, &scratch.scales, &mut scratch.row, &mut rows);
             rows.iter().map(|row| row.cells[0].number().map_or(0.0, f64::exp)).collect()
         })

@@ -34,5 +34,8 @@ pub(super) fn suits(density: &Density, state: &State, window: &Window) -> bool {
     is_folded_alike
         && state.moments.columns() == density.moment_columns()
         && state.selection.is_some() == density.selector.is_some()
-        && (state.lattice.is_none() || density.accuracy.is_some())
+        && state.lattice.as_ref().is_none_or(|lattice| {
+            let records = state.folded.as_deref().unwrap_or(window);
+            density.accuracy.as_ref().is_some_and(|accuracy| lattice.has_spread_of(accuracy, records))
+        })
 }

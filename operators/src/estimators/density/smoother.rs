@@ -144,6 +144,7 @@ impl Density {
         let density = Self::new(&DensityParams { kernel, bandwidth, ..DensityParams::default() }, &schema)?;
         let domains = Vec::from_iter(domains);
         let selector = widths::selector(&density.bandwidth, &domains);
-        Ok(Self { folding: Folding::new(domains, &density.bandwidth)?, selector, ..density })
+        // A fit is asked too seldom to repay a lattice.
+        Ok(Self { folding: Folding::new(domains, &density.bandwidth)?, selector, accuracy: None, ..density })
     }
 }

@@ -1,7 +1,7 @@
-//! The kernel sum at a point: from the lattice where its error is within the tolerance, or else exactly.
+//! The kernel sum at a point: from the lattice where its error is within the tolerance, or else over the records.
 
+use super::exact::ScaledSum;
 use super::folding::Folding;
-use super::lattice::CUTOFF;
 use super::{Density, State, exact};
 use crate::{Kernel, Window};
 
@@ -9,46 +9,46 @@ use crate::{Kernel, Window};
 const NEGLIGIBLE_LOG_RATIO: f64 = 28.0;
 
 impl Density {
-    /// The log of the kernel sum at `point`, or `None` if a compact kernel reaches no record.
+    /// The kernel sum at `point`, or `None` if a compact kernel reaches no record.
     #[inline]
-    pub(super) fn log_sum(
+    pub(super) fn sum(
         &self,
         state: &State,
         window: &Window,
         point: &[f64],
         scales: &[f64],
-    ) -> Option<f64> {
+    ) -> Option<ScaledSum> {
         let weight = state.moments.weight();
         if let (Some(lattice), Some(accuracy)) = (&state.lattice, &self.accuracy)
             && let Some(sum) = lattice.sum(accuracy, point, scales, weight)
         {
-            return Some(sum.ln());
+            return Some(ScaledSum { sum, log_unit: 0.0 });
         }
-        exact::log_sum(self.kernel, window, point, scales, weight)
+        exact::marginal_sum(self.kernel, window, 0, point, scales, weight)
     }
 
-    /// The log of the kernel sum over the point and its images.
-    pub(super) fn folded_log_sum(
+    /// The kernel sum over the point and its images.
+    pub(super) fn folded_sum(
         &self,
         folding: &Folding,
         state: &State,
         window: &Window,
         point: &mut [f64],
         scales: &[f64],
-    ) -> Option<f64> {
+    ) -> Option<ScaledSum> {
         let weight = state.moments.weight();
         if let (Some(lattice), Some(accuracy)) = (&state.lattice, &self.accuracy) {
             // The images beyond the cutoff together err by less than one more estimate.
             let mut sum = Some(0.0);
             let mut estimates = 1;
-            folding.images(point, scales, CUTOFF * CUTOFF, &mut |image| {
+            folding.images(point, scales, accuracy.cutoff.powi(2), &mut |image| {
                 sum = sum.and_then(|sum| Some(sum + lattice.estimate(accuracy, image, scales)?));
                 estimates += 1;
             });
             if let Some(sum) =
                 sum.filter(|&sum| lattice.is_within_tolerance(accuracy, sum, estimates, weight))
             {
-                return Some(sum.ln());
+                return Some(ScaledSum { sum, log_unit: 0.0 });
             }
         }
         let log_sum = |image: &[f64]| exact::log_sum(self.kernel, window, image, scales, weight);
@@ -66,7 +66,7 @@ impl Density {
                 total = Some(total.map_or(term, |total| log_add(total, term)));
             }
         });
-        total
+        total.map(|log_unit| ScaledSum { sum: 1.0, log_unit })
     }
 }
 

@@ -133,7 +133,7 @@ impl Forecast {
         for tuner in
             state.tuner.as_deref_mut().into_iter().chain(state.plain.as_mut().map(|plain| &mut plain.tuner))
         {
-            tuner.rebuild(&state.series, &mut scratch.tuned);
+            tuner.rebuild(&state.series, config, &mut scratch.tuned);
             tuner.update(&state.series, config, &mut scratch.tuned);
         }
     }

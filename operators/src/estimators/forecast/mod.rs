@@ -30,6 +30,7 @@ mod scale;
 mod scoring;
 mod series;
 mod single;
+mod slots;
 mod smoothing;
 mod timetable;
 mod tuned;

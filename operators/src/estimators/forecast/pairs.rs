@@ -287,16 +287,18 @@ fn centre(values: &[f64], centred: &mut [f64]) {
 
 /// Fills in the weight of each pair that no break divides. Returns how many have one, and their sum.
 fn priors(series: &RegularSeries, longest: usize, priors: &mut [f64]) -> (usize, f64) {
-    let weights = &series.weights()[longest..];
-    let runs = &series.runs()[longest..];
     vectorized!(simd => {
+        series.slots().copy_weights(longest, priors);
+        priors[series.len() - longest..].fill(0.0);
+        for slot in series.slots().breaks() {
+            let end = slot.min(priors.len());
+            priors[slot.saturating_sub(longest)..end].fill(0.0);
+        }
         let zero = splat(simd, 0.0);
         let mut usable = zero;
         let mut total = zero;
         for at in (0..priors.len()).step_by(LANES) {
-            let is_unbroken = load(simd, runs, at, 0.0).simd_ge(longest as f64);
-            let prior = is_unbroken.select(load(simd, weights, at, 0.0), zero);
-            store(prior, priors, at);
+            let prior = load(simd, priors, at, 0.0);
             usable += prior.simd_gt(0.0).select(splat(simd, 1.0), zero);
             total += prior;
         }

@@ -2,19 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use super::slots::SlotSource;
+use super::slots::Slots;
 use super::timetable::Spacing;
 use crate::window::SlidingColumns;
 use crate::{Sample, Window};
-
-/// Where a slot's value came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum SlotSource {
-    Record,
-    /// The slot lies in a short gap, and its value is interpolated.
-    Filled,
-    /// The slot lies in a long gap, and only keeps later slots in phase.
-    Hole,
-}
 
 /// The slots of one key.
 ///
@@ -25,8 +17,7 @@ pub(super) enum SlotSource {
 /// A covariate that is missing keeps its previous value. Slots before its first value are given that value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct RegularSeries {
-    /// The columns [`WEIGHT`], [`RUN`] and [`SOURCE`], then the target and each covariate.
-    slots: SlidingColumns<f64>,
+    slots: Slots,
     /// The time of the latest record in or before each slot. The slot leaves with that record.
     times: SlidingColumns<i64>,
     /// The time of the record that opened the last slot.
@@ -37,17 +28,10 @@ pub(super) struct RegularSeries {
     known: Vec<bool>,
 }
 
-// The columns of the slots.
-const WEIGHT: usize = 0;
-const RUN: usize = 1;
-const SOURCE: usize = 2;
-const VALUES: usize = 3;
-
 impl RegularSeries {
     pub(super) fn new(covariates: usize) -> Self {
-        let slots = SlidingColumns::new(VALUES + 1 + covariates);
         Self {
-            slots,
+            slots: Slots::new(1 + covariates),
             times: SlidingColumns::new(1),
             opened: 0,
             unit_weights: 0,
@@ -69,31 +53,32 @@ impl RegularSeries {
 
     /// The target if `index` is 0, or else a covariate.
     pub(super) fn column(&self, index: usize) -> &[f64] {
-        self.slots.column(VALUES + index)
+        self.slots.values.column(index)
     }
 
     pub(super) fn times(&self) -> &[i64] {
         self.times.column(0)
     }
 
-    /// Each slot's weight as a target: 0 for a filled slot, and for the slot after one, whose value
+    /// A slot's weight as a target: 0 for a filled slot, and for the slot after one, whose value
     /// has leaked into its own lags through the interpolation.
-    pub(super) fn weights(&self) -> &[f64] {
-        self.slots.column(WEIGHT)
+    #[inline]
+    pub(super) fn weight(&self, slot: usize) -> f64 {
+        self.slots.weight(slot)
     }
 
-    /// For each slot, how many came before it since the last break, evicted ones included.
-    pub(super) fn runs(&self) -> &[f64] {
-        self.slots.column(RUN)
+    pub(super) fn slots(&self) -> &Slots {
+        &self.slots
     }
 
+    #[inline]
     pub(super) fn source(&self, slot: usize) -> SlotSource {
-        [SlotSource::Record, SlotSource::Filled, SlotSource::Hole][self.slots.column(SOURCE)[slot] as usize]
+        self.slots.source(slot)
     }
 
     /// The number of slots since the last break.
     pub(super) fn unbroken(&self) -> usize {
-        self.runs().last().map_or(0, |&run| self.len().min(run as usize + 1))
+        self.slots.unbroken()
     }
 
     /// Whether every slot from `first` on is sure to have the weight 1, and the series has no break.
@@ -103,7 +88,7 @@ impl RegularSeries {
 
     /// Replaces the straight line's value in a filled slot.
     pub(super) fn refill(&mut self, slot: usize, value: f64) {
-        self.slots.column_mut(VALUES)[slot] = value;
+        self.slots.values.column_mut(0)[slot] = value;
     }
 
     /// The slots from the last to that of a record at `time`.
@@ -117,14 +102,14 @@ impl RegularSeries {
     pub(super) fn push(&mut self, spacing: Spacing<'_>, sample: Sample<'_>, records: usize) -> usize {
         let steps = self.steps_to(spacing, sample.time);
         for _ in steps.max(-(self.len() as i64))..0 {
-            self.slots.remove(self.len() - 1);
+            self.slots.drop_newest();
             self.times.remove(self.times.len() - 1);
             self.opened = sample.time;
             self.unit_weights = 0;
         }
         let before = self.len();
         let Some(last) = before.checked_sub(1) else {
-            self.open(sample.time, 0.0, SlotSource::Record, 0.0);
+            self.open(sample.time, true, SlotSource::Record, 0.0);
             self.record(sample, sample.weight);
             self.unit_weights = 0;
             return 1;
@@ -151,32 +136,25 @@ impl RegularSeries {
         records: usize,
     ) {
         let previous = self.values()[last];
-        let run = self.runs()[last];
         let missing = steps - 1;
         if !spacing.is_short_gap(self.opened, sample.time, missing) {
             for _ in 0..spacing.holes(missing, records) {
-                self.open(self.times()[last], 0.0, SlotSource::Hole, previous);
+                self.open(self.times()[last], true, SlotSource::Hole, previous);
             }
-            self.open(sample.time, 0.0, SlotSource::Record, 0.0);
+            self.open(sample.time, true, SlotSource::Record, 0.0);
             return;
         }
         for step in 1..steps {
             let value = previous + (sample.values[0] - previous) * step as f64 / steps as f64;
-            self.open(self.times()[last], run + step as f64, SlotSource::Filled, value);
+            self.open(self.times()[last], false, SlotSource::Filled, value);
         }
-        self.open(sample.time, run + steps as f64, SlotSource::Record, 0.0);
+        self.open(sample.time, false, SlotSource::Record, 0.0);
     }
 
-    /// Adds a slot of no weight, with the covariates of the one before.
+    /// Adds a slot of no weight, which continues the one before unless it `breaks` the series.
     #[inline]
-    fn open(&mut self, time: i64, run: f64, source: SlotSource, value: f64) {
-        let slot = self.len();
-        let head = [0.0, run, f64::from(source as u8), value];
-        self.slots.push(head.into_iter().chain(std::iter::repeat(0.0)));
-        for column in VALUES + 1..self.slots.width() {
-            let column = self.slots.column_mut(column);
-            column[slot] = column[slot.saturating_sub(1)];
-        }
+    fn open(&mut self, time: i64, breaks: bool, source: SlotSource, value: f64) {
+        self.slots.push(source, breaks, value);
         self.times.push([time]);
         self.opened = time;
     }
@@ -186,13 +164,13 @@ impl RegularSeries {
     fn record(&mut self, sample: Sample<'_>, weight: f64) {
         let last = self.len() - 1;
         self.times.column_mut(0)[last] = sample.time;
-        self.slots.column_mut(WEIGHT)[last] = weight;
-        self.slots.column_mut(VALUES)[last] = sample.values[0];
+        self.slots.set_weight(last, weight);
+        self.slots.values.column_mut(0)[last] = sample.values[0];
         for (index, (&value, known)) in sample.values[1..].iter().zip(&mut self.known).enumerate() {
             if !value.is_nan() {
                 let from = if *known { last } else { 0 };
                 *known = true;
-                self.slots.column_mut(VALUES + 1 + index)[from..].fill(value);
+                self.slots.values.column_mut(1 + index)[from..].fill(value);
             }
         }
     }
@@ -215,7 +193,7 @@ impl RegularSeries {
 
     #[inline]
     fn drop_oldest(&mut self) {
-        self.slots.remove(0);
+        self.slots.drop_oldest();
         self.times.remove(0);
     }
 

@@ -7,8 +7,8 @@ use super::drift::Drift;
 use super::period::{self, Cycle};
 use super::predictor::{LAGS, Predictor};
 use super::quantile::{gather, quantile};
-use super::reference::{Feature, Features, LEVEL_READINGS, Reference, SHORT_LEVEL_READINGS};
-use super::widths::{FeatureWidths, MAX_RANGE_RATIO, MAX_RESIDUALS};
+use super::reference::{FITTED_ROWS, Feature, Features, LEVEL_READINGS, Reference, SHORT_LEVEL_READINGS};
+use super::widths::{FeatureWidths, MAX_RANGE_RATIO};
 use crate::Calendar;
 use crate::domain::Domain;
 
@@ -24,13 +24,14 @@ pub(super) struct FitContext<'a> {
     /// Whether times are real ones, so that a day means something.
     pub(super) is_dated: bool,
     pub(super) calendar: &'a Calendar,
-    /// Whether widths withstand a glitch. Those of an upgraded key do not at first.
+    /// Whether widths withstand a glitch, and features may be rounded. An upgraded key is at first judged as it was.
     pub(super) is_robust: bool,
 }
 
+/// Only a migration has another kind of reference.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Channel {
-    pub(super) reference: Reference,
+pub(super) struct Channel<R = Reference> {
+    pub(super) reference: R,
     pub(super) widths: FeatureWidths,
     pub(super) drift: Drift,
     pub(super) cycle: Option<Cycle>,
@@ -51,6 +52,26 @@ pub(super) struct Channel {
     since_fit: usize,
     /// Readings learned since the last search for a period.
     since_search: usize,
+}
+
+impl<R> Channel<R> {
+    pub(super) fn with_reference(self, reference: Reference) -> Channel {
+        Channel {
+            reference,
+            widths: self.widths,
+            drift: self.drift,
+            cycle: self.cycle,
+            predictor: self.predictor,
+            step: self.step,
+            newest: self.newest,
+            recent: self.recent,
+            lags: self.lags,
+            jumped: self.jumped,
+            usual: self.usual,
+            since_fit: self.since_fit,
+            since_search: self.since_search,
+        }
+    }
 }
 
 impl Channel {
@@ -175,14 +196,13 @@ impl Channel {
         let shift = if cycle > 1 && cycle <= first { cycle } else { (end - first).clamp(1, first) };
         let width = self.widths.scales().width;
         for row in first..end {
-            let values = self.reference.column_mut(Feature::Value);
+            let values = self.reference.values();
             let is_near = |&earlier: &f64| context.domain.offset(earlier, values[row]).abs() <= width;
             if (cycle > 1 && shift == cycle) || !values[..first].iter().rev().any(is_near) {
-                values[row] = values[row - shift];
+                self.reference.set(Feature::Value, row, values[row - shift]);
             }
             for feature in [Feature::Level, Feature::Variability] {
-                let column = self.reference.column_mut(feature);
-                column[row] = column[row - shift];
+                self.reference.set(feature, row, self.reference.past(feature).get(row - shift));
             }
             self.reference.mark_struck(row);
         }
@@ -191,7 +211,7 @@ impl Channel {
 
     /// Strikes one or two readings that lie absurdly far from the rest, or one run of them. No alert can do that in the warm-up.
     pub(super) fn strike_glitches(&mut self, context: FitContext<'_>, scratch: &mut Scratch) {
-        let values = self.reference.column(Feature::Value);
+        let values = self.reference.values();
         let sorted = gather(&mut scratch.buffer, values.iter().copied());
         let [low, median, high] = [0.1, 0.5, 0.9].map(|share| quantile(sorted, share));
         let is_glitch = |value: f64| (value - median).abs() > MAX_RANGE_RATIO * (high - low);
@@ -203,10 +223,12 @@ impl Channel {
         }
         let len = self.reference.len();
         for row in 0..len {
-            if is_glitch(self.reference.column(Feature::Value)[row]) {
-                self.reference.column_mut(Feature::Value)[row] = median;
+            if is_glitch(self.reference.values()[row]) {
+                self.reference.set(Feature::Value, row, median);
                 for feature in [Feature::Level, Feature::Variability, Feature::ShortLevel] {
-                    self.reference.column_mut(feature)[row..len.min(row + LEVEL_READINGS)].fill(f64::NAN);
+                    for spoiled in row..len.min(row + LEVEL_READINGS) {
+                        self.reference.set(feature, spoiled, f64::NAN);
+                    }
                 }
             }
         }
@@ -234,7 +256,7 @@ impl Channel {
         }
         self.since_search = self.reference.len();
         self.fit(context, scratch);
-        let values = self.reference.column(Feature::Value);
+        let values = self.reference.values();
         let cycle = self.readings_per_cycle();
         self.widths.freeze(values, cycle, context.domain);
         self.drift.freeze(values, cycle, context.domain, &mut scratch.buffer);
@@ -254,7 +276,7 @@ impl Channel {
         let FitContext { domain, is_dated, calendar, is_robust } = context;
         let Scratch { buffer, centred, usual, .. } = scratch;
         let len = self.reference.len();
-        let values = self.reference.column(Feature::Value);
+        let values = self.reference.values();
         let origin = if domain.turn().is_some() { domain.mean(values) } else { values[len - 1] };
         let offsets = gather(buffer, values.iter().map(|value| domain.offset(origin, *value)));
         let low = quantile(offsets, TRIMMED_SHARE);
@@ -264,7 +286,7 @@ impl Channel {
         let mean = values.iter().map(trim).sum::<f64>() / len as f64;
         gather(centred, values.iter().map(|value| trim(value) - mean));
 
-        let first = len.saturating_sub(MAX_RESIDUALS + LAGS);
+        let first = len.saturating_sub(FITTED_ROWS);
         if self.since_search >= len / 4 {
             self.since_search = 0;
             let times = self.reference.times();
@@ -273,12 +295,15 @@ impl Channel {
             self.set_cycle(period::find(times, self.step, centred, is_dated, buffer), first, calendar);
         }
         if domain.turn().is_none() {
-            let known = self.reference.column(Feature::Usual)[first..].iter();
-            gather(usual, known.map(|usual| if usual.is_nan() { 0.0 } else { trim(usual) - mean }));
+            let known = (first..len).map(|row| self.reference.usual_at(row));
+            gather(usual, known.map(|usual| if usual.is_nan() { 0.0 } else { trim(&usual) - mean }));
             self.predictor = Predictor::fit(origin + mean, &centred[first..], usual);
             self.rewrite_residuals(first + LAGS);
         }
-        self.widths.fit(&self.reference, domain, is_robust, buffer);
+        self.widths.fit(&self.reference, domain, is_robust, centred, buffer);
+        if is_robust {
+            self.reference.save_memory(self.widths.scales().width);
+        }
         self.since_fit = 0;
     }
 
@@ -288,11 +313,10 @@ impl Channel {
             if self.reference.is_struck(index) {
                 continue;
             }
-            let values = self.reference.column(Feature::Value);
-            let usual = self.reference.column(Feature::Usual);
-            let forecast =
-                self.predictor.forecast(&values[index - LAGS..index], [usual[index - 1], usual[index]]);
-            self.reference.column_mut(Feature::Residual)[index] = values[index] - forecast;
+            let values = self.reference.values();
+            let usual = [self.reference.usual_at(index - 1), self.reference.usual_at(index)];
+            let forecast = self.predictor.forecast(&values[index - LAGS..index], usual);
+            self.reference.set(Feature::Residual, index, values[index] - forecast);
         }
     }
 
@@ -314,9 +338,9 @@ impl Channel {
                 }
                 _ => f64::NAN,
             };
-            self.reference.column_mut(Feature::Usual)[index] = self.usual;
-            self.reference.column_mut(Feature::Phase)[index] =
-                cycle.map_or(f64::NAN, |cycle| cycle.phase(time, calendar));
+            self.reference.set(Feature::Usual, index, self.usual);
+            let phase = cycle.map_or(f64::NAN, |cycle| cycle.phase(time, calendar));
+            self.reference.set(Feature::Phase, index, phase);
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ballot::Standing;
 use super::finding::{Finding, View};
-use super::reference::{Feature, Reference};
+use super::reference::Reference;
 use crate::numerics::lanes::extent;
 
 /// An excursion of this share of the reference has lasted, and stays.
@@ -44,7 +44,7 @@ pub(super) struct Ended {
 impl Ended {
     /// The excursion that `began` at the row `first` of a `reference`, and has come back to this `value`.
     pub(super) fn of(began: i64, reference: &Reference, first: usize, value: f64) -> Self {
-        let values = reference.column(Feature::Value);
+        let values = reference.values();
         let (low, high) = extent(&values[first..]);
         let extreme = if high - value >= value - low { high } else { low };
         let row = values.iter().rposition(|&own| own == extreme).unwrap_or(first);

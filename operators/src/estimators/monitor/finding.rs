@@ -105,7 +105,7 @@ impl Finding {
         buffer: &mut Vec<f64>,
     ) -> Self {
         let picked =
-            || axis.past.iter().enumerate().filter(|(index, _)| counts(*index)).map(|(_, past)| *past);
+            || axis.past.iter().enumerate().filter(|(index, _)| counts(*index)).map(|(_, past)| past);
         // Offsets from an extreme reading would keep none of the reference's digits.
         let is_negligible = |past: f64| past != 0.0 && past.abs() < NEGLIGIBLE_SHARE * axis.present.abs();
         let origin =

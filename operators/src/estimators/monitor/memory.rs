@@ -122,7 +122,7 @@ impl Memory {
         }
         self.has_begun = true;
         if monitor.names.len() <= MAX_SHAPED_COLUMNS {
-            let values = channel.reference.column(Feature::Value);
+            let values = channel.reference.values();
             let shape = self.shape.insert(Shape::new(values[0], unit));
             for &value in values {
                 shape.observe(value, monitor.domains[column], 0.0, monitor.lags, buffer);
@@ -132,7 +132,7 @@ impl Memory {
     }
 
     fn begin_schedule(&mut self, monitor: &Monitor, column: usize, channel: &Channel, buffer: &mut Vec<f64>) {
-        let (times, values) = (channel.reference.times(), channel.reference.column(Feature::Value));
+        let (times, values) = (channel.reference.times(), channel.reference.values());
         let scales = channel.widths.scales();
         if !monitor.is_dated()
             || monitor.domains[column].turn().is_some()

@@ -20,6 +20,7 @@ mod liveness;
 mod memory;
 mod migration;
 mod params;
+mod past;
 mod period;
 mod picture;
 mod precedent;
@@ -53,7 +54,7 @@ use migration::StateV1;
 use params::StuckLimit;
 pub use params::{Direction, MonitorParams};
 use precedent::Sensitivity;
-use reference::{Feature, Features};
+use reference::Features;
 use sensors::Sensors;
 use state::{Evidence, State};
 
@@ -326,7 +327,7 @@ impl Estimator for Monitor {
     }
 
     fn reference_values<'a>(&self, state: &'a State, column: usize) -> Option<&'a [f64]> {
-        Some(state.channels[column].reference.column(Feature::Value))
+        Some(state.channels[column].reference.values())
     }
 
     fn draw(&self, _: &State, _: &Window, trace: &Trace, _: &mut Scratch) -> Vec<Panel> {

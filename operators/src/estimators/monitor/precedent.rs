@@ -4,6 +4,7 @@
 //! records. The sum runs from the newest record back, and stops once it is ample, so an ordinary
 //! record costs a small part of the window.
 
+use super::past::Past;
 use crate::domain::Domain;
 use crate::numerics::lanes::*;
 
@@ -22,7 +23,7 @@ const BLOCK_RECORDS: usize = 8 * LANES;
 #[derive(Clone, Copy)]
 pub(super) struct KernelAxis<'a> {
     /// The reference, oldest first. A NaN resembles nothing.
-    pub(super) past: &'a [f64],
+    pub(super) past: Past<'a>,
     pub(super) present: f64,
     pub(super) width: f64,
     pub(super) domain: Domain,
@@ -33,7 +34,7 @@ pub(super) struct KernelAxis<'a> {
 fn distances<S: Simd>(simd: S, axes: &[KernelAxis<'_>], at: usize) -> Lanes<S> {
     let mut squared = splat(simd, 0.0);
     for axis in axes {
-        let mut offset = (load(simd, axis.past, at, f64::NAN) - axis.present).abs();
+        let mut offset = (axis.past.load(simd, at) - axis.present).abs();
         if let Domain::Circle(turn) = axis.domain {
             let around = splat(simd, turn) - offset;
             offset = around.simd_lt(offset).select(around, offset);
@@ -139,8 +140,8 @@ mod tests {
             }
             let clock = Domain::Circle(24.0);
             let axes = [
-                KernelAxis { past: &values, present: 0.5, width: 0.7, domain: Domain::LINE },
-                KernelAxis { past: &hours, present: hour, width: 2.0, domain: clock },
+                KernelAxis { past: Past::of(&values), present: 0.5, width: 0.7, domain: Domain::LINE },
+                KernelAxis { past: Past::of(&hours), present: hour, width: 2.0, domain: clock },
             ];
             let squared = |(value, past): (&f64, &f64)| {
                 ((value - 0.5) / 0.7).powi(2) + (clock.offset(hour, *past) / 2.0).powi(2)

@@ -92,6 +92,7 @@ fn rounded(number: f64, scale: f64) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::super::past::Past;
     use super::*;
     use crate::domain::Domain;
     use crate::estimators::monitor::precedent::KernelAxis;
@@ -105,7 +106,8 @@ mod tests {
     #[test]
     fn a_wild_reading_leaves_the_expected_range_its_digits() {
         for present in [80.0, 3.4e38, -3.4e38] {
-            let axis = KernelAxis { past: &[20.3, 20.1, 20.4], present, width: 0.1, domain: Domain::LINE };
+            let axis =
+                KernelAxis { past: Past::of(&[20.3, 20.1, 20.4]), present, width: 0.1, domain: Domain::LINE };
             let Finding { seen, low, high, .. } =
                 Finding::along(View::Value, 0, axis, |_| true, &mut Vec::new());
             let text = words(seen, (low, high), Domain::LINE);

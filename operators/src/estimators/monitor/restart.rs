@@ -4,7 +4,6 @@
 //! learned again in a state of its own, whose alerts are thrown away.
 
 use super::params::StuckLimit;
-use super::reference::Feature;
 use super::{Monitor, MonitorParams, Scratch, State};
 use crate::domain::Domain;
 use crate::setting::{comma_list, listed};
@@ -120,7 +119,7 @@ impl Monitor {
         let mut columns = Vec::new();
         for channel in &state.channels {
             let reference = &channel.reference;
-            columns.push(reference.times().iter().zip(reference.column(Feature::Value)).peekable());
+            columns.push(reference.times().iter().zip(reference.values()).peekable());
         }
         while let Some(time) = columns.iter_mut().filter_map(|column| Some(*column.peek()?.0)).min() {
             for (value, column) in values.iter_mut().zip(&mut columns) {

@@ -247,7 +247,7 @@ impl State {
                         channel.strike_glitches(monitor.context(column, false), scratch);
                     }
                     let cycle = channel.readings_per_cycle();
-                    let values = channel.reference.column(Feature::Value);
+                    let values = channel.reference.values();
                     channel.drift.slide(values, cycle, domain, &mut scratch.buffer);
                 }
             }

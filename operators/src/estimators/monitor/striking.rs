@@ -74,7 +74,7 @@ impl State {
         }
         let ended = Ended::of(excursion.began, &channel.reference, first, present[Feature::Value]);
         let recurs = memory.excursions.end(ended, channel.reference.times()[0]);
-        let (low, high) = extent(&channel.reference.column(Feature::Value)[..first]);
+        let (low, high) = extent(&channel.reference.values()[..first]);
         let is_gross = (ended.extreme - high).max(low - ended.extreme) >= GROSS_RANGES * (high - low);
         if recurs || (excursion.restlessness > RESTLESS && !is_gross) {
             return false;

@@ -48,14 +48,16 @@ pub(super) struct Comparison<'a> {
 impl Comparison<'_> {
     /// One feature's past and present, with its kernel's width.
     fn axis(&self, feature: Feature) -> KernelAxis<'_> {
-        let past = &self.channel.reference.column(feature)[..self.rows];
+        let past = self.channel.reference.past(feature).rows(0..self.rows);
         let width = || self.channel.widths.of(feature, self.present);
         let (past, width, domain) = match feature {
             Feature::Phase if self.channel.cycle.is_some_and(|cycle| cycle.detected) => {
                 (past, PHASE_WIDTH, Domain::Circle(1.0))
             }
             Feature::Phase => (past, 2.0 * PHASE_WIDTH, Domain::Circle(1.0)),
-            Feature::Residual => (&past[self.rows.saturating_sub(MAX_RESIDUALS)..], width(), Domain::LINE),
+            Feature::Residual => {
+                (past.rows(self.rows.saturating_sub(MAX_RESIDUALS)..self.rows), width(), Domain::LINE)
+            }
             Feature::Variability => (past, width(), Domain::LINE),
             _ => (past, width(), self.domain),
         };
@@ -95,8 +97,8 @@ impl Comparison<'_> {
     /// Whether gaps have left much of the reference without its means, as when readings come in
     /// bursts. The rest would be too few to judge by.
     fn lacks_means(&self) -> bool {
-        let levels = &self.channel.reference.column(Feature::Level)[..self.rows];
-        levels.iter().filter(|level| level.is_nan()).count() > LEVEL_READINGS + self.rows / 4
+        let levels = self.channel.reference.past(Feature::Level).rows(0..self.rows);
+        levels.cells.missing() > LEVEL_READINGS + self.rows / 4
     }
 
     /// Whether the reading and its level both have a precedent.
@@ -115,7 +117,7 @@ impl Comparison<'_> {
             View::Cycle => Feature::ShortLevel,
             _ => Feature::Value,
         });
-        axis.past.iter().rposition(|&past| axis.domain.offset(past, axis.present).abs() <= axis.width)
+        axis.past.iter().rposition(|past| axis.domain.offset(past, axis.present).abs() <= axis.width)
     }
 
     /// What the view saw and expected. This costs a pass over the reference.
@@ -125,7 +127,7 @@ impl Comparison<'_> {
             // The records that count are within two widths of the nearest one.
             let reach = given.map_or(0.0, |axis| axis.width * (precedent::nearest(&[axis]).1.sqrt() + 2.0));
             let counts = |row: usize| {
-                given.is_none_or(|axis| axis.domain.offset(axis.present, axis.past[row]).abs() <= reach)
+                given.is_none_or(|axis| axis.domain.offset(axis.present, axis.past.get(row)).abs() <= reach)
             };
             let over = match feature {
                 Feature::Level | Feature::Variability => LEVEL_READINGS,

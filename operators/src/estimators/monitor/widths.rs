@@ -121,14 +121,16 @@ impl FeatureWidths {
     }
 
     /// Measures the resolution and every width from `reference`. Unless the fit `is_robust`, a glitch widens them.
+    /// `column` is a second buffer.
     pub(super) fn fit(
         &mut self,
         reference: &Reference,
         domain: Domain,
         is_robust: bool,
+        column: &mut Vec<f64>,
         buffer: &mut Vec<f64>,
     ) {
-        let values = reference.column(Feature::Value);
+        let values = reference.values();
         let steps = values.windows(2).map(|pair| domain.offset(pair[0], pair[1]).abs());
         // Two spikes make four changes, and say nothing of the resolution.
         if gather(buffer, steps.filter(|&step| step > 0.0)).len() > 4 {
@@ -140,7 +142,7 @@ impl FeatureWidths {
         let mut noises = [0.0; RANGED.len()];
         for (feature, span) in RANGED {
             let domain = if feature == Feature::Variability { Domain::LINE } else { domain };
-            let past = reference.column(feature);
+            let past = reference.past(feature).expand(column);
             let mut range = range(past, center, domain);
             if is_robust && domain.turn().is_none() {
                 range = range.min(robust_limit(past, buffer));
@@ -156,7 +158,7 @@ impl FeatureWidths {
         self.noise = noises[Feature::Value as usize];
         let width = &mut self.ranged[Feature::Value as usize];
         *width = width.max(noise_share * (self.noise + noises[Feature::Level as usize]));
-        self.fit_residual(reference.column(Feature::Residual), buffer);
+        self.fit_residual(reference.past(Feature::Residual).expand(column), buffer);
         if is_robust && domain.turn().is_none() {
             self.residual = self.residual.min(robust_limit(values, buffer));
         }

@@ -1,6 +1,6 @@
 //! A term's bandwidths: given, from a rule, or by cross-validation.
 
-use super::local::{Detail, FitRequest, LocalSmoother};
+use super::local::{Convolution, Detail, FitRequest, LocalSmoother};
 use super::model::WindowModel;
 use super::{FitBuffers, Reach, Smooth};
 use crate::regression::search::{Effort, minimize};
@@ -13,6 +13,8 @@ const MAX_SEPARATE_WIDTHS: usize = 20;
 /// This share of a constant's loss is added to every width's, so that rounding cannot choose
 /// among perfect fits.
 const LOSS_FLOOR_RATIO: f64 = 1e-9;
+/// The window from which a [`Convolution`] is quicker than a pass over the records for each fit.
+const MIN_CONVOLVED_RECORDS: usize = 256;
 
 impl Smooth {
     /// One over each of a term's bandwidths as the window stands. Only a search's are the model's.
@@ -89,9 +91,13 @@ impl Smooth {
             scales.clear();
             scales.extend(widest.iter().zip(factors.iter().cycle()).map(|(scale, factor)| scale * factor));
         };
+        let may_convolve =
+            effort == Effort::Quick && term.is_convolution() && view.len() >= MIN_CONVOLVED_RECORDS;
+        let mut convolution = Convolution::default();
         minimize(&mut factors, range, effort, |factors| {
             narrow(factors, scales);
-            trial.loss(scales, buffers)
+            let is_loaded = may_convolve && convolution.load(view, term.variables[0], scales[0], trial.mean);
+            trial.loss(scales, is_loaded.then_some(&convolution), buffers)
         });
         narrow(&factors, scales);
     }
@@ -109,18 +115,21 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn loss(&self, scales: &[f64], FitBuffers { local, point, .. }: &mut FitBuffers) -> f64 {
+    fn loss(&self, scales: &[f64], convolution: Option<&Convolution>, buffers: &mut FitBuffers) -> f64 {
+        let FitBuffers { local, point, .. } = buffers;
         let Self { term, view, criterion, mean, .. } = *self;
         let (mut loss, mut trace) = (0.0, 0.0);
         for &record in &self.records {
-            view.gather(record, point);
             let skip = (criterion == Criterion::LeaveOneOut).then_some(record);
-            let fit = local.fit(
-                term,
-                view,
-                FitRequest { skip, ..FitRequest::new(point, scales, Detail::Estimate) },
-            );
-            let (estimate, leverage) = fit.map_or((mean, 0.0), |fit| (fit.estimate, fit.leverage));
+            let quick = convolution.and_then(|convolution| {
+                let left_out = (skip.map_or(0.0, |record| view.weight(record)), view.y[record]);
+                convolution.fit(view.x(term.variables[0])[record], term.monomials.len() == 2, left_out)
+            });
+            let (estimate, leverage) = quick.unwrap_or_else(|| {
+                view.gather(record, point);
+                let request = FitRequest { skip, ..FitRequest::new(point, scales, Detail::Estimate) };
+                local.fit(term, view, request).map_or((mean, 0.0), |fit| (fit.estimate, fit.leverage))
+            });
             let deviance = |estimate| term.family.deviance(view.y[record], estimate);
             loss += view.weight(record) * (deviance(estimate) + LOSS_FLOOR_RATIO * deviance(mean));
             trace += view.weight(record) * leverage;

@@ -173,7 +173,7 @@ impl Regression {
         let value = series.values()[slot];
         let is_outlier = self.responses[0].scale.is_outlier(value);
         self.is_outgrown |= is_outlier;
-        if is_outlier || series.weights()[slot] == 0.0 {
+        if is_outlier || series.weight(slot) == 0.0 {
             return;
         }
         self.learned += 1.0;

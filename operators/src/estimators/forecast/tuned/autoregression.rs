@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::columns::TARGET;
 use super::design::LagDesign;
-use super::features::{FeatureTable, TARGET, Term};
+use super::features::{FeatureTable, Term};
 use crate::numerics::cholesky;
 
 /// A column that keeps less than this share of its squared length adds nothing to earlier ones.
@@ -93,9 +94,9 @@ impl Autoregression {
     pub(super) fn extrapolate(&self, features: &FeatureTable, path: &mut [f64]) {
         path.fill(self.coefficients[0]);
         for (term, coefficient) in self.terms.iter().zip(&self.coefficients[1..]) {
-            let known = &features.column(term.column)[features.len() - term.lag..];
-            for (step, known) in path.iter_mut().zip(known) {
-                *step += coefficient * known;
+            let known = features.slots.column(term.column).skip(features.len() - term.lag);
+            for (index, step) in path.iter_mut().enumerate().take(term.lag) {
+                *step += coefficient * known.get(index);
             }
             if term.column != TARGET {
                 for (index, step) in path.iter_mut().enumerate().skip(term.lag) {

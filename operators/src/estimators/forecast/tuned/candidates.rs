@@ -1,8 +1,9 @@
 //! The terms that each autoregression may choose from.
 
 use super::autoregression::Autoregression;
+use super::columns::{COVARIATES, LONG_SEASON, SEASON, TARGET};
 use super::design::LagDesign;
-use super::features::{COVARIATES, FeatureTable, LONG_SEASON, SEASON, TARGET, Term};
+use super::features::{FeatureTable, Term};
 use super::periods::Periods;
 use crate::numerics::lanes::dot;
 
@@ -103,7 +104,10 @@ impl Leads {
     pub(super) fn find(&mut self, features: &FeatureTable) {
         let changes = |column: usize, into: &mut Vec<f64>| {
             into.clear();
-            into.extend(features.column(column).windows(2).map(|pair| (pair[1] - pair[0]).clamp(-1.0, 1.0)));
+            let values = features.slots.column(column);
+            into.extend(
+                (1..values.len()).map(|slot| (values.get(slot) - values.get(slot - 1)).clamp(-1.0, 1.0)),
+            );
         };
         self.lags.clear();
         for column in COVARIATES..features.width() {

@@ -1,7 +1,8 @@
 //! The design matrix of a regression on lagged features.
 
 use super::super::series::RegularSeries;
-use super::features::{FeatureTable, SEASON, TARGET, Term, VALID};
+use super::columns::{SEASON, TARGET, VALID};
+use super::features::{FeatureTable, Term};
 use crate::numerics::gram::{Columns, weighted_gram};
 use crate::numerics::lanes::*;
 
@@ -32,13 +33,19 @@ impl LagDesign {
         self.stride = padded(features.len()) + LANES;
         self.first_cycle = features.periods.main.unwrap_or(0);
         self.data.clear();
-        let columns = (0..self.width).map(|column| features.column(column)).chain([series.weights()]);
-        for (index, column) in columns.enumerate() {
-            self.data.extend_from_slice(column);
-            self.data.resize((index + 1) * self.stride, 0.0);
+        for column in 0..self.width {
+            features.slots.append_to(column, &mut self.data);
+            self.data.resize((column + 1) * self.stride, 0.0);
         }
+        self.data.resize((self.width + 1) * self.stride, 0.0);
+        series.slots().copy_weights(0, &mut self.data[self.width * self.stride..]);
         self.data.resize((self.width + 2) * self.stride, 1.0);
-        self.all_valid = extent(features.column(VALID)).0 > 0.0;
+        self.all_valid = !features.slots.valid().contains(&false);
+    }
+
+    /// A column of the features as it was loaded or, after the last, the slots' weights.
+    pub(super) fn column(&self, column: usize) -> &[f64] {
+        &self.data[column * self.stride..][..self.len]
     }
 
     pub(super) fn target_mut(&mut self) -> &mut [f64] {

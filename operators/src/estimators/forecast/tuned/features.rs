@@ -8,23 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::super::scale::WorkingScale;
 use super::super::series::{RegularSeries, SlotSource};
+use super::columns::{COVARIATES, FeatureColumns, LONG_SEASON, SEASON, TARGET};
 use super::periods::Periods;
-use crate::window::SlidingColumns;
-
-/// The column of the target's values.
-pub(super) const TARGET: usize = 0;
-/// The column of what the main profile expected, in each slot, of the next one.
-pub(super) const SEASON: usize = 1;
-/// The same column for the long profile.
-pub(super) const LONG_SEASON: usize = 2;
-/// The column that holds 0 for a hole or an outlier, and 1 for other slots.
-pub(super) const VALID: usize = 3;
-/// The column of each slot's weight as a neighbour.
-pub(super) const PRIOR: usize = 4;
-/// The column of the errors of the autoregression that the local fits correct.
-pub(super) const RESIDUAL: usize = 5;
-/// The first covariate's column.
-pub(super) const COVARIATES: usize = 6;
 
 /// The cycles that the main and the long profile remember.
 const PROFILE_CYCLES: [f64; 2] = [12.0, 4.0];
@@ -52,7 +37,7 @@ impl Term {
 /// The columns that terms are taken from, with a row for each slot of the series.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct FeatureTable {
-    slots: SlidingColumns<f64>,
+    pub(super) slots: FeatureColumns,
     /// The target's scale, then each covariate's.
     pub(super) scales: Vec<WorkingScale>,
     pub(super) periods: Periods,
@@ -104,7 +89,7 @@ impl Profile {
 impl FeatureTable {
     pub(super) fn new(covariates: usize) -> Self {
         Self {
-            slots: SlidingColumns::new(COVARIATES + covariates),
+            slots: FeatureColumns::new(covariates),
             scales: vec![WorkingScale::default(); 1 + covariates],
             periods: Periods::default(),
             profiles: Default::default(),
@@ -119,20 +104,10 @@ impl FeatureTable {
         self.slots.width()
     }
 
-    #[inline]
-    pub(super) fn column(&self, column: usize) -> &[f64] {
-        self.slots.column(column)
-    }
-
-    #[inline]
-    pub(super) fn column_mut(&mut self, column: usize) -> &mut [f64] {
-        self.slots.column_mut(column)
-    }
-
     /// The value of `term` for the target at `slot`.
     #[inline]
     pub(super) fn at(&self, term: Term, slot: usize) -> f64 {
-        self.column(term.column)[slot - term.lag]
+        self.slots.get(term.column, slot - term.lag)
     }
 
     /// What a column other than the target is taken to hold, `steps` after the last slot.
@@ -141,13 +116,13 @@ impl FeatureTable {
     pub(super) fn ahead(&self, column: usize, steps: usize) -> f64 {
         let last = self.len() - 1;
         match column {
-            SEASON => self.profiles[0].ahead(steps + 1).unwrap_or_else(|| self.column(TARGET)[last]),
+            SEASON => self.profiles[0].ahead(steps + 1).unwrap_or_else(|| self.slots.get(TARGET, last)),
             LONG_SEASON => self.profiles[1].ahead(steps + 1).unwrap_or(0.0),
             _ => {
-                let values = self.column(column);
+                let value = |slot| self.slots.get(column, slot);
                 let period = self.periods.main.filter(|&period| period <= last).unwrap_or(1);
                 let start = last.saturating_sub(period);
-                values[last] + (values[start + steps % period] - values[start])
+                value(last) + (value(start + steps % period) - value(start))
             }
         }
     }
@@ -156,12 +131,12 @@ impl FeatureTable {
     #[inline]
     pub(super) fn extend(&mut self, series: &RegularSeries) {
         if let Some(last) = self.len().checked_sub(1) {
-            let value = (self.column(VALID)[last] > 0.0).then(|| self.column(TARGET)[last]);
+            let value = self.slots.valid()[last].then(|| self.slots.get(TARGET, last));
             let left = value.zip(self.profiles[0].ahead(0)).map(|(value, expected)| value - expected);
             self.profiles[0].advance(value, PROFILE_CYCLES[0]);
             self.profiles[1].advance(left, PROFILE_CYCLES[1]);
         }
-        self.slots.push(std::iter::repeat(0.0));
+        self.slots.push();
         self.rewrite_last(series);
     }
 
@@ -176,31 +151,23 @@ impl FeatureTable {
         } else {
             self.scales[0].forward(value)
         };
-        self.column_mut(TARGET)[slot] = working;
+        self.slots.set(TARGET, slot, working);
         let valid = !hole && !self.scales[0].is_outlier(value);
-        self.column_mut(VALID)[slot] = f64::from(valid);
+        self.slots.set_valid(slot, valid);
         // Outliers that have passed were a glitch, which no lag should echo.
         for earlier in (0..slot).rev() {
-            if !valid || self.column(VALID)[earlier] > 0.0 || series.source(earlier) == SlotSource::Hole {
+            if !valid || self.slots.valid()[earlier] || series.source(earlier) == SlotSource::Hole {
                 break;
             }
-            self.column_mut(TARGET)[earlier] = working;
+            self.slots.set(TARGET, earlier, working);
         }
         for column in [SEASON, LONG_SEASON] {
-            self.column_mut(column)[slot] = self.ahead(column, 0);
+            self.slots.set(column, slot, self.ahead(column, 0));
         }
         for index in 1..self.scales.len() {
             // A glitch in a covariate must not carry the forecast with it.
             let working = self.scales[index].forward(series.column(index)[slot]).clamp(-3.0, 4.0);
-            self.column_mut(COVARIATES + index - 1)[slot] = working;
-        }
-    }
-
-    /// Drops the oldest rows until `len` are left.
-    #[inline]
-    pub(super) fn keep(&mut self, len: usize) {
-        while self.len() > len {
-            self.slots.remove(0);
+            self.slots.set(COVARIATES + index - 1, slot, working);
         }
     }
 

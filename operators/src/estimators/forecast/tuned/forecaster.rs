@@ -3,7 +3,8 @@
 use super::super::explanation::{Explanation, lag_name};
 use super::super::members::{LAST, LINEAR, LOCAL, Members, NAMES, SEASONAL};
 use super::super::series::RegularSeries;
-use super::features::{COVARIATES, FeatureTable, LONG_SEASON, SEASON, TARGET, Term};
+use super::columns::{COVARIATES, LONG_SEASON, SEASON, TARGET};
+use super::features::{FeatureTable, Term};
 use super::model::TunedModel;
 use super::neighbors::NeighborFit;
 use crate::Kernel;

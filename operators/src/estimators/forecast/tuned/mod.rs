@@ -7,6 +7,7 @@
 mod autoregression;
 mod blend;
 mod candidates;
+mod columns;
 mod design;
 mod features;
 mod forecaster;
@@ -30,7 +31,6 @@ use autoregression::ROUNDING_ERROR;
 pub(super) use blend::band;
 use blend::{Blend, blended};
 use candidates::RECENT_LAGS;
-use features::VALID;
 use forecaster::Forecaster;
 use model::TunedModel;
 pub(super) use stagger::STAGGERED_FROM;
@@ -128,6 +128,7 @@ impl Tuner {
         scratch: &mut Scratch,
     ) {
         self.age += 1;
+        self.choose_precision(config);
         if !self.ready {
             return;
         }
@@ -142,7 +143,7 @@ impl Tuner {
             self.model.features.extend(series);
             self.model.score_last(series);
         }
-        if self.model.features.column(VALID).last() == Some(&0.0) {
+        if self.model.features.slots.valid().last() == Some(&false) {
             self.outliers += 1;
         }
     }
@@ -191,12 +192,13 @@ impl Tuner {
     /// Follows the loss of the series' oldest slots.
     #[inline]
     pub(super) fn trim(&mut self, series: &RegularSeries) {
-        self.model.features.keep(series.len());
+        self.model.features.slots.keep(series.len());
         self.ready &= series.len() > self.model.reach;
     }
 
     /// Follows a series that was laid out afresh.
-    pub(super) fn rebuild(&mut self, series: &RegularSeries, scratch: &mut Scratch) {
+    pub(super) fn rebuild(&mut self, series: &RegularSeries, config: TunerConfig<'_>, scratch: &mut Scratch) {
+        self.choose_precision(config);
         self.ready &= series.len() > self.model.reach;
         if self.ready {
             self.model.features.rebuild(series);
@@ -207,6 +209,7 @@ impl Tuner {
     /// Tunes or refits if that is due. Each costs time in proportion to the window, and comes
     /// after a share of it, so the cost for each record is level.
     pub(super) fn update(&mut self, series: &RegularSeries, config: TunerConfig<'_>, scratch: &mut Scratch) {
+        self.choose_precision(config);
         let len = series.len();
         // So many outliers are a new level, which the scale must take in.
         let moved = self.outliers > 2 + len / 50;
@@ -230,6 +233,13 @@ impl Tuner {
         self.refit_due = self.age + (len / 32).max(2);
         let (low, high) = extent(series.values());
         self.blend.limit(high - low);
+    }
+
+    /// Single precision is ample on the working scale, and halves a key's memory. A young key has little to save, and one
+    /// that has just been upgraded is to answer as it did.
+    #[inline]
+    fn choose_precision(&mut self, config: TunerConfig<'_>) {
+        self.model.features.slots.set_precision(self.age >= config.staggered_from);
     }
 
     /// Each member's share of the forecast for the steps of a `band`.

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::super::series::RegularSeries;
 use super::autoregression::Autoregression;
+use super::columns::{PRIOR, RESIDUAL, TARGET};
 use super::design::LagDesign;
-use super::features::{FeatureTable, PRIOR, RESIDUAL, TARGET, VALID};
+use super::features::FeatureTable;
 use super::neighbors::NeighborSpace;
 use super::periods::Periods;
 
@@ -44,28 +45,21 @@ impl TunedModel {
         for linear in &mut self.linear {
             linear.fit(design);
         }
-        self.score_all(series, design);
+        self.score_all(design);
         self.fit_average_row(design);
     }
 
     /// Gives every row of the features its residual and its weight as a neighbour.
-    fn score_all(&mut self, series: &RegularSeries, design: &mut LagDesign) {
-        let weights = series.weights();
+    fn score_all(&mut self, design: &mut LagDesign) {
+        let weights = design.column(self.features.width());
         let weighted = weights.iter().filter(|&&weight| weight > 0.0).count();
         self.unit_weight = if weighted > 0 { weights.iter().sum::<f64>() / weighted as f64 } else { 1.0 };
         design.choose(&self.linear[0].terms);
         design.fill_residuals(&self.linear[0].coefficients);
-        for column in [PRIOR, RESIDUAL] {
-            self.features.column_mut(column).fill(0.0);
-        }
-        let first = design.first;
-        for (slot, (&weight, &residual)) in
-            (first..self.features.len()).zip(design.weights.iter().zip(&design.residuals))
-        {
-            if weight > 0.0 {
-                self.features.column_mut(PRIOR)[slot] = weight;
-                self.features.column_mut(RESIDUAL)[slot] = residual;
-            }
+        for slot in 0..self.features.len() {
+            let row = slot.checked_sub(design.first).filter(|&row| design.weights[row] > 0.0);
+            self.features.slots.set(PRIOR, slot, row.map_or(0.0, |row| design.weights[row]));
+            self.features.slots.set(RESIDUAL, slot, row.map_or(0.0, |row| design.residuals[row]));
         }
     }
 
@@ -86,15 +80,15 @@ impl TunedModel {
         let features = &mut self.features;
         let longest = self.linear[0].longest_lag();
         let slot = features.len() - 1;
-        let valid = |lag: usize| lag <= slot && features.column(VALID)[slot - lag] > 0.0;
+        let valid = |lag: usize| lag <= slot && features.slots.valid()[slot - lag];
         let usable = longest <= slot && valid(0) && self.lags.iter().all(|&lag| valid(lag));
-        let prior = if usable { series.weights()[slot] / self.unit_weight } else { 0.0 };
+        let prior = if usable { series.weight(slot) / self.unit_weight } else { 0.0 };
         let residual = if prior > 0.0 {
-            features.column(TARGET)[slot] - self.linear[0].predict(features, slot)
+            features.slots.get(TARGET, slot) - self.linear[0].predict(features, slot)
         } else {
             0.0
         };
-        features.column_mut(PRIOR)[slot] = prior;
-        features.column_mut(RESIDUAL)[slot] = residual;
+        features.slots.set(PRIOR, slot, prior);
+        features.slots.set(RESIDUAL, slot, residual);
     }
 }

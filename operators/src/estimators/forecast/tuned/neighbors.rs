@@ -7,11 +7,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::autoregression::{COLLINEAR_SHARE, ROUNDING_ERROR};
-use super::features::{FeatureTable, PRIOR, RESIDUAL, TARGET, Term};
+use super::columns::{PRIOR, RESIDUAL, TARGET};
+use super::features::{FeatureTable, Term};
 use crate::Kernel;
 use crate::numerics::cholesky;
 use crate::numerics::gram::{Columns, weighted_gram};
 use crate::numerics::lanes::*;
+use crate::window::Floats;
 
 /// This share of the last value is taken from the other lags before distances are measured.
 /// Otherwise a difference in level would count once for each lag, and drown that in shape.
@@ -60,27 +62,29 @@ impl NeighborFit {
         self.query.clear();
         self.query.push(1.0);
         self.query.extend(space.terms.iter().map(|&term| features.at(term, len)));
-        let Self { query, all_distances, .. } = self;
+        let Self { query, all_distances, data, .. } = self;
         all_distances.clear();
         all_distances.resize(padded(rows), 0.0);
-        let lasts = &features.column(TARGET)[space.reach - 1..];
+        data.clear();
         let last = features.at(Term::LAST, len);
         let nearest = vectorized!(simd => {
+            features.slots.column(TARGET).skip(space.reach - 1).append_to(data);
+            let lasts = &data[..];
             for (&term, &present) in space.terms.iter().zip(&query[1..]) {
-                let past = &features.column(term.column)[space.reach - term.lag..];
+                let past = features.slots.column(term.column).skip(space.reach - term.lag);
                 let shared = if term.has_level() && term != Term::LAST { SHARED_LEVEL } else { 0.0 };
                 let present = present - shared * last;
                 for at in (0..all_distances.len()).step_by(LANES) {
-                    let earlier = load(simd, lasts, at, 0.0).mul_add(-shared, load(simd, past, at, 0.0));
+                    let earlier = load(simd, lasts, at, 0.0).mul_add(-shared, past.load(simd, at, 0.0));
                     let offset = earlier - present;
                     store(offset.mul_add(offset, load(simd, all_distances, at, 0.0)), all_distances, at);
                 }
             }
-            let priors = &features.column(PRIOR)[space.reach..];
+            let priors = features.slots.column(PRIOR).skip(space.reach);
             let far = splat(simd, f64::INFINITY);
             let mut nearest = far;
             for at in (0..all_distances.len()).step_by(LANES) {
-                let is_usable = load(simd, priors, at, 0.0).simd_gt(0.0);
+                let is_usable = priors.load(simd, at, 0.0).simd_gt(0.0);
                 let squared = is_usable.select(load(simd, all_distances, at, 0.0), far);
                 store(squared, all_distances, at);
                 nearest = nearest.min(squared);
@@ -161,7 +165,12 @@ impl NeighborFit {
             }
         });
         expected[0] = dot(equivalent_kernel, &data[size * len..]);
-        sum_successors(features.column(RESIDUAL), &self.slots, &self.equivalent_kernel, &mut expected[1..]);
+        sum_successors(
+            features.slots.column(RESIDUAL),
+            &self.slots,
+            &self.equivalent_kernel,
+            &mut expected[1..],
+        );
     }
 
     /// The intercept and coefficients of the latest fit's first step.
@@ -182,8 +191,8 @@ impl NeighborFit {
         let count = self.slots.len();
         let len = padded(count);
         let copy = |into: &mut Vec<f64>, term: Term| {
-            let values = features.column(term.column);
-            into.extend(self.slots.iter().map(|&slot| values[slot as usize - term.lag]));
+            let values = features.slots.column(term.column);
+            values.gather(self.slots.iter().map(|&slot| slot as usize - term.lag), into);
             into.extend(std::iter::repeat_n(0.0, len - count));
         };
         self.data.clear();
@@ -230,12 +239,12 @@ fn within(values: &[f64], limit: f64) -> (f64, f64) {
 }
 
 /// `sums[h] = Σ shares[i] values[slots[i] + 1 + h]`, with zeros after the last value.
-fn sum_successors(values: &[f64], slots: &[u32], shares: &[f64], sums: &mut [f64]) {
+fn sum_successors(values: Floats<'_>, slots: &[u32], shares: &[f64], sums: &mut [f64]) {
     vectorized!(simd => {
         for at in (0..sums.len()).step_by(LANES) {
             let mut sum = splat(simd, 0.0);
             for (&slot, &share) in slots.iter().zip(shares) {
-                sum = load(simd, values, slot as usize + 1 + at, 0.0).mul_add(share, sum);
+                sum = values.load(simd, slot as usize + 1 + at, 0.0).mul_add(share, sum);
             }
             store(sum, sums, at);
         }
@@ -259,7 +268,7 @@ mod tests {
             prop_assert!(count == inside().count() as f64 && (sum - inside().sum::<f64>()).abs() < 1e-10);
 
             let mut sums = vec![f64::NAN; steps];
-            sum_successors(&values, &[2, 11], &[0.25, -2.0], &mut sums);
+            sum_successors(Floats::Double(&values), &[2, 11], &[0.25, -2.0], &mut sums);
             let at = |slot: usize| values.get(slot).copied().unwrap_or(0.0);
             for (step, sum) in sums.iter().enumerate() {
                 prop_assert!((sum - (0.25 * at(3 + step) - 2.0 * at(12 + step))).abs() < 1e-12);

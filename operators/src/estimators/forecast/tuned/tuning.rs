@@ -5,8 +5,9 @@ use super::super::scale::{CURVATURES, WorkingScale};
 use super::super::series::{RegularSeries, SlotSource};
 use super::autoregression::{Autoregression, ROUNDING_ERROR};
 use super::candidates::{CandidateSet, Leads};
+use super::columns::{COVARIATES, TARGET, VALID};
 use super::design::LagDesign;
-use super::features::{COVARIATES, FeatureTable, TARGET, Term, VALID};
+use super::features::{FeatureTable, Term};
 use super::model::TunedModel;
 use super::periods::{Correlogram, Periods};
 use super::selection::BackwardElimination;
@@ -88,7 +89,8 @@ impl TuningScratch {
         }
         features.periods = Periods::default();
         features.rebuild(series);
-        self.correlogram.load(features.column(TARGET), features.column(VALID));
+        self.design.load(features, series);
+        self.correlogram.load(self.design.column(TARGET), self.design.column(VALID));
         self.leads.find(features);
         let calendar = config.calendar.map(|cycles| cycles.shortest);
         features.periods =
@@ -111,8 +113,8 @@ impl TuningScratch {
         let mut best = features.scales[0];
         let mut least_cost = f64::INFINITY;
         for scale in CURVATURES.map(|curvature| features.scales[0].curved(curvature)) {
-            for (working, &unit) in design.target_mut().iter_mut().zip(features.column(TARGET)) {
-                *working = scale.transform(unit);
+            for (slot, working) in design.target_mut().iter_mut().enumerate() {
+                *working = scale.transform(features.slots.get(TARGET, slot));
             }
             trial.reset(lags.iter().copied().map(Term::target));
             trial.fit(design);

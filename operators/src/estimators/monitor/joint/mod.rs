@@ -10,6 +10,7 @@ use std::f64::consts::TAU;
 
 use serde::{Deserialize, Serialize};
 
+use super::past::Past;
 use super::precedent::{self, ALERT_PRECEDENT, KernelAxis, Sensitivity};
 use super::quantile::{gather, quantile};
 use super::reference::LEVEL_READINGS;
@@ -249,9 +250,10 @@ impl Joint {
         width: f64,
         body: impl FnOnce(&mut [KernelAxis<'_>]) -> T,
     ) -> T {
-        let mut axes = [KernelAxis { past: &[], present: 0.0, width, domain: Domain::LINE }; MAX_COORDINATES];
+        let mut axes =
+            [KernelAxis { past: Past::of(&[]), present: 0.0, width, domain: Domain::LINE }; MAX_COORDINATES];
         for (index, (axis, present)) in axes.iter_mut().zip(white).enumerate() {
-            axis.past = &self.points.column(white.len() + index)[..rows];
+            axis.past = Past::of(&self.points.column(white.len() + index)[..rows]);
             axis.present = *present;
         }
         body(&mut axes[..white.len()])

@@ -1,5 +1,6 @@
 //! One local fit, at one point.
 
+mod convolution;
 mod design;
 mod likelihood;
 mod line;
@@ -12,6 +13,7 @@ use crate::least_squares::LeastSquares;
 use crate::numerics::cholesky::inner;
 use crate::regression::RegressionData;
 use crate::{Kernel, Smooth, Status};
+pub(super) use convolution::Convolution;
 use design::LocalDesign;
 pub(super) use design::Monomials;
 use neighborhood::KernelWeights;
@@ -52,6 +54,17 @@ impl LocalSmoother {
     #[inline]
     pub(super) fn axes(&self) -> &[usize] {
         &self.variables[..self.dimensions]
+    }
+
+    /// Whether it is a constant or a line in one predictor, by least squares.
+    #[inline]
+    fn is_line(&self) -> bool {
+        self.variables.len() == 1 && self.monomials.len() <= 2 && self.family == Family::Gaussian
+    }
+
+    /// Whether a [`Convolution`] gives its fits.
+    pub(super) fn is_convolution(&self) -> bool {
+        self.is_line() && self.kernel == Kernel::Gaussian && self.metric.is_none() && self.neighbors.is_none()
     }
 }
 
@@ -132,8 +145,7 @@ impl LocalSolver {
         if self.neighborhood.total <= 0.0 {
             return None;
         }
-        let is_line = smoother.variables.len() == 1 && smoother.monomials.len() <= 2;
-        let quick = if is_line && smoother.family == Family::Gaussian && request.detail < Detail::Whole {
+        let quick = if smoother.is_line() && request.detail < Detail::Whole {
             line::fit(smoother, frame, request, &self.neighborhood)
         } else {
             None
