@@ -190,6 +190,9 @@ class Model:
 
     def drop(self, keys: Any) -> None:
         """Forgets one key, or each of a list. Any that is unknown is passed over."""
+        # A tuple has the parts of one key, unless those are keys themselves.
+        if isinstance(keys, tuple) and {*map(key_text, keys)} & {*map(key_text, self.keys())}:
+            keys = list(keys)
         if not (isinstance(keys, list | set) and not keys):
             self._runner.drop_keys(set(key_texts(keys)))
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _native
-from ._values import from_numpy, span_text, zone_name
+from ._values import from_numpy, span_of_frequency, span_text, zone_name
 
 
 class UnknownKeywordError(TypeError, ValueError):
@@ -57,6 +57,8 @@ class Option:
             texts = [rule if isinstance(rule, str) else shlex.join(_rule_words(rule)) for rule in rules]
         else:
             texts = _texts(value, is_interval="LOW:HIGH" in self.form)
+        if "SPAN" in self.form:
+            texts = [span_of_frequency(text) for text in texts]
         if not self.is_list:
             texts = [",".join(texts)]
         return [f"--{self.flag}={text}" for text in texts]

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import json
+import re
 import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -38,7 +39,8 @@ def annotation(option: Option) -> str:
             "=": " | Mapping[str, Any]",
         }
         one = "str | float" + "".join(types for form, types in natural.items() if form in option.form)
-    takes_several = option.is_list or (option.kind == "text" and not option.choices)
+    is_single = option.kind != "text" or option.choices or re.search("SPAN|ZONE|FORMAT|YEAR|HH", option.form)
+    takes_several = option.is_list or not is_single
     return one + " | Iterable[Any]" * takes_several + " | bool" * option.may_be_bare
 
 

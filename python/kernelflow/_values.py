@@ -2,6 +2,7 @@
 
 import datetime as dt
 import numbers
+import re
 import unicodedata
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,6 +15,15 @@ UNITS = [
     ("ms", 1000),
     ("us", 1),
 ]
+FREQUENCIES = {
+    "s": (1, "s"),
+    "min": (1, "m"),
+    "h": (1, "h"),
+    "D": (1, "d"),
+    "MS": (1, "mo"),
+    "QS": (3, "mo"),
+    "YS": (12, "mo"),
+}
 
 
 def from_numpy(value: Any) -> Any:
@@ -48,6 +58,15 @@ def span_text(length: dt.timedelta) -> str:
     """A length of time in the largest unit that divides it, such as `90m`."""
     micros = length // dt.timedelta(microseconds=1)
     return next(f"{micros // size}{unit}" for unit, size in UNITS if micros % size == 0)
+
+
+def span_of_frequency(text: str) -> str:
+    """A frequency as pandas spells it, such as `D` or `15min`, as a span. Any other text stays as it is."""
+    found = re.fullmatch(r"(\d*)([A-Za-z]+)", text)
+    if found is None or found[2] not in FREQUENCIES:
+        return text
+    size, unit = FREQUENCIES[found[2]]
+    return f"{int(found[1] or 1) * size}{unit}"
 
 
 def zone_name(zone: dt.tzinfo) -> str:

@@ -107,6 +107,14 @@ def test_keys_are_listed_and_dropped(zoned):
     model.drop(2)
     assert model.keys() == [1, 3]
     assert model.update(zoned[600:603])["status"].tolist() == ["ok", "warming_up", "ok"]
+    model.drop((1, 2))
+    assert model.keys() == [3]
+
+
+@pytest.mark.parametrize(("frequency", "span"), [("D", "1d"), ("2D", "2d"), ("h", "1h"), ("MS", "1mo")])
+def test_a_frequency_of_pandas_is_a_span(frequency, span):
+    rows = hourly(1500)
+    assert kf.density(rows, value="y", resample=frequency).equals(kf.density(rows, value="y", resample=span))
 
 
 @pytest.mark.parametrize(("kind", "keywords"), MODELS[:2])
