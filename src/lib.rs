@@ -41,6 +41,7 @@ mod health;
 mod input;
 mod job;
 mod limits;
+mod locking;
 mod memory;
 mod output;
 mod pipeline;

@@ -237,6 +237,7 @@ fn signs_of_wrong_inference_draw_warnings() {
     run("density --key none", format!("time,x\n{two_series}"))
         .says("most records of the series now come late");
     run("density", format!("time,x\n{}", "2025-01-01,1.5\n".repeat(5))).says("never moves");
+    run("density", "time,x\n45292.04167,1.5\n45292.08333,2.5\n").says("count days as a spreadsheet does");
     let odd = "seen,x\n2025_01_05 10:00,1.5\n2025_01_05 11:00,2.5\n";
     run("density", odd).says("\"seen\" seems to hold dates");
 }

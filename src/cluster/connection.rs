@@ -3,9 +3,10 @@
 //! A rustls stream does not allow that. Here the TLS session has a lock of its own, which is never held while the
 //! socket blocks.
 
+use crate::locking::locked;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 /// The most that is read from the socket at once.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -21,10 +22,6 @@ struct Encryption {
     incoming: Mutex<BufReader<TcpStream>>,
     /// The records on their way to the socket. Its lock keeps them in the order in which they were sealed.
     outgoing: Mutex<Vec<u8>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics while it holds the lock")
 }
 
 impl Connection {

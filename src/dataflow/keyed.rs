@@ -20,7 +20,7 @@ use super::views::SharedUpdates;
 use crate::engine::{Chain, Stage};
 use crate::input::ResolvedColumns;
 use crate::query::QueryEvaluator;
-use crate::record::{Batch, Results, Signal};
+use crate::record::{Batch, PostSpan, Results, Signal};
 
 /// A checkpoint takes turns with the epochs, each for this long.
 const SAVING_TURN: Duration = Duration::from_millis(2);
@@ -35,6 +35,8 @@ pub(super) trait Hooks: 'static {
     fn build(&self, _source: usize, _columns: &ResolvedColumns) -> Option<Arc<[Stage]>> {
         None
     }
+    /// Every stage has taken all of this worker's readings of a post.
+    fn take_post(&self, _post: &PostSpan) {}
     /// Whether an epoch after this one waits.
     fn has_later_work(&self, _epoch: u64) -> bool {
         false
@@ -62,7 +64,8 @@ pub(super) fn keyed<'scope>(
         .unary_frontier::<CapacityContainerBuilder<Vec<_>>, _, _, _>(exchange, "Keyed", |_, info| {
             let activator = scope.activator_for(info.address);
             let mut pending = PendingEpochs::default();
-            let mut processor = Processor { chain, evaluator, hooks, last_saved: Instant::now() };
+            let mut processor =
+                Processor { chain, evaluator, hooks, last_saved: Instant::now(), has_taken_all: true };
             // The capability of the message that the chain is working through.
             let mut in_progress: Option<Capability<u64>> = None;
             move |(input, frontier), output| {
@@ -133,6 +136,8 @@ struct Processor<H: Hooks> {
     hooks: H,
     /// When the keys of a checkpoint last had their turn.
     last_saved: Instant,
+    /// Whether no stage has held or refused a reading of the current message.
+    has_taken_all: bool,
 }
 
 impl<H: Hooks> Drop for Processor<H> {
@@ -189,6 +194,12 @@ impl<H: Hooks> Processor<H> {
         let results = self.chain.step();
         let Some(evaluator) = &mut self.evaluator else { return (results, None) };
         if let Some(results) = &results {
+            self.has_taken_all &= results.held.is_empty() && results.refused.is_empty();
+            if self.chain.is_idle() && std::mem::replace(&mut self.has_taken_all, true) {
+                for post in results.provenance.posts.iter() {
+                    self.hooks.take_post(post);
+                }
+            }
             evaluator.observe(results, &mut self.chain.shards[results.stage]);
         }
         let updates = evaluator.take_updates().map(|updates| (epoch, Rc::new(RefCell::new(updates))));

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use differential_dataflow::difference::{IsZero, Semigroup};
 use differential_dataflow::{AsCollection, VecCollection};
-use kernelflow_operators::views::{Pool, Sums};
+use kernelflow_operators::views::Pool;
 use serde::{Deserialize, Serialize};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::StreamVec;
@@ -25,8 +25,8 @@ use timely::dataflow::operators::vec::Map;
 
 use crate::engine::StageTable;
 use crate::query::{
-    GroupSummary, Pacer, PlanCache, QueryId, QueryManager, ResultItem, Updates, add_up, group_answer,
-    top_entries,
+    CellSums, GroupSummary, Pacer, PlanCache, QueryId, QueryManager, ResultItem, Updates, add_up,
+    group_answer, top_entries,
 };
 
 /// One worker's updates, as `(epoch, updates)`. Each branch of the dataflow takes its own field of them.
@@ -38,17 +38,17 @@ type GroupSummaries<'scope> = VecCollection<'scope, u64, (QueryId, (Arc<str>, Gr
 /// An item with its epoch and its difference.
 type ResultUpdate = ((QueryId, ResultItem), u64, isize);
 
-/// A cell's sums as a difference, so that differential adds them.
+/// A pool's sums as a difference, so that differential adds them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct CellDelta(Sums);
+struct PoolDelta(CellSums);
 
-impl IsZero for CellDelta {
+impl IsZero for PoolDelta {
     fn is_zero(&self) -> bool {
-        self.0.is_zero()
+        self.0.is_empty()
     }
 }
 
-impl Semigroup for CellDelta {
+impl Semigroup for PoolDelta {
     fn plus_equals(&mut self, other: &Self) {
         self.0.add(&other.0);
     }
@@ -71,10 +71,11 @@ fn pools<'scope>(
     updates: &StreamVec<'scope, u64, SharedUpdates>,
     pacer: Arc<Pacer>,
 ) -> GroupSummaries<'scope> {
-    collection(updates, |updates| &mut updates.cells, CellDelta)
-        .reduce(move |key, cells, output| {
+    collection(updates, |updates| &mut updates.cells, PoolDelta)
+        .reduce(move |key, input, output| {
             let _timer = pacer.time(key.query);
-            let pool = Pool::new(&key.lattice, cells.iter().map(|(place, delta)| (*place, &delta.0)));
+            let ((), PoolDelta(cells)) = &input[0];
+            let pool = Pool::new(&key.lattice, cells.iter());
             output.push((GroupSummary::Pool(Arc::new((key.lattice.clone(), pool))), 1isize));
         })
         .map(|(key, summary)| (key.query, (key.group, summary)))

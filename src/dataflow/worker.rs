@@ -23,7 +23,7 @@ use crate::input::ResolvedColumns;
 use crate::memory::MemoryBudget;
 use crate::output::RenderedResults;
 use crate::query::{CommandSender, Pacer, QueryEvaluator, QueryManager};
-use crate::record::{Results, worker_of_slot};
+use crate::record::{PostSpan, Results, worker_of_slot};
 use crate::state::Storage;
 use crate::supervisor::Supervisor;
 
@@ -190,6 +190,12 @@ impl Hooks for WorkerHooks {
         let WorkerContext { host, supervisor, .. } = &*self.context;
         host.build(source, columns).map_err(|error| supervisor.end(Err(error))).ok()?;
         Some(host.table().get())
+    }
+
+    fn take_post(&self, post: &PostSpan) {
+        if let Some(manager) = &self.context.manager {
+            manager.note_post_taken(post.id, self.context.workers);
+        }
     }
 
     fn has_later_work(&self, epoch: u64) -> bool {

@@ -24,6 +24,7 @@ pub(super) trait Erased: Send + Sync {
     fn scratch(&self) -> Opaque;
     fn learn(&self, state: &mut Opaque, window: &Window, change: Change<'_>, scratch: &mut Opaque);
     fn fall_silent(&self, state: &mut Opaque, time: i64);
+    fn prefetch(&self, state: &Opaque) -> u64;
     fn answer(
         &self,
         state: &Opaque,
@@ -110,6 +111,10 @@ impl<E: Estimator> Erased for E {
             change,
             scratch.downcast_mut().expect(OWN),
         );
+    }
+
+    fn prefetch(&self, state: &Opaque) -> u64 {
+        Estimator::prefetch(self, state.downcast_ref().expect(OWN))
     }
 
     fn fall_silent(&self, state: &mut Opaque, time: i64) {

@@ -194,8 +194,8 @@ impl ClockGuard {
             self.jumps.count_in_order();
         }
         if time > latest {
-            self.gaps.copy_within(..6, 1);
-            self.gaps[0] = time.abs_diff(latest);
+            let [a, b, c, d, e, f, _] = self.gaps;
+            self.gaps = [time.abs_diff(latest), a, b, c, d, e, f];
         }
         self.seen = Some((earliest.min(time), latest.max(time)));
         self.first = None;

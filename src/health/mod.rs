@@ -8,9 +8,10 @@ mod problem;
 
 use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::locking::locked;
 pub(crate) use link::{Link, LinkState};
 pub(crate) use problem::{Problem, ProblemKind};
 
@@ -55,10 +56,6 @@ impl Drop for DrainGuard {
 #[derive(Clone)]
 pub(crate) struct RestoreGuard {
     _alive: Arc<()>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics while it holds the lock")
 }
 
 impl Health {

@@ -1,4 +1,4 @@
-//! Tells the user of the fields that come and are not read.
+//! Tells the user of the fields that come and are not read, or not as the user may think.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -15,11 +15,12 @@ pub(crate) struct UnreadFields {
     /// Whether the user has named the values, and so may well not want the rest.
     are_values_named: bool,
     reported: Mutex<HashSet<String>>,
+    warned: Mutex<HashSet<String>>,
 }
 
 impl UnreadFields {
     pub(super) fn new(console: Console, are_values_named: bool) -> Self {
-        Self { console, are_values_named, reported: Mutex::default() }
+        Self { console, are_values_named, reported: Mutex::default(), warned: Mutex::default() }
     }
 
     /// Reports those of the `names` that are new.
@@ -40,6 +41,14 @@ impl UnreadFields {
         let text =
             format!("{subject} not read; --wide makes each field a series, and --value chooses among them");
         if self.are_values_named { self.console.note(text) } else { self.console.warn(text) }
+    }
+
+    /// Gives a `warning`, unless it has been given before.
+    pub(super) fn warn_once(&self, warning: String) {
+        let mut warned = self.warned.lock().expect("nothing panics while it holds the lock");
+        if warned.len() < MAX_REPORTED && warned.insert(warning.clone()) {
+            self.console.warn(warning);
+        }
     }
 }
 

@@ -21,7 +21,7 @@ impl Wrapping {
     /// What the first bytes of a `text` show, and those bytes. It takes one at a time, since a pipe may have no more for now.
     pub(super) fn probe(text: &mut impl Read) -> io::Result<(Self, Vec<u8>)> {
         let mut start = Vec::new();
-        // Where the text begins that follows any comments.
+        // Where the text begins that follows any comments and code fence.
         let mut first = 0;
         while start.len() < PROBE_BYTES && text.by_ref().take(1).read_to_end(&mut start)? > 0 {
             let rest = start[first..].trim_ascii_start();
@@ -30,13 +30,14 @@ impl Wrapping {
                 Some(b'[') if first == 0 => {
                     ((rest.trim_ascii().len() > 1).then(|| starts_array(rest)), Self::JsonArray)
                 }
-                Some(b'{') if first == 0 => (query_reply::begins(rest), Self::QueryReply),
+                Some(b'{') => (query_reply::begins(rest), Self::QueryReply),
+                Some(b'`') => (None, Self::None),
                 Some(_) => (exposition::begins(rest), Self::Exposition),
             };
             if let Some(is_wrapped) = found {
                 return Ok((if is_wrapped { wrapping } else { Self::None }, start));
             }
-            if rest.starts_with(b"#") && matches!(rest.last(), Some(b'\n' | b'\r')) {
+            if matches!(rest.first(), Some(b'#' | b'`')) && matches!(rest.last(), Some(b'\n' | b'\r')) {
                 first = start.len();
             }
         }

@@ -136,9 +136,8 @@ impl JobPlan {
     pub(crate) fn workers(&self) -> usize {
         *self.workers.get_or_init(|| {
             let bytes: u64 = self.inputs().iter().filter_map(InputLocation::len).sum();
-            let cores = std::thread::available_parallelism().map_or(1, usize::from).min(limits::WORKERS);
             let takes_cores = self.job.hosts.len() <= 1 && bytes >= LARGE_INPUT_BYTES;
-            self.job.workers.unwrap_or(if takes_cores { cores } else { 1 })
+            self.job.workers.unwrap_or(if takes_cores { cores() } else { 1 })
         })
     }
 
@@ -213,4 +212,9 @@ impl JobPlan {
         }
         Ok(())
     }
+}
+
+/// The workers that use the whole machine.
+pub(super) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(limits::WORKERS)
 }

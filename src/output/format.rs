@@ -15,7 +15,7 @@ use super::remote::ResumedAlerts;
 use super::remote_write::SeriesFormat;
 use super::text::{CellCache, write_csv, write_json};
 use crate::engine::Shard;
-use crate::record::{Results, write_local_date, write_number, write_time};
+use crate::record::{Results, write_local_date, write_number, write_reading, write_time};
 use crate::{Alert, Cell, Clock, Column, ColumnKind, Schema};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -95,6 +95,8 @@ pub(crate) struct Format {
     pub(super) kind: OutputFormat,
     /// `key`, `time`, the values, the estimator's own, perhaps `result_id`, and `status`.
     pub(super) columns: Vec<Column>,
+    /// The index of the first of the estimator's own columns.
+    pub(super) first_own_column: usize,
     pub(super) clock: Clock,
     /// The zone of dates in text, unless it is UTC.
     zone: Option<TimeZone>,
@@ -134,6 +136,7 @@ impl Format {
         Self {
             kind: style.kind,
             columns,
+            first_own_column: 2 + schema.values.len(),
             clock: schema.clock,
             zone: schema
                 .calendar
@@ -257,7 +260,7 @@ impl Format {
         // One cache is for the row's own time, and one for times among its cells.
         let mut times = [CellCache::default(); 2];
         let mut statuses = CellCache::default();
-        for (index, head) in results.prefetched_heads() {
+        for (index, head) in results.prefetched_heads(0..results.heads.len()) {
             let row = results.row(head);
             let mut prefixes = self.prefixes.iter();
             let mut start_cell = |text: &mut Vec<u8>| {
@@ -292,7 +295,7 @@ impl Format {
             for value in row.values {
                 start_cell(&mut text);
                 if !value.is_nan() {
-                    write_number(&mut text, *value);
+                    write_reading(&mut text, *value);
                 } else if JSON {
                     text.extend_from_slice(b"null");
                 }

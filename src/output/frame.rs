@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::builder::{Float64Builder, Int64Builder, LargeStringBuilder};
+use arrow_array::builder::LargeStringBuilder;
 use arrow_array::types::{Date32Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, Int64Array, LargeStringArray, RecordBatch, UInt32Array};
 use arrow_cast::cast;
@@ -11,44 +11,13 @@ use arrow_schema::{DataType, TimeUnit};
 use arrow_select::take::take;
 use indexmap::IndexSet;
 
+use super::column_builder::ColumnBuilder;
 use super::{Consumer, RenderedResults, Style};
 use crate::error::Error;
 use crate::record::{FrameTypes, Results, unit_nanos, zone_name};
 use crate::{Cell, Clock, Column, ColumnKind, Reject, Schema};
 
 const DAY_NANOS: i64 = 86_400_000_000_000;
-
-enum ColumnBuilder {
-    Numbers(Float64Builder),
-    /// Whole numbers, or the ticks of times.
-    Integers(Int64Builder),
-    Texts(LargeStringBuilder),
-}
-
-impl ColumnBuilder {
-    fn new(kind: ColumnKind) -> Self {
-        match kind {
-            ColumnKind::Number => Self::Numbers(Float64Builder::with_capacity(0)),
-            ColumnKind::Integer | ColumnKind::Time => Self::Integers(Int64Builder::with_capacity(0)),
-            _ => Self::Texts(LargeStringBuilder::with_capacity(0, 0)),
-        }
-    }
-
-    #[inline]
-    fn push(&mut self, cell: &Cell) {
-        match (self, cell) {
-            (Self::Numbers(numbers), cell) => {
-                numbers.append_option(cell.number().filter(|number| !number.is_nan()))
-            }
-            (Self::Integers(integers), &(Cell::Integer(integer) | Cell::Time(integer))) => {
-                integers.append_value(integer)
-            }
-            (Self::Integers(integers), _) => integers.append_null(),
-            (Self::Texts(texts), Cell::Text(text)) => texts.append_value(text),
-            (Self::Texts(texts), _) => texts.append_null(),
-        }
-    }
-}
 
 /// Collects rows, in the columns that a file of results has.
 pub(crate) struct FrameWriter {
@@ -86,20 +55,21 @@ impl FrameWriter {
 
     /// Adds these `rows` of some `results`.
     pub(crate) fn push(&mut self, results: &Results, rows: Range<usize>) {
-        let mut latest_key = None;
-        for head in &results.heads[rows] {
-            let index = match latest_key {
-                Some((key, index)) if key == head.key => index,
-                _ => self.key_index(results.keys.get(head.key)),
+        // The index here of each of the results' keys, unless there are too few rows to repay a list of them.
+        let mut indices = vec![None; if rows.len() >= results.keys.len() { results.keys.len() } else { 0 }];
+        for (_, head) in results.prefetched_heads(rows) {
+            let mut look_up = || self.key_index(results.keys.get(head.key));
+            let index = match indices.get_mut(head.key as usize) {
+                Some(index) => *index.get_or_insert_with(look_up),
+                None => look_up(),
             };
-            latest_key = Some((head.key, index));
             self.key_indices.push(index);
             let row = results.row(head);
             let (time, rest) = self.builders.split_first_mut().expect("rows have a time");
             let (values, cells) = rest.split_at_mut(rest.len() - row.cells.len());
             time.push(&Cell::Time(head.time));
             for (column, builder) in values.iter_mut().enumerate() {
-                builder.push(&Cell::Number(row.values.get(column).copied().unwrap_or(f64::NAN)));
+                builder.push_number(row.values.get(column).copied().unwrap_or(f64::NAN));
             }
             for (builder, cell) in cells.iter_mut().zip(row.cells) {
                 builder.push(cell);
@@ -123,9 +93,7 @@ impl FrameWriter {
                 ColumnBuilder::Integers(ticks) if column.kind == ColumnKind::Time => {
                     typed_times(ticks.finish(), self.clock, self.zone.as_deref(), self.types.time.as_ref())
                 }
-                ColumnBuilder::Integers(integers) => Arc::new(integers.finish()),
-                ColumnBuilder::Numbers(numbers) => Arc::new(numbers.finish()),
-                ColumnBuilder::Texts(texts) => Arc::new(texts.finish()),
+                builder => builder.finish(),
             });
         }
         arrays.push(Arc::new(self.statuses.finish()));
@@ -145,7 +113,7 @@ impl Consumer for FrameWriter {
     }
 }
 
-fn frame_of<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> RecordBatch {
+pub(super) fn frame_of<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> RecordBatch {
     let nullable = columns.into_iter().map(|(name, array)| (name, array, true));
     RecordBatch::try_from_iter_with_nullable(nullable).expect("the columns are equally long")
 }

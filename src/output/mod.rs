@@ -1,6 +1,7 @@
 //! Rows and rejects on their way to files, brokers and servers.
 
 mod cells;
+mod column_builder;
 mod file;
 mod format;
 mod frame;

@@ -6,104 +6,38 @@
 
 use std::fs::File;
 use std::io;
-use std::mem::take;
+use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{ArrayRef, Int64Array};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
-use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::Result;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
     FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaData,
 };
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
-use parquet::schema::types::{SchemaDescriptor, Type};
+use parquet::schema::types::{ColumnPath, SchemaDescriptor, Type};
 
-use super::cells::{id_text, value_cell};
+use super::cells::id_text;
+use super::column_builder::ColumnBuilder;
 use super::format::Format;
+use super::frame::frame_of;
 use super::parquet_chain;
-use crate::record::{Results, RowHead, write_time};
-use crate::{Cell, Clock, ColumnKind};
+use crate::record::{Results, write_time};
+use crate::{Cell, Clock, Column, ColumnKind};
 
 /// Cells in a row group, which is held in memory until it is full.
 const GROUP_CELLS: usize = 1 << 20;
+/// Cells that are encoded at a time, which stay in the cache meanwhile.
+const BATCH_CELLS: usize = 1 << 14;
 
 /// What a file starts with.
 pub(super) const MAGIC: &[u8; 4] = b"PAR1";
-
-/// One column of the open row group. Only the list of its own type is used.
-struct ColumnBuffer {
-    physical: Physical,
-    /// The ticks in the unit of whole-numbered times.
-    time_unit: i64,
-    /// 1 for each cell that has a value, and 0 for each empty one.
-    present: Vec<i16>,
-    doubles: Vec<f64>,
-    integers: Vec<i64>,
-    texts: Vec<ByteArray>,
-}
-
-impl ColumnBuffer {
-    fn new(physical: Physical, time_unit: i64) -> Self {
-        Self {
-            physical,
-            time_unit,
-            present: Vec::new(),
-            doubles: Vec::new(),
-            integers: Vec::new(),
-            texts: Vec::new(),
-        }
-    }
-
-    fn push_text(&mut self, text: &str) {
-        self.present.push(1);
-        self.texts.push(text.into());
-    }
-
-    fn push_double(&mut self, double: f64) {
-        self.present.push(1);
-        self.doubles.push(double);
-    }
-
-    fn push_integer(&mut self, integer: i64) {
-        self.present.push(1);
-        self.integers.push(integer);
-    }
-
-    fn push(&mut self, cell: &Cell, clock: Clock) {
-        match *cell {
-            Cell::Empty => self.present.push(0),
-            Cell::Text(ref text) => self.push_text(text),
-            Cell::Number(number) => self.push_double(number),
-            Cell::Time(time) if self.physical == Physical::DOUBLE => {
-                // Through its digits, the time becomes the nearest double and not a neighbour.
-                let mut digits = Vec::new();
-                write_time(&mut digits, time, clock, 0);
-                self.push_double(fast_float2::parse(digits).expect("a numeric time is a number"));
-            }
-            Cell::Time(time) => self.push_integer(time.div_euclid(self.time_unit)),
-            Cell::Integer(integer) => self.push_integer(integer),
-            _ => unreachable!("every kind of cell has an arm"),
-        }
-    }
-
-    /// Writes the cells as one column chunk, and leaves the buffer empty.
-    fn drain_into(&mut self, mut column: SerializedColumnWriter<'_>) -> Result<()> {
-        let present = Some(&self.present[..]);
-        match self.physical {
-            Physical::DOUBLE => {
-                column.typed::<DoubleType>().write_batch(&take(&mut self.doubles), present, None)?
-            }
-            Physical::INT64 => {
-                column.typed::<Int64Type>().write_batch(&take(&mut self.integers), present, None)?
-            }
-            _ => column.typed::<ByteArrayType>().write_batch(&take(&mut self.texts), present, None)?,
-        };
-        self.present.clear();
-        column.close()
-    }
-}
 
 /// The physical and the logical type that store a kind of column.
 fn parquet_type(kind: ColumnKind, format: &Format) -> (Physical, Option<LogicalType>) {
@@ -140,11 +74,18 @@ fn relocate(group: RowGroupMetaData, offset: u64) -> Result<RowGroupMetaData> {
 /// The row groups of one file: the metadata of those written, and the cells of the open one.
 pub(super) struct ParquetGroups {
     schema: Arc<Type>,
-    properties: Arc<WriterProperties>,
+    properties: WriterProperties,
     /// The row groups that have been written, and are not yet in the chain.
     groups: Vec<RowGroupMetaData>,
-    columns: Vec<ColumnBuffer>,
+    columns: Vec<Column>,
+    /// The open group, as a file of its own, and the number of its rows.
+    open_group: Option<ArrowWriter<Vec<u8>>>,
+    rows: usize,
+    /// Each column's cells of those rows that are yet to be encoded, and their number.
+    builders: Vec<ColumnBuilder>,
+    waiting_rows: usize,
     clock: Clock,
+    microseconds: bool,
 }
 
 /// A footer without the length and the magic number at its end.
@@ -203,72 +144,133 @@ pub(super) fn has_columns(footer: &[u8], format: &Format) -> bool {
 impl ParquetGroups {
     /// Continues from the row groups in `footer`, or starts a file if that is empty.
     pub(super) fn new(format: &Format, footer: &[u8]) -> Result<Self> {
+        // Page indexes would lie between the last group and the footer.
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_max_row_group_row_count(None)
+            .set_offset_index_disabled(true);
         let mut fields = Vec::new();
-        let mut columns = Vec::new();
-        for column in &format.columns {
+        for (index, column) in format.columns.iter().enumerate() {
             let (physical, logical) = parquet_type(column.kind, format);
             let field = Type::primitive_type_builder(&column.name, physical)
                 .with_repetition(Repetition::OPTIONAL)
                 .with_logical_type(logical);
             fields.push(Arc::new(field.build()?));
-            columns.push(ColumnBuffer::new(physical, if format.microseconds { 1000 } else { 1 }));
+            let path = ColumnPath::new(vec![column.name.clone()]);
+            // Computed numbers have random digits, which nothing compresses.
+            if column.kind == ColumnKind::Number && index >= format.first_own_column {
+                properties = properties.set_column_compression(path.clone(), Compression::UNCOMPRESSED);
+            }
+            properties = if physical == Physical::BYTE_ARRAY {
+                // Keys and statuses are mixed in every group, so their ranges would let a reader skip none.
+                properties.set_column_statistics_enabled(path, EnabledStatistics::None)
+            } else {
+                // Numbers repeat too seldom to repay a dictionary.
+                properties.set_column_dictionary_enabled(path, false)
+            };
         }
         let schema = Type::group_type_builder("results").with_fields(fields).build()?;
-        // Page indexes would lie between the last group and the footer.
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_offset_index_disabled(true);
         let groups = if footer.is_empty() { Vec::new() } else { decode(footer)?.row_groups().to_vec() };
         Ok(Self {
             schema: Arc::new(schema),
-            properties: Arc::new(properties.build()),
+            properties: properties.build(),
             groups,
-            columns,
+            columns: format.columns.clone(),
+            builders: format.columns.iter().map(|column| ColumnBuilder::new(column.kind)).collect(),
+            open_group: None,
+            rows: 0,
+            waiting_rows: 0,
             clock: format.clock,
+            microseconds: format.microseconds,
         })
     }
 
-    /// Adds rows to the open group. `ids` is empty if the format has none.
-    pub(super) fn push(&mut self, results: &Results, heads: &[RowHead], ids: &[u128]) {
-        for (index, head) in heads.iter().enumerate() {
+    /// Adds these `rows` of some `results` to the open group. `ids` is empty if the format has none.
+    pub(super) fn push(&mut self, results: &Results, rows: Range<usize>, ids: &[u128]) -> Result<()> {
+        self.rows += rows.len();
+        self.waiting_rows += rows.len();
+        let [key, time, middle @ .., status] = &mut self.builders[..] else {
+            unreachable!("rows have a key, a time and a status")
+        };
+        for (index, head) in results.prefetched_heads(rows) {
             let row = results.row(head);
-            let [key, middle @ .., status] = &mut self.columns[..] else {
-                unreachable!("rows have a key and a status")
-            };
             key.push_text(results.keys.get(head.key));
-            let cells = [Cell::Time(head.time)]
-                .into_iter()
-                .chain(row.values.iter().copied().map(value_cell))
-                .chain(row.cells.iter().cloned())
-                .chain(ids.get(index).map(|&id| Cell::Text(id_text(id).into())));
-            for (column, cell) in middle.iter_mut().zip(cells) {
-                column.push(&cell, self.clock);
+            time.push(&Cell::Time(head.time));
+            let (values, rest) = middle.split_at_mut(row.values.len());
+            for (column, &value) in values.iter_mut().zip(row.values) {
+                column.push_number(value);
+            }
+            for (column, cell) in rest.iter_mut().zip(row.cells) {
+                column.push(cell);
+            }
+            if let Some(&id) = ids.get(index) {
+                rest[row.cells.len()].push_text(&id_text(id));
             }
             status.push_text(row.status.as_str());
         }
+        if self.waiting_rows * self.columns.len() >= BATCH_CELLS { self.encode_waiting() } else { Ok(()) }
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.columns[0].present.len() * self.columns.len() >= GROUP_CELLS
+        self.rows * self.columns.len() >= GROUP_CELLS
     }
 
     /// Closes the open group, and returns its bytes to be written at `offset`. Without rows there are none.
     pub(super) fn take_group(&mut self, offset: u64) -> Result<Vec<u8>> {
-        if self.columns[0].present.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut file =
-            SerializedFileWriter::new(Vec::new(), Arc::clone(&self.schema), Arc::clone(&self.properties))?;
-        let mut group = file.next_row_group()?;
-        for buffer in &mut self.columns {
-            let column = group.next_column()?.expect("the schema has a column for each buffer");
-            buffer.drain_into(column)?;
-        }
-        let metadata = RowGroupMetaData::clone(&*group.close()?);
-        self.groups.push(relocate(metadata, offset)?);
+        self.encode_waiting()?;
+        self.rows = 0;
+        let Some(mut file) = self.open_group.take() else { return Ok(Vec::new()) };
         file.flush()?;
-        Ok(file.inner()[MAGIC.len()..].to_vec())
+        file.sync()?;
+        self.groups.push(relocate(file.flushed_row_groups()[0].clone(), offset)?);
+        let mut bytes = std::mem::take(file.inner_mut());
+        bytes.drain(..MAGIC.len());
+        Ok(bytes)
+    }
+
+    fn encode_waiting(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.waiting_rows) == 0 {
+            return Ok(());
+        }
+        let mut arrays = Vec::from_iter(self.builders.iter_mut().map(ColumnBuilder::finish));
+        for (array, column) in arrays.iter_mut().zip(&self.columns) {
+            if column.kind == ColumnKind::Time {
+                *array = self.stored_times(array.as_primitive());
+            }
+        }
+        let frame = frame_of(self.columns.iter().map(|column| column.name.as_str()).zip(arrays));
+        let file = match &mut self.open_group {
+            Some(file) => file,
+            closed => {
+                let options = ArrowWriterOptions::new()
+                    .with_properties(self.properties.clone())
+                    .with_parquet_schema(SchemaDescriptor::new(Arc::clone(&self.schema)))
+                    .with_skip_arrow_metadata(true);
+                closed.insert(ArrowWriter::try_new_with_options(Vec::new(), frame.schema(), options)?)
+            }
+        };
+        file.write(&frame)
+    }
+
+    /// The `ticks` of times in the type that [`parquet_type`] gives them.
+    fn stored_times(&self, ticks: &Int64Array) -> ArrayRef {
+        match self.clock {
+            Clock::Numbers { decimals: decimals @ 1.. } => {
+                let unit = 10i64.pow(decimals.into());
+                Arc::new(ticks.unary::<_, Float64Type>(|tick| {
+                    if tick % unit == 0 {
+                        return (tick / unit) as f64;
+                    }
+                    // Through its digits, the time becomes the nearest double and not a neighbour.
+                    let mut digits = Vec::new();
+                    write_time(&mut digits, tick, self.clock, 0);
+                    fast_float2::parse(digits).expect("a numeric time is a number")
+                }))
+            }
+            _ if self.microseconds => Arc::new(ticks.unary::<_, Int64Type>(|tick| tick.div_euclid(1000))),
+            _ => Arc::new(ticks.clone()),
+        }
     }
 
     /// The next segment of the chain that ends at `chain_end`, which takes over the groups so far. Without any

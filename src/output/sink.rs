@@ -95,7 +95,7 @@ impl Consumer for Sink {
         let Some(parquet) = &mut self.parquet else {
             return self.file.append(&text[bounds[rows.start]..bounds[rows.end]]);
         };
-        parquet.push(results, &results.heads[rows.clone()], ids.get(rows).unwrap_or_default());
+        parquet.push(results, rows, ids).map_err(|error| parquet_error(&self.file, error))?;
         if parquet.is_full() { self.write_group() } else { Ok(()) }
     }
 

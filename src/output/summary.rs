@@ -61,6 +61,9 @@ impl RunSummary {
         if self.counters.rejected() > 0 && !rejects_are_kept {
             text.push_str("\n  --rejects FILE keeps every rejected row");
         }
+        if self.counters.dropped > 0 && self.counters.dropped == self.counters.readings {
+            text.push_str("\n  every reading was dropped; see --where and --value");
+        }
         let late = self.counters.late;
         if late > 0 {
             _ = write!(

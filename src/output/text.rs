@@ -12,12 +12,13 @@ pub(crate) fn write_csv(line: &mut Vec<u8>, text: &str, raw: bool) {
         line.push(b'\'');
     }
     if needs_quotes {
-        for piece in text.as_bytes().split_inclusive(|&byte| byte == b'"') {
-            line.extend_from_slice(piece);
-            if piece.ends_with(b"\"") {
-                line.push(b'"');
-            }
+        // Each quote ends one piece and starts the next, which doubles it.
+        let mut start = 0;
+        for quote in memchr::memchr_iter(b'"', text.as_bytes()) {
+            line.extend_from_slice(&text.as_bytes()[start..=quote]);
+            start = quote;
         }
+        line.extend_from_slice(&text.as_bytes()[start..]);
         line.push(b'"');
     } else {
         line.extend_from_slice(text.as_bytes());

@@ -47,6 +47,9 @@ impl MergeCursor {
     fn rows_before(&self, limit: u128) -> Range<usize> {
         let Results { rejects, heads, .. } = self.results();
         let limit = rejects.get(self.reject).map_or(limit, |reject| limit.min(reject.order));
+        if limit == u128::MAX {
+            return self.row..heads.len();
+        }
         let further = heads[self.row + 1..].iter().take_while(|head| head.order < limit).count();
         self.row..self.row + 1 + further
     }

@@ -138,6 +138,11 @@ impl ActiveQuery {
         }
     }
 
+    /// Emits the changes of one key at once, without a place in the backlog.
+    pub(super) fn revise_key(&mut self, name: &str, shard: &mut Shard, updates: &mut Updates) {
+        self.recompute(name, shard.view(name).as_mut(), updates);
+    }
+
     pub(super) fn is_behind(&self) -> bool {
         !self.backlog.is_empty()
     }

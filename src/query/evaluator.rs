@@ -25,7 +25,7 @@ use crate::record::{Counters, Results};
 
 /// The time that one query may take at a stretch.
 const QUERY_TIME: Duration = Duration::from_millis(5);
-/// The time that all may take in one epoch.
+/// The time that all the queries about one key each may take in one epoch, and that all the others may.
 const EPOCH_TIME: Duration = Duration::from_millis(20);
 /// Work on backlogs gives way to a later epoch after this long.
 const MIN_BACKLOG_TIME: Duration = Duration::from_millis(2);
@@ -206,12 +206,28 @@ impl QueryEvaluator {
         let index = &self.indexes[results.stage];
         let dimensions = stage.operator.schema().values.len();
         let mut changes = std::mem::take(&mut shard.changes);
+        let deadline = Instant::now() + EPOCH_TIME;
+        // In a loop of their own, the lookups' cache misses overlap.
+        let about_keys = Vec::from_iter(changes.touched().map(|touched| index.by_key.get(touched.name)));
         let mut concerned = Vec::new();
-        for touched in changes.touched() {
-            let about_key = index.by_key.get(touched.name).map(Vec::as_slice).unwrap_or_default();
-            concerned.extend(about_key);
-            for id in about_key.iter().chain(&index.wide) {
-                if let Some(RegisteredQuery { active: Some(query), .. }) = self.queries.get_mut(id) {
+        for (touched, about_key) in changes.touched().zip(about_keys) {
+            for &id in about_key.into_iter().flatten() {
+                let Some(RegisteredQuery { active: Some(query), is_behind, .. }) = self.queries.get_mut(&id)
+                else {
+                    continue;
+                };
+                let timer = self.pacer.time(id);
+                if *is_behind || timer.start >= deadline || self.pacer.is_resting(id) {
+                    query.key_changed(&touched, results.epoch, dimensions, shard, &mut self.updates);
+                    concerned.push(id);
+                } else {
+                    query.revise_key(touched.name, shard, &mut self.updates);
+                }
+            }
+        }
+        for id in &index.wide {
+            if let Some(RegisteredQuery { active: Some(query), .. }) = self.queries.get_mut(id) {
+                for touched in changes.touched() {
                     query.key_changed(&touched, results.epoch, dimensions, shard, &mut self.updates);
                 }
             }

@@ -48,6 +48,7 @@ impl JsonRowWriter {
         writer
     }
 
+    #[inline]
     fn begin_field(&mut self, name: &str) {
         self.buffer.push(if self.buffer.is_empty() { b'{' } else { b',' });
         write_json(&mut self.buffer, name);

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use kernelflow_operators::views::{Lattice, Place, Sums};
+use kernelflow_operators::views::Lattice;
 use serde::{Deserialize, Serialize};
 
+use super::cell_sums::CellSums;
 use super::descriptor::{QueryDescriptor, QueryId};
 use super::json_row::JsonRow;
 use super::lookup::Lookup;
@@ -72,7 +73,7 @@ pub(crate) struct Updates {
     pub(crate) items: Vec<((QueryId, ResultItem), isize)>,
     /// The queries across keys that start or stop.
     pub(crate) queries: Vec<((QueryId, SharedQuery), isize)>,
-    pub(crate) cells: Vec<((PoolKey, Place), Sums)>,
+    pub(crate) cells: Vec<((PoolKey, ()), CellSums)>,
     pub(crate) ranks: Vec<((TopKPartition, RankEntry), isize)>,
     pub(crate) totals: Vec<((QueryGroup, TotalPlace), TotalSums)>,
 }

@@ -15,6 +15,7 @@
 mod active;
 mod answers;
 mod backlog;
+mod cell_sums;
 mod cost;
 mod declared;
 mod descriptor;
@@ -41,6 +42,7 @@ mod summary;
 mod tests;
 mod totals;
 
+pub(crate) use cell_sums::CellSums;
 pub(crate) use declared::DeclaredQuery;
 pub(crate) use descriptor::QueryId;
 pub(crate) use evaluator::QueryEvaluator;

@@ -15,6 +15,9 @@ const DEBT_PER_WORK: u32 = 4;
 /// The debt that a query may have without resting.
 const MAX_DEBT: Duration = Duration::from_millis(100);
 
+/// Shorter work costs less than the epoch that caused it, and is not worth an account.
+const FREE_WORK: Duration = Duration::from_micros(50);
+
 pub(crate) struct Pacer {
     workers: u32,
     /// When each query's debt will have drained.
@@ -25,7 +28,7 @@ pub(crate) struct Pacer {
 pub(crate) struct Timer<'a> {
     pacer: &'a Pacer,
     query: QueryId,
-    start: Instant,
+    pub(super) start: Instant,
 }
 
 impl Pacer {
@@ -54,6 +57,9 @@ impl Pacer {
 impl Drop for Timer<'_> {
     fn drop(&mut self) {
         let now = Instant::now();
+        if now - self.start < FREE_WORK {
+            return;
+        }
         let mut paid_at = self.pacer.paid_at();
         if paid_at.len() > 2 * limits::QUERIES {
             paid_at.retain(|_, paid_at| *paid_at > now);

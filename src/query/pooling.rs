@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use kernelflow_operators::views::{Lattice, Place, Pool, Sums};
 
+use super::cell_sums::CellSums;
 use super::descriptor::QueryId;
 use super::messages::{PoolKey, Updates};
 use super::plan::{Computation, QueryPlan};
@@ -105,11 +106,9 @@ impl PoolBinner {
     pub(super) fn flush(&mut self, query: QueryId, updates: &mut Updates) {
         for (group, cells) in self.pending.drain() {
             let lattice = self.group_lattices.get(&group).unwrap_or(&self.initial_lattice).clone();
-            let pool = PoolKey { query, group, lattice };
-            for (place, sums) in cells {
-                if !sums.is_zero() {
-                    updates.cells.push(((pool.clone(), place), sums));
-                }
+            let changes = CellSums::new(cells.into_iter());
+            if !changes.is_empty() {
+                updates.cells.push(((PoolKey { query, group, lattice }, ()), changes));
             }
         }
     }

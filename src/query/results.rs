@@ -38,6 +38,15 @@ pub(crate) struct Answer {
     pub(crate) behind: Option<Behind>,
 }
 
+/// What the workers have said to one lookup or post.
+#[derive(Default)]
+pub(super) struct Replies {
+    pub(super) texts: Vec<String>,
+    /// The workers of this process that have taken the post and have nothing to say, and whether those are all.
+    pub(super) silent_workers: usize,
+    pub(super) are_all_silent: bool,
+}
+
 /// One process's copy of all answers.
 #[derive(Default)]
 pub(super) struct ResultStore {
@@ -47,7 +56,7 @@ pub(super) struct ResultStore {
     /// How many processes have replayed all that earlier runs acknowledged.
     pub(super) caught_up_processes: usize,
     /// The workers' replies to each lookup that someone waits for.
-    pub(super) replies: HashMap<QueryId, Vec<String>>,
+    pub(super) replies: HashMap<QueryId, Replies>,
     /// The queries that have rebin requests.
     rebinning: BTreeSet<QueryId>,
     /// The queries that have stale keys.
@@ -103,7 +112,7 @@ impl ResultStore {
             }
             ResultItem::Row(row) => {
                 if let Some(result) = self.queries.get_mut(&id) {
-                    accumulate(&mut result.pending, row, diff);
+                    result.add_pending(row, diff);
                 }
             }
             ResultItem::Rebin(request) => {
@@ -125,7 +134,7 @@ impl ResultStore {
             }
             ResultItem::Reply(reply) => {
                 if let Some(replies) = self.replies.get_mut(&id) {
-                    replies.push(reply);
+                    replies.texts.push(reply);
                 }
             }
             ResultItem::CaughtUp => self.caught_up_processes += 1,
@@ -179,7 +188,7 @@ pub(super) struct QueryResult {
     pub(super) time: u64,
     rows: BTreeSet<JsonRow>,
     /// The changes that are held back while a group awaits a finer lattice, or keys are stale.
-    pending: BTreeMap<JsonRow, isize>,
+    pending: Vec<(JsonRow, isize)>,
     rebin_requests: BTreeMap<RebinRequest, isize>,
     /// The epoch of the latest command that answered rebin requests.
     last_rebin_epoch: u64,
@@ -197,7 +206,7 @@ impl QueryResult {
             descriptor,
             time: 0,
             rows: BTreeSet::new(),
-            pending: BTreeMap::new(),
+            pending: Vec::new(),
             rebin_requests: BTreeMap::new(),
             last_rebin_epoch: 0,
             stale: BTreeMap::new(),
@@ -205,6 +214,28 @@ impl QueryResult {
             omitted: 0,
             subscribers: Vec::new(),
         }
+    }
+
+    fn add_pending(&mut self, row: JsonRow, diff: isize) {
+        // However long changes are held back, all but about two for each row cancel.
+        if self.pending.len() == self.pending.capacity() {
+            self.consolidate_pending();
+            self.pending.reserve(self.pending.len());
+        }
+        self.pending.push((row, diff));
+    }
+
+    /// Puts the pending changes in order, with one for each row.
+    fn consolidate_pending(&mut self) {
+        self.pending.sort_by(|a, b| a.0.cmp(&b.0));
+        self.pending.dedup_by(|(row, diff), (kept, total)| {
+            let is_same = row == kept;
+            if is_same {
+                *total += *diff;
+            }
+            is_same
+        });
+        self.pending.retain(|(_, diff)| *diff != 0);
     }
 
     fn count_stale(&mut self, since: u64, diff: isize) {
@@ -246,6 +277,7 @@ impl QueryResult {
             return;
         }
         self.uncovered = self.stale.first_key_value().map(|(&since, &(_, known))| (since, known));
+        self.consolidate_pending();
         if self.pending.is_empty() {
             return;
         }
@@ -261,7 +293,7 @@ impl QueryResult {
                 subscriber.send(&revision);
             }
         }
-        while let Some((row, diff)) = self.pending.pop_first() {
+        for (row, diff) in std::mem::take(&mut self.pending) {
             let changed = if diff > 0 { self.rows.insert(row) } else { self.rows.remove(&row) };
             debug_assert!(changed && diff.abs() == 1, "an answer is a set");
         }

@@ -249,7 +249,15 @@ pub(crate) struct BatchBuilder {
 }
 
 impl BatchBuilder {
-    #[inline]
+    /// Makes room for so many more `readings` and `keys`.
+    pub(crate) fn reserve(&mut self, readings: usize, keys: usize) {
+        self.batch.readings.reserve(readings);
+        self.batch.owners.reserve(readings);
+        self.batch.orders.reserve(readings);
+        self.key_indices.reserve(keys, |&index| self.hasher.hash_one(self.batch.keys.get(index)));
+    }
+
+    #[inline(always)]
     pub(crate) fn push(&mut self, key: &str, reading: Reading<'_>) -> Result<(), (Reason, String)> {
         let weight = reading.head.weight;
         if let Some(value) = reading.values.iter().find(|value| value.abs() > limits::MAGNITUDE) {
@@ -270,19 +278,23 @@ impl BatchBuilder {
                 format!("the key is longer than the limit of {} bytes", limits::KEY_BYTES),
             ));
         }
-        let keys = &mut self.batch.keys;
-        let hash = self.hasher.hash_one(key);
-        let owner = match self.key_indices.find(hash, |&index| keys.get(index) == key) {
-            Some(&owner) => owner,
-            None => {
-                let owner = keys.push(key);
-                self.key_indices.insert_unique(hash, owner, |&index| self.hasher.hash_one(keys.get(index)));
-                owner
-            }
-        };
+        let owner = self.index_of(key);
         self.batch.push(owner, self.order, reading);
         self.order += 1;
         Ok(())
+    }
+
+    /// The index of a key in the batch, to which it is added if it is new.
+    #[inline]
+    fn index_of(&mut self, key: &str) -> u32 {
+        let keys = &mut self.batch.keys;
+        let hash = self.hasher.hash_one(key);
+        if let Some(&owner) = self.key_indices.find(hash, |&index| keys.get(index) == key) {
+            return owner;
+        }
+        let owner = keys.push(key);
+        self.key_indices.insert_unique(hash, owner, |&index| self.hasher.hash_one(keys.get(index)));
+        owner
     }
 
     /// The order that the next reading or reject will get.

@@ -25,7 +25,7 @@ pub(crate) use keys::Keys;
 pub(crate) use provenance::{PostSpan, Provenance};
 pub(crate) use reading::{EARLIEST_EPOCH, Head, Origin, OwnedRecord, Reading, Readings, SeriesKind};
 pub(crate) use results::{Figure, Results, RowHead};
-pub(crate) use text::{write_local_date, write_number, write_time, zone_name};
+pub(crate) use text::{write_local_date, write_number, write_reading, write_time, zone_name};
 
 /// What the name of every metric that holds results begins with, and the label that names their operator.
 pub(crate) const RESULT_PREFIX: &str = "kernelflow_";

@@ -125,6 +125,12 @@ impl Readings {
         self.heads.len()
     }
 
+    /// Makes room for so many more readings of one value.
+    pub(super) fn reserve(&mut self, readings: usize) {
+        self.heads.reserve(readings);
+        self.values.reserve(readings);
+    }
+
     #[inline]
     pub(crate) fn push(&mut self, reading: Reading<'_>) {
         self.heads.push(reading.head);

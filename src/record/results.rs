@@ -1,5 +1,7 @@
 //! What one worker makes of one batch.
 
+use std::ops::Range;
+
 use super::{Counters, Keys, Provenance, Reject, Row, Signal};
 use crate::{Cell, Panel, RowView, Rows};
 
@@ -62,11 +64,11 @@ impl Results {
         self.rows.get(head.row as usize)
     }
 
-    /// The heads with their indices. Rows lie key by key, so reading them in the order of output would
+    /// Some of the heads, with their indices. Rows lie key by key, so reading them in the order of output would
     /// miss the cache at each. The iterator therefore prefetches a run of rows as it reaches their start.
     #[inline]
-    pub(crate) fn prefetched_heads(&self) -> impl Iterator<Item = (usize, &RowHead)> {
-        self.heads.iter().enumerate().inspect(move |(index, _)| {
+    pub(crate) fn prefetched_heads(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, &RowHead)> {
+        rows.clone().zip(&self.heads[rows]).inspect(move |(index, _)| {
             if index % PREFETCH_ROWS == 0 {
                 self.prefetch(*index);
             }
@@ -74,7 +76,7 @@ impl Results {
     }
 
     /// Brings a run of rows into the cache, by reading a little of each in a loop whose misses overlap.
-    #[inline]
+    #[inline(never)]
     fn prefetch(&self, start: usize) {
         let is_empty = |cell: Option<&Cell>| usize::from(matches!(cell, Some(Cell::Empty)));
         let mut touched = 0;

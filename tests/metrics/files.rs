@@ -72,3 +72,19 @@ fn a_job_that_is_warmed_from_a_reply_goes_on_with_the_same_keys() {
     assert_eq!(outcome.says("3 dropped").column("key"), [r#"hits_total{host="b"}"#; 2]);
     assert_eq!(outcome.numbers("value"), [3.0, 5.0]);
 }
+
+#[test]
+fn a_pattern_that_names_none_of_a_files_metrics_draws_a_warning() {
+    run(&format!("{JOB} --value room_*,rom_*"), SCRAPE).says("--value=rom_* names none of the metrics in it");
+    run(&format!("{JOB} --where value>1000"), SCRAPE).says("every reading was dropped");
+}
+
+#[test]
+fn a_reply_may_have_been_pasted_with_a_comment_or_a_fence() {
+    let plain = run(JOB, range_reply()).readings();
+    for pasted in
+        [format!("# from production\n{}\n", range_reply()), format!("```json\n{}\n```\n", range_reply())]
+    {
+        assert_eq!(run(JOB, pasted).readings(), plain);
+    }
+}

@@ -78,3 +78,11 @@ fn named_values_stay_one_record_unless_the_job_is_wide() {
     assert_eq!(keys(""), ["bird,id=7"]);
     assert_eq!(keys("--wide"), ["bird,id=7/lat", "bird,id=7/lon"]);
 }
+
+#[test]
+fn a_field_that_is_named_like_a_tag_is_a_series_too() {
+    let folder = Folder::new();
+    let server = folder.serve(JOB);
+    assert_eq!(server.send("POST", "/write", &[], "m,room=a temp=1,room=3").status, 204);
+    assert_eq!(server.stop().column("key"), ["m,room=a/temp", "m,room=a/room_field"]);
+}

@@ -142,3 +142,20 @@ fn each_operator_of_a_pipeline_chooses_its_own_metrics() {
     assert_eq!(folder.table("web.csv").column("key"), ["http_open"; 2]);
     assert_eq!(folder.table("host.csv").column("key"), ["load", "up", "load", "up"]);
 }
+
+#[test]
+fn options_that_choose_none_of_the_metrics_draw_a_warning_after_two_minutes_of_samples() {
+    let stderr = |flags: &str, last_second: i64| {
+        let folder = Folder::new();
+        let server = folder.serve(&format!("{JOB} {flags}"));
+        for (series, second) in [("up", 0), ("load", 60), ("up", last_second)] {
+            assert_eq!(WriteRequest::default().with(series, &[(second, 1.0)]).send(&server).status, 204);
+        }
+        server.stop().stderr
+    };
+    let late = stderr("--value load,laod --rate=sent", 120);
+    assert!(late.contains("--value=laod names none") && late.contains("--rate=sent names none"), "{late}");
+    assert!(!late.contains("--value=load"), "{late}");
+    assert!(!stderr("--value load,laod", 119).contains("names none"));
+    assert!(stderr("--where value>5", 120).contains("every sample so far has been dropped"));
+}

@@ -163,3 +163,25 @@ fn a_job_that_is_backed_up_has_every_sender_try_again() {
         assert!(reply.status == 503 && reply.headers.contains_key("retry-after"), "{path}: {reply:?}");
     }
 }
+
+#[test]
+fn a_field_that_is_not_read_as_it_seems_draws_one_warning() {
+    let warns = |flags: &str, messages: [&str; 2], warning: &str| {
+        let folder = Folder::new();
+        let server = folder.serve(&format!("{JOB} {flags}"));
+        for message in [messages[0], messages[1], messages[1]] {
+            assert_eq!(server.send("POST", "/v1/records", &[], message).status, 200, "{message}");
+        }
+        let stderr = server.stop().stderr;
+        assert_eq!(stderr.matches(warning).count(), 1, "{stderr}");
+    };
+    let first = r#"{"device": "a", "temp": 1.5}"#;
+    warns("--wide", [first, r#"{"device": "a", "temp": "err", "hum": 3}"#], r#""temp" has held numbers"#);
+    warns("--wide", [first, r#"{"device": "b", "id": 7, "temp": 2}"#], r#""id" is taken for a label"#);
+    warns("--wide", [r#"{"t": 21.5, "h": 40}"#, r#"{"t": 22.5, "h": 41}"#], r#""t" is taken for the time"#);
+    warns(
+        "--value temp",
+        [first, r#"{"device": "a", "cpu": {"temp": 70}}"#],
+        r#""cpu.temp" is read as "temp""#,
+    );
+}

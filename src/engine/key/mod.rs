@@ -83,6 +83,22 @@ impl Key {
         }
     }
 
+    /// Reads a little of what the next record will need, apart from the estimator's state, and returns any bits of that.
+    #[inline]
+    pub(super) fn prefetch(&self) -> u64 {
+        let mut bits = self.reorder.guard.gaps[0] ^ self.reorder.queue.queued ^ self.active as u64;
+        bits ^= self.reorder.queue.counter.as_ref().map_or(0, |counter| counter.kind as u64);
+        if let [oldest, .., newest] = self.window.times() {
+            bits ^= (oldest ^ newest) as u64;
+        }
+        if self.window.dimensions() > 0
+            && let [oldest, .., newest] = self.window.column(0)
+        {
+            bits ^= oldest.to_bits() ^ newest.to_bits();
+        }
+        bits
+    }
+
     /// Learns and answers some of the `readings`, each given by its index and its order.
     #[inline]
     pub(super) fn take_run(

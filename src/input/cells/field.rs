@@ -36,13 +36,20 @@ pub(super) fn civil_time(nanos: i128) -> Option<DateTime> {
 
 impl<'a> Field<'a> {
     /// The cell as CSV would have it.
-    #[inline]
-    pub(in crate::input) fn text(self) -> Cow<'a, str> {
+    #[inline(always)]
+    pub(in crate::input) fn text(&self) -> Cow<'a, str> {
+        match *self {
+            Self::Text(text) if !text.starts_with(' ') && !text.ends_with(' ') => text.into(),
+            _ => self.converted_text(),
+        }
+    }
+
+    fn converted_text(&self) -> Cow<'a, str> {
         let date = |nanos: i128, zone: &str| match civil_time(nanos) {
             Some(time) => format!("{time}{zone}"),
             None => format!("{nanos} ns from 1970"),
         };
-        match self {
+        match *self {
             Self::Text(text) => text.trim_matches(' ').into(),
             Self::Integer(integer) => itoa::Buffer::new().format(integer).to_owned().into(),
             Self::Number(number) if !number.is_nan() => zmij::Buffer::new().format(number).to_owned().into(),
@@ -72,9 +79,9 @@ impl<'a> Field<'a> {
         }
     }
 
-    #[inline]
-    pub(in crate::input) fn number(self, numbers: &Numbers) -> NumberCell {
-        match self {
+    #[inline(always)]
+    pub(in crate::input) fn number(&self, numbers: &Numbers) -> NumberCell {
+        match *self {
             Self::Number(number) if number.is_finite() => numbers.admit(number),
             Self::Integer(integer) => numbers.admit(integer as f64),
             Self::Flag(flag) => NumberCell::Value(flag.into()),

@@ -124,20 +124,32 @@ impl Times {
         }
     }
 
-    /// Does the same for a typed cell.
-    #[inline]
-    pub(crate) fn read_field(&self, field: Field<'_>) -> Result<Head, &'static str> {
-        let at =
-            |time: i128| Ok(Head { time: time.try_into().map_err(|_| OUT_OF_RANGE)?, ..Head::default() });
+    /// The ticks of a typed cell that needs neither parsing nor a zone, and is within the range of times.
+    #[inline(always)]
+    pub(crate) fn plain_time(&self, field: &Field<'_>) -> Option<i64> {
         match (field, &self.format) {
             (Field::Integer(whole), &TimeFormat::Numbers { decimals }) => {
-                at(i128::from(whole) * 10i128.pow(decimals.into())).map_err(|_| TOO_LARGE)
+                whole.checked_mul(10i64.checked_pow(decimals.into())?)
             }
+            (_, TimeFormat::Numbers { .. }) => None,
+            (Field::Local(_), _) if self.zone.is_some() => None,
+            (Field::Local(nanos) | Field::Instant(nanos), _) => i64::try_from(*nanos).ok(),
+            _ => None,
+        }
+    }
+
+    /// Reads any typed cell.
+    pub(crate) fn read_field(&self, field: Field<'_>) -> Result<Head, &'static str> {
+        if let Some(time) = self.plain_time(&field) {
+            return Ok(Head { time, ..Head::default() });
+        }
+        match (field, &self.format) {
+            (Field::Integer(_), TimeFormat::Numbers { .. }) => Err(TOO_LARGE),
             (_, TimeFormat::Numbers { .. }) => self.read(&field.text()),
             (Field::Local(nanos), _) if self.zone.is_some() => {
                 self.resolve_local(civil_time(nanos).ok_or(OUT_OF_RANGE)?, None)
             }
-            (Field::Local(nanos) | Field::Instant(nanos), _) => at(nanos),
+            (Field::Local(_) | Field::Instant(_), _) => Err(OUT_OF_RANGE),
             _ => self.read(&field.text()),
         }
     }

@@ -1,10 +1,10 @@
 //! One Arrow array, whose cells are read as [`Field`]s.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, StringViewArray};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, LargeStringArray, StringArray, StringViewArray,
+};
 use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 
@@ -17,7 +17,9 @@ pub(super) enum FrameColumn {
     Numbers(Float64Array),
     Integers(Int64Array),
     Flags(BooleanArray),
-    Texts(StringViewArray),
+    Texts(StringArray),
+    LargeTexts(LargeStringArray),
+    TextViews(StringViewArray),
     /// Counts since 1970 of a unit of so many `nanos`.
     Times {
         counts: Int64Array,
@@ -55,7 +57,7 @@ impl FrameColumn {
                 Self::Numbers(integers()?.unary::<_, Float64Type>(|count| count as f64 / per_second))
             }
             DataType::FixedSizeBinary(UUID_BYTES) => {
-                Self::Texts(array.as_fixed_size_binary().iter().map(|bytes| bytes.map(uuid)).collect())
+                Self::TextViews(array.as_fixed_size_binary().iter().map(|bytes| bytes.map(uuid)).collect())
             }
             DataType::Binary
             | DataType::LargeBinary
@@ -63,33 +65,43 @@ impl FrameColumn {
             | DataType::FixedSizeBinary(_) => {
                 let array = cast(&array, &DataType::BinaryView)?;
                 let escape = |bytes: &[u8]| bytes.escape_ascii().to_string();
-                Self::Texts(array.as_binary_view().iter().map(|bytes| bytes.map(escape)).collect())
+                Self::TextViews(array.as_binary_view().iter().map(|bytes| bytes.map(escape)).collect())
             }
-            DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Self::of_strings(array)?,
+            DataType::Utf8 => Self::Texts(array.as_string().clone()),
+            DataType::LargeUtf8 => Self::LargeTexts(array.as_string().clone()),
+            DataType::Utf8View => Self::TextViews(array.as_string_view().clone()),
             _ if array.data_type().is_integer() && integers()?.null_count() == array.null_count() => {
                 Self::Integers(integers()?)
             }
             // Decimals, times of day, and whole numbers that are too large for an `i64`.
-            _ => Self::of_strings(cast(&array, &DataType::Utf8)?)?,
+            _ => Self::Texts(cast(&array, &DataType::Utf8)?.as_string().clone()),
         })
     }
 
-    fn of_strings(strings: Arc<dyn Array>) -> Result<Self, ArrowError> {
-        Ok(Self::Texts(cast(&strings, &DataType::Utf8View)?.as_string_view().clone()))
+    #[inline(always)]
+    pub(super) fn field(&self, row: usize) -> Field<'_> {
+        let mut field = Field::Missing;
+        self.read_into(row, &mut field);
+        field
     }
 
-    #[inline]
-    pub(super) fn field(&self, row: usize) -> Field<'_> {
+    /// Writes a cell in its place. A copy of one that has just been written in parts would stall the processor.
+    #[inline(always)]
+    pub(super) fn read_into<'a>(&'a self, row: usize, field: &mut Field<'a>) {
         match self {
-            Self::Numbers(numbers) if numbers.is_valid(row) => Field::Number(numbers.value(row)),
-            Self::Integers(integers) if integers.is_valid(row) => Field::Integer(integers.value(row)),
-            Self::Flags(flags) if flags.is_valid(row) => Field::Flag(flags.value(row)),
-            Self::Texts(texts) if texts.is_valid(row) => Field::Text(texts.value(row)),
+            Self::Numbers(numbers) if numbers.is_valid(row) => *field = Field::Number(numbers.value(row)),
+            Self::Integers(integers) if integers.is_valid(row) => {
+                *field = Field::Integer(integers.value(row))
+            }
+            Self::Flags(flags) if flags.is_valid(row) => *field = Field::Flag(flags.value(row)),
+            Self::Texts(texts) if texts.is_valid(row) => *field = Field::Text(texts.value(row)),
+            Self::LargeTexts(texts) if texts.is_valid(row) => *field = Field::Text(texts.value(row)),
+            Self::TextViews(texts) if texts.is_valid(row) => *field = Field::Text(texts.value(row)),
             Self::Times { counts, nanos, is_local } if counts.is_valid(row) => {
                 let time = i128::from(counts.value(row)) * i128::from(*nanos);
-                if *is_local { Field::Local(time) } else { Field::Instant(time) }
+                *field = if *is_local { Field::Local(time) } else { Field::Instant(time) };
             }
-            _ => Field::Missing,
+            _ => *field = Field::Missing,
         }
     }
 }

@@ -112,11 +112,13 @@ impl Frame {
                 }
             }
         }
-        let mut reader = FieldReader::new(layout);
+        let mut builder = BatchBuilder::default();
+        builder.reserve(self.len, 0);
+        let mut reader = FieldReader::appending(layout, builder);
         let mut fields = vec![Field::Missing; layout.names.len()];
         for row in 0..self.len {
             for (index, column) in &columns {
-                fields[*index] = column.field(row);
+                column.read_into(row, &mut fields[*index]);
             }
             reader.read(&fields, first_line + row as u64);
         }

@@ -108,17 +108,17 @@ impl ParquetRows {
         let frame = self.pending.take_front(bytes.div_ceil(ROW_BYTES) as usize);
         for (checksum, array) in self.checksums.iter_mut().zip(&frame.arrays) {
             let column = FrameColumn::of(array).map_err(io::Error::other)?;
+            // A sum of hashes, each seeded by its row, is the same wherever the rows are cut.
             for row in 0..frame.len {
-                *checksum = match column.field(row) {
-                    Field::Missing => xxh3_64_with_seed(b"", *checksum),
-                    Field::Text(text) => xxh3_64_with_seed(text.as_bytes(), *checksum),
-                    Field::Number(number) => xxh3_64_with_seed(&number.to_le_bytes(), *checksum),
-                    Field::Integer(integer) => xxh3_64_with_seed(&integer.to_le_bytes(), *checksum),
-                    Field::Flag(flag) => xxh3_64_with_seed(&[flag.into()], *checksum),
-                    Field::Instant(time) | Field::Local(time) => {
-                        xxh3_64_with_seed(&time.to_le_bytes(), *checksum)
-                    }
-                };
+                let hash = |bytes: &[u8]| xxh3_64_with_seed(bytes, self.rows + row as u64);
+                *checksum = checksum.wrapping_add(match column.field(row) {
+                    Field::Missing => hash(b""),
+                    Field::Text(text) => hash(text.as_bytes()),
+                    Field::Number(number) => hash(&number.to_le_bytes()),
+                    Field::Integer(integer) => hash(&integer.to_le_bytes()),
+                    Field::Flag(flag) => hash(&[flag.into()]),
+                    Field::Instant(time) | Field::Local(time) => hash(&time.to_le_bytes()),
+                });
             }
         }
         self.rows += frame.len as u64;

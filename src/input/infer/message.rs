@@ -130,7 +130,7 @@ pub(crate) fn unread_fields<'a>(sample: &'a RowSample, layout: Option<&Layout>) 
 
 /// Whether the field that the `layout` has for a device's time is likelier a reading: `t` or `on_time` with a small
 /// number, or `free_bytes` with one that is as large as an epoch but far from the present.
-fn is_time_a_reading(sample: &RowSample, layout: &Layout) -> bool {
+pub(super) fn is_time_a_reading(sample: &RowSample, layout: &Layout) -> bool {
     let (&[column], Some(times)) = (&layout.roles.time[..], &layout.times) else { return false };
     let stem = sample.stem(column);
     if sample.syntax != Syntax::Json || times.clock() == Clock::Dates || names::TIME_NAMES.contains(&&*stem) {

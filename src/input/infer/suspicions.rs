@@ -1,11 +1,12 @@
 //! Signs, in an input's first rows, that inference has gone wrong.
 
 use super::kind::CellKind;
-use super::{RowSample, names};
+use super::{RowSample, most_sampled_rows, names};
 use crate::Clock;
 use crate::input::InputOptions;
 use crate::input::cells::parse_date;
 use crate::input::layout::Layout;
+use crate::input::metrics::{SERIES_COLUMN, UnmatchedOptions};
 use crate::input::syntax::Syntax;
 use crate::record::Batch;
 
@@ -20,7 +21,12 @@ pub(crate) fn warnings(
     options: &InputOptions,
 ) -> Vec<String> {
     if layout.syntax == Syntax::Metrics {
-        return Vec::new();
+        let mut unmatched = UnmatchedOptions::new(layout);
+        let series = sample.fields.get(&layout.names[SERIES_COLUMN]).into_iter();
+        unmatched.strike_matched(series.flat_map(|&column| sample.column(column)));
+        // The first rows of a longer file may all be of one metric.
+        let is_whole = sample.rows.len() < most_sampled_rows(sample.names.len());
+        return if is_whole { unmatched.take_pattern_warnings("in it") } else { Vec::new() };
     }
     let used = layout.used_columns();
     let unused = || (0..sample.names.len()).filter(|column| !used.contains(column));
@@ -49,10 +55,30 @@ pub(crate) fn warnings(
             warnings.push(format!("{name:?} names a time zone, but the times are read as UTC; give --timezone, such as America/New_York"));
         }
     }
+    if options.time_format.is_none()
+        && let [column] = layout.roles.time[..]
+        && are_serial_dates(sample, column)
+    {
+        let name = &sample.names[column];
+        warnings.push(format!(
+            "{name:?} seems to count days as a spreadsheet does, and is read as seconds; format it as dates before saving"
+        ));
+    }
     for pattern in layout.shaping.idle_rate_patterns(&layout.names) {
         warnings.push(format!("--rate={pattern} names none of its columns"));
     }
     warnings
+}
+
+/// Whether a column is called a date, and has the numbers that a spreadsheet gives the days from 1970 to 2064.
+fn are_serial_dates(sample: &RowSample, column: usize) -> bool {
+    let number = |cell: &str| cell.replace(',', ".").parse().unwrap_or(f64::NAN);
+    let is_named = ["date", "datetime", "datum", "ds"].contains(&&*sample.stem(column));
+    // Seconds seldom have the long fractions that hours and minutes are of a day.
+    let has_long_fraction = |cell: &str| cell.len() > "45000.000".len();
+    sample.kinds[column] == CellKind::Number
+        && sample.column(column).all(|cell| (25_569.0..60_000.0).contains(&number(cell)))
+        && (is_named || sample.column(column).any(has_long_fraction))
 }
 
 /// Whether every key has all its readings at one time, and some key has several.

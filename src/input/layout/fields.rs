@@ -11,12 +11,12 @@ use crate::record::{Batch, BatchBuilder, Head, Origin};
 use crate::{Reason, Reject};
 
 impl Row for [Field<'_>] {
-    #[inline]
+    #[inline(always)]
     fn text(&self, column: usize) -> Cow<'_, str> {
         self[column].text()
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&self, column: usize, numbers: &Numbers) -> NumberCell {
         self[column].number(numbers)
     }
@@ -100,10 +100,15 @@ impl<'a> FieldReader<'a> {
     }
 
     /// A head with the fields about time set.
-    #[inline]
+    #[inline(always)]
     fn read_time(&self, row: &[Field<'_>]) -> Result<Head, RowError> {
         let Some(times) = &self.layout.times else { return Ok(Head::default()) };
         let columns = &self.layout.roles.time[..];
+        if let [column] = *columns
+            && let Some(time) = times.plain_time(&row[column])
+        {
+            return Ok(Head { time, ..Head::default() });
+        }
         let as_text = || {
             let cells = Vec::from_iter(columns.iter().map(|&column| row[column].short_text()));
             joined_time(&Vec::from_iter(0..cells.len()), &cells, &mut String::new()).to_owned()

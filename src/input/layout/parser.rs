@@ -52,6 +52,7 @@ impl<'a> Parser<'a> {
     /// Reads whole lines, of which the first has the number `first_line`.
     pub(super) fn parse(mut self, bytes: &'a [u8], first_line: u64) -> Batch {
         let layout = self.layout;
+        self.rows.builder.reserve(memchr::memchr_iter(b'\n', bytes).count().min(bytes.len() / 8) + 1, 0);
         // One check of the whole chunk is quicker than one of each line.
         let whole = str::from_utf8(bytes).ok();
         for line in Lines::new(bytes, layout.syntax.delimiter(), first_line, true) {

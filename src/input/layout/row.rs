@@ -29,7 +29,7 @@ pub(in crate::input) trait Row {
     fn is(&self, column: usize, text: &str) -> bool;
 
     /// The cell's number, be it bare or in its column's own spelling.
-    #[inline]
+    #[inline(always)]
     fn value(&self, column: usize, numbers: &Numbers) -> NumberCell {
         match self.number(column, numbers) {
             NumberCell::Bad => numbers.read_spelled(column, &self.text(column)),
@@ -189,21 +189,23 @@ impl<'a> RowReader<'a> {
     }
 
     /// The number in a column, or NaN if it is missing.
-    #[inline]
+    #[inline(always)]
     fn read_number(&self, row: &(impl Row + ?Sized), column: usize) -> Result<f64, RowError> {
-        let problem = match row.value(column, &self.layout.numbers) {
-            NumberCell::Value(value) => return Ok(value),
-            NumberCell::Missing => return Ok(f64::NAN),
-            NumberCell::Ambiguous => "could be a decimal or thousands; see --decimal".to_owned(),
-            NumberCell::Bad => match self.layout.numbers.spelling(column) {
-                Some(Spelling::Unit(unit)) => format!("is not a number in {unit}, as those before it are"),
-                _ => "is not a finite number; see --missing".to_owned(),
-            },
+        match row.value(column, &self.layout.numbers) {
+            NumberCell::Value(value) => Ok(value),
+            NumberCell::Missing => Ok(f64::NAN),
+            number => Err(self.refuse_number(&row.text(column), column, number)),
+        }
+    }
+
+    #[cold]
+    fn refuse_number(&self, cell: &str, column: usize, number: NumberCell) -> RowError {
+        let problem = match (number, self.layout.numbers.spelling(column)) {
+            (NumberCell::Ambiguous, _) => "could be a decimal or thousands; see --decimal".to_owned(),
+            (_, Some(Spelling::Unit(unit))) => format!("is not a number in {unit}, as those before it are"),
+            _ => "is not a finite number; see --missing".to_owned(),
         };
-        Err((
-            Reason::BadValue,
-            format!("{:?} in {:?} {problem}", excerpt(&row.text(column)), self.layout.names[column]),
-        ))
+        (Reason::BadValue, format!("{:?} in {:?} {problem}", excerpt(cell), self.layout.names[column]))
     }
 
     /// Adds a reading of the current key with the values in these `columns`, or counts it as missing.

@@ -15,8 +15,9 @@ use super::delivery::Message;
 use super::dialect::{Dialect, precision_of};
 use super::{PostSyntax, Precision};
 use crate::input::cells::{TimeFormat, Times};
-use crate::input::infer::{MessageLayout, NameAsKey, message_layout, unread_fields};
+use crate::input::infer::{Doubts, MessageLayout, NameAsKey, message_layout, unread_fields};
 use crate::input::layout::{Layout, excerpt, reject_row};
+use crate::input::metrics::UnmatchedOptions;
 use crate::input::syntax::{Lines, RawLine, Syntax};
 use crate::input::text::too_long;
 use crate::input::{InputOptions, ResolvedColumns, Samples, metrics};
@@ -38,7 +39,8 @@ pub(super) struct Decoder {
     /// The cached layouts, by the shape of the lines that they read.
     layouts: HashMap<(u64, NameAsKey, Option<Precision>), Arc<MessageLayout>>,
     /// The layout of posted metrics, once there have been any.
-    metrics_layout: Option<Layout>,
+    metrics_layout: Option<(Layout, UnmatchedOptions)>,
+    doubts: Doubts,
     cached_columns: usize,
     hasher: RandomState,
     /// The time of the machine's clock when the batch was begun.
@@ -58,6 +60,7 @@ impl Decoder {
             dialect: Dialect::new(&options, &columns, None),
             precision: None,
             metrics_layout: None,
+            doubts: Doubts::default(),
             options,
             columns,
             layouts: HashMap::default(),
@@ -108,16 +111,29 @@ impl Decoder {
         if !self.columns.dated {
             return Err("a sample's time is a date, and the job's times are not".into());
         }
-        let layout = match &mut self.metrics_layout {
+        let (layout, unmatched) = match &mut self.metrics_layout {
             Some(layout) => layout,
             unset => {
                 let times = Times { format: TimeFormat::Dates(None), zone: None, year: None };
                 let layout = metrics::layout(source, Some(times), &self.dialect.options);
-                unset.insert(layout.map_err(|error| error.to_string())?)
+                let layout = layout.map_err(|error| error.to_string())?;
+                let unmatched = UnmatchedOptions::new(&layout);
+                unset.insert((layout, unmatched))
             }
         };
+        let dropped_before = builder.batch.counters.dropped;
         samples.read(layout, builder);
+        let warnings = unmatched.follow(samples, builder.batch.counters.dropped - dropped_before);
+        self.warn(warnings);
         Ok(())
+    }
+
+    fn warn(&self, warnings: Vec<String>) {
+        if let Some(unread) = &self.options.unread {
+            for warning in warnings {
+                unread.warn_once(warning);
+            }
+        }
     }
 
     /// Keeps a message that is unreadable as a whole as one reject.
@@ -227,6 +243,10 @@ impl Decoder {
                 .report(unread_fields(&sample, layout.as_ref().ok().map(|found| &found.layout)).into_iter());
         }
         let layout = Arc::new(layout.map_err(|error| error.to_string())?);
+        if matches!(body.syntax, Syntax::Json | Syntax::LineProtocol) {
+            let warnings = self.doubts.about(&sample, &layout.layout, options);
+            self.warn(warnings);
+        }
         if self.cached_columns > MAX_CACHED_COLUMNS {
             self.cached_columns = 0;
             self.layouts.clear();

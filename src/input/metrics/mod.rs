@@ -12,6 +12,7 @@ pub(super) mod query_reply;
 pub(crate) mod remote_write;
 mod samples;
 mod types;
+mod unmatched;
 
 use wildmatch::WildMatch;
 
@@ -24,6 +25,7 @@ use super::syntax::Syntax;
 use crate::record::SeriesKind;
 pub(crate) use samples::{MetricsError, Samples};
 pub(crate) use types::DeclaredTypes;
+pub(super) use unmatched::UnmatchedOptions;
 
 const COLUMNS: [&str; 4] = ["_series", "_time", "value", "_kind"];
 pub(super) const SERIES_COLUMN: usize = 0;

@@ -23,11 +23,19 @@ pub(super) fn malformed(problem: impl std::fmt::Display) -> MetricsError {
 }
 
 /// Takes the next field off a `message`, with its number. The result is `None` at the end.
-#[inline]
+#[inline(always)]
 pub(super) fn next_field<'a>(message: &mut &'a [u8]) -> Result<Option<(u32, Wire<'a>)>, &'static str> {
     const CUT_SHORT: &str = "a field is cut short";
     if message.is_empty() {
         return Ok(None);
+    }
+    // Most fields are short strings or messages with low numbers, whose key and length take a byte each.
+    if let [key @ 8..0x80, length @ ..0x80, ref rest @ ..] = **message
+        && key & 7 == WireType::LengthDelimited as u8
+        && let Some((bytes, rest)) = rest.split_at_checked(length.into())
+    {
+        *message = rest;
+        return Ok(Some((u32::from(key >> 3), Wire::Bytes(bytes))));
     }
     let (number, wire_type) = decode_key(message).map_err(|_| "a field has no valid number and type")?;
     let value = match wire_type {

@@ -11,11 +11,13 @@ use super::exposition::marked_line;
 use super::{DeclaredTypes, name_of_kind};
 use crate::limits;
 
-/// How a reply begins, spaces aside: from Prometheus, from VictoriaMetrics, with its keys sorted, and as an error.
-const BEGINNINGS: [&str; 4] = [
+/// How a reply begins, spaces aside: from Prometheus, from VictoriaMetrics, with its keys in other orders, and as an error.
+const BEGINNINGS: [&str; 6] = [
     r#"{"status":"success","data":{"result"#,
     r#"{"status":"success","isPartial":"#,
     r#"{"data":{"result":[{"metric":"#,
+    r#"{"data":{"result":[{"values":[["#,
+    r#"{"data":{"resultType":"#,
     r#"{"status":"error","errorType":"#,
 ];
 
@@ -52,6 +54,14 @@ pub(in crate::input) fn begins(start: &[u8]) -> Option<bool> {
     }
 }
 
+/// A `text` without the comments before its first object, or a code fence around it.
+fn without_remarks(text: &[u8]) -> &[u8] {
+    let is_remark = |line: &&[u8]| !line.trim_ascii_start().starts_with(b"{");
+    let start = text.split_inclusive(|&byte| byte == b'\n').take_while(is_remark).map(<[u8]>::len).sum();
+    let text = text[start..].trim_ascii_end();
+    text.strip_suffix(b"```").unwrap_or(text)
+}
+
 /// The samples of one reply, or of several end to end, a series at a time.
 pub(in crate::input) struct ReplyLines {
     series: std::vec::IntoIter<Series>,
@@ -73,7 +83,7 @@ impl ReplyLines {
             )));
         }
         let mut series = Vec::new();
-        for reply in serde_json::Deserializer::from_slice(&json).into_iter() {
+        for reply in serde_json::Deserializer::from_slice(without_remarks(&json)).into_iter() {
             match reply {
                 Ok(Reply { error: Some(error), .. }) => {
                     return Err(io::Error::other(format!("it is Prometheus's refusal of a query: {error}")));

@@ -96,6 +96,14 @@ impl Samples {
         self.samples.len()
     }
 
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter()
+    }
+
+    pub(super) fn first_time(&self) -> Option<i128> {
+        self.samples.first().map(|sample| sample.time)
+    }
+
     /// About how many bytes of memory it holds.
     pub(in crate::input) fn bytes(&self) -> usize {
         self.key_bytes + self.samples.len() * size_of::<Sample>()
@@ -103,6 +111,7 @@ impl Samples {
 
     /// Reads the samples as rows, which are numbered from 1, and adds what they give to a `builder`.
     pub(in crate::input) fn read(&self, layout: &Layout, builder: &mut BatchBuilder) {
+        builder.reserve(self.samples.len(), self.keys.len());
         let mut reader = FieldReader::appending(layout, std::mem::take(builder));
         let mut row = vec![Field::Missing; layout.names.len()];
         for (sample, number) in self.samples.iter().zip(1..) {

@@ -3,7 +3,7 @@
 //! The language repeats a list lazily, so `[[1] * n] * n` costs no fuel to make and none to compare. A list may therefore
 //! stand only where nothing can repeat it: as the whole right side of `in`.
 
-const KEYWORDS: [&str; 6] = ["and", "or", "not", "if", "else", "in"];
+pub(super) const KEYWORDS: [&str; 6] = ["and", "or", "not", "if", "else", "in"];
 
 /// Whether an `expression` has a list or a tuple anywhere else.
 pub(super) fn has_loose_list(expression: &str) -> bool {

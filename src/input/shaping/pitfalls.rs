@@ -1,6 +1,6 @@
 //! Finds the places in an expression's text where Jinja would give another answer than arithmetic does.
 
-use super::lists::without_quoted_text;
+use super::lists::{KEYWORDS, without_quoted_text};
 
 fn is_in_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_' || letter == '.'
@@ -33,7 +33,7 @@ fn without_last_operand(code: &str) -> &str {
 fn ends_in_operand(code: &str) -> bool {
     match code.rsplit(|letter| !is_in_word(letter)).next().unwrap_or_default() {
         "" => code.ends_with([')', ']']),
-        word => !["and", "or", "not", "if", "else", "in"].contains(&word),
+        word => !KEYWORDS.contains(&word),
     }
 }
 

@@ -203,7 +203,11 @@ fn point() -> impl Strategy<Value = (String, Fields)> {
             line += &format!(",{}={}", escaped(&name, ",= "), escaped(&value, ",= "));
             fields.push((name, value));
         }
+        let tag_columns = 1..fields.len();
         for (index, (name, (written, meant))) in values.into_iter().enumerate() {
+            if fields[tag_columns.clone()].iter().any(|(tag, _)| *tag == name) {
+                fields.push((format!("{name}_field"), meant.clone()));
+            }
             line += &format!("{}{}={written}", if index == 0 { ' ' } else { ',' }, escaped(&name, ",= "));
             fields.push((name, meant));
         }

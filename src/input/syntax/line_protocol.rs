@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
+
 // The names under which the unnamed parts of a line become columns.
 /// The measurement with its tags, in the order of their names.
 pub(crate) const SERIES_FIELD: &str = "_series";
@@ -19,8 +21,15 @@ fn parse<'a>(line: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Option
         return None;
     }
     let (series, rest) = line.split_at(find_unescaped(line, b" ")?);
-    parse_series(series, field)?;
-    let time = parse_field_set(rest.trim_ascii_start(), field)?.trim_ascii_start();
+    let tags = parse_series(series, field)?;
+    let mut field_apart_from_tags = |name: &str, cell: Cow<'a, str>| {
+        // A tag's column is never a series, so a field of the same name comes under a second one too.
+        if tags.binary_search_by(|tag| (**tag).cmp(name)).is_ok() {
+            field(&format!("{name}_field"), cell.clone());
+        }
+        field(name, cell);
+    };
+    let time = parse_field_set(rest.trim_ascii_start(), &mut field_apart_from_tags)?.trim_ascii_start();
     if !time.is_empty() && time.parse::<i64>().is_err() {
         return None;
     }
@@ -28,15 +37,22 @@ fn parse<'a>(line: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Option
     Some(())
 }
 
-/// Parses `measurement[,tag=value...]`.
-fn parse_series<'a>(series: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) -> Option<()> {
+/// Parses `measurement[,tag=value...]`, and returns the tags' names in order.
+fn parse_series<'a>(
+    series: &'a str,
+    field: &mut dyn FnMut(&str, Cow<'a, str>),
+) -> Option<SmallVec<[Cow<'a, str>; 8]>> {
     let measurement = split_series(series).next().filter(|name| !name.is_empty())?;
     field(MEASUREMENT_FIELD, unescape(measurement));
     let tags = || split_series(series).skip(1);
+    let mut names = SmallVec::new();
     for tag in tags() {
         let equals = find_unescaped(tag, b"=")?;
-        field(&unescape(&tag[..equals]), unescape(&tag[equals + 1..]));
+        let name = unescape(&tag[..equals]);
+        field(&name, unescape(&tag[equals + 1..]));
+        names.push(name);
     }
+    names.sort_unstable();
     if tags().is_sorted() {
         field(SERIES_FIELD, series.into());
     } else {
@@ -44,7 +60,7 @@ fn parse_series<'a>(series: &'a str, field: &mut dyn FnMut(&str, Cow<'a, str>)) 
         sorted[1..].sort_unstable();
         field(SERIES_FIELD, sorted.join(",").into());
     }
-    Some(())
+    Some(names)
 }
 
 /// Parses `field=value[,field=value...]`, and returns what follows.

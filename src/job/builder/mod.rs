@@ -99,7 +99,8 @@ impl Job {
         self
     }
 
-    /// Sets the time between checkpoints, which is 10 seconds by default. It needs a [`state`](Self::state).
+    /// Sets the time between checkpoints, which needs a [`state`](Self::state). By default that is 10 seconds, or
+    /// up to half an hour for a large state that gets few records.
     pub fn checkpoint_every(mut self, interval: Duration) -> Self {
         self.checkpoint_every = Some(interval);
         self

@@ -130,7 +130,7 @@ impl FrameRunner {
         let Some(session) = self.session.as_mut().filter(|_| rows > 0) else { return Ok(()) };
         let mut workers = self.job.workers.unwrap_or(1);
         if self.job.workers.is_none() && rows >= MIN_SHARED_ROWS && session.source.has_keys() {
-            workers = std::thread::available_parallelism().map_or(1, usize::from).min(crate::limits::WORKERS);
+            workers = super::plan::cores();
         }
         // Only one worker can stop at the very row.
         if self.job.strict {

@@ -16,6 +16,7 @@ use crate::query::lookup::{
 };
 use crate::query::messages::Command;
 use crate::query::posts::PostOutcome;
+use crate::query::results::Replies;
 use crate::record::Silence;
 
 impl QueryManager {
@@ -137,10 +138,21 @@ impl QueryManager {
     pub(crate) fn expect_replies(&self) -> Result<PendingReplies<'_>, QueryError> {
         let id = random_id()?;
         self.results.send_if_modified(|results| {
-            results.replies.insert(id, Vec::new());
+            results.replies.insert(id, Replies::default());
             false
         });
         Ok(PendingReplies { manager: self, id })
+    }
+
+    /// Notes that one of this process's `workers` has taken every reading that it got of the post with this `id`. Once all
+    /// the job's have, the post's sender need not wait for the queries to follow.
+    pub(crate) fn note_post_taken(&self, id: QueryId, workers: usize) {
+        self.results.send_if_modified(|results| {
+            let Some(replies) = results.replies.get_mut(&id) else { return false };
+            replies.silent_workers += 1;
+            replies.are_all_silent = replies.silent_workers == workers * self.processes;
+            replies.are_all_silent
+        });
     }
 }
 
@@ -153,7 +165,7 @@ pub(crate) struct PendingReplies<'a> {
 impl PendingReplies<'_> {
     /// Waits for the workers to take the post that had this number, and puts what they made of it in its `receipt`.
     pub(crate) async fn complete(&self, receipt: &mut Receipt) -> Result<(), QueryError> {
-        self.manager.sync().await?;
+        self.manager.sync_unless(|results| results.replies[&self.id].are_all_silent).await?;
         PostOutcome::apply(self.parse_replies()?, receipt);
         Ok(())
     }
@@ -161,7 +173,7 @@ impl PendingReplies<'_> {
     fn parse_replies<T: DeserializeOwned>(&self) -> Result<Vec<T>, QueryError> {
         let results = self.manager.results.borrow();
         let mut replies = Vec::new();
-        for json in &results.replies[&self.id] {
+        for json in &results.replies[&self.id].texts {
             replies.push(serde_json::from_str(json).map_err(|error| QueryError::Failed(error.to_string()))?);
         }
         Ok(replies)

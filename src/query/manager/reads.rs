@@ -46,9 +46,17 @@ impl QueryManager {
 
     /// Waits until every worker of the job has finished the epochs scheduled so far.
     pub(crate) async fn sync(&self) -> Result<(), QueryError> {
+        self.sync_unless(|_| false).await
+    }
+
+    /// Does the same, but for no longer than until the wait `is_needless`.
+    pub(super) async fn sync_unless(
+        &self,
+        is_needless: impl Fn(&ResultStore) -> bool,
+    ) -> Result<(), QueryError> {
         let Some(sender) = self.sender() else { return Ok(()) };
         let latest = sender.latest();
-        self.wait_unless_stalled(|results| results.frontier > latest).await
+        self.wait_unless_stalled(|results| results.frontier > latest || is_needless(results)).await
     }
 
     /// Waits until the job has read its files and logs. An output that is stalled would keep it from that for ever.

@@ -16,6 +16,7 @@ use crate::durable::sync_folder;
 const HEADER_BYTES: usize = 16;
 /// The file grows by so many zeros at a time. Syncing over them needs no journal, which is quicker.
 const PREALLOCATION_BYTES: usize = 1 << 20;
+const PAGE_BYTES: usize = 4096;
 
 pub(super) struct SegmentWriter {
     file: File,
@@ -78,7 +79,10 @@ impl SegmentWriter {
         self.file.write_all(&self.frame)?;
         self.entries_end += self.frame.len() as u64;
         if self.entries_end > self.allocated && is_small {
-            self.file.write_all(&vec![0; PREALLOCATION_BYTES])?;
+            // After one large write, Linux would keep the zeros in large pages, and dirty a whole one at each frame.
+            for _ in 0..PREALLOCATION_BYTES / PAGE_BYTES {
+                self.file.write_all(&[0; PAGE_BYTES])?;
+            }
             self.file.seek(SeekFrom::Start(self.entries_end))?;
             self.allocated = self.entries_end + PREALLOCATION_BYTES as u64;
         }

@@ -12,7 +12,7 @@ mod transport;
 mod view;
 
 use std::fs;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use object_store::UpdateVersion;
@@ -20,6 +20,7 @@ use object_store::UpdateVersion;
 use super::{Folder, Manifest};
 use crate::console::Console;
 use crate::error::Error;
+use crate::locking::locked;
 use crate::supervisor::sleep;
 pub(crate) use address::StoreAddress;
 use bucket::Bucket;
@@ -44,10 +45,6 @@ pub(crate) struct Store {
     /// The head as it was last seen, and on process 0 its version.
     head: Mutex<(Head, Option<UpdateVersion>)>,
     small_files: Mutex<SmallFiles>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics while it holds the lock")
 }
 
 /// Starting. The methods come in the order of their use.
