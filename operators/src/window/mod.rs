@@ -4,6 +4,7 @@ mod future;
 mod precision;
 mod table;
 mod texts;
+mod timeline;
 
 use std::collections::VecDeque;
 
@@ -13,6 +14,7 @@ pub use future::Future;
 pub(crate) use precision::{FloatColumns, Floats};
 pub(crate) use table::SlidingColumns;
 pub use texts::Texts;
+pub(crate) use timeline::Timeline;
 
 /// How much of a key's past is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -143,16 +143,25 @@ impl Density {
                 None => self.sum(state, window, point, scales).ok_or(Status::NO_SUPPORT),
             };
             let (status, log_density) = match sum {
-                Ok(ScaledSum { sum, log_unit }) => {
-                    let factors = scales.iter().copied().chain([sum, 1.0 / state.moments.weight()]);
-                    (Status::OK, Cell::Number(log_product(factors) + (log_unit - self.log_volume)))
-                }
+                Ok(sum) => (Status::OK, Cell::Number(self.log_density(sum, scales, state.moments.weight()))),
                 Err(status) => (status, Cell::Empty),
             };
-            let explained = if self.explain { scales } else { &[] };
-            let widths = explained.iter().map(|scale| Cell::Number(1.0 / scale));
-            rows.push(status, [log_density].into_iter().chain(widths));
+            if self.explain {
+                let widths = scales.iter().map(|scale| Cell::Number(1.0 / scale));
+                rows.push(status, [log_density].into_iter().chain(widths));
+            } else {
+                rows.push(status, Some(log_density));
+            }
         }
+    }
+
+    #[inline(always)]
+    fn log_density(&self, ScaledSum { sum, log_unit }: ScaledSum, scales: &[f64], weight: f64) -> f64 {
+        let log = match *scales {
+            [scale] => log_product([scale, sum, 1.0 / weight].into_iter()),
+            _ => log_product(scales.iter().copied().chain([sum, 1.0 / weight])),
+        };
+        log + (log_unit - self.log_volume)
     }
 }
 

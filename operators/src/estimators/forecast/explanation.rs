@@ -59,8 +59,8 @@ impl Explanation {
 
     /// Notes the rows with the least finite squared `distances`; of equals, the latest.
     /// `times` has one for each row.
-    pub(super) fn find_similar(&mut self, distances: &[f64], times: &[i64]) {
-        let rows = distances.iter().copied().zip(times.iter().copied());
+    pub(super) fn find_similar(&mut self, distances: &[f64], times: impl Iterator<Item = i64>) {
+        let rows = distances.iter().copied().zip(times);
         let mut rows: Vec<_> = rows.filter(|(distance, _)| distance.is_finite()).collect();
         while self.similar.len() < SIMILAR_MOMENTS {
             let least = rows.iter().map(|row| row.0).fold(f64::INFINITY, f64::min);

@@ -201,7 +201,7 @@ impl Pairs {
             ..Explanation::default()
         };
         explanation.count_neighbors(&self.weights);
-        explanation.find_similar(&self.distances, &series.times()[lags[lags.len() - 1] - 1..]);
+        explanation.find_similar(&self.distances, series.times().iter().skip(lags[lags.len() - 1] - 1));
         explanation
     }
 

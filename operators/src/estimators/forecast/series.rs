@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use super::slots::SlotSource;
 use super::slots::Slots;
 use super::timetable::Spacing;
-use crate::window::SlidingColumns;
+use crate::window::Timeline;
 use crate::{Sample, Window};
 
 /// The slots of one key.
@@ -19,7 +19,7 @@ use crate::{Sample, Window};
 pub(super) struct RegularSeries {
     slots: Slots,
     /// The time of the latest record in or before each slot. The slot leaves with that record.
-    times: SlidingColumns<i64>,
+    times: Timeline,
     /// The time of the record that opened the last slot.
     opened: i64,
     /// At least so many of the last slots, evicted ones included, have the weight 1.
@@ -32,7 +32,7 @@ impl RegularSeries {
     pub(super) fn new(covariates: usize) -> Self {
         Self {
             slots: Slots::new(1 + covariates),
-            times: SlidingColumns::new(1),
+            times: Timeline::default(),
             opened: 0,
             unit_weights: 0,
             known: vec![false; covariates],
@@ -56,8 +56,8 @@ impl RegularSeries {
         self.slots.values.column(index)
     }
 
-    pub(super) fn times(&self) -> &[i64] {
-        self.times.column(0)
+    pub(super) fn times(&self) -> &Timeline {
+        &self.times
     }
 
     /// A slot's weight as a target: 0 for a filled slot, and for the slot after one, whose value
@@ -139,14 +139,14 @@ impl RegularSeries {
         let missing = steps - 1;
         if !spacing.is_short_gap(self.opened, sample.time, missing) {
             for _ in 0..spacing.holes(missing, records) {
-                self.open(self.times()[last], true, SlotSource::Hole, previous);
+                self.open(self.times.get(last), true, SlotSource::Hole, previous);
             }
             self.open(sample.time, true, SlotSource::Record, 0.0);
             return;
         }
         for step in 1..steps {
             let value = previous + (sample.values[0] - previous) * step as f64 / steps as f64;
-            self.open(self.times()[last], false, SlotSource::Filled, value);
+            self.open(self.times.get(last), false, SlotSource::Filled, value);
         }
         self.open(sample.time, false, SlotSource::Record, 0.0);
     }
@@ -155,7 +155,7 @@ impl RegularSeries {
     #[inline]
     fn open(&mut self, time: i64, breaks: bool, source: SlotSource, value: f64) {
         self.slots.push(source, breaks, value);
-        self.times.push([time]);
+        self.times.push(time);
         self.opened = time;
     }
 
@@ -163,7 +163,7 @@ impl RegularSeries {
     #[inline]
     fn record(&mut self, sample: Sample<'_>, weight: f64) {
         let last = self.len() - 1;
-        self.times.column_mut(0)[last] = sample.time;
+        self.times.set_last(sample.time);
         self.slots.set_weight(last, weight);
         self.slots.values.column_mut(0)[last] = sample.values[0];
         for (index, (&value, known)) in sample.values[1..].iter().zip(&mut self.known).enumerate() {
@@ -179,7 +179,7 @@ impl RegularSeries {
     #[inline]
     pub(super) fn trim(&mut self, window: &Window) {
         let oldest = window.times().first();
-        while self.times().first().is_some_and(|time| oldest.is_none_or(|oldest| time < oldest)) {
+        while self.times().first().is_some_and(|time| oldest.is_none_or(|&oldest| time < oldest)) {
             self.drop_oldest();
         }
     }

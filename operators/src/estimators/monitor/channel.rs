@@ -267,7 +267,7 @@ impl Channel {
         let times = self.reference.times();
         let Some(Cycle { period, detected: true, .. }) = self.cycle else { return 1 };
         let Some(newest) = times.last() else { return 1 };
-        let cycles = newest.saturating_sub(times[0]) as f64 / period as f64;
+        let cycles = newest.saturating_sub(times.get(0)) as f64 / period as f64;
         ((times.len() - 1) as f64 / cycles.max(1.0)).round().max(1.0) as usize
     }
 
@@ -289,7 +289,7 @@ impl Channel {
         let first = len.saturating_sub(FITTED_ROWS);
         if self.since_search >= len / 4 {
             self.since_search = 0;
-            let times = self.reference.times();
+            let times = &Vec::from_iter(self.reference.times().iter());
             let gaps = times.windows(2).map(|pair| pair[1].abs_diff(pair[0]) as f64);
             self.step = quantile(gather(buffer, gaps), 0.5);
             self.set_cycle(period::find(times, self.step, centred, is_dated, buffer), first, calendar);
@@ -331,7 +331,7 @@ impl Channel {
         }
         self.cycle = cycle;
         for index in 0..self.reference.len() {
-            let time = self.reference.times()[index];
+            let time = self.reference.times().get(index);
             self.usual = match cycle {
                 Some(cycle) if index >= first => {
                     self.reference.usual(time, cycle.period, cycle.clock(calendar))

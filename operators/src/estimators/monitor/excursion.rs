@@ -48,7 +48,7 @@ impl Ended {
         let (low, high) = extent(&values[first..]);
         let extreme = if high - value >= value - low { high } else { low };
         let row = values.iter().rposition(|&own| own == extreme).unwrap_or(first);
-        Self { began, at: reference.times()[row], extreme }
+        Self { began, at: reference.times().get(row), extreme }
     }
 }
 
@@ -70,9 +70,16 @@ impl Excursions {
         }
     }
 
-    /// Begins an excursion from a reference with these `times`, unless one is under way.
-    pub(super) fn begin(&mut self, times: &[i64], standing: Standing<'_>, restlessness: f64) {
-        let began = times.get(standing.counted_rows(times.len())).copied().unwrap_or(i64::MIN);
+    /// Begins an excursion from a reference of so many `rows`, unless one is under way.
+    pub(super) fn begin(
+        &mut self,
+        rows: usize,
+        time_of: impl Fn(usize) -> i64,
+        standing: Standing<'_>,
+        restlessness: f64,
+    ) {
+        let first = standing.counted_rows(rows);
+        let began = if first < rows { time_of(first) } else { i64::MIN };
         self.current.get_or_insert(Excursion { began, readings: 0, restlessness });
     }
 

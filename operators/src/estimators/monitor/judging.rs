@@ -34,14 +34,16 @@ impl State {
             restlessness = restlessness.max(opinion.restlessness);
             is_ordinary &= opinion.is_ordinary;
             if may_strike && opinion.score >= Monitor::THRESHOLD {
-                memory.excursions.begin(channel.reference.times(), standing, opinion.restlessness);
+                let times = channel.reference.times();
+                memory.excursions.begin(times.len(), |row| times.get(row), standing, opinion.restlessness);
             }
         }
         // A value that is rare by itself is rare in any company, and is left to its own views.
         if let Some(joint) = self.joint.as_ref().filter(|_| is_ordinary) {
             let score = assess_joint(&mut ballot, joint, (&self.channels, &self.memories), sample, scratch);
             if may_strike && score >= Monitor::THRESHOLD {
-                self.joint_excursions.begin(joint.times(), standing, restlessness);
+                let times = joint.times();
+                self.joint_excursions.begin(times.len(), |row| times[row], standing, restlessness);
             }
         }
         let mut score = ballot.score();
@@ -107,7 +109,7 @@ impl State {
         let channel = &self.channels[column];
         let rows = standing.counted_rows(channel.reference.len());
         let comparison = Comparison { channel, column, domain: monitor.domains[column], present, rows };
-        let in_reference = comparison.last_like(finding.view).map(|row| channel.reference.times()[row]);
+        let in_reference = comparison.last_like(finding.view).map(|row| channel.reference.times().get(row));
         let in_fault = self.memories[column].excursions.last_like(present[Feature::Value], finding);
         match in_reference.max(in_fault) {
             None => Precedent::NoneInReadings(rows),

@@ -136,15 +136,16 @@ impl Memory {
         let scales = channel.widths.scales();
         if !monitor.is_dated()
             || monitor.domains[column].turn().is_some()
-            || times.is_empty()
+            || values.is_empty()
             || scales.width == 0.0
         {
             return;
         }
         let origin = quantile(gather(buffer, values.iter().copied()), 0.5);
-        self.schedule = Schedule::new(monitor.calendar.wall(times[0]), channel.step, origin, scales.width);
+        self.schedule =
+            Schedule::new(monitor.calendar.wall(times.get(0)), channel.step, origin, scales.width);
         let Some(schedule) = &mut self.schedule else { return };
-        for (&time, &value) in times.iter().zip(values) {
+        for (time, &value) in times.iter().zip(values) {
             schedule.observe(time, value, scales, &monitor.calendar, buffer);
         }
     }

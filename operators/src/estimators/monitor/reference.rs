@@ -7,7 +7,7 @@ use super::predictor::LAGS;
 use super::widths::MAX_RESIDUALS;
 use crate::Calendar;
 use crate::domain::Domain;
-use crate::window::{FloatColumns, SlidingColumns};
+use crate::window::{FloatColumns, SlidingColumns, Timeline};
 
 /// Readings in the level and the variability.
 pub(super) const LEVEL_READINGS: usize = 16;
@@ -69,7 +69,7 @@ const UNIT_RANGE: f64 = 1e12;
 /// Levels are kept as offsets from their rows' values, so single precision costs a large value no digits.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Reference {
-    times: SlidingColumns<i64>,
+    times: Timeline,
     values: SlidingColumns<f64>,
     derived: FloatColumns,
     /// The power of two that the derived features count in, but for the phases.
@@ -89,7 +89,7 @@ impl Feature {
 impl Reference {
     pub(super) fn new() -> Self {
         Self {
-            times: SlidingColumns::new(1),
+            times: Timeline::default(),
             values: SlidingColumns::new(1),
             derived: FloatColumns::new(DERIVED.len()),
             unit: 1.0,
@@ -101,8 +101,8 @@ impl Reference {
         self.times.len()
     }
 
-    pub(super) fn times(&self) -> &[i64] {
-        self.times.column(0)
+    pub(super) fn times(&self) -> &Timeline {
+        &self.times
     }
 
     pub(super) fn values(&self) -> &[f64] {
@@ -186,10 +186,8 @@ impl Reference {
 
     /// Puts a reading at its place in time.
     pub(super) fn insert(&mut self, time: i64, features: Features) {
-        let row = match self.times() {
-            times @ [.., newest] if *newest > time => times.partition_point(|&past| past <= time),
-            times => times.len(),
-        };
+        let is_late = self.times.last().is_some_and(|newest| newest > time);
+        let row = if is_late { self.times.partition_point(|past| past <= time) } else { self.len() };
         if let Some(index) = self.usual_index(row) {
             self.usual.insert(index, [features[Feature::Usual]]);
             if self.usual.len() > FITTED_ROWS {
@@ -197,18 +195,15 @@ impl Reference {
             }
         }
         let value = features[Feature::Value];
-        self.times.insert(row, [time]);
+        self.times.insert(row, time);
         self.values.insert(row, [value]);
         self.derived.insert(row, DERIVED.map(|feature| self.cell(feature, features[feature], value)));
     }
 
     /// Takes out the first reading at `time`.
     pub(super) fn remove(&mut self, time: i64) {
-        let row = match self.times() {
-            [oldest, ..] if *oldest == time => 0,
-            times => times.partition_point(|&past| past < time),
-        };
-        if self.times().get(row) == Some(&time) {
+        let row = if self.times.first() == Some(time) { 0 } else { self.rows_before(time) };
+        if row < self.len() && self.times.get(row) == time {
             self.remove_row(row);
         }
     }
@@ -236,13 +231,14 @@ impl Reference {
 
     /// The number of readings before a `time`.
     pub(super) fn rows_before(&self, time: i64) -> usize {
-        self.times().partition_point(|&past| past < time)
+        self.times.partition_point(|past| past < time)
     }
 
     /// Takes out the readings from one time up to another.
     pub(super) fn remove_span(&mut self, from: i64, until: i64) {
-        for row in (self.rows_before(from)..self.rows_before(until)).rev() {
-            self.remove_row(row);
+        let first = self.rows_before(from);
+        for _ in first..self.rows_before(until) {
+            self.remove_row(first);
         }
     }
 
@@ -259,15 +255,18 @@ impl Reference {
     pub(super) fn usual(&self, time: i64, period: i64, calendar: &Calendar) -> f64 {
         let times = self.times();
         let values = self.values();
-        let (Some(&oldest), Some(&newest)) = (times.first(), times.last()) else { return f64::NAN };
+        let (Some(oldest), Some(newest)) = (times.first(), times.last()) else { return f64::NAN };
         let first = time.saturating_sub(newest).max(0) / period + 1;
         let [a, b, c] = [0, 1, 2].map(|cycle| {
             let then = time.saturating_sub(period.saturating_mul(first.saturating_add(cycle)));
             let then = then.saturating_add(calendar.offset(time) - calendar.offset(then));
-            let after = times.partition_point(|&past| past < then).min(times.len() - 1);
+            let after = times.partition_point(|past| past < then).min(times.len() - 1);
             let before = after.saturating_sub(1);
-            let nearest =
-                if times[before].abs_diff(then) < times[after].abs_diff(then) { before } else { after };
+            let nearest = if times.get(before).abs_diff(then) < times.get(after).abs_diff(then) {
+                before
+            } else {
+                after
+            };
             if then < oldest { f64::NAN } else { values[nearest] }
         });
         if c.is_nan() { Domain::LINE.mean(&[a, b]) } else { a.min(b).max(a.max(b).min(c)) }

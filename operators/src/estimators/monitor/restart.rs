@@ -106,7 +106,7 @@ impl Monitor {
             let readings = window.times().iter().zip(window.column(column));
             let admitted =
                 readings.filter(|(_, value)| domain.admit(**value).is_some()).map(|(&time, _)| time);
-            channel.reference.times().ends_with(&Vec::from_iter(admitted))
+            Vec::from_iter(channel.reference.times().iter()).ends_with(&Vec::from_iter(admitted))
         })
     }
 
@@ -121,9 +121,9 @@ impl Monitor {
             let reference = &channel.reference;
             columns.push(reference.times().iter().zip(reference.values()).peekable());
         }
-        while let Some(time) = columns.iter_mut().filter_map(|column| Some(*column.peek()?.0)).min() {
+        while let Some(time) = columns.iter_mut().filter_map(|column| Some(column.peek()?.0)).min() {
             for (value, column) in values.iter_mut().zip(&mut columns) {
-                *value = column.next_if(|&(&next, _)| next == time).map_or(f64::NAN, |(_, &value)| value);
+                *value = column.next_if(|&(next, _)| next == time).map_or(f64::NAN, |(_, &value)| value);
             }
             records.insert(Sample::new(time, &values, 1.0));
         }

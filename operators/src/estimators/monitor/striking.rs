@@ -73,7 +73,7 @@ impl State {
             return false;
         }
         let ended = Ended::of(excursion.began, &channel.reference, first, present[Feature::Value]);
-        let recurs = memory.excursions.end(ended, channel.reference.times()[0]);
+        let recurs = memory.excursions.end(ended, channel.reference.times().get(0));
         let (low, high) = extent(&channel.reference.values()[..first]);
         let is_gross = (ended.extreme - high).max(low - ended.extreme) >= GROSS_RANGES * (high - low);
         if recurs || (excursion.restlessness > RESTLESS && !is_gross) {

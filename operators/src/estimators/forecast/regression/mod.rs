@@ -57,7 +57,7 @@ impl Setting<'_> {
 
     fn place(&self, slot: usize) -> Place {
         let back = (self.series.len() - 1 - slot) as i64;
-        Place { wall: self.spacing.wall(self.series.times()[slot]), count: self.count - back }
+        Place { wall: self.spacing.wall(self.series.times().get(slot)), count: self.count - back }
     }
 }
 

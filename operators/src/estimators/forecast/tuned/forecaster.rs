@@ -112,7 +112,10 @@ impl Forecaster {
             ..Explanation::default()
         };
         explanation.count_neighbors(&self.neighborhood.weights);
-        explanation.find_similar(&self.neighborhood.all_distances, &series.times()[model.space.reach - 1..]);
+        explanation.find_similar(
+            &self.neighborhood.all_distances,
+            series.times().iter().skip(model.space.reach - 1),
+        );
         explanation
     }
 

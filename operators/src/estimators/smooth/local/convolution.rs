@@ -15,9 +15,10 @@ const SPREAD: f64 = 1.7;
 /// The tiles of eight nodes that a Gaussian covers, and the nodes that it covers at least on each side.
 const TILES: usize = 4;
 const REACH: f64 = 12.0;
-/// A fit needs this share of all the weight, and a scatter of this many squared nodes, to keep its digits.
-const MIN_WEIGHT_SHARE: f64 = 1e-4;
-const MIN_SCATTER: f64 = 1e-2;
+/// A fit's weight, and its scatter in squared nodes, must keep this share of the sum that they are differences of.
+const MIN_KEPT_SHARE: f64 = 1e-4;
+/// Below this share of all the weight, the records beyond the Gaussians' reach might count.
+const MIN_WEIGHT_SHARE: f64 = 1e-7;
 
 #[derive(Default)]
 pub(in super::super) struct Convolution {
@@ -112,7 +113,7 @@ impl Convolution {
         let centre = s1 / s0;
         let scatter = if is_line { s2 - centre * s1 } else { f64::INFINITY };
         let estimate = self.level + (t0 / s0 - centre * (t1 - centre * t0) / scatter);
-        let is_sure = s0 > MIN_WEIGHT_SHARE * self.total_weight && scatter > MIN_SCATTER * a0;
+        let is_sure = s0.min(scatter) > MIN_KEPT_SHARE * a0 && s0 > MIN_WEIGHT_SHARE * self.total_weight;
         (is_sure && estimate.is_finite()).then(|| (estimate, 1.0 / s0 + centre * centre / scatter))
     }
 }
