@@ -164,9 +164,10 @@ fn a_stalled_or_broken_store_holds_up_no_post_and_loses_none() {
     server.post(&posts[0]);
     minio.relay.set(Weather::Stalled);
     server.post(&posts[1]);
+    wait_until(|| server.get("/healthz").json(200)["status"] == "degraded");
     minio.relay.set(Weather::Broken);
     server.post(&posts[2]);
-    wait_until(|| server.get("/healthz").json(200)["status"] == "degraded");
+    wait_until(|| server.get("/v1/status").json(200).to_string().contains(r#""condition":"down""#));
     server.process.kill().says("trying again");
     assert_eq!(minio.job(&folder, &format!("--serve 0 {job}")).exit().code, Some(75));
 

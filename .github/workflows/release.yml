@@ -43,7 +43,7 @@ jobs:
         run: |
           name=kernelflow-${{ matrix.platform }}
           mkdir dist "$name"
-          cp LICENSE-* README.md "$name"
+          cp -R LICENSE-* README.md docs examples "$name"
           cargo install --locked --path . --root "$name" --no-track
           tar -czf "dist/$name.tar.gz" "$name"
       - uses: PyO3/maturin-action@v1

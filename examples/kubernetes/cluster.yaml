@@ -11,7 +11,7 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: peers
+  name: kernelflow-peers
 spec:
   clusterIP: None
   # No process is ready until all have met.
@@ -25,7 +25,7 @@ kind: StatefulSet
 metadata:
   name: kernelflow
 spec:
-  serviceName: peers
+  serviceName: kernelflow-peers
   replicas: 3
   podManagementPolicy: Parallel
   # Processes of different versions or options refuse each other, so they are replaced together.
@@ -53,7 +53,7 @@ spec:
             - --log-format=json
             - --state=s3://example-bucket/kernelflow
             - --output=alerts.csv
-            - --hosts=kernelflow-0.peers:7400,kernelflow-1.peers:7400,kernelflow-2.peers:7400
+            - --hosts=kernelflow-0.kernelflow-peers:7400,kernelflow-1.kernelflow-peers:7400,kernelflow-2.kernelflow-peers:7400
             - --process=$(PROCESS)
             - --connect-timeout=5m
           env:

@@ -37,7 +37,7 @@ def test_a_manifests_job_answers_its_probes(name, tmp_path):
             line = (
                 " ".join(container["args"]).replace("0.0.0.0:8080", "0").replace("$(PROCESS)", str(process))
             )
-            line = re.sub(r"kernelflow-(\d)\.peers:7400", r"127.0.0.1:1174\1", line)
+            line = re.sub(r"kernelflow-(\d)\.kernelflow-peers:7400", r"127.0.0.1:1174\1", line)
             line = re.sub(r"s3://\S+", "state", line).replace("alerts.csv", f"alerts-{process}.csv")
             command = ["kernelflow", *line.split()]
             jobs.append(

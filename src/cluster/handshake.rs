@@ -69,7 +69,7 @@ impl Hello {
 pub(super) enum HandshakeError {
     #[error("{0}")]
     Io(#[from] io::Error),
-    #[error("has another {SECRET_VARIABLE}")]
+    #[error("has another {SECRET_VARIABLE}, or only one of the two processes has any")]
     WrongSecret,
 }
 

@@ -108,7 +108,7 @@ impl LinkHistory {
             LinkCondition::Connecting => Some("it is not connected yet".into()),
             LinkCondition::Down => self.last_error.clone(),
             LinkCondition::Stalled => {
-                Some(format!("results are waiting, and it has not answered for over {STALL_DELAY:?}"))
+                Some(format!("it has work waiting, and has not answered for over {STALL_DELAY:?}"))
             }
             LinkCondition::Rejecting => self.rejection.clone(),
         };

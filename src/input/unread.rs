@@ -38,9 +38,13 @@ impl UnreadFields {
             [only] => format!("the field {only} is"),
             _ => format!("the fields {} are", new.join(", ")),
         };
-        let text =
-            format!("{subject} not read; --wide makes each field a series, and --value chooses among them");
-        if self.are_values_named { self.console.note(text) } else { self.console.warn(text) }
+        if self.are_values_named {
+            self.console.note(format_args!("{subject} not read, as --value names others"));
+        } else {
+            self.console.warn(format_args!(
+                "{subject} not read; --wide makes each field a series, and --value chooses among them"
+            ));
+        }
     }
 
     /// Gives a `warning`, unless it has been given before.

@@ -84,7 +84,7 @@ pub(super) fn open_query_manager(
             console.warn(warning);
         }
         console.note(format_args!("serving on {}://{}/", listener.scheme(), listener.address));
-        listener.start(backend, supervisor)?;
+        listener.start(backend, console, supervisor)?;
     }
     Ok(Some(manager))
 }

@@ -104,6 +104,13 @@ impl RetryPolicy {
         Ok(self.backoff)
     }
 
+    /// Notes that the present outage includes an attempt that `began` before its failure was known.
+    pub(crate) fn date_outage(&mut self, began: Instant) {
+        if let Some(outage) = &mut self.outage {
+            outage.began = outage.began.min(began);
+        }
+    }
+
     /// The length of the present outage.
     pub(crate) fn outage(&self) -> Duration {
         self.outage.as_ref().map_or(Duration::ZERO, |outage| outage.began.elapsed())

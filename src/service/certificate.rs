@@ -1,9 +1,9 @@
 //! The service's TLS certificate, which is read again when its files are renewed.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
+use std::{fmt, fs};
 
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
@@ -14,37 +14,67 @@ use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
 use crate::SettingError;
+use crate::console::Console;
+use crate::locking::locked;
 
-#[derive(Debug)]
-struct Certificate {
+pub(super) struct Certificate {
     chain: PathBuf,
     key: PathBuf,
     /// The pair that is in use, after the times at which its files had been modified.
-    current: Mutex<([Option<SystemTime>; 2], Arc<CertifiedKey>)>,
+    pair: ([Option<SystemTime>; 2], Arc<CertifiedKey>),
+    /// Why the files could not be used when they were last read.
+    problem: Option<String>,
 }
 
-/// Accepts connections with the certificates in the PEM file `chain`, and the private `key` of the first.
-pub(super) fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, SettingError> {
-    let current = Mutex::new((modified([chain, key]), read_pair(chain, key)?));
-    let config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
-        .with_safe_default_protocol_versions()
-        .expect("the provider has the default versions")
-        .with_no_client_auth()
-        .with_cert_resolver(Arc::new(Certificate { chain: chain.into(), key: key.into(), current }));
-    Ok(Arc::new(config).into())
-}
+impl Certificate {
+    /// The certificates in the PEM file `chain`, with the private `key` of the first.
+    pub(super) fn read(chain: &Path, key: &Path) -> Result<Self, SettingError> {
+        let pair = (modified([chain, key]), read_pair(chain, key)?);
+        Ok(Self { chain: chain.into(), key: key.into(), pair, problem: None })
+    }
 
-impl ResolvesServerCert for Certificate {
-    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let mut current = self.current.lock().expect("nothing panics while it holds the lock");
+    pub(super) fn into_acceptor(self, console: Console) -> TlsAcceptor {
+        let config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
+            .with_safe_default_protocol_versions()
+            .expect("the provider has the default versions")
+            .with_no_client_auth()
+            .with_cert_resolver(Arc::new(Resolver { certificate: Mutex::new(self), console }));
+        Arc::new(config).into()
+    }
+
+    /// The two files are not renewed in one step, so the old pair serves until the new one is whole.
+    fn renew(&mut self, console: &Console) {
         let times = modified([&self.chain, &self.key]);
-        // The two files are not renewed in one step, so the old pair serves until the new one is whole.
-        if times != current.0
-            && let Ok(pair) = read_pair(&self.chain, &self.key)
-        {
-            *current = (times, pair);
+        if times == self.pair.0 {
+            return;
         }
-        Some(Arc::clone(&current.1))
+        match read_pair(&self.chain, &self.key) {
+            Ok(pair) => (self.pair, self.problem) = ((times, pair), None),
+            Err(error) => {
+                if self.problem.replace(error.to_string()) != self.problem {
+                    console.warn(format_args!("{error}; the earlier certificate still serves"));
+                }
+            }
+        }
+    }
+}
+
+struct Resolver {
+    certificate: Mutex<Certificate>,
+    console: Console,
+}
+
+impl fmt::Debug for Resolver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Resolver").finish_non_exhaustive()
+    }
+}
+
+impl ResolvesServerCert for Resolver {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let mut certificate = locked(&self.certificate);
+        certificate.renew(&self.console);
+        Some(Arc::clone(&certificate.pair.1))
     }
 }
 

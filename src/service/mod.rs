@@ -40,6 +40,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio_rustls::TlsAcceptor;
 
 use crate::SettingError;
+use crate::console::Console;
 use crate::error::Error;
 use crate::health::Health;
 use crate::input::{DeclaredTypes, Inbox};
@@ -48,6 +49,7 @@ use crate::query::{QueryManager, Stats};
 use crate::state::Folder;
 use crate::supervisor::Supervisor;
 use access::Access;
+use certificate::Certificate;
 use download::Downloads;
 use failure::Failure;
 pub(crate) use status::NamedColumns;
@@ -95,7 +97,7 @@ pub(crate) struct Listener {
     socket: std::net::TcpListener,
     pub(crate) address: SocketAddr,
     access: Access,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Certificate>,
 }
 
 impl Listener {
@@ -113,7 +115,7 @@ impl Listener {
 
     /// `tls` has the PEM files of the certificates and of the private key.
     pub(crate) fn bind(text: &str, tls: Option<(&Path, &Path)>) -> Result<Self, SettingError> {
-        let tls = tls.map(|(chain, key)| certificate::acceptor(chain, key)).transpose()?;
+        let tls = tls.map(|(chain, key)| Certificate::read(chain, key)).transpose()?;
         let refuse = |problem: &dyn std::fmt::Display| SettingError::new("serve", text, problem);
         let addresses = Self::resolve(text)?;
         let is_loopback = addresses.iter().all(|address| address.ip().is_loopback());
@@ -133,7 +135,8 @@ impl Listener {
     }
 
     /// Serves on a thread of its own, until the supervisor shuts down.
-    pub(crate) fn start(self, job: Backend, supervisor: &Supervisor) -> Result<(), Error> {
+    pub(crate) fn start(self, job: Backend, console: &Console, supervisor: &Supervisor) -> Result<(), Error> {
+        let tls = self.tls.map(|certificate| certificate.into_acceptor(console.clone()));
         let operators = job.manager.operators().len();
         let service = Arc::new(Service {
             access: self.access,
@@ -150,7 +153,7 @@ impl Listener {
         let (request_shutdown, shutdown) = oneshot::channel();
         supervisor.on_shutdown(move || _ = request_shutdown.send(()));
         supervisor.spawn("service", move || {
-            serve(self.socket, self.tls, service, shutdown).map_err(Error::io("the service"))
+            serve(self.socket, tls, service, shutdown).map_err(Error::io("the service"))
         })
     }
 }

@@ -176,7 +176,12 @@ fn a_field_that_is_not_read_as_it_seems_draws_one_warning() {
         assert_eq!(stderr.matches(warning).count(), 1, "{stderr}");
     };
     let first = r#"{"device": "a", "temp": 1.5}"#;
-    warns("--wide", [first, r#"{"device": "a", "temp": "err", "hum": 3}"#], r#""temp" has held numbers"#);
+    warns("--wide", [first, r#"{"device": "a", "temp": "err", "hum": 3}"#], r#"others text such as "err""#);
+    warns(
+        "--wide",
+        [first, r#"{"device": "b", "power": "3 W", "hum": 3}"#],
+        r#""power" holds text such as "3 W""#,
+    );
     warns("--wide", [first, r#"{"device": "b", "id": 7, "temp": 2}"#], r#""id" is taken for a label"#);
     warns("--wide", [r#"{"t": 21.5, "h": 40}"#, r#"{"t": 22.5, "h": 41}"#], r#""t" is taken for the time"#);
     warns(
@@ -184,4 +189,12 @@ fn a_field_that_is_not_read_as_it_seems_draws_one_warning() {
         [first, r#"{"device": "a", "cpu": {"temp": 70}}"#],
         r#""cpu.temp" is read as "temp""#,
     );
+}
+
+#[test]
+fn a_first_post_without_the_named_value_is_told_what_it_has() {
+    let folder = Folder::new();
+    let server = folder.serve(&format!("{JOB} --wide --value tmep"));
+    let reply = server.send("POST", "/v1/records", &[], r#"{"device": "a", "temp": 1.5}"#);
+    reply.refuses(400, r#"no number in "tmep", and has "device", "temp""#);
 }

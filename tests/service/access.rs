@@ -138,6 +138,7 @@ fn it_serves_https_and_takes_up_a_renewed_certificate() {
     assert!(post("https", "old.pem") && !post("https", "new.pem") && !post("http", "old.pem"));
     install("new", "pem");
     assert!(post("https", "old.pem"));
+    wait_until(|| job.said().contains("the earlier certificate still serves"));
     install("new", "key");
     assert!(post("https", "new.pem") && !post("https", "old.pem"));
 }

@@ -8,14 +8,14 @@ use super::{RowSample, names};
 use crate::input::InputOptions;
 use crate::input::layout::{Layout, excerpt};
 
-/// So many names of a source's series are remembered.
+/// So many names of a source's fields are remembered.
 const MAX_NAMES: usize = 10_000;
 
 /// The doubts about one source's messages.
 #[derive(Default)]
 pub(crate) struct Doubts {
-    /// The names of the fields that have been read as series.
-    series: HashSet<String>,
+    /// The names of the fields that have been read as numbers, on any device.
+    numeric_fields: HashSet<String>,
 }
 
 impl Doubts {
@@ -46,18 +46,26 @@ impl Doubts {
         let is_unused = |column: &usize| used.binary_search(column).is_err() && !tags.contains(column);
         for column in (0..sample.kinds.len()).filter(is_unused) {
             let name = name_of(column);
-            if sample.kinds[column] == CellKind::Number && given.named_values().next().is_none() {
-                warnings
-                    .push(format!("the field {name:?} is taken for a label, and is not read; see --value"));
-            } else if sample.kinds[column] == CellKind::Text && self.series.contains(name) {
-                warnings.push(format!(
-                    "the field {name:?} has held numbers, and now holds text, which is not read"
-                ));
+            let cell = excerpt(sample.column(column).next().unwrap_or_default());
+            let has_unit =
+                || cell.split_once([' ', '°', '%']).is_some_and(|(number, _)| number.parse::<f64>().is_ok());
+            let reads_all = given.named_values().next().is_none();
+            match sample.kinds[column] {
+                CellKind::Number if reads_all => {
+                    warnings.push(format!("the field {name:?} is taken for a label, and is not read; see --value"));
+                }
+                CellKind::Text if self.numeric_fields.contains(name) => warnings.push(format!(
+                    "the field {name:?} is a number in some messages, and in others text such as {cell:?}, which is not read"
+                )),
+                CellKind::Text if reads_all && has_unit() => {
+                    warnings.push(format!("the field {name:?} holds text such as {cell:?}, which is not read"));
+                }
+                _ => {}
             }
         }
         for &column in &layout.roles.values {
-            if self.series.len() < MAX_NAMES {
-                self.series.insert(name_of(column).to_owned());
+            if sample.kinds[column] == CellKind::Number && self.numeric_fields.len() < MAX_NAMES {
+                self.numeric_fields.insert(name_of(column).to_owned());
             }
         }
         warnings

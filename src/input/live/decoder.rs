@@ -236,9 +236,11 @@ impl Decoder {
         let Dialect { options, columns } = &self.dialect;
         let mut sample = body.sample(rows, options)?;
         let layout = message_layout(&mut sample, options, Some(columns), name_as_key);
-        let reads_all =
-            body.syntax == Syntax::Metrics || (options.wide && options.named_values().next().is_none());
-        if let Some(unread) = options.unread.as_ref().filter(|_| !reads_all) {
+        // A wide job reads every field unless some are named, and a table's header shows the user the rest.
+        let is_as_wished = body.syntax == Syntax::Metrics
+            || (options.wide
+                && (options.named_values().next().is_none() || body.syntax.delimiter().is_some()));
+        if let Some(unread) = options.unread.as_ref().filter(|_| !is_as_wished) {
             unread
                 .report(unread_fields(&sample, layout.as_ref().ok().map(|found| &found.layout)).into_iter());
         }

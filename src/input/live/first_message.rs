@@ -6,7 +6,7 @@ use super::delivery::{Delivery, Message};
 use super::dialect::{precision_of, splits_fields, with_precision};
 use crate::Clock;
 use crate::error::Error;
-use crate::input::infer::{MessageLayout, describe, message_layout};
+use crate::input::infer::{MessageLayout, describe, message_layout, names};
 use crate::input::{InputOptions, ResolvedColumns, metrics};
 
 /// Fails if the job cannot run on these columns.
@@ -62,7 +62,12 @@ fn columns_of_message(
         return Err(match first.rejects.first() {
             Some(reject) => reject.detail.clone(),
             None if is_dropped => "--where drops it".into(),
-            None => "its values are missing".into(),
+            None => {
+                let wanted = names::list(&layout.names, layout.roles.values.clone());
+                let is_filled = |&column: &usize| sample.rows.iter().any(|row| !row[column].is_empty());
+                let filled = names::list(&sample.names, (0..sample.names.len()).filter(is_filled));
+                format!("its values are missing: it has no number in {wanted}, and has {filled}; see --value")
+            }
         });
     }
     let mut columns = layout.resolved_columns(options, layout.is_dated(&first), false);

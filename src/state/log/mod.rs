@@ -123,7 +123,8 @@ impl SegmentedLog {
         let firsts = self.folder.segments()?;
         if firsts.is_empty() && self.next > 0 {
             console.warn(format_args!(
-                "{} is empty; its idempotency keys, and any records that it took after the checkpoint, are lost",
+                "{} is empty, so its idempotency keys are forgotten; if the last run was cut short, so are any \
+                 records that it took after the checkpoint",
                 self.folder
             ));
         }

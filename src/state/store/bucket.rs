@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
@@ -19,6 +19,7 @@ use super::StoreAddress;
 use super::transport::Transport;
 use crate::console::Console;
 use crate::error::Error;
+use crate::locking::locked;
 use crate::remote::{RemoteError, RetryPolicy};
 use crate::supervisor::sleep;
 
@@ -44,13 +45,17 @@ fn if_found<T>(outcome: Result<T, StoreError>) -> Result<Option<T>, StoreError> 
     }
 }
 
-/// An error in one line: what the server says of it, if that has answered.
+/// An error in one line: what the server says of it if that has answered, or else its deepest cause.
 fn describe(error: &StoreError) -> String {
     let text = error.to_string();
     let element = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
     match element("Code").zip(element("Message")) {
         Some((code, message)) => format!("{message} ({code})"),
-        None => text.lines().next().unwrap_or_default().to_owned(),
+        None => {
+            let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+            let deepest = causes.last().map_or(text, ToString::to_string);
+            deepest.lines().next().unwrap_or_default().to_owned()
+        }
     }
 }
 
@@ -77,14 +82,24 @@ impl Bucket {
         self.is_in_use.store(true, Relaxed);
     }
 
+    /// Runs some small `requests`. If they hang, health says so long before they time out.
+    pub(super) fn watched<T>(&self, requests: impl FnOnce() -> T) -> T {
+        let link = locked(&self.retry).link.clone();
+        link.set_unanswered(1);
+        let outcome = requests();
+        link.set_unanswered(0);
+        outcome
+    }
+
     fn location(&self, name: &str) -> Location {
         self.address.prefix.parts().chain(name.split('/').map(Into::into)).collect()
     }
 
     fn call<T>(&self, request: impl AsyncFn() -> Result<T, StoreError>) -> Result<T, Error> {
         loop {
+            let began = Instant::now();
             let outcome = self.runtime.block_on(request());
-            let mut retry = self.retry.lock().expect("nothing panics while it holds the lock");
+            let mut retry = locked(&self.retry);
             let error = match outcome {
                 Ok(value) => {
                     retry.on_success();
@@ -102,6 +117,7 @@ impl Bucket {
                 }
             }
             let pause = retry.on_failure(RemoteError::Outage(describe(&error))).map_err(Error::Peer)?;
+            retry.date_outage(began);
             drop(retry);
             sleep(pause)?;
         }

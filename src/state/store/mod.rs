@@ -190,12 +190,7 @@ impl Store {
         let mut known = locked(&self.head).0.checkpoints.clone();
         loop {
             sleep(RENEWAL_INTERVAL)?;
-            let head = if self.process == 0 {
-                self.change_head(|_| ())?;
-                locked(&self.head).0.clone()
-            } else {
-                self.read_own_head()?.0
-            };
+            let head = self.bucket.watched(|| self.renew())?;
             if !head.is_held {
                 return Ok(());
             }
@@ -210,6 +205,15 @@ impl Store {
                 }
             }
         }
+    }
+
+    /// Returns the head, which process 0 writes again to show that the job is alive.
+    fn renew(&self) -> Result<Head, Error> {
+        if self.process != 0 {
+            return Ok(self.read_own_head()?.0);
+        }
+        self.change_head(|_| ())?;
+        Ok(locked(&self.head).0.clone())
     }
 
     fn store_small_files(&self) -> Result<(), Error> {
