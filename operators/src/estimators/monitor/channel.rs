@@ -274,7 +274,7 @@ impl Channel {
     /// Fits the cycle when that is due, then the predictor and the widths. The reference must not be empty.
     fn fit(&mut self, context: FitContext<'_>, scratch: &mut Scratch) {
         let FitContext { domain, is_dated, calendar, is_robust } = context;
-        let Scratch { buffer, centred, usual, .. } = scratch;
+        let Scratch { buffer, centred, usual, times, .. } = scratch;
         let len = self.reference.len();
         let values = self.reference.values();
         let origin = if domain.turn().is_some() { domain.mean(values) } else { values[len - 1] };
@@ -289,7 +289,8 @@ impl Channel {
         let first = len.saturating_sub(FITTED_ROWS);
         if self.since_search >= len / 4 {
             self.since_search = 0;
-            let times = &Vec::from_iter(self.reference.times().iter());
+            times.clear();
+            times.extend(self.reference.times().iter());
             let gaps = times.windows(2).map(|pair| pair[1].abs_diff(pair[0]) as f64);
             self.step = quantile(gather(buffer, gaps), 0.5);
             self.set_cycle(period::find(times, self.step, centred, is_dated, buffer), first, calendar);

@@ -105,6 +105,7 @@ pub struct Scratch {
     buffer: Vec<f64>,
     centred: Vec<f64>,
     usual: Vec<f64>,
+    times: Vec<i64>,
     symptoms: Vec<Symptom>,
 }
 
