@@ -88,6 +88,7 @@ fn a_job_that_is_restoring_is_never_said_to_lack_its_keys_and_alerts() {
     }).observe(document.body, { subtree: true, childList: true, attributes: true })";
     browser.evaluate(watch);
     job.stop().output();
+    browser.sees("#condition", &["Offline"]);
 
     // With a pipe in place of its manifest, the job restores for as long as the test needs.
     let manifest =
@@ -98,6 +99,7 @@ fn a_job_that_is_restoring_is_never_said_to_lack_its_keys_and_alerts() {
     browser.sees("#condition, #absent", &["Restoring", "Restoring the keys from the checkpoint."]);
     browser.sees("#figures div:nth-child(-n+2) dd", &["–", "–"]);
     job.process.kill();
+    browser.sees("#condition", &["Offline"]);
 
     std::fs::rename(folder.path("manifest"), &manifest).unwrap();
     let _job = start();

@@ -9,6 +9,8 @@ const STALE_MS = 2000;
 const waiting = new Map();
 const failures = new Map();
 let condition = ["Connecting", ""];
+/** The part that asks for the job's condition. */
+let reporter = null;
 
 export function noteRequest(part) {
   if (!waiting.has(part)) waiting.set(part, performance.now());
@@ -21,18 +23,20 @@ export function noteAnswer(part, failure) {
   show();
 }
 
-/** Takes what the job says of itself. */
-export function setCondition(text, tone) {
+/** Takes what the job has said of itself to `part`. */
+export function setCondition(part, text, tone) {
+  reporter = part;
   condition = [text, tone];
   show();
 }
 
 function show() {
   if (byId("login").open) waiting.clear();
-  const [failure] = failures.values();
+  // A job that is starting keeps the other parts waiting, so their failures are old ones or timeouts.
+  const isStarting = ["Restoring", "Starting"].includes(condition[0]);
+  const [failure] = isStarting ? [failures.get(reporter)] : failures.values();
   const waited = performance.now() - Math.min(...waiting.values());
-  // A job that is starting keeps its readers waiting, and says so itself.
-  const isSlow = waited > STALE_MS && !["Restoring", "Starting"].includes(condition[0]);
+  const isSlow = waited > STALE_MS && !isStarting;
   if (failure) {
     setPill(byId("condition"), "Offline", "bad");
     setNote(byId("trouble"), `${failure} Trying again.`);

@@ -42,7 +42,7 @@ export const openAlerts = () => job.operators.reduce((sum, operator) => sum + op
 
 export const askHealth = poll(() => "status", (status) => {
   job = status;
-  setCondition(...(isRestoring() ? ["Restoring", "warn"] : CONDITIONS[job.status]));
+  setCondition(askHealth, ...(isRestoring() ? ["Restoring", "warn"] : CONDITIONS[job.status]));
   setNote(byId("notice"), job.notice);
   showFigures();
   showTables(job);
