@@ -5,14 +5,14 @@ from os import PathLike
 from typing import Any, Literal, TypedDict
 
 class SharedOptions(TypedDict, total=False):
-    window: str | float | timedelta | Iterable[Any] | None
+    window: str | float | timedelta | None
     emit: Literal["each", "last"] | None
-    lateness: str | float | timedelta | Iterable[Any] | None
+    lateness: str | float | timedelta | None
     duplicates: Literal["keep", "first", "last"] | None
-    max_jump: str | float | timedelta | Iterable[Any] | None
-    resample: str | float | timedelta | Iterable[Any] | None
+    max_jump: str | float | timedelta | None
+    resample: str | float | timedelta | None
     aggregate: Literal["mean", "sum", "min", "max", "last", "hold"] | None
-    expire_after: str | float | timedelta | Iterable[Any] | None
+    expire_after: str | float | timedelta | None
     max_keys: int | None
     time: str | float | Iterable[Any] | None
     key: str | float | Iterable[Any] | None
@@ -21,9 +21,9 @@ class SharedOptions(TypedDict, total=False):
     tag: str | float | Iterable[Any] | None
     wide: bool | None
     missing: str | float | Iterable[Any] | None
-    time_format: str | float | Iterable[Any] | None
-    timezone: str | float | tzinfo | Iterable[Any] | None
-    year: str | float | Iterable[Any] | None
+    time_format: str | float | None
+    timezone: str | float | tzinfo | None
+    year: str | float | None
     sort: bool | None
     decimal: Literal["point", "comma"] | None
     derive: str | float | Mapping[str, Any] | Iterable[Any] | None
@@ -44,8 +44,8 @@ class BacktestOptions(SharedOptions, total=False):
     ceiling: float | None
     with_: str | float | Iterable[Any] | None
     known: str | float | Iterable[Any] | None
-    emit_every: str | float | timedelta | Iterable[Any] | None
-    emit_at: str | float | time | Iterable[Any] | None
+    emit_every: str | float | timedelta | None
+    emit_at: str | float | time | None
     residuals: bool | None
     explain: bool | None
     kernel: Literal["gaussian", "epanechnikov", "tricube", "uniform"] | None
@@ -54,7 +54,7 @@ class BacktestOptions(SharedOptions, total=False):
     span: float | None
     global_: bool | None
     shrink: float | None
-    interval: str | float | timedelta | Iterable[Any] | None
+    interval: str | float | timedelta | None
     max_gap: int | None
     skip: int | None
     every: int | None
@@ -80,8 +80,8 @@ class BacktestOptions(SharedOptions, total=False):
     min_deviation: float | Iterable[Any] | None
     direction: Literal["both", "above", "below"] | None
     events_only: bool | None
-    silent_after: str | float | timedelta | Iterable[Any] | None
-    stuck_after: str | float | timedelta | Iterable[Any] | None
+    silent_after: str | float | timedelta | None
+    stuck_after: str | float | timedelta | None
     limits: str | float | Mapping[str, Any] | Iterable[Any] | None
     sensor: str | float | Iterable[Any] | None
     labels: str | PathLike[str] | Iterable[Any] | None
@@ -145,8 +145,8 @@ class ForecastOptions(SharedOptions, total=False):
     ceiling: float | None
     with_: str | float | Iterable[Any] | None
     known: str | float | Iterable[Any] | None
-    emit_every: str | float | timedelta | Iterable[Any] | None
-    emit_at: str | float | time | Iterable[Any] | None
+    emit_every: str | float | timedelta | None
+    emit_at: str | float | time | None
     residuals: bool | None
     explain: bool | None
     kernel: Literal["gaussian", "epanechnikov", "tricube", "uniform"] | None
@@ -155,7 +155,7 @@ class ForecastOptions(SharedOptions, total=False):
     span: float | None
     global_: bool | None
     shrink: float | None
-    interval: str | float | timedelta | Iterable[Any] | None
+    interval: str | float | timedelta | None
     max_gap: int | None
 
 class MixtureOptions(SharedOptions, total=False):
@@ -176,8 +176,8 @@ class MonitorOptions(SharedOptions, total=False):
     min_deviation: float | Iterable[Any] | None
     direction: Literal["both", "above", "below"] | None
     events_only: bool | None
-    silent_after: str | float | timedelta | Iterable[Any] | None
-    stuck_after: str | float | timedelta | Iterable[Any] | None
+    silent_after: str | float | timedelta | None
+    stuck_after: str | float | timedelta | None
     limits: str | float | Mapping[str, Any] | Iterable[Any] | None
     sensor: str | float | Iterable[Any] | None
     explain: bool | None
