@@ -1,4 +1,4 @@
-//! Locks that no panic can poison.
+//! Takes a mutex whose holders never panic.
 
 use std::sync::{Mutex, MutexGuard};
 

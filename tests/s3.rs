@@ -208,6 +208,26 @@ fn two_jobs_never_both_publish() {
 }
 
 #[test]
+fn a_start_that_fails_elsewhere_costs_a_crashed_job_no_post() {
+    let Some(minio) = Minio::start() else { return };
+    let (here, there, posts) = (Folder::new(), Folder::new(), posts(2));
+    let job = "--checkpoint-every 1h -o out.csv";
+    let first = minio.serve(&here, job);
+    first.post(&posts[0]);
+    first.process.kill();
+
+    let other = Running::start(minio.command(&there, &format!("mixture {STATE} --serve 0")));
+    other.exit().fails_with("it was saved with density");
+    assert_eq!(minio.head()["is_held"], false);
+    minio.job(&there, "--serve 0 -o nowhere/out.csv").exit().fails_with("nowhere");
+
+    let again = minio.serve(&here, job);
+    again.post(&posts[1]);
+    again.stop().output();
+    assert!(here.read("out.csv") == rows_of(&posts));
+}
+
+#[test]
 fn a_cluster_that_crashed_does_not_shrink_away_from_its_logs() {
     let Some(minio) = Minio::start() else { return };
     let (folder, posts) = (Folder::new(), posts(2));

@@ -35,6 +35,13 @@ fn where_judges_each_reading_of_a_wide_row() {
 }
 
 #[test]
+fn a_condition_on_the_value_does_not_hide_text_in_its_place() {
+    let rows = "time,sensor,temp\n1,a,5\n2,a,6\n3,a,-127\n4,a,error\n5,b,error\n6,a,7\n7,a,8\n";
+    let outcome = run(&format!(r#"{JOB} --value temp --where 'value != -127' --where 'key == "a"'"#), rows);
+    outcome.says("4 accepted, 0 missing, 2 dropped, 0 replaced, 1 rejected");
+}
+
+#[test]
 fn a_derived_column_is_the_value_and_lacks_what_its_inputs_lack() {
     let outcome = shape(
         "--derive 'watts = volts * amps' --derive 'kw = abs(watts) / 1000' --where 'watts > -5000 or true'",

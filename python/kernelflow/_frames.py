@@ -14,6 +14,7 @@ from ._values import plain_value
 
 LIBRARIES = ["pandas", "polars", "pyarrow", "numpy"]
 TIME_UNITS = ["D", "s", "ms", "us", "ns"]
+TIME_INDEX_TYPES = ["date", "datetime", "datetime64", "period", "timedelta", "timedelta64"]
 
 
 def library_of(data: object) -> str:
@@ -89,7 +90,7 @@ def _from_pandas(data: Any, names: list[str] | None) -> Any:
     columns = list(data.items())
     for level in reversed(range(data.index.nlevels)):
         index = data.index.get_level_values(level)
-        is_time = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex)
+        is_time = index.inferred_type in TIME_INDEX_TYPES
         name = "time" if index.name is None and is_time else index.name
         if name is not None and name not in data.columns:
             columns.insert(0, (name, index.to_series()))

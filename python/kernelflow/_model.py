@@ -65,6 +65,8 @@ class Model:
     library: str | None = None
     """Whose frames it gives: pandas, polars, pyarrow or numpy. That is the library of the latest input."""
     _key_dtype: Any = None
+    _pointed_key: str | None = None
+    """A key such as `7.0` from a job's folder, which a frame's floats would not continue."""
 
     def __init__(self, command: Command, options: Mapping[str, Any]) -> None:
         words, files = [], {}
@@ -115,6 +117,12 @@ class Model:
                 self._runner.push(self._future_batches(future), lambda rows: None)
             self._runner.push(batches, line)
         self._key_dtype = _frames.dtype_of(data, self._runner.key_column())
+        if self._pointed_key and str(self._key_dtype).lower().startswith("float"):
+            problem = (
+                f"floats do not continue the job's keys, such as {self._pointed_key!r}; give them as text"
+            )
+            self._pointed_key = None
+            _results.warn(DataWarning(problem))
 
     def _future_batches(self, future: Any) -> Batches:
         if not any(word.startswith("--known=") for word in self._words):
@@ -205,6 +213,9 @@ class Model:
         """Writes a new state folder, and returns the command of a job that resumes from it, less its inputs."""
         with self._naming_keywords():
             self._runner.write_state(folder)
+        if any(isinstance(key, float) and key.is_integer() for key in self.keys()):
+            advice = "make the column integers in the job's input, where 7.0 would be another key"
+            _results.warn(DataWarning(f"keys such as 7.0 are saved as 7; {advice}"))
         name, options = saved_options(folder, None)
         words = [
             f"--{flag}={text}" if text else f"--{flag}" for flag in options for text in options[flag] or [""]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -225,4 +226,6 @@ def open_state(folder: str | os.PathLike[str], operator: str | None = None, **op
     with model._naming_keywords():
         model._runner.read_state(folder, operator)
     model._take_results()
+    keys = map(str, model.keys())
+    model._pointed_key = next((key for key in keys if re.fullmatch(r"-?\d+\.0", key)), None)
     return model

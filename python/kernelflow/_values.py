@@ -50,7 +50,8 @@ def plain_value(value: Any) -> float | int | str | dt.datetime | None:
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
     if isinstance(value, numbers.Integral):
-        return int(value)
+        # A float would merge long keys, such as hashes.
+        return int(value) if -(2**63) <= int(value) < 2**63 else str(value)
     return float(value) if isinstance(value, numbers.Real) else str(value)
 
 
@@ -90,4 +91,6 @@ def key_text(key: Any) -> str:
     if isinstance(key, tuple):
         return "/".join(key_text(part).replace("\\", "\\\\").replace("/", "\\/") for part in key)
     key = from_numpy(key)
+    if isinstance(key, float) and key.is_integer() and abs(key) < 1e15:
+        key = int(key)
     return str(key).lower() if isinstance(key, bool) else unicodedata.normalize("NFC", str(key).strip(" "))

@@ -99,7 +99,7 @@ pub(crate) fn of_batch<'py>(py: Python<'py>, batch: &RecordBatch) -> PyResult<Ve
     Ok(columns)
 }
 
-/// The cells as whole numbers if they are such, and otherwise as strings.
+/// The cells as numbers or Booleans if they are such, and otherwise as strings.
 pub(crate) fn to_list<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Bound<'py, PyAny>> {
     if is_integer(array.data_type()) {
         let integers = convert(array, &DataType::Int64)?;
@@ -107,7 +107,16 @@ pub(crate) fn to_list<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Bound<
             return Vec::from_iter(integers.as_primitive::<Int64Type>()).into_bound_py_any(py);
         }
     }
-    Vec::from_iter(convert(array, &DataType::LargeUtf8)?.as_string::<i64>()).into_bound_py_any(py)
+    if let Some(flags) = array.as_boolean_opt() {
+        return Vec::from_iter(flags).into_bound_py_any(py);
+    }
+    let texts = convert(array, &DataType::LargeUtf8)?;
+    if array.data_type().is_floating() {
+        // Through its digits, a float32's 0.1 stays 0.1.
+        let numbers = convert(&texts, &DataType::Float64)?;
+        return Vec::from_iter(numbers.as_primitive::<Float64Type>()).into_bound_py_any(py);
+    }
+    Vec::from_iter(texts.as_string::<i64>()).into_bound_py_any(py)
 }
 
 pub(crate) fn is_integer(data_type: &DataType) -> bool {

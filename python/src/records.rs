@@ -44,7 +44,7 @@ pub(crate) fn items<'py>(
     for (name, value) in record {
         let is_plain = value.is_exact_instance_of::<PyFloat>()
             || value.is_exact_instance_of::<PyString>()
-            || value.is_exact_instance_of::<PyInt>()
+            || (value.is_exact_instance_of::<PyInt>() && value.extract::<i64>().is_ok())
             || value.is_exact_instance_of::<PyDateTime>()
             || value.is_instance_of::<PyBool>()
             || value.is_none();
@@ -66,9 +66,7 @@ pub(crate) fn field<'a>(value: &'a Bound<'_, PyAny>) -> PyResult<Field<'a>> {
     } else if let Ok(flag) = value.cast::<PyBool>() {
         Field::Flag(flag.is_true())
     } else if value.is_instance_of::<PyInt>() {
-        value
-            .extract()
-            .map_or_else(|_| Field::Number(value.extract().unwrap_or(f64::INFINITY)), Field::Integer)
+        Field::Integer(value.extract()?)
     } else if value.is_none() {
         Field::Missing
     } else {

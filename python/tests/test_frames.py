@@ -66,6 +66,12 @@ def test_keys_keep_their_type(keys):
     assert list(result["time"]) == list(frame["ds"])
 
 
+def test_an_unnamed_index_of_dates_is_the_time():
+    days = [dt.date(2026, 3, day) for day in range(1, 11)]
+    result = kf.forecast(pd.Series(np.arange(10.0), days), emit="last")
+    assert list(result["target_time"]) == [dt.date(2026, 3, 11)]
+
+
 def test_polars_keeps_enums_and_dates_and_passes_over_odd_columns():
     frame = pl.DataFrame(
         {

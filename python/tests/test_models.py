@@ -111,6 +111,36 @@ def test_keys_are_listed_and_dropped(zoned):
     assert model.keys() == [3]
 
 
+@pytest.mark.parametrize("keys", [[1.0, 2.0], np.float32([0.1, 0.2]), [True, False]])
+def test_floats_and_booleans_are_listed_and_dropped_as_given(keys):
+    model = kf.Density(key="id")
+    model.update(pd.DataFrame({"id": keys, "y": [1.0, 2.0]}))
+    model.drop([keys[1]])
+    assert model.keys() == [pytest.approx(keys[0])]
+
+
+def test_a_record_continues_a_key_of_64_bits():
+    keys = [2**63 + 1, 2**63 + 2]
+    model = kf.Density(key="id")
+    model.update(pd.DataFrame({"id": np.uint64(keys), "y": [1.0, 2.0]}))
+    rows = [model.update_one({"id": key, "y": 3.0})[0] for key in keys]
+    assert [(row["key"], row["time"]) for row in rows] == [(key, 1) for key in keys]
+
+
+def test_float_keys_that_a_job_spells_otherwise_draw_a_warning(tmp_path):
+    floats = pd.DataFrame({"id": [1.0, 2.0], "y": [1.0, 2.0]})
+    model = kf.Density(key="id")
+    model.update(floats)
+    with pytest.warns(kf.DataWarning, match="saved as 7"):
+        model.save_state(tmp_path / "floats")
+
+    model = kf.Density(key="id")
+    model.update(floats.astype({"id": str}))
+    model.save_state(tmp_path / "texts")
+    with pytest.warns(kf.DataWarning, match="such as '1.0'"):
+        kf.open_state(tmp_path / "texts").update(floats)
+
+
 @pytest.mark.parametrize(("frequency", "span"), [("D", "1d"), ("2D", "2d"), ("h", "1h"), ("MS", "1mo")])
 def test_a_frequency_of_pandas_is_a_span(frequency, span):
     rows = hourly(1500)

@@ -3,10 +3,11 @@
 //! A rustls stream does not allow that. Here the TLS session has a lock of its own, which is never held while the
 //! socket blocks.
 
-use crate::locking::locked;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::sync::Mutex;
+
+use crate::locking::locked;
 
 /// The most that is read from the socket at once.
 const BUFFER_BYTES: usize = 64 << 10;

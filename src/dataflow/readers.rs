@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::input::{
     EpochInput, EpochSink, HistoryGuard, InputOptions, InputProgress, Reader, ResolvedColumns,
 };
+use crate::locking::locked;
 use crate::query::{Command, CommandSender};
 use crate::supervisor::{self, Supervisor};
 
@@ -95,7 +96,7 @@ impl Readers {
     }
 
     fn countdown(&self) -> MutexGuard<'_, Countdown> {
-        self.countdown.lock().expect("nothing panics while it holds the lock")
+        locked(&self.countdown)
     }
 
     fn count_stop(&self, ended: bool) {

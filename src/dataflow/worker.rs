@@ -20,6 +20,7 @@ use crate::engine::{Chain, Stage};
 use crate::error::Error;
 use crate::health::RestoreGuard;
 use crate::input::ResolvedColumns;
+use crate::locking::locked;
 use crate::memory::MemoryBudget;
 use crate::output::RenderedResults;
 use crate::query::{CommandSender, Pacer, QueryEvaluator, QueryManager};
@@ -67,9 +68,7 @@ impl WorkerContext {
         let senders = Mutex::new(senders);
         let context = Arc::new(self);
         start_workers(cluster, workers, &supervisor, move |worker| {
-            let own = senders.lock().expect("nothing panics while it holds the lock")
-                [worker.index() % workers]
-                .take();
+            let own = locked(&senders)[worker.index() % workers].take();
             let (pieces, restoring) = own.expect("each worker starts once");
             // `pieces` outlives the report of an error, since the writer takes a hang-up for a panic.
             context.supervisor.report_failure_of(|| {

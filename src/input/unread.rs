@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use super::layout::excerpt;
 use crate::console::Console;
+use crate::locking::locked;
 
 /// So many fields of a source are reported.
 const MAX_REPORTED: usize = 100;
@@ -25,7 +26,7 @@ impl UnreadFields {
 
     /// Reports those of the `names` that are new.
     pub(super) fn report<'a>(&self, names: impl Iterator<Item = &'a str>) {
-        let mut reported = self.reported.lock().expect("nothing panics while it holds the lock");
+        let mut reported = locked(&self.reported);
         let mut new = Vec::new();
         for name in names.map(excerpt) {
             if reported.len() < MAX_REPORTED && !reported.contains(name) {
@@ -49,7 +50,7 @@ impl UnreadFields {
 
     /// Gives a `warning`, unless it has been given before.
     pub(super) fn warn_once(&self, warning: String) {
-        let mut warned = self.warned.lock().expect("nothing panics while it holds the lock");
+        let mut warned = locked(&self.warned);
         if warned.len() < MAX_REPORTED && warned.insert(warning.clone()) {
             self.console.warn(warning);
         }

@@ -20,20 +20,28 @@ pub(super) fn claim_store(
     let (Some(address), Some(local)) = (plan.job.store_address()?, plan.job.state_folder()) else {
         return Ok(None);
     };
-    let store = Store::open(address, Folder::new(&local), cluster.process, cluster.generation, console)?;
+    let mut store = Store::open(address, Folder::new(&local), cluster.process, cluster.generation, console)?;
     let writes_log = plan.inputs().iter().any(InputLocation::is_logged);
-    let members = cluster.gather(&store.member(writes_log)?)?;
-    let found = if cluster.process == 0 { Some(store.await_vacancy(&members)?) } else { None };
+    store.set_members(cluster.gather(&store.member(writes_log)?)?);
+    let found = if cluster.process == 0 { Some(store.await_vacancy()?) } else { None };
     let head = cluster.gather(&found)?.swap_remove(0).expect("process 0 has read the head");
     // A stale log must be out of the way before the head names its folder.
-    store.adopt(head, &members)?;
+    store.adopt(head)?;
     cluster.gather(&())?;
     if cluster.process == 0 {
-        store.claim(members)?;
+        store.claim()?;
     }
     cluster.gather(&())?;
     let store = Arc::new(store);
     let kept = Arc::clone(&store);
     supervisor.spawn("store", move || kept.keep())?;
     Ok(Some(store))
+}
+
+/// Waits for every process to have opened its outputs, and then for the `store` to name their local folders.
+pub(super) fn enrol(store: &Store, cluster: &Cluster) -> Result<(), Error> {
+    cluster.gather(&())?;
+    store.enrol()?;
+    cluster.gather(&())?;
+    Ok(())
 }

@@ -12,6 +12,7 @@ use crate::dataflow::{OutputHost, StageHost};
 use crate::engine::{Stage, StageTable};
 use crate::error::Error;
 use crate::input::{Admission, InputLocation, InputOptions, Reader, ResolvedColumns};
+use crate::locking::locked;
 use crate::memory::{MemoryBudget, SourceKeys};
 use crate::output::{DeliveryContext, Format, Writer};
 use crate::query::QueryManager;
@@ -82,7 +83,7 @@ impl JobStages {
     }
 
     fn built(&self) -> MutexGuard<'_, Built> {
-        self.built.lock().expect("nothing panics while it holds the lock")
+        locked(&self.built)
     }
 
     /// A place for each of the job's stages, in which those of one source are built.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::claim::enrol;
 use super::following::begin_following;
 use super::outputs::Target;
 use super::plan::JobPlan;
@@ -206,6 +207,9 @@ impl Resumption {
         let mut files = Vec::new();
         for (claim, target) in claims.into_iter().zip(&targets) {
             files.push(self.open(claim, target, console)?);
+        }
+        if let Some(store) = &plan.store {
+            enrol(store, cluster)?;
         }
 
         let has_new_outputs =

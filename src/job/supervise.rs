@@ -99,8 +99,16 @@ impl CheckedJob {
         plan.store = claim_store(&plan, cluster, console, supervisor)?;
         let manager = open_query_manager(&plan, service, cluster, &budget, console, supervisor)?;
         let on_start = || shared.has_started.store(true, Relaxed);
-        let finished = run(&Arc::new(plan), cluster, manager, budget, console, supervisor, on_start)?;
-        shared.has_finished.store(finished, Relaxed);
+        let plan = Arc::new(plan);
+        let outcome = run(&plan, cluster, manager, budget, console, supervisor, on_start);
+        if let Some(store) = &plan.store
+            && cluster.process == 0
+            && !shared.has_started.load(Relaxed)
+        {
+            // If this fails too, the claim lapses by itself.
+            _ = store.withdraw();
+        }
+        shared.has_finished.store(outcome?, Relaxed);
         supervisor.end(Ok(()));
         Ok(())
     }

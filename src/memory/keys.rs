@@ -10,6 +10,7 @@ use foldhash::quality::RandomState;
 
 use super::MemoryBudget;
 use crate::engine::KeyGate;
+use crate::locking::locked;
 
 pub(crate) struct SourceKeys {
     budget: Arc<MemoryBudget>,
@@ -36,7 +37,7 @@ impl SourceKeys {
     }
 
     fn holders(&self) -> Option<MutexGuard<'_, HashMap<u64, u32>>> {
-        self.holders.as_ref().map(|holders| holders.lock().expect("nothing panics while it holds the lock"))
+        self.holders.as_ref().map(locked)
     }
 
     /// Sets aside `work_bytes`, and `key_bytes` for each new one of the `keys` that fits. `refuse` gets the number

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 use indicatif::HumanBytes;
 
 use crate::health::{Problem, ProblemKind};
+use crate::locking::locked;
 pub(crate) use keys::SourceKeys;
 
 /// These are shares of the limit.
@@ -100,7 +101,7 @@ impl MemoryBudget {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("nothing panics while it holds the lock")
+        locked(&self.state)
     }
 
     pub(crate) fn limit(&self) -> Option<u64> {

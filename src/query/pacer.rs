@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::QueryId;
 use crate::limits;
+use crate::locking::locked;
 
 /// A second of work is this many seconds of debt, so a query gets about a fifth of the workers' time.
 const DEBT_PER_WORK: u32 = 4;
@@ -37,7 +38,7 @@ impl Pacer {
     }
 
     fn paid_at(&self) -> MutexGuard<'_, HashMap<QueryId, Instant>> {
-        self.paid_at.lock().expect("nothing panics while it holds the lock")
+        locked(&self.paid_at)
     }
 
     pub(crate) fn time(&self, query: QueryId) -> Timer<'_> {

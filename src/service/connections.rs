@@ -17,6 +17,7 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
 
 use crate::limits;
+use crate::locking::locked;
 
 /// How long a connection may take to send the head of its next request.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -41,7 +42,7 @@ struct Activity(Arc<Mutex<(Phase, Instant)>>);
 
 impl Activity {
     fn state(&self) -> MutexGuard<'_, (Phase, Instant)> {
-        self.0.lock().expect("nothing panics while it holds the lock")
+        locked(&self.0)
     }
 
     fn enter(&self, phase: Phase) {

@@ -9,6 +9,7 @@ use super::State;
 use super::failure::{Failure, HandlerResult};
 use super::status::{JobCondition, OperatorStatus, Status};
 use crate::health::{LinkState, ProblemKind};
+use crate::locking::locked;
 
 /// The values of a metric's labels, and the metric's own value.
 type MetricSample<'a> = (Vec<&'a str>, f64);
@@ -165,7 +166,7 @@ fn gather(status: &Status) -> prometheus::Result<Registry> {
 pub(super) async fn metrics(service: State) -> HandlerResult {
     let mut status = service.status().await;
     // A reading may be replaced or refuted after it was accepted, and a counter that fell would read as a restart.
-    let mut highest_shown = service.accepted.lock().expect("nothing panics while it holds the lock");
+    let mut highest_shown = locked(&service.accepted);
     for (operator, shown) in status.operators.iter_mut().zip(&mut *highest_shown) {
         *shown = operator.rows.accepted.max(*shown);
         operator.rows.accepted = *shown;

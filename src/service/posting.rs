@@ -14,6 +14,7 @@ use super::failure::Failure;
 use super::{Backend, Service};
 use crate::input::{Inbox, Post, PostBody, Receipt, Refusal};
 use crate::limits;
+use crate::locking::locked;
 
 /// How often a post that waits in its inbox looks whether the job is backed up.
 const BACK_PRESSURE_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -134,7 +135,7 @@ impl Service {
 
     /// Passes on a post's `outcome`, and keeps it for the status if none of the post was of use.
     pub(super) fn noting_refusal(&self, outcome: Result<Taken, Failure>) -> Result<Taken, Failure> {
-        *self.last_refusal.lock().expect("nothing panics while it holds the lock") = match &outcome {
+        *locked(&self.last_refusal) = match &outcome {
             Ok(taken) => taken.complaint().filter(|_| taken.is_all_rejected),
             Err(failure) => Some(failure.error.clone()),
         };

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::{Service, State, json};
 use crate::health::{LinkState, Problem, ProblemKind};
 use crate::input::InputOptions;
+use crate::locking::locked;
 use crate::memory::Refusals;
 use crate::record::Counters;
 
@@ -162,7 +163,7 @@ impl Service {
     async fn operator_statuses(&self) -> Vec<OperatorStatus> {
         let manager = &self.job.manager;
         let reply = tokio::time::timeout(STATS_TIMEOUT, manager.stats()).await;
-        let mut latest = self.stats.lock().expect("nothing panics while it holds the lock");
+        let mut latest = locked(&self.stats);
         if let Ok(Ok(fresh)) = reply {
             *latest = fresh;
         }
@@ -209,7 +210,7 @@ impl Service {
             notice: self.job.notice.get().cloned(),
             named_columns: self.job.named_columns.clone(),
             sources: self.job.inboxes.iter().map(|(name, _)| name.clone()).collect(),
-            last_refusal: self.last_refusal.lock().expect("nothing panics while it holds the lock").clone(),
+            last_refusal: locked(&self.last_refusal).clone(),
         }
     }
 }

@@ -121,17 +121,19 @@ impl<'a> RowReader<'a> {
         self.builder.batch.counters.dropped += self.readings_per_row();
     }
 
-    /// Whether `--where` keeps the reading of the current key that has a `value` in the column called `field`. If not, it is counted.
+    /// Whether `--where` keeps the reading of the current key that has a `number` in the column called `field`. If not, it is counted.
     fn keeps(
         &mut self,
         row: &(impl Row + ?Sized),
         field: &str,
-        value: Option<f64>,
+        number: NumberCell,
     ) -> Result<bool, RowError> {
+        let value = if let NumberCell::Value(value) = number { Some(value) } else { None };
+        let is_unreadable = value.is_none() && number != NumberCell::Missing;
         let slash = if self.name.is_empty() || self.key.is_empty() { "" } else { "/" };
         let key = &[self.name, slash, &self.key].concat();
-        let is_kept =
-            self.layout.shaping.keeps_reading(row, Candidate { key, field, value }, &self.layout.numbers)?;
+        let reading = Candidate { key, field, value, is_unreadable };
+        let is_kept = self.layout.shaping.keeps_reading(row, reading, &self.layout.numbers)?;
         self.builder.batch.counters.dropped += u64::from(!is_kept);
         Ok(is_kept)
     }
@@ -221,10 +223,9 @@ impl<'a> RowReader<'a> {
             let first =
                 columns.first().map(|&column| (&*layout.names[column], row.value(column, &layout.numbers)));
             let (field, number) = first.unwrap_or(("", NumberCell::Missing));
-            let value = if let NumberCell::Value(value) = number { Some(value) } else { None };
             // A field that a device lacks is missing, whatever the condition.
             let is_lacking = layout.wide && number == NumberCell::Missing;
-            if !is_lacking && !self.keeps(row, field, value)? {
+            if !is_lacking && !self.keeps(row, field, number)? {
                 return Ok(());
             }
         }
@@ -308,7 +309,7 @@ impl<'a> RowReader<'a> {
         name: &str,
         value: f64,
     ) -> Result<(), RowError> {
-        if !self.keeps(row, name, Some(value))? {
+        if !self.keeps(row, name, NumberCell::Value(value))? {
             return Ok(());
         }
         self.values.clear();

@@ -12,6 +12,7 @@ use super::delivery::{Delivery, FeederEvent, Reply};
 use super::{Post, Refusal};
 use crate::health::{Link, MAX_LAG, Problem, ProblemKind};
 use crate::limits;
+use crate::locking::locked;
 use crate::record::{Batch, Instruction};
 
 /// The deliveries of one live input that the reader has yet to take. Clones share the queue.
@@ -88,7 +89,7 @@ impl Inbox {
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.0.queue.lock().expect("nothing panics while it holds the lock")
+        locked(&self.0.queue)
     }
 
     /// Queues a post, or refuses it, without blocking. A receipt comes once the records have been scheduled

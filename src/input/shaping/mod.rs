@@ -52,6 +52,8 @@ pub(super) struct Candidate<'a> {
     /// The name of its value's column, and that value if it is a number.
     pub(super) field: &'a str,
     pub(super) value: Option<f64>,
+    /// Whether the value is text. A condition that has no answer then holds, so that the reading is rejected aloud.
+    pub(super) is_unreadable: bool,
 }
 
 /// An expression whose variables have been found.
@@ -289,7 +291,9 @@ fn all_hold(
     numbers: &Numbers,
 ) -> Result<bool, RowError> {
     for condition in conditions {
-        if !condition.evaluate(row, reading, numbers)?.is_true() {
+        let verdict = condition.evaluate(row, reading, numbers)?;
+        let holds = if verdict.is_undefined() { reading.is_unreadable } else { verdict.is_true() };
+        if !holds {
             return Ok(false);
         }
     }

@@ -25,7 +25,7 @@ pub(crate) struct Head {
     pub(super) is_running: bool,
     /// The newest comes first.
     pub(super) checkpoints: Vec<Published>,
-    /// One for each process.
+    /// One for each process of the last job that got as far as to take records.
     pub(super) members: Vec<Member>,
 }
 

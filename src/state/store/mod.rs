@@ -41,6 +41,8 @@ pub(crate) struct Store {
     folder: Folder,
     process: usize,
     generation: u64,
+    /// This job's processes. The head has those of the last run until this one can take records.
+    members: Vec<Member>,
     console: Console,
     /// The head as it was last seen, and on process 0 its version.
     head: Mutex<(Head, Option<UpdateVersion>)>,
@@ -62,6 +64,7 @@ impl Store {
             folder,
             process,
             generation,
+            members: Vec::new(),
             console: console.clone(),
             head: Mutex::default(),
             small_files: Mutex::default(),
@@ -72,19 +75,26 @@ impl Store {
         Ok(Member { folder: local::identity(&self.folder).map_err(self.folder.failed())?, has_log })
     }
 
+    /// Takes the [`member`](Self::member) of each process.
+    pub(crate) fn set_members(&mut self, members: Vec<Member>) {
+        self.members = members;
+    }
+
     fn refusal(&self, problem: impl std::fmt::Display) -> Error {
         Error::Refused(format!("{}: {problem}", self.bucket.address))
     }
 
-    fn is_current(&self, head: &Head, members: &[Member]) -> bool {
-        head.members.get(self.process).is_some_and(|earlier| earlier.folder == members[self.process].folder)
+    /// Whether the last run used this process's local folder.
+    fn is_current(&self, head: &Head) -> bool {
+        let own = self.members[self.process].folder;
+        head.members.get(self.process).is_some_and(|earlier| earlier.folder == own)
     }
 
     /// Returns the head, once no other job seems to use it. Only process 0 calls this.
-    pub(crate) fn await_vacancy(&self, members: &[Member]) -> Result<Head, Error> {
+    pub(crate) fn await_vacancy(&self) -> Result<Head, Error> {
         let (head, version) = Head::read(&self.bucket)?;
         // A job that used the same local folder has ended, since this process has that folder's lock.
-        if head.is_held && !self.is_current(&head, members) {
+        if head.is_held && !self.is_current(&head) {
             self.console.note("the last job did not end cleanly; waiting to see whether it still runs");
             let deadline = Instant::now() + LEASE;
             while Instant::now() < deadline {
@@ -94,7 +104,7 @@ impl Store {
                 }
             }
         }
-        if head.is_running && head.members.iter().skip(members.len()).any(|member| member.has_log) {
+        if head.is_running && head.members.iter().skip(self.members.len()).any(|member| member.has_log) {
             return Err(self.refusal(format_args!(
                 "the last run was cut short, and its processes' logs may hold acknowledged records; start all {} \
                  processes, and stop them with a signal before you run fewer",
@@ -106,21 +116,12 @@ impl Store {
     }
 
     /// Brings the local folder in line with the `head` that the last run left.
-    pub(crate) fn adopt(&self, head: Head, members: &[Member]) -> Result<(), Error> {
-        let is_current = self.is_current(&head, members);
-        let path = self.folder.path().display();
-        if !is_current {
-            if let Some(aside) = local::clear_stale(&self.folder).map_err(self.folder.failed())? {
-                let aside = aside.display();
-                self.console
-                    .warn(format_args!("the last run did not use {path}; its old logs are kept in {aside}"));
-            }
-            if head.is_running && head.members.get(self.process).is_some_and(|member| member.has_log) {
-                self.console.warn(format_args!(
-                    "the last run was cut short, and its log is not in {path}; the posts and messages that this \
-                     process acknowledged after the checkpoint are lost"
-                ));
-            }
+    pub(crate) fn adopt(&self, head: Head) -> Result<(), Error> {
+        let is_current = self.is_current(&head);
+        if !is_current && let Some(aside) = local::clear_stale(&self.folder).map_err(self.folder.failed())? {
+            let (path, aside) = (self.folder.path().display(), aside.display());
+            self.console
+                .warn(format_args!("the last run did not use {path}; its old logs are kept in {aside}"));
         }
         *locked(&self.small_files) =
             local::fetch_small_files(&self.bucket, &self.folder, self.process == 0, is_current)?;
@@ -133,15 +134,10 @@ impl Store {
     }
 
     /// Makes this job the only one that can publish. Only process 0 calls this.
-    pub(crate) fn claim(&self, mut members: Vec<Member>) -> Result<(), Error> {
+    pub(crate) fn claim(&self) -> Result<(), Error> {
         self.change_head(|head| {
-            // A log that has yet to be replayed counts, even if no new record goes into it.
-            for (member, earlier) in members.iter_mut().zip(&head.members) {
-                member.has_log |= head.is_running && earlier.has_log;
-            }
             head.generation = self.generation;
             head.is_held = true;
-            head.members = members;
         })?;
         locked(&self.head).0.check_conditions(&self.bucket)
     }
@@ -155,7 +151,41 @@ impl Store {
 
     /// Notes that rows are about to be written. Only process 0 calls this.
     pub(crate) fn set_running(&self) -> Result<(), Error> {
-        self.change_head(|head| head.is_running = true)
+        self.change_head(|head| {
+            // A run that ended cleanly has left nothing in its logs.
+            for earlier in &mut head.members {
+                earlier.has_log &= head.is_running;
+            }
+            head.is_running = true;
+        })
+    }
+
+    /// Makes this job's local folders the ones whose logs count. Every process calls this once none can be refused any
+    /// more, so that a start which fails leaves the last run free to replay its own.
+    pub(crate) fn enrol(&self) -> Result<(), Error> {
+        let head = locked(&self.head).0.clone();
+        let had_log = head.is_running && head.members.get(self.process).is_some_and(|member| member.has_log);
+        if had_log && !self.is_current(&head) {
+            self.console.warn(format_args!(
+                "the last run was cut short, and its log is not in {}; the posts and messages that this process \
+                 acknowledged after the checkpoint are lost",
+                self.folder.path().display()
+            ));
+        }
+        if self.process != 0 {
+            return Ok(());
+        }
+        let mut members = self.members.clone();
+        // A log that has yet to be replayed counts, even if no new record goes into it.
+        for (member, earlier) in members.iter_mut().zip(&head.members) {
+            member.has_log |= earlier.has_log;
+        }
+        self.change_head(|head| head.members = members)
+    }
+
+    /// Gives up the claim of a job that could not start. Only process 0 calls this.
+    pub(crate) fn withdraw(&self) -> Result<(), Error> {
+        self.change_head(|head| head.is_held = false)
     }
 }
 

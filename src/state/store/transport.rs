@@ -18,6 +18,7 @@ use ureq::Agent;
 use ureq::http::{Request, Uri};
 
 use super::bucket::PIECE_BYTES;
+use crate::locking::locked;
 use crate::remote::{Environment, Url, proxy, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -37,7 +38,7 @@ impl Transport {
     fn agent(&self, uri: &Uri) -> io::Result<Agent> {
         let authority = uri.authority().map_or("", |authority| authority.as_str());
         let origin = format!("{}://{authority}", uri.scheme_str().unwrap_or_default());
-        let mut agents = self.agents.lock().expect("nothing panics while it holds the lock");
+        let mut agents = locked(&self.agents);
         if let Some(agent) = agents.get(&origin) {
             return Ok(agent.clone());
         }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::input::position::TextOffset;
+use crate::locking::locked;
 
 /// A second, in the nanoseconds in which times are kept.
 pub(super) const SECOND: i64 = 1_000_000_000;
@@ -98,10 +99,10 @@ pub(crate) struct Beginning(Arc<Mutex<Option<Lineage>>>);
 
 impl Beginning {
     pub(crate) fn set(&self, lineage: Lineage) {
-        *self.0.lock().expect("nothing panics while it holds the lock") = Some(lineage);
+        *locked(&self.0) = Some(lineage);
     }
 
     pub(super) fn get(&self) -> Option<Lineage> {
-        *self.0.lock().expect("nothing panics while it holds the lock")
+        *locked(&self.0)
     }
 }

@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::http::Endpoint;
 use super::{Answer, OutgoingRow, Setback, Transport};
+use crate::locking::locked;
 use crate::remote::RemoteError;
 use crate::{Texts, limits};
 use alertmanager::OpenAlerts;
@@ -65,7 +66,7 @@ impl Notifier {
 
     /// Sends Alertmanager the open alerts again, if that is due, and tells whether it has taken them.
     fn renew(&mut self) -> Result<bool, RemoteError> {
-        for (row, tags) in self.resumed.lock().expect("nothing panics while it holds the lock").drain(..) {
+        for (row, tags) in locked(&self.resumed).drain(..) {
             self.open.resume(Notice::new(row, Texts::new(&tags), &self.sender));
         }
         let due = self.open.due();
