@@ -7,7 +7,15 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { WINDOW = 1024, ORDER = 8, LANES = 8, RECORDS = 100000 };
+// A vector that is wider than the machine's would be kept in memory, and make the loop many times slower.
+#if defined(__AVX512F__)
+enum { LANES = 8 };
+#elif defined(__AVX__)
+enum { LANES = 4 };
+#else
+enum { LANES = 2 };
+#endif
+enum { WINDOW = 1024, ORDER = 8, RECORDS = 100000 };
 enum { TARGET = ORDER, ONES, COLUMNS }; // the design's columns: lags, target, intercept
 typedef double vec __attribute__((vector_size(8 * LANES), aligned(8)));
 typedef long ivec __attribute__((vector_size(8 * LANES), aligned(8)));
@@ -26,7 +34,8 @@ INLINE vec vexp(vec x) {
 }
 
 INLINE double total(vec v) {
-  return ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]));
+  UNROLLED(int half = LANES / 2; half > 0; half /= 2) UNROLLED(int i = 0; i < half; i++) v[i] += v[i + half];
+  return v[0];
 }
 
 // Rows from..to of the weighted Gram matrix: few enough to stay in registers.
@@ -60,7 +69,12 @@ static double forecast(const double *y) {
     AT(w + i) = vexp(d2 * -.5);
   }
   double g[COLUMNS][COLUMNS], l[ORDER + 1][ORDER + 1], u[ORDER + 1], v[ORDER + 1], f = 0;
-  gram(y, w, 0, 2, g), gram(y, w, 2, 5, g), gram(y, w, 5, COLUMNS, g);
+  if (LANES == 8) {
+    gram(y, w, 0, 2, g), gram(y, w, 2, 5, g), gram(y, w, 5, COLUMNS, g);
+  } else { // There are half as many registers.
+    UNROLLED(int row = 0; row < 4; row++) gram(y, w, row, row + 1, g);
+    gram(y, w, 4, 6, g), gram(y, w, 6, COLUMNS, g);
+  }
   UNROLLED(int j = 0; j <= ORDER; j++) { // Cholesky, with both forward solves
     int cj = j < ORDER ? j : ONES;
     double d = g[cj][cj];
