@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,17 @@ pub(crate) fn open_locked(path: &Path, create: bool) -> io::Result<File> {
     let file = File::options().read(true).write(true).create(create).truncate(false).open(path)?;
     lock(&file)?;
     Ok(file)
+}
+
+/// Asks the system to start writing these `bytes` of a file to the disk, and does not wait. Only Linux does so, as the
+/// first step of dropping them from its cache.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(crate) fn begin_write_back(file: &File, bytes: Range<u64>) {
+    #[cfg(target_os = "linux")]
+    if let Some(length) = std::num::NonZeroU64::new(bytes.end - bytes.start) {
+        // It is only advice, and the sync that follows reports any failure to write.
+        _ = rustix::fs::fadvise(file, bytes.start, Some(length), rustix::fs::Advice::DontNeed);
+    }
 }
 
 /// Makes a folder's new and renamed entries durable. Only Unix can; elsewhere this does nothing.

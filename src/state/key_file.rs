@@ -10,9 +10,12 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::{damage, in_file};
+use crate::durable::begin_write_back;
 
 const HEAD_BYTES: usize = 24;
 const BUFFER_BYTES: usize = 128 << 10;
+/// A file goes to the disk in pieces of this size. Synced all at once, it would hold up the syncs of the log.
+const WRITE_BACK_BYTES: u64 = 4 << 20;
 /// The frame of an operator's silences, as JSON. It is in worker 0's file, if there are any.
 pub(super) const SILENCES_SLOT: usize = crate::record::SLOTS as usize;
 
@@ -32,6 +35,8 @@ pub(crate) struct KeyWriter {
     file: BufWriter<File>,
     heads: Xxh3,
     described: KeyFile,
+    /// The bytes that the system has been asked to write to the disk.
+    written_back: u64,
 }
 
 impl KeyWriter {
@@ -42,6 +47,7 @@ impl KeyWriter {
             file: BufWriter::with_capacity(BUFFER_BYTES, File::create(folder.join(described.name()))?),
             heads: Xxh3::new(),
             described,
+            written_back: 0,
         })
     }
 
@@ -51,7 +57,13 @@ impl KeyWriter {
         self.described.keys += keys as u64;
         self.described.bytes += (HEAD_BYTES + body.len()) as u64;
         self.file.write_all(head.as_flattened())?;
-        self.file.write_all(body)
+        self.file.write_all(body)?;
+        let flushed = self.described.bytes - self.file.buffer().len() as u64;
+        if flushed - self.written_back >= WRITE_BACK_BYTES {
+            begin_write_back(self.file.get_ref(), self.written_back..flushed);
+            self.written_back = flushed;
+        }
+        Ok(())
     }
 
     /// The description for the manifest, and the file, which has yet to be synced.
