@@ -65,7 +65,7 @@ class Model:
     library: str | None = None
     """Whose frames it gives: pandas, polars, pyarrow or numpy. That is the library of the latest input."""
     _key_dtype: Any = None
-    _pointed_key: str | None = None
+    _decimal_key: str | None = None
     """A key such as `7.0` from a job's folder, which a frame's floats would not continue."""
 
     def __init__(self, command: Command, options: Mapping[str, Any]) -> None:
@@ -117,11 +117,11 @@ class Model:
                 self._runner.push(self._future_batches(future), lambda rows: None)
             self._runner.push(batches, line)
         self._key_dtype = _frames.dtype_of(data, self._runner.key_column())
-        if self._pointed_key and str(self._key_dtype).lower().startswith("float"):
+        if self._decimal_key and str(self._key_dtype).lower().startswith("float"):
             problem = (
-                f"floats do not continue the job's keys, such as {self._pointed_key!r}; give them as text"
+                f"floats do not continue the job's keys, such as {self._decimal_key!r}; give them as text"
             )
-            self._pointed_key = None
+            self._decimal_key = None
             _results.warn(DataWarning(problem))
 
     def _future_batches(self, future: Any) -> Batches:

@@ -227,5 +227,5 @@ def open_state(folder: str | os.PathLike[str], operator: str | None = None, **op
         model._runner.read_state(folder, operator)
     model._take_results()
     keys = map(str, model.keys())
-    model._pointed_key = next((key for key in keys if re.fullmatch(r"-?\d+\.0", key)), None)
+    model._decimal_key = next((key for key in keys if re.fullmatch(r"-?\d+\.0", key)), None)
     return model
